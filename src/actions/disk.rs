@@ -1,0 +1,135 @@
+//! Finds out which file a path names.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+/// The kernel gives up after as many.
+const MOST_LINKS: usize = 40;
+/// Stands for the home folder on a disk that cannot be seen.
+pub(super) const REMOTE_HOME: &str = "/root";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Disk {
+    Local,
+    /// Another machine's: nothing is known of it.
+    Remote,
+}
+
+/// An absolute path without `.` or `..`, under every name that led to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FilePath {
+    /// With all symlinks followed.
+    pub real: String,
+    /// The other spellings: as written, then at each symlink on the way.
+    pub aliases: Vec<String>,
+    /// Its file system takes `.ENV` for `.env`.
+    pub folds_case: bool,
+}
+
+impl FilePath {
+    pub fn spellings(&self) -> impl Iterator<Item = &str> + Clone {
+        self.aliases.iter().chain([&self.real]).map(String::as_str)
+    }
+
+    pub fn written(&self) -> &str {
+        self.aliases.first().unwrap_or(&self.real)
+    }
+
+    /// The path of something in this folder that is known to be no symlink.
+    pub fn join(&self, relative: &str) -> Self {
+        let join = |folder: &String| format!("{}/{relative}", folder.trim_end_matches('/'));
+        Self { real: join(&self.real), aliases: self.aliases.iter().map(join).collect(), ..*self }
+    }
+}
+
+impl Disk {
+    /// Resolves an absolute path as the kernel would. What does not exist yet is taken as written.
+    pub fn resolve(self, path: &Path) -> FilePath {
+        let mut aliases = vec![tidy(path)];
+        let mut real = PathBuf::from("/");
+        let mut ahead = steps_reversed(path);
+        let mut deepest = None;
+        while let Some(step) = ahead.pop() {
+            if step == ".." {
+                real.pop();
+                continue;
+            }
+            real.push(step);
+            // Links under /proc mean something else to the process that will open them.
+            let found =
+                (self == Self::Local && !real.starts_with("/proc")).then(|| fs::symlink_metadata(&real));
+            let Some(Ok(found)) = found else { continue };
+            if !found.is_symlink() {
+                deepest = Some((real.clone(), found));
+            } else if let Ok(target) = fs::read_link(&real)
+                && aliases.len() <= MOST_LINKS
+            {
+                aliases.push(tidy(&real.join(ahead.iter().rev().collect::<PathBuf>())));
+                real.pop();
+                if target.is_absolute() {
+                    real = "/".into();
+                }
+                ahead.extend(steps_reversed(&target));
+            }
+        }
+        let real = real.to_string_lossy().into_owned();
+        if self == Self::Remote
+            && let Some(in_home) = real.strip_prefix("/home/")
+        {
+            // Any user's folder may be the `~` of a rule.
+            aliases.push(format!("{REMOTE_HOME}{}", in_home.find('/').map_or("", |end| &in_home[end..])));
+        }
+        aliases.dedup();
+        aliases.retain(|alias| *alias != real);
+        FilePath { real, aliases, folds_case: deepest.is_some_and(|(path, found)| folds_case(&path, &found)) }
+    }
+
+    /// Like [`Self::resolve`], for a program that acts on a symlink itself and not on its target.
+    pub fn resolve_entry(self, path: &Path) -> FilePath {
+        let names_the_target = ["/", "/."].iter().any(|end| path.to_string_lossy().ends_with(end));
+        match (path.parent(), path.file_name()) {
+            (Some(folder), Some(name)) if !names_the_target => {
+                self.resolve(folder).join(&name.to_string_lossy())
+            }
+            _ => self.resolve(path),
+        }
+    }
+
+    /// Whether `path` is a folder; `None` where the disk cannot be seen.
+    pub(super) fn is_folder(self, path: &Path) -> Option<bool> {
+        (self == Self::Local).then(|| path.is_dir())
+    }
+}
+
+/// `path` without `.` and `..`, going by its text alone.
+pub(super) fn tidy(path: &Path) -> String {
+    let mut tidy = PathBuf::from("/");
+    for step in steps_reversed(path).into_iter().rev() {
+        if step == ".." {
+            tidy.pop();
+        } else {
+            tidy.push(step);
+        }
+    }
+    tidy.to_string_lossy().into_owned()
+}
+
+fn steps_reversed(path: &Path) -> Vec<OsString> {
+    let is_step = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+    path.components().rev().filter(is_step).map(|part| part.as_os_str().to_owned()).collect()
+}
+
+/// Whether the same file answers to its name in the other letter case.
+fn folds_case(path: &Path, found: &fs::Metadata) -> bool {
+    let swap = |c: char| if c.is_ascii_lowercase() { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() };
+    let Some(name) = path.file_name().map(|name| name.to_string_lossy()) else { return false };
+    let swapped: String = name.chars().map(swap).collect();
+    if swapped == name {
+        let folder = path.parent().and_then(|folder| Some((folder, fs::metadata(folder).ok()?)));
+        return folder.is_some_and(|(folder, found)| folds_case(folder, &found));
+    }
+    fs::metadata(path.with_file_name(swapped))
+        .is_ok_and(|twin| (twin.dev(), twin.ino()) == (found.dev(), found.ino()))
+}

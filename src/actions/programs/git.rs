@@ -1,0 +1,141 @@
+//! `git`: revisions that name files, refspecs that are options, and settings on the command line.
+
+use super::row::Role;
+use super::{Invocation, search};
+use crate::actions::tree::{Filter, Links, Ripgrep};
+use crate::actions::{Disk, Presence, Word, scene};
+
+/// `git -c` with one of these runs nothing.
+pub(super) fn is_harmless_setting(setting: &Word) -> bool {
+    const KEYS: [&str; 9] = [
+        "user.name=",
+        "user.email=",
+        "color.",
+        "advice.",
+        "core.quotepath=",
+        "core.autocrlf=",
+        "init.defaultbranch=",
+        "log.date=",
+        "diff.renames=",
+    ];
+    let start = setting.start().to_lowercase();
+    let whole = setting.text().map(str::to_lowercase);
+    !setting.splits() && KEYS.iter().any(|key| start.starts_with(key))
+        || matches!(
+            whole.as_deref(),
+            Some("core.pager=cat" | "core.pager=" | "core.editor=true" | "commit.gpgsign=false")
+        )
+}
+
+/// `diff`, `show`, `log` and the like, whose operands are revisions, paths, or `REVISION:PATH`.
+pub(super) fn revisions(it: &mut Invocation) -> Word {
+    let ranges = it.parsed.values_of("-L").cloned();
+    let recursion = it.parsed.has("--no-index").then_some(Filter::All(Links::Opened));
+    for word in it.parsed.operands.iter().cloned().chain(ranges).collect::<Vec<_>>() {
+        // Given a path outside the repository, `git diff` compares files as `diff` does.
+        let is_outside = word.start().starts_with('/') || word.start().split('/').any(|step| step == "..");
+        it.apply(
+            if is_outside || recursion.is_some() { Role::Read } else { Role::GuessRead },
+            &word,
+            recursion.as_ref(),
+        );
+        if let Some(colon) = word
+            .start()
+            .rfind(':')
+            .filter(|_| !word.start().starts_with(":(exclude") && !word.start().starts_with(":!"))
+        {
+            let path = word.after(colon + 1);
+            let root =
+                toplevel(it).filter(|_| !path.start().starts_with("./") && !path.start().starts_with("../"));
+            let path = root
+                .zip(path.text())
+                .map_or(path.clone(), |(root, path)| Word::Text(format!("{root}/{path}")));
+            it.apply(Role::GuessRead, &path, None);
+        }
+    }
+    Word::ANY
+}
+
+pub(super) fn push(it: &mut Invocation) -> Word {
+    for word in it.parsed.operands.clone() {
+        match word.start().chars().next() {
+            Some('+') => it.imply(&["-f", "--force"], Presence::Yes),
+            Some(':') => it.imply(&["-d", "--delete"], Presence::Yes),
+            None if word.text().is_none() => it.imply(&["-f", "--force", "-d", "--delete"], Presence::Maybe),
+            _ => {}
+        }
+    }
+    if it.parsed.has("--mirror") {
+        it.imply(&["-f", "--force"], Presence::Yes);
+    }
+    Word::ANY
+}
+
+/// It searches only what is committed, unless told to leave the index.
+pub(super) fn grep(it: &mut Invocation) -> Word {
+    let leaves_index = it.parsed.has("--no-index|--untracked");
+    let files = it
+        .parsed
+        .operands
+        .iter()
+        .zip(it.parsed.roles())
+        .filter(|(word, role)| *role != Role::Pattern || word.splits());
+    it.parsed.operands = files.map(|(word, _)| word.clone()).collect();
+    if !leaves_index {
+        return revisions(it);
+    }
+    let is_plain = |word: &Word| !word.start().contains(['*', '?', '[', ':']);
+    let roots =
+        Some(it.parsed.operands.clone()).filter(|roots| !roots.is_empty() && roots.iter().all(is_plain));
+    roots
+        .unwrap_or_else(|| vec![".".into()])
+        .iter()
+        .for_each(|root| it.apply(Role::Read, root, Some(&Filter::All(Links::Itself))));
+    Word::ANY
+}
+
+pub(super) fn rev_parse(it: &mut Invocation) -> Word {
+    let asks_for_root = it.parsed.operands.is_empty()
+        && it.parsed.has("--show-toplevel")
+        && it.parsed.only_has(&["--show-toplevel", "-C"]);
+    toplevel(it).filter(|_| asks_for_root).map_or(Word::ANY, Word::Text)
+}
+
+/// Tracked files are taken to be those that git does not ignore.
+pub(super) fn ls_files(it: &mut Invocation) -> Word {
+    if !it.parsed.only_has(&["-z", "-c", "-m"]) {
+        return Word::ANY;
+    }
+    let is_extension = |word: &Word| {
+        word.text()
+            .and_then(|text| text.strip_prefix("*."))
+            .is_some_and(|end| end.chars().all(char::is_alphanumeric))
+    };
+    let is_plain = |word: &Word| !word.start().contains(['*', '?', '[', ':']);
+    let operands = it.parsed.operands.as_slice();
+    let (roots, globs) = match operands {
+        _ if operands.iter().all(is_plain) => (operands, Vec::new()),
+        _ if operands.iter().all(is_extension) => {
+            (&[][..], operands.iter().map(|word| word.start().to_owned()).collect())
+        }
+        _ => (&[][..], Vec::new()),
+    };
+    let globs = globs.into_iter().chain(["!.git".to_owned()]).collect();
+    search::listing(
+        it,
+        roots,
+        Filter::Ripgrep(Ripgrep {
+            hidden: true,
+            ignored: false,
+            globs,
+            types: Vec::new(),
+            links: Links::Itself,
+        }),
+    )
+}
+
+fn toplevel(it: &Invocation) -> Option<String> {
+    let disk = it.analysis.scene.disk;
+    let cwd = disk.resolve(it.world.cwd().filter(|_| disk == Disk::Local)?).real;
+    scene::work_tree(cwd.as_ref())?.to_str().map(str::to_owned)
+}

@@ -1,0 +1,99 @@
+//! Programs whose output can be told from the text, so that `cd "$(git rev-parse --show-toplevel)"` is followed.
+
+use std::path::Path;
+
+use super::Invocation;
+use super::row::Role;
+use crate::actions::analysis::absolute;
+use crate::actions::{Access, Disk, Word};
+
+pub(super) fn pwd(it: &mut Invocation) -> Word {
+    it.world.cwd().and_then(Path::to_str).filter(|_| it.words.len() == 1).map_or(Word::ANY, Word::from)
+}
+
+/// `basename` and `dirname` of one plain path.
+pub(super) fn path_part(it: &mut Invocation) -> Word {
+    let [program, Word::Text(path)] = it.words else { return Word::ANY };
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let is_plain = !name.is_empty()
+        && !folder.is_empty()
+        && !folder.ends_with('/')
+        && !path.starts_with('-')
+        && !path.contains('\n');
+    if !is_plain {
+        Word::ANY
+    } else if program.start().ends_with("basename") {
+        name.into()
+    } else {
+        folder.into()
+    }
+}
+
+/// `wc -l < file`, and `seq 3`.
+pub(super) fn numbers(it: &mut Invocation) -> Word {
+    let has_text_options = it.parsed.values.iter().any(|value| value.role != Role::Flag);
+    if it.parsed.operands.iter().all(Word::is_numeric) && !has_text_options {
+        Word::Number
+    } else {
+        Word::ANY
+    }
+}
+
+pub(super) fn date(it: &mut Invocation) -> Word {
+    match it.parsed.operands.as_slice() {
+        [format] if format.is("+%s") || format.is("+%s%N") => Word::Number,
+        [time] if !time.start().starts_with('+') && !it.parsed.has("-j") => {
+            it.unknown("may set the clock");
+            Word::ANY
+        }
+        _ => Word::ANY,
+    }
+}
+
+/// `head`, `sort` and the like hand on some of a listing's lines, whole.
+pub(super) fn some_lines(it: &mut Invocation) -> Word {
+    let keeps_lines = it.parsed.only_has(&["-n", "-r", "-u", "-V"]);
+    match it.stdin {
+        Some(listed @ Word::Listed(_)) if keeps_lines && it.parsed.operands.is_empty() => listed.clone(),
+        _ => Word::ANY,
+    }
+}
+
+pub(super) fn mkdir(it: &mut Invocation) -> Word {
+    let disk = it.analysis.scene.disk;
+    for path in it.parsed.operands.iter().filter_map(|word| absolute(word.text()?, it.world.cwd())) {
+        // It will be there if its first missing part can be made.
+        let has_room =
+            path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok()).is_some_and(|folder| {
+                folder.is_dir()
+                    && (it.parsed.has("-p") || path.parent() == Some(folder))
+                    && nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK).is_ok()
+            });
+        let real = disk.resolve(&path).real;
+        let earlier =
+            it.analysis.written.iter().filter(|file| Path::new(&real).starts_with(&file.real)).count();
+        if disk == Disk::Local
+            && has_room
+            && (path.is_dir() || path.symlink_metadata().is_err())
+            && earlier == 1
+            && !it.parsed.has("-m")
+        {
+            it.analysis.made_folders.push(real);
+        }
+    }
+    Word::ANY
+}
+
+/// The name is random, so any new name in the temporary folder stands for it.
+pub(super) fn mktemp(it: &mut Invocation) -> Word {
+    let is_plain =
+        it.words[1..].iter().all(|word| word.is("-d")) && !it.world.variables.contains_key("TMPDIR");
+    if !is_plain {
+        let template = it.parsed.operands.first().cloned().filter(|_| !it.parsed.has("-p|-t|--tmpdir"));
+        it.use_file(Access::Write.into(), &template.unwrap_or(Word::ANY));
+        return Word::ANY;
+    }
+    let made = Word::Text(format!("{}/tmp.XXXXXXXXXX", it.analysis.scene.tmp.written()));
+    it.use_file(Access::Write.into(), &made);
+    made
+}

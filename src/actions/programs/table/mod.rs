@@ -1,0 +1,62 @@
+//! The program table. To teach askgate a program, add its row, and its cases to `tests/cases/`.
+//!
+//! A row needs only the options that take a value, that matter to a rule, or that may stand before a subcommand.
+//! Where GNU's and BSD's differ on whether an option takes a value, it is listed without: a value that is taken
+//! for a file costs a prompt at worst, and a file that is taken for a value is not judged at all.
+
+mod files;
+mod git;
+mod runners;
+mod toolchains;
+
+pub(super) use runners::INTERPRETERS;
+
+use super::row::Row;
+
+pub(super) fn find(program: &str) -> Option<&'static Row> {
+    // Some file systems find `rm` under `RM`.
+    let program = program.to_ascii_lowercase();
+    let rows =
+        || [files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS].into_iter().flatten();
+    let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let is_versioned = |row: &&Row| {
+        unversioned != program
+            && (row.is_named("pip") || INTERPRETERS.iter().any(|other| other.names == row.names))
+    };
+    rows().find(|row| row.is_named(&program) || is_versioned(row) && row.is_named(unversioned))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn check(rows: &[&Row]) {
+        let mut names = HashSet::new();
+        for row in rows {
+            assert!(row.names.split(' ').all(|name| names.insert(name)), "{} has a second row", row.names);
+            let mut seen = HashSet::new();
+            for spelling in row
+                .options
+                .iter()
+                .flat_map(|(_, options)| options.split_whitespace())
+                .flat_map(|option| option.split('|'))
+            {
+                assert!(spelling.starts_with(['-', '+']), "{}: {spelling} is no option", row.names);
+                assert!(seen.insert(spelling), "{}: {spelling} has two roles", row.names);
+            }
+            check(&row.subcommands.iter().collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn no_program_or_option_is_described_twice() {
+        check(
+            &[files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>(),
+        );
+    }
+}

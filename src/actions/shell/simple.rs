@@ -1,0 +1,133 @@
+//! A simple command: its assignments, its words, and what its first word turns out to name.
+
+use brush_parser::ast::{
+    self, AssignmentName, AssignmentValue, CommandPrefixOrSuffixItem as Item, IoRedirect,
+};
+
+use super::{Flow, Stdin};
+use crate::actions::Word;
+use crate::actions::analysis::{Analysis, PIPE};
+use crate::actions::world::World;
+
+const MOST_WORDS: usize = 4_096;
+/// Their `NAME=value` arguments are assignments, and so are neither split nor globbed.
+const DECLARATIONS: [&str; 5] = ["export", "declare", "typeset", "local", "readonly"];
+
+impl Analysis<'_> {
+    pub(super) fn simple(&mut self, command: &ast::SimpleCommand, mut world: World, stdin: Stdin) -> Flow {
+        let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
+        let suffix = command.suffix.iter().flat_map(|suffix| &suffix.0);
+        let mut words =
+            command.word_or_name.as_ref().map_or_else(Vec::new, |name| self.expand(&name.value, &mut world));
+        let declares =
+            command.word_or_name.as_ref().is_some_and(|name| DECLARATIONS.contains(&name.value.as_str()));
+        let (mut assignments, mut redirects): (Vec<&ast::Assignment>, Vec<&IoRedirect>) = Default::default();
+        for (item, is_prefix) in prefix.map(|item| (item, true)).chain(suffix.map(|item| (item, false))) {
+            match item {
+                Item::IoRedirect(redirect) => redirects.push(redirect),
+                Item::AssignmentWord(assignment, _) if is_prefix => assignments.push(assignment),
+                Item::AssignmentWord(assignment, _) if declares => {
+                    let (name, value) = self.assigned(assignment, &mut world);
+                    words.push(joined(&name, &value));
+                }
+                // `of=~/x` has its tilde expanded, though it is no assignment.
+                Item::AssignmentWord(_, word) => {
+                    words.extend(self.expand(&word.value.replacen("=~/", "=\"$HOME\"/", 1), &mut world))
+                }
+                Item::Word(word) => words.extend(self.expand(&word.value, &mut world)),
+                Item::ProcessSubstitution(_, inner) => {
+                    self.subshell(|this| this.list(&inner.list, vec![world.clone()], None));
+                    words.push(PIPE.into());
+                }
+            }
+            if words.len() > MOST_WORDS {
+                self.unknown("a command has too many words to follow");
+                words.truncate(MOST_WORDS);
+            }
+        }
+
+        if words.is_empty() {
+            // Bash opens the files before it assigns, or after, depending on its mode.
+            self.with_redirects(&redirects, world.clone(), stdin, |_, world, _| Flow::either(vec![world]));
+            for assignment in assignments.drain(..) {
+                let (name, value) = self.assigned(assignment, &mut world);
+                self.assign(&name, value, &mut world);
+            }
+        }
+        self.with_redirects(&redirects, world, stdin, |this, mut world, stdin| {
+            let mut names = Vec::new();
+            for assignment in assignments {
+                let (name, value) = this.assigned(assignment, &mut world);
+                // `IFS= read` steers that one builtin, and reaches no program.
+                if name != "IFS" || !words[0].is("read") {
+                    names.push((name.clone(), world.clone()));
+                    this.export(&name, Some(value), &mut world);
+                }
+            }
+            let mut flow = this.invoke(&words, world, stdin, true);
+            for world in flow.ok.iter_mut().chain(&mut flow.failed) {
+                // Whether such a value outlasts its command depends on the command and on the shell's mode.
+                for (name, before) in &names {
+                    world.variables.insert(name.clone(), Word::ANY);
+                    if !before.exported.contains(name) {
+                        world.exported.remove(name);
+                    }
+                }
+            }
+            flow
+        })
+    }
+
+    /// Runs `words` as a function, a builtin or a program, in the order that the shell looks for them.
+    pub(super) fn invoke(
+        &mut self,
+        words: &[Word],
+        world: World,
+        stdin: Stdin,
+        with_functions: bool,
+    ) -> Flow {
+        let Some((name, arguments)) = words.split_first() else { return Flow::either(vec![world]) };
+        if let Some(index) = name.text().and_then(|name| world.functions.get(name)).filter(|_| with_functions)
+        {
+            return self.call(*index, world.clone(), Some(arguments.to_vec()), stdin);
+        }
+        self.builtin(words, world.clone(), stdin).unwrap_or_else(|| {
+            let prints = self.program(words, &world, stdin, None);
+            Flow { prints, ..Flow::either(vec![world]) }
+        })
+    }
+
+    /// The name that an assignment sets, and its new value.
+    fn assigned(&mut self, assignment: &ast::Assignment, world: &mut World) -> (String, Word) {
+        let value = match &assignment.value {
+            // A tilde after a colon is expanded too.
+            AssignmentValue::Scalar(word) => {
+                Some(self.expand_whole(&word.value, world)).filter(|_| !word.value.contains(":~"))
+            }
+            AssignmentValue::Array(items) => {
+                for (key, item) in items {
+                    key.iter().for_each(|key| self.arithmetic(&key.value, world));
+                    self.expand(&item.value, world);
+                }
+                None
+            }
+        };
+        match &assignment.name {
+            AssignmentName::VariableName(name) => {
+                (name.clone(), value.filter(|_| !assignment.append).unwrap_or(Word::ANY))
+            }
+            AssignmentName::ArrayElementName(name, index) => {
+                self.arithmetic(index, world);
+                (name.clone(), Word::ANY)
+            }
+        }
+    }
+}
+
+/// `NAME=value` as one word.
+fn joined(name: &str, value: &Word) -> Word {
+    match value {
+        Word::Text(text) => Word::Text(format!("{name}={text}")),
+        other => Word::Dynamic { prefix: format!("{name}={}", other.start()), splits: false },
+    }
+}

@@ -1,0 +1,161 @@
+//! `install` and `uninstall`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::{Outcome, output};
+use crate::actions::Scene;
+use crate::files::{self, Files};
+use crate::hosts::claude_code::Way;
+use crate::policy::{Policy, Source, Starter};
+use crate::setup::{Client, HookCommand, Scope, Settings};
+use crate::text;
+
+#[derive(Args)]
+struct Target {
+    /// Use the project's shared settings, not the user's
+    #[arg(long, group = "scope")]
+    project: bool,
+    /// Use your own settings for this project
+    #[arg(long, group = "scope")]
+    local: bool,
+    /// Use the machine's managed settings, which no project can override
+    #[arg(long, group = "scope")]
+    managed: bool,
+    /// Print the settings that would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Target {
+    fn scope(&self) -> Scope {
+        let chosen =
+            [(self.project, Scope::Project), (self.local, Scope::Local), (self.managed, Scope::Managed)];
+        chosen.into_iter().find(|(given, _)| *given).map_or(Scope::User, |(_, scope)| scope)
+    }
+
+    fn save(&self, settings: &Settings, done: &str) -> Result<()> {
+        let path = settings.path.display();
+        if self.dry_run {
+            text::warn(format!("nothing was written; {path} would hold this:"));
+            return output::document(&settings.text()?);
+        }
+        if !settings.is_changed() {
+            return output::line(format!("Nothing to change in {path}."));
+        }
+        let backup = settings
+            .save()?
+            .map_or_else(String::new, |backup| format!(" The old file is {}.", backup.display()));
+        output::line(format!("{done} {path}.{backup}"))
+    }
+
+    /// The other scopes that have the hook, with their files.
+    fn elsewhere(&self, scene: &Scene) -> Vec<(Scope, Settings)> {
+        // In the home folder, the project's settings are the user's.
+        let real = |scope: Scope| scene.disk.resolve(&scope.file(scene)).real;
+        let others = Scope::ALL.into_iter().filter(|other| real(*other) != real(self.scope()));
+        let read = others.filter_map(|scope| Some((scope, Settings::read(&scope.file(scene)).ok()?)));
+        read.filter(|(_, settings)| !settings.registrations().is_empty()).collect()
+    }
+}
+
+fn uninstall_command(scope: Scope) -> String {
+    if scope == Scope::User { "askgate uninstall".to_owned() } else { format!("askgate uninstall --{scope}") }
+}
+
+#[derive(Args)]
+pub(super) struct Install {
+    #[command(flatten)]
+    target: Target,
+    /// How an ask reaches a person [default: dialog if the client is attended, else wait]
+    #[arg(long, value_name = "WAY", ignore_case = true)]
+    ask: Option<Way>,
+    /// Judge and audit every call but enforce nothing, to try a policy at no risk
+    #[arg(long)]
+    observe: bool,
+}
+
+impl Install {
+    pub fn run(&self, files: &Files) -> Result<Outcome> {
+        let (scene, scope) = (Scene::here(None)?, self.target.scope());
+        let mut settings = Settings::read(&scope.file(&scene))?;
+        if let Some((other, there)) = self.target.elsewhere(&scene).first() {
+            let (path, cure) = (there.path.display(), uninstall_command(*other));
+            anyhow::bail!(
+                "askgate is already registered in {path}, and would judge each call twice; to move it, first run `{cure}`"
+            );
+        }
+        // A broken policy would block every call from now on.
+        let policy = Source::read_if_present(&files.policy)?.as_ref().map(Policy::parse).transpose()?;
+
+        let command = self.command(files, scope)?;
+        settings.register(&command)?;
+        if policy.is_none() && !self.target.dry_run {
+            files::replace(&files.policy, Starter::Standard.text())?;
+            output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?;
+        }
+        self.target.save(
+            &settings,
+            if self.observe {
+                "Registered the hook, to observe and not enforce, in"
+            } else {
+                "Registered the hook in"
+            },
+        )?;
+
+        if command.client.fails_open() {
+            text::warn(format!(
+                "{} runs a call if askgate is missing or killed; update it, then install again",
+                command.client
+            ));
+        }
+        if settings.disables_hooks() {
+            text::warn(format!(
+                "no hook runs until you remove \"disableAllHooks\" from {}",
+                settings.path.display()
+            ));
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn command(&self, files: &Files, scope: Scope) -> Result<HookCommand> {
+        let text = |path: &Path| {
+            path.to_str()
+                .map(str::to_owned)
+                .with_context(|| format!("{} is not UTF-8; move it", path.display()))
+        };
+        // Named in full, since a project's settings can set the hook's environment.
+        let mut args = vec!["--policy".to_owned(), text(&files.policy)?, "--db".to_owned(), text(&files.db)?];
+        args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
+        args.extend(self.observe.then(|| "--observe".to_owned()));
+        if scope != Scope::User {
+            args.extend(["--registered-in".to_owned(), scope.to_string()]);
+        }
+        Ok(HookCommand { program: text(&std::env::current_exe()?)?, args, client: Client::detect() })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Uninstall {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Uninstall {
+    pub fn run(&self, _: &Files) -> Result<Outcome> {
+        let scene = Scene::here(None)?;
+        let mut settings = Settings::read(&self.target.scope().file(&scene))?;
+        settings.unregister();
+        self.target.save(&settings, "Removed the hook from")?;
+        for (scope, there) in self.target.elsewhere(&scene) {
+            text::warn(format!(
+                "the hook is still in {}; `{}` removes it",
+                there.path.display(),
+                uninstall_command(scope)
+            ));
+        }
+        Ok(Outcome::Done)
+    }
+}

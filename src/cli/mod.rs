@@ -1,0 +1,125 @@
+//! The command line: what each command takes, and the one place where errors become exit codes.
+
+mod audit;
+mod explain;
+mod install;
+mod output;
+mod policy;
+mod queue;
+pub(crate) mod view;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::files::Files;
+use crate::hosts::claude_code;
+use crate::store::Choice;
+
+/// A permission gate for Claude agents: one policy, one approval queue, one audit
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  askgate explain 'git push --force'")]
+struct Cli {
+    #[command(flatten)]
+    places: Places,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Files")]
+struct Places {
+    /// The policy [default: policy.json in $ASKGATE_HOME or the config folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The database [default: askgate.db in $ASKGATE_HOME or the data folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    db: Option<PathBuf>,
+}
+
+impl Places {
+    fn locate(&self) -> Result<Files> {
+        Files::locate(self.policy.as_deref(), self.db.as_deref())
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Register the hook with Claude Code
+    #[command(after_help = "Example:\n  askgate install --local --ask wait")]
+    Install(install::Install),
+    /// Remove the hook from Claude Code's settings
+    #[command(after_help = "Example:\n  askgate uninstall --dry-run")]
+    Uninstall(install::Uninstall),
+    /// List the requests that wait for an answer
+    #[command(after_help = "Example:\n  askgate pending --follow --json")]
+    Pending(queue::Pending),
+    /// Show a request in full, with what its call would do
+    #[command(after_help = "Example:\n  askgate show 7QK2MD")]
+    Show(queue::Show),
+    /// Let a waiting call run, once
+    #[command(after_help = "Example:\n  askgate approve 7QK2MD --note 'agreed in review'")]
+    Approve(queue::Approve),
+    /// Refuse a waiting call
+    #[command(after_help = "Example:\n  askgate deny 7QK2MD --message 'Push to a branch instead.'")]
+    Deny(queue::Answer),
+    /// List past calls, latest first
+    #[command(after_help = "Example:\n  askgate audit --since 2h --effect deny")]
+    Audit(audit::Audit),
+    /// Say how a call would be judged, and why; nothing is recorded
+    #[command(after_help = "Example:\n  askgate explain 'cd sub && rm -fr .'")]
+    Explain(explain::Explain),
+    /// Write, check and compare policies
+    #[command(subcommand, after_help = "Example:\n  askgate policy init guard")]
+    Policy(policy::Command),
+    /// Serve one of Claude Code's hook events, from stdin
+    #[command(after_help = "Example:\n  askgate hook --ask deny < examples/calls/allow.json")]
+    Hook(claude_code::Options),
+}
+
+/// How a command ended, if not with an error.
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Done,
+    /// A finding or a refusal, which the command has reported itself.
+    Objected,
+}
+
+/// Runs the command in this process's arguments.
+pub fn main() -> ExitCode {
+    let Cli { places, command } = Cli::parse();
+    match run(command, &places) {
+        Ok(code) => code,
+        // The reader has seen enough, as in `askgate audit | head`.
+        Err(why)
+            if why.downcast_ref::<io::Error>().is_some_and(|why| why.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(why) => {
+            crate::text::warn(format!("{why:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, places: &Places) -> Result<ExitCode> {
+    let files = || places.locate();
+    let outcome = match command {
+        Command::Hook(options) => return Ok(claude_code::hook(&options, files)),
+        Command::Install(install) => install.run(&files()?),
+        Command::Uninstall(uninstall) => uninstall.run(&files()?),
+        Command::Pending(pending) => pending.run(&files()?),
+        Command::Show(show) => show.run(files()?),
+        Command::Approve(approve) => approve.run(&files()?),
+        Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
+        Command::Audit(audit) => audit.run(&files()?),
+        Command::Explain(explain) => explain.run(files()?),
+        Command::Policy(command) => command.run(files()?),
+    };
+    Ok(if outcome? == Outcome::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

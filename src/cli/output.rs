@@ -1,0 +1,55 @@
+//! Printing. All that a command prints passes through here, so no text of a call reaches a terminal raw.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Table, presets};
+use serde::Serialize;
+
+use crate::policy::Effect;
+use crate::text::{visible, visible_json};
+
+pub(super) fn line(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", visible(&text.to_string()))?)
+}
+
+/// A whole document that askgate itself laid out.
+pub(super) fn document(text: &str) -> Result<()> {
+    Ok(io::stdout().write_all(visible_json(text).as_bytes())?)
+}
+
+pub(super) fn json(record: &impl Serialize) -> Result<()> {
+    document(&(serde_json::to_string(record)? + "\n"))
+}
+
+pub(super) fn cell(text: impl AsRef<str>) -> Cell {
+    Cell::new(visible(text.as_ref()))
+}
+
+pub(super) fn effect_cell(effect: Effect, text: impl AsRef<str>) -> Cell {
+    match effect {
+        Effect::Allow => cell(text).fg(Color::Green),
+        Effect::Pass => cell(text),
+        Effect::Ask => cell(text).fg(Color::Yellow),
+        Effect::Deny => cell(text).fg(Color::Red),
+    }
+}
+
+/// Prints rows under a header. On a terminal it has colour, and the last column wraps to fit.
+pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).add_rows(rows);
+    if !header.is_empty() {
+        table.set_header(header.iter().map(|title| cell(title).add_attribute(Attribute::Bold)));
+    }
+    let last = table.column_count().saturating_sub(1);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_constraint(if index == last {
+            ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(24))
+        } else {
+            ColumnConstraint::ContentWidth
+        });
+    }
+    Ok(writeln!(io::stdout(), "{}", table.trim_fmt())?)
+}

@@ -1,0 +1,43 @@
+//! Calls and requests in a few words, for lists.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::call::Input;
+use crate::store::Request;
+use crate::text::shortened;
+
+/// The part of an input that says most about it. Hidden characters are still in it.
+pub(crate) fn gist(tool: &str, input: &Input) -> String {
+    const TELLING: [&str; 6] = ["command", "file_path", "notebook_path", "url", "pattern", "query"];
+    // What matters in an MCP call's input is anyone's guess, so none of it is left out.
+    let telling =
+        TELLING.iter().find_map(|field| input.get(*field)?.as_str()).filter(|_| !tool.starts_with("mcp__"));
+    telling.map_or_else(
+        || shortened(&Value::Object(input.clone()).to_string(), 120).into_owned(),
+        |text| shortened(text, 120).into_owned(),
+    )
+}
+
+pub(crate) fn folder_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// `ask-publish (publishes)`, or just the reason if no rule spoke.
+pub(crate) fn grounds(rule_id: Option<&str>, reason_code: Option<&str>) -> String {
+    match (rule_id, reason_code) {
+        (Some(rule), Some(reason)) => format!("{rule} ({reason})"),
+        (one, other) => one.or(other).unwrap_or_default().to_owned(),
+    }
+}
+
+/// `approved by user:ada at 2026-09-23 09:03:00`.
+pub(crate) fn standing(request: &Request) -> String {
+    let (status, expiry) = (request.record.status, request.record.expires_at.local());
+    match &request.decision {
+        Some(decision) => format!("{status} by {} at {}", decision.actor, decision.decided_at.local()),
+        None if status == crate::store::Status::Pending => format!("pending until {expiry}"),
+        None => format!("{status} at {expiry}"),
+    }
+}

@@ -1,0 +1,101 @@
+//! Where askgate's own files are, and how a file is read and replaced.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Files {
+    pub policy: PathBuf,
+    /// A policy that was asked for by name must exist. In the usual place the starter stands in for it.
+    pub policy_is_named: bool,
+    pub system_policy: PathBuf,
+    pub db: PathBuf,
+}
+
+impl Files {
+    pub fn locate(policy: Option<&Path>, db: Option<&Path>) -> Result<Self> {
+        let usual =
+            |name: &str, folder: fn(&directories::ProjectDirs) -> &Path| match variable("ASKGATE_HOME") {
+                Some(home) => Ok(home.join(name)),
+                None => directories::ProjectDirs::from("", "", "askgate")
+                    .map(|folders| folder(&folders).join(name))
+                    .context("cannot find the home folder; set HOME or ASKGATE_HOME"),
+            };
+        let chosen = |flag: Option<&Path>, name, folder| -> Result<PathBuf> {
+            Ok(std::path::absolute(flag.map_or_else(|| usual(name, folder), |path| Ok(path.to_owned()))?)?)
+        };
+        Ok(Self {
+            policy: chosen(policy, "policy.json", directories::ProjectDirs::config_dir)?,
+            policy_is_named: policy.is_some(),
+            system_policy: "/etc/askgate/policy.json".into(),
+            db: chosen(db, "askgate.db", directories::ProjectDirs::data_dir)?,
+        })
+    }
+}
+
+/// A path from the environment. An empty variable counts as unset.
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn home() -> Result<PathBuf> {
+    env::home_dir().context("cannot find the home folder; set HOME")
+}
+
+/// `path` with `suffix` added to its name.
+pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// The text of a file, or `None` if there is no such file.
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text)),
+        Err(why) if matches!(why.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(why) if why.kind() == ErrorKind::InvalidData => {
+            Err(anyhow!("{}: the file is not UTF-8; save it as UTF-8", path.display()))
+        }
+        Err(why) => Err(why).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<String> {
+    read_if_present(path)?.with_context(|| format!("{}: no such file", path.display()))
+}
+
+/// Replaces a file in one step, through any symlink, and keeps its mode. A reader sees all of it or none.
+pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
+    let write = || -> Result<()> {
+        let target = crate::actions::Disk::Local.resolve(&std::path::absolute(path)?);
+        let target = Path::new(&target.real);
+        let folder = target.parent().context("it is no file")?;
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(old) = fs::metadata(target) {
+            draft.as_file().set_permissions(old.permissions())?;
+        } else {
+            draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+        }
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(target)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Copies a file, if there is one, to a name beside it. No earlier backup is lost.
+pub(crate) fn back_up(path: &Path) -> Result<Option<PathBuf>> {
+    let Ok(contents) = fs::read(path) else { return Ok(None) };
+    let mut names = (1..).map(|n| beside(path, &if n == 1 { ".bak".to_owned() } else { format!(".bak{n}") }));
+    let backup = names.find(|name| !name.exists() || fs::read(name).is_ok_and(|kept| kept == contents));
+    if let Some(backup) = &backup {
+        fs::copy(path, backup).with_context(|| format!("cannot write the backup {}", backup.display()))?;
+    }
+    Ok(backup)
+}

@@ -1,0 +1,186 @@
+//! `askgate hook`: Claude Code's events.
+
+mod config_change;
+mod event;
+mod reply;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+
+use self::event::{Event, Kind};
+use crate::call::{Call, Host};
+use crate::files::Files;
+use crate::gate::{Gate, Patience};
+use crate::process::{self, Interrupt};
+use crate::setup::Scope;
+use crate::store::{Admission, Answer, Prior, Store, Ticket};
+use crate::text::{self, text_enum, visible};
+use crate::time::{Lifetime, Time};
+
+/// The one exit code at which the client blocks. At any other failure it runs the call.
+const BLOCK: u8 = 2;
+
+text_enum! {
+    /// How an ask reaches a person.
+    #[derive(clap::ValueEnum)]
+    pub(crate) enum Way {
+        /// The client's dialog opens, and either it or the queue answers
+        Dialog = "dialog",
+        /// The call waits for an answer from the queue
+        Wait = "wait",
+        /// Nobody can answer, so the call is refused at once
+        Deny = "deny",
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Options {
+    /// How an ask reaches a person [default: dialog if the client is attended, else wait]
+    #[arg(long, value_name = "WAY", ignore_case = true)]
+    pub ask: Option<Way>,
+    /// The longest that a request may live; keep it below the hook's timeout
+    // The client gives a hook 600 s unless told otherwise, and then runs the call.
+    #[arg(long, value_name = "DURATION", default_value = "570s")]
+    pub max_wait: Lifetime,
+    /// Judge and audit every call, but tell the client nothing
+    #[arg(long)]
+    pub observe: bool,
+    /// The settings file that registers this hook, which a running session must not empty
+    #[arg(long, value_name = "SCOPE", default_value = "user")]
+    pub registered_in: Scope,
+}
+
+/// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
+pub(crate) fn hook(options: &Options, files: impl FnOnce() -> Result<Files>) -> ExitCode {
+    let input = super::read_stdin();
+    let kind = input.as_deref().ok().and_then(Kind::of);
+    let serve = AssertUnwindSafe(|| {
+        if kind == Some(Kind::Unserved) {
+            return Ok(());
+        }
+        let event = Event::parse(super::as_text(&input?)?)?;
+        Hook { options, kind: event.hook_event_name }.serve(event, files()?)
+    });
+    let outcome = panic::catch_unwind(serve)
+        .unwrap_or_else(|_| Err(anyhow!("a bug in askgate stopped it; please report it")));
+    let Err(fault) = outcome else { return ExitCode::SUCCESS };
+
+    let fault = format!("{fault:#}");
+    text::warn(&fault);
+    let reported = match kind {
+        _ if options.observe => reply::notice(&fault),
+        Some(Kind::PostToolUse | Kind::PostToolUseFailure | Kind::PostToolBatch | Kind::SessionEnd) => {
+            reply::notice(&fault)
+        }
+        // The client reads no exit code as the answer to a dialog.
+        Some(kind @ Kind::PermissionRequest) => reply::deny(kind, &format!("askgate: {fault}")),
+        _ => return BLOCK.into(),
+    };
+    if reported.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() }
+}
+
+struct Hook<'o> {
+    options: &'o Options,
+    kind: Kind,
+}
+
+impl Hook<'_> {
+    fn serve(&self, event: Event, files: Files) -> Result<()> {
+        let observe = self.options.observe;
+        match self.kind {
+            Kind::PreToolUse | Kind::PreSkillShellCommand => {
+                let call = event.into_call()?;
+                let gate = Gate::open(files)?;
+                if observe { gate.observe(&call) } else { self.before_call(&gate, &call) }
+            }
+            Kind::PermissionRequest if !observe => {
+                // An allow here would override plan mode.
+                let may_allow = event.permission_mode.as_deref() != Some("plan");
+                self.at_dialog(&event.into_call()?, files, may_allow)
+            }
+            Kind::PostToolUse | Kind::PostToolUseFailure => {
+                let call = event.into_call()?;
+                Store::open(&files.db)?.finish(&call, Time::now())
+            }
+            Kind::PostToolBatch | Kind::SessionEnd => {
+                let ids: Vec<String> = event.tool_calls.iter().map(|call| call.tool_use_id.clone()).collect();
+                let turn = (self.kind == Kind::PostToolBatch)
+                    .then_some((event.agent_id.as_deref().unwrap_or_default(), &ids[..]));
+                Store::open(&files.db)?.abandon(Host::ClaudeCode, &event.session()?, turn, Time::now())
+            }
+            Kind::ConfigChange if !observe => config_change::check(&event, &files, self.options),
+            Kind::PermissionRequest | Kind::ConfigChange | Kind::Unserved => Ok(()),
+        }
+    }
+
+    fn before_call(&self, gate: &Gate, call: &Call) -> Result<()> {
+        let interrupt = Interrupt::watch(process::client_pid())?;
+        match gate.admit(call, self.patience())? {
+            Admission::Answered(answer) => self.deliver(gate, call, answer),
+            // A skill's command has no dialog.
+            Admission::Held(ticket)
+                if self.way() == Way::Dialog
+                    && self.kind == Kind::PreToolUse
+                    && gate.is_pending(&ticket)? =>
+            {
+                let request = gate.store.request(&ticket.request, Time::now())?;
+                let rule = request
+                    .record
+                    .matched_rule
+                    .map_or_else(|| "no rule allows this".to_owned(), |id| format!("rule {id}"));
+                let reason = request.reason_code.map_or_else(String::new, |code| format!(" ({code})"));
+                reply::ask(&visible(&format!(
+                    "askgate: {rule}{reason}. Answer here, or run: askgate approve {}",
+                    ticket.request
+                )))
+            }
+            Admission::Held(ticket) => {
+                gate.wait(call, &ticket, &interrupt)?;
+                self.deliver(gate, call, gate.conclude(call, ticket, true)?)
+            }
+        }
+    }
+
+    fn at_dialog(&self, call: &Call, files: Files, may_allow: bool) -> Result<()> {
+        let gate = &Gate::open(files)?;
+        let interrupt = Interrupt::watch(process::client_pid())?;
+        let may_queue = self.way() == Way::Dialog && !call.tool.is_dialog();
+        let ticket: Ticket = match gate.recall(call, self.patience(), may_queue)? {
+            Prior::LetThrough => return Ok(()),
+            Prior::Held(ticket) => ticket,
+            Prior::Unseen => match gate.admit(call, self.patience())? {
+                Admission::Answered(answer) if answer.allows() && !may_allow => return Ok(()),
+                Admission::Answered(answer) => return self.deliver(gate, call, answer),
+                Admission::Held(ticket) => ticket,
+            },
+        };
+        gate.wait(call, &ticket, &interrupt)?;
+        if gate.store.is_overtaken(&ticket)? {
+            // The dialog said yes, of which the client tells this process nothing.
+            return Ok(());
+        }
+        self.deliver(gate, call, gate.conclude(call, ticket, may_allow)?)
+    }
+
+    fn deliver(&self, gate: &Gate, call: &Call, answer: Answer) -> Result<()> {
+        gate.store.deliver(answer, |verdict| reply::verdict(self.kind, verdict, &call.input))
+    }
+
+    fn way(&self) -> Way {
+        let is_attended = match std::env::var("CLAUDE_CODE_SESSION_ATTENDED") {
+            Ok(attended) => attended == "1",
+            // Older clients do not say, and name their terminal UI `cli`.
+            Err(_) => std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry == "cli"),
+        };
+        self.options.ask.unwrap_or(if is_attended { Way::Dialog } else { Way::Wait })
+    }
+
+    fn patience(&self) -> Patience {
+        Patience {
+            max_wait: (self.way() != Way::Deny).then_some(self.options.max_wait),
+            client_pid: process::client_pid(),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! A permission gate for Claude agents.
+//!
+//! The stable interface is the `askgate` command and its JSON formats; this library only holds its code.
+//! `ARCHITECTURE.md` is the map.
+
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod actions;
+mod call;
+mod cli;
+mod files;
+mod gate;
+mod glob;
+mod hosts;
+mod json;
+mod mask;
+mod notify;
+mod policy;
+mod process;
+mod schemas;
+mod setup;
+mod store;
+mod text;
+mod time;
+
+pub use cli::main;

@@ -1,0 +1,39 @@
+//! Runs the policy's `notify` program for a new request.
+
+use std::io::{Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use crate::store::RequestRecord;
+use crate::{mask, process, text};
+
+/// Starts each program and leaves it running. A failure is reported and changes nothing else.
+pub(crate) fn announce(commands: &[Vec<String>], record: &RequestRecord) {
+    for (program, args) in commands.iter().filter_map(|command| command.split_first()) {
+        let masked = RequestRecord { input: mask::input(&record.input), ..record.clone() };
+        if let Err(why) = start(program, args, &masked) {
+            text::warn(format!("cannot run the notify program {program}: {why}"));
+        }
+    }
+}
+
+fn start(program: &str, args: &[String], record: &RequestRecord) -> Result<()> {
+    // A file and not a pipe, so that a program that never reads cannot hold up the call.
+    let mut stdin = tempfile::tempfile()?;
+    writeln!(stdin, "{}", serde_json::to_string(record)?)?;
+    stdin.rewind()?;
+
+    let mut command = Command::new(program);
+    // Its own process group and no shared output: the client waits for, and kills, what a hook leaves behind.
+    command.args(args).stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    // The hook starts in the project, where the agent could plant whatever a relative name finds.
+    command.current_dir(crate::files::home()?);
+    for mark in process::SESSION_MARKS {
+        command.env_remove(mark);
+    }
+    let mut child = command.spawn()?;
+    std::thread::Builder::new().spawn(move || child.wait())?;
+    Ok(())
+}

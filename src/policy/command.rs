@@ -1,0 +1,229 @@
+//! Rules' tests on programs: `command`, `exact` and `flags`.
+
+use std::borrow::Cow;
+
+use super::decide::{Match, Stance};
+use super::paths::Pattern;
+use crate::actions::{Action, Actions, Arg, ArgKind, Presence, Run, Scene, Word};
+use crate::glob;
+
+#[derive(Debug)]
+pub(super) struct Commands {
+    /// Each is split into words only once its program has matched: a policy has hundreds.
+    commands: Vec<String>,
+    exact: bool,
+    flags: Vec<Flag>,
+}
+
+#[derive(Debug)]
+struct Flag {
+    spellings: Vec<String>,
+    absent: bool,
+}
+
+impl Commands {
+    pub fn new(commands: Vec<String>, exact: bool, flags: &[String]) -> Result<Self, String> {
+        if let Some(bad) = commands
+            .iter()
+            .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
+        {
+            return Err(format!("the command {bad:?} is empty or has an unclosed quote"));
+        }
+        Ok(Self {
+            commands,
+            exact,
+            flags: flags.iter().map(|flag| Flag::new(flag)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Whether any reading of `run` is one of the commands.
+    pub fn catch(&self, run: &Run, scene: &Scene) -> Match {
+        let caught = Match::any(
+            self.for_program(run, scene, Stance::Catch).map(|words| catch_words(&words, run, self.exact)),
+        );
+        if caught == Match::No { caught } else { caught.min(self.flags_hold(run, Stance::Catch)) }
+    }
+
+    /// Whether the program at `step` is surely one of the commands, or is named by one through its wrappers.
+    pub fn cover(&self, actions: &Actions, step: usize, scene: &Scene) -> bool {
+        let (mut at, mut words_before) = (Some(step), 0);
+        while let Some(index) = at {
+            let Action::Run(run) = &actions.steps[index].action else { return false };
+            if index != step {
+                let Some(own) = run.wraps_at else { return false };
+                words_before += own + 1;
+            }
+            let reaches = |words: Vec<Cow<str>>| {
+                cover_words(&words, &run.args, self.exact).is_some_and(|used| used >= words_before)
+            };
+            if self.for_program(run, scene, Stance::Cover).any(reaches)
+                && self.flags_hold(run, Stance::Cover) == Match::Yes
+            {
+                return true;
+            }
+            at = actions.steps[index].parent;
+        }
+        false
+    }
+
+    /// The words after the program, for each command that names the program of `run`.
+    fn for_program<'c>(
+        &'c self,
+        run: &'c Run,
+        scene: &'c Scene,
+        stance: Stance,
+    ) -> impl Iterator<Item = Vec<Cow<'c, str>>> {
+        let name = run.name();
+        let names_it = move |program: &str| match (program.contains('/'), stance) {
+            (false, Stance::Catch) => program.eq_ignore_ascii_case(name),
+            (false, Stance::Cover) => program == run.program,
+            (true, _) => run
+                .file
+                .as_ref()
+                .map_or(stance == Stance::Catch && program.rsplit('/').next() == Some(name), |file| {
+                    Pattern::rooted(&glob::escape(program), stance).names(file, scene, stance)
+                }),
+        };
+        self.commands.iter().filter_map(move |command| {
+            let first = command.split_ascii_whitespace().next()?;
+            if !is_quoted(first) && !names_it(first) {
+                return None;
+            }
+            let mut words = words(command).into_iter();
+            names_it(&words.next()?).then(|| words.collect())
+        })
+    }
+
+    fn flags_hold(&self, run: &Run, stance: Stance) -> Match {
+        Match::all(self.flags.iter().map(|Flag { spellings, absent }| {
+            let given = |stance| Match::any(spellings.iter().map(|spelling| given(run, spelling, stance)));
+            if *absent { given(stance.negated()).negated() } else { given(stance) }
+        }))
+    }
+}
+
+impl Flag {
+    fn new(written: &str) -> Result<Self, String> {
+        let names = written.strip_prefix('!');
+        let spellings: Vec<String> =
+            names.unwrap_or(written).split('|').map(|name| name.trim().to_owned()).collect();
+        match spellings.iter().find(|name| !is_option(name) || name.contains(' ')) {
+            Some(bad) => Err(format!("{bad:?} is no flag; write each as \"-f|--force\" or \"!--dry-run\"")),
+            None => Ok(Self { spellings, absent: names.is_some() }),
+        }
+    }
+}
+
+fn is_quoted(command: &str) -> bool {
+    command.bytes().any(|byte| matches!(byte, b'\'' | b'"' | b'\\'))
+}
+
+fn is_option(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-') && word != "--"
+}
+
+fn words(command: &str) -> Vec<Cow<'_, str>> {
+    if is_quoted(command) {
+        shlex::split(command).into_iter().flatten().map(Cow::Owned).collect()
+    } else {
+        command.split_ascii_whitespace().map(Cow::Borrowed).collect()
+    }
+}
+
+fn given(run: &Run, flag: &str, stance: Stance) -> Match {
+    let single = |flag: &str| match (run.has(flag), stance) {
+        (Presence::Yes, _) | (Presence::Likely, Stance::Catch) => Match::Yes,
+        (Presence::Maybe, _) | (Presence::Likely, Stance::Cover) => Match::Maybe,
+        (Presence::No, _) => Match::No,
+    };
+    // A rule's `-rf` is also `-r` with `-f`.
+    let bundle = flag
+        .strip_prefix('-')
+        .filter(|letters| letters.len() > 1 && letters.bytes().all(|c| c.is_ascii_alphabetic()));
+    single(flag).max(
+        bundle.map_or(Match::No, |letters| Match::all(letters.chars().map(|c| single(&format!("-{c}"))))),
+    )
+}
+
+/// How many of `args` the words account for, if they surely lead them. Only options that the program's row
+/// knows may stand between.
+fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
+    let mut used = 0;
+    for (index, word) in words.iter().enumerate() {
+        let follows_option = index > 0 && is_option(&words[index - 1]);
+        let stays_in_place = is_option(word) || follows_option && args.get(used)?.word.is(word);
+        if !stays_in_place {
+            used += args[used..]
+                .iter()
+                .take_while(|arg| arg.kind == ArgKind::Option && !arg.word.splits())
+                .count();
+        }
+        args.get(used).filter(|arg| arg.word.is(word))?;
+        used += 1;
+    }
+    (!exact || used == args.len()).then_some(used)
+}
+
+/// Whether the words may lead the arguments, with their options anywhere and in any spelling.
+fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
+    if cover_words(words, &run.args, exact).is_some() {
+        return Match::Yes;
+    }
+    let mut expected: Vec<&str> = Vec::new();
+    let mut options = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        let is_value = |pair: &[Arg]| {
+            pair[0].word.is(&words[index - 1]) && pair[1].word.is(word) && pair[1].kind == ArgKind::Option
+        };
+        if is_option(word) && !run.args.iter().any(|arg| arg.kind == ArgKind::Operand && arg.word.is(word)) {
+            options.push(given(run, word, Stance::Catch));
+        } else if index == 0 || !run.args.windows(2).any(is_value) {
+            expected.push(word);
+        }
+    }
+    let is_operand =
+        |arg: &&Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful) || arg.word.splits();
+    let operands: Vec<&Arg> = run.args.iter().filter(is_operand).collect();
+    let last_operand = run.args.iter().rposition(|arg| is_operand(&arg)).unwrap_or(0);
+    let more_options = run.args[last_operand..].iter().filter(|arg| !is_operand(arg)).count() > options.len();
+    if exact && more_options {
+        return Match::No;
+    }
+    Match::all(options).min(lead(&expected, &operands, exact))
+}
+
+/// Whether `expected` leads `operands`.
+fn lead(expected: &[&str], operands: &[&Arg], exact: bool) -> Match {
+    // `reached[n]`: whether the operands so far can be the first `n` words.
+    let mut reached = vec![Match::No; expected.len() + 1];
+    reached[0] = Match::Yes;
+    for arg in operands {
+        let may_be_no_operand = arg.kind == ArgKind::Doubtful || arg.word.may_hide_option();
+        for count in (0..reached.len()).rev() {
+            let stays = if count == expected.len() && !exact {
+                Match::Yes
+            } else {
+                Match::from(may_be_no_operand).min(Match::Maybe)
+            };
+            let advances = match count.checked_sub(1) {
+                None => Match::No,
+                Some(_) if arg.word.splits() => {
+                    Match::any(reached[..count].iter().copied()).min(Match::Maybe)
+                }
+                Some(before) => reached[before].min(word_is(&arg.word, expected[before])),
+            };
+            reached[count] = reached[count].min(stays).max(advances);
+        }
+    }
+    reached[expected.len()]
+}
+
+fn word_is(word: &Word, expected: &str) -> Match {
+    match word {
+        Word::Text(text) => (text == expected).into(),
+        Word::Number => Match::from(expected.parse::<i64>().is_ok()).min(Match::Maybe),
+        Word::Listed(_) | Word::Dynamic { .. } => {
+            Match::from(expected.starts_with(word.start())).min(Match::Maybe)
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The narrowest rules that would allow a call that is now asked about.
+
+use serde_json::json;
+
+use super::document::OneOrMore;
+use super::paths::below;
+use super::rule::Rule;
+use super::{Effect, Layers, RuleSpec};
+use crate::actions::{Action, ArgKind, FileUse, Run, Scene, runs_any_code};
+use crate::call::Call;
+use crate::glob;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Proposal {
+    /// With these added to the user's policy the call is allowed. None are needed if it already is.
+    Rules(Vec<RuleSpec>),
+    /// A deny or ask rule with this id wins over any allow.
+    Blocked(String),
+    /// No rule can cover the call, for this reason.
+    Impossible(String),
+}
+
+/// Proposes rules for `call`, and tries them out: what it returns does allow the call.
+pub(crate) fn propose(layers: Layers, call: &Call) -> Proposal {
+    let judgement = layers.judge(call);
+    match (judgement.decision.effect, judgement.decision.rule_id) {
+        (Effect::Allow, _) => return Proposal::Rules(Vec::new()),
+        (_, Some(rule))
+            if layers.findings(call, &judgement.actions).iter().all(|found| is_seen(found.action)) =>
+        {
+            return Proposal::Blocked(rule);
+        }
+        _ => {}
+    }
+
+    let mut specs: Vec<RuleSpec> = Vec::new();
+    for finding in layers.findings(call, &judgement.actions) {
+        if !is_seen(finding.action) {
+            return Proposal::Impossible(format!("no rule can cover \"{}\"", finding.action));
+        }
+        if finding.rule.is_none() && finding.action.needs_allow() {
+            specs.extend(for_action(finding.action, &call.scene).filter(|spec| !specs.contains(spec)));
+        }
+    }
+    if !judgement.actions.steps.iter().any(|step| step.action.needs_allow()) {
+        specs.push(for_whole(call));
+    }
+    for index in 0..specs.len() {
+        let is_free =
+            |id: &String| !layers.has_rule(id) && specs[..index].iter().all(|other| other.id != *id);
+        let numbered = (2..).map(|number| format!("{}-{number}", specs[index].id));
+        specs[index].id =
+            std::iter::once(specs[index].id.clone()).chain(numbered).find(is_free).unwrap_or_default();
+    }
+
+    let rules = match specs.iter().cloned().map(Rule::try_from).collect() {
+        Ok(rules) => rules,
+        Err(why) => return Proposal::Impossible(why),
+    };
+    let after = layers.with_rules(rules).judge(call);
+    match (after.decision.effect, after.decision.rule_id) {
+        (Effect::Allow, _) => Proposal::Rules(specs),
+        (_, Some(rule)) => Proposal::Blocked(rule),
+        (_, None) => {
+            Proposal::Impossible(format!("no narrow rule overcomes the default of {}", after.stamp.name))
+        }
+    }
+}
+
+fn is_seen(action: &Action) -> bool {
+    !matches!(action, Action::Unknown(_) | Action::Host(None) | Action::File(FileUse { path: None, .. }))
+}
+
+fn allow(about: &str) -> RuleSpec {
+    let words = about.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(4);
+    RuleSpec::new(
+        ["allow"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase(),
+        Effect::Allow,
+    )
+}
+
+fn for_action(action: &Action, scene: &Scene) -> Option<RuleSpec> {
+    let only = |text: &str| Some(OneOrMore::one(glob::escape(text)));
+    Some(match action {
+        Action::Run(run) => for_program(run, scene)?,
+        Action::File(FileUse { access, path, .. }) => {
+            let real = &path.as_ref()?.real;
+            let pattern = anchored(real.strip_suffix("/*").unwrap_or(real), scene);
+            let name = pattern.rsplit('/').next().unwrap_or_default();
+            RuleSpec {
+                path: only(&pattern),
+                access: Some(OneOrMore::one(*access)),
+                ..allow(&format!("{access} {name}"))
+            }
+        }
+        Action::Host(host) => RuleSpec { host: Some(OneOrMore::one(host.clone()?)), ..allow(host.as_ref()?) },
+        Action::Env(name) => RuleSpec { env: only(name), ..allow(name) },
+        Action::Unknown(_) => return None,
+    })
+}
+
+/// The exact command, or its known start if some word is only known at run time.
+fn for_program(run: &Run, scene: &Scene) -> Option<RuleSpec> {
+    let program = run.file.as_ref().map_or_else(|| run.program.clone(), |file| anchored(&file.real, scene));
+    let known = run.args.iter().map_while(|arg| arg.word.text());
+    let words: Vec<&str> = [program.as_str()].into_iter().chain(known).collect();
+    let exact = words.len() > run.args.len();
+    let names_a_script = run.args[..words.len() - 1]
+        .iter()
+        .any(|arg| arg.kind == ArgKind::Operand && !arg.word.start().starts_with('-'));
+    if !exact && runs_any_code(run.name()) && !names_a_script {
+        return None;
+    }
+    let quoted = |word: &&str| match word.is_empty()
+        || word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c))
+    {
+        true => shlex::try_quote(word).ok().map(String::from),
+        false => Some((*word).to_owned()),
+    };
+    let command = words.iter().map(quoted).collect::<Option<Vec<_>>>()?.join(" ");
+    Some(RuleSpec { command: Some(OneOrMore::one(command.clone())), exact, ..allow(&command) })
+}
+
+/// For a call without actions: its tool, with each field of its input as it is.
+fn for_whole(call: &Call) -> RuleSpec {
+    let fields = call.input.iter().map(|(field, value)| (field.clone(), json!({ "const": value })));
+    RuleSpec {
+        tool: Some(OneOrMore::one(glob::escape(&call.tool.name))),
+        input: (!call.input.is_empty()).then(|| fields.collect()),
+        ..allow(call.tool.name.trim_start_matches("mcp__"))
+    }
+}
+
+/// An absolute path as a policy would write it.
+fn anchored(path: &str, scene: &Scene) -> String {
+    let from = |(start, folder): (&str, &str)| Some(format!("{start}/{}", below(folder, path, false)?));
+    [(".", scene.project.real.as_str()), ("~", &scene.home.real)]
+        .into_iter()
+        .find_map(from)
+        .unwrap_or_else(|| path.to_owned())
+}

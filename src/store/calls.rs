@@ -1,0 +1,226 @@
+//! The start of a call's life: it is judged, and then held, released or refused.
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::queue::{self, Ticket};
+use super::{Answer, Store, Survives, Verdict};
+use crate::call::Call;
+use crate::mask;
+use crate::policy::{Decision, Effect, Stamp};
+use crate::text::text_enum;
+use crate::time::{Lifetime, Time};
+
+/// A call's row in the `calls` table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Row(pub(super) i64);
+
+text_enum! {
+    pub(super) enum Stage {
+        /// Left to the host.
+        Judged = "judged",
+        Held = "held",
+        Released = "released",
+        Finished = "finished",
+        Refused = "refused",
+    }
+}
+
+/// What becomes of an ask.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terms {
+    /// `None` if nobody can answer.
+    pub lifetime: Option<Lifetime>,
+    pub client_pid: Option<i32>,
+}
+
+#[must_use]
+#[derive(Debug)]
+pub(crate) enum Admission {
+    Answered(Answer),
+    Held(Ticket),
+}
+
+/// The earlier sighting of a call that has come again without its id.
+#[derive(Debug)]
+pub(crate) enum Prior {
+    Held(Ticket),
+    /// It was allowed or passed, so it is the host that wants a person.
+    LetThrough,
+    Unseen,
+}
+
+/// A call, made ready for its row before the database is locked.
+pub(super) struct Entry<'c> {
+    pub call: &'c Call,
+    pub fingerprint: [u8; 32],
+    cwd: String,
+    masked: String,
+    stamp: Option<&'c Stamp>,
+    enforced: bool,
+}
+
+impl<'c> Entry<'c> {
+    pub fn new(call: &'c Call, stamp: Option<&'c Stamp>) -> Result<Self> {
+        let masked = serde_json::to_string(&mask::input(&call.input))?;
+        let cwd = call.scene.cwd.to_string_lossy().into_owned();
+        Ok(Self { call, fingerprint: call.fingerprint(), cwd, masked, stamp, enforced: true })
+    }
+
+    pub fn insert(&self, db: &Connection, stage: Stage, decision: &Decision, now: Time) -> Result<Row> {
+        let Call { host, id, tool, scene, .. } = self.call;
+        db.execute(
+            "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
+                project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input)
+             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                now, host, id.session, id.agent, id.tool_use_id, tool.name, tool.external, self.fingerprint, self.cwd,
+                scene.project.real, stage, decision.effect, decision.rule_id, decision.reason_code,
+                self.stamp.map(|stamp| stamp.version), self.stamp.map(|stamp| &stamp.digest), self.enforced,
+                (stage == Stage::Refused).then_some(false), self.masked
+            ],
+        )?;
+        Ok(Row(db.last_insert_rowid()))
+    }
+
+    fn refuse(&self, db: &Connection, decision: &Decision, now: Time) -> Result<Admission> {
+        let decision = Decision { effect: Effect::Deny, ..decision.clone() };
+        let row = self.insert(db, Stage::Refused, &decision, now)?;
+        Ok(Admission::Answered(Answer { row, verdict: Verdict::deny(&decision) }))
+    }
+
+    /// What the id's history says about this sighting of it.
+    fn history(&self, db: &Connection) -> Result<History> {
+        let Call { id, host, .. } = self.call;
+        let mut sightings = db.prepare(
+            "SELECT id, approval_id, fingerprint = ?4 AND cwd = ?5, stage, host = ?6 FROM calls
+             WHERE tool_use_id = ?1 AND session_id = ?2 AND agent_id = ?3 AND enforced",
+        )?;
+        let mut rows = sightings.query(params![
+            id.tool_use_id,
+            id.session,
+            id.agent,
+            self.fingerprint,
+            self.cwd,
+            host
+        ])?;
+        let mut history = History::New;
+        while let Some(row) = rows.next()? {
+            let (request, is_same, stage): (Option<String>, bool, Stage) =
+                (row.get(1)?, row.get(2)?, row.get(3)?);
+            let counts_as_run = request.is_some() || !host.reports_finish() && row.get(4)?;
+            let has_run = stage == Stage::Finished || stage == Stage::Released && counts_as_run;
+            match request {
+                Some(_) if !is_same => return Ok(History::QueuedOtherwise),
+                _ if is_same && has_run => return Ok(History::HasRun),
+                Some(request) => history = History::Queued(request),
+                None => {}
+            }
+        }
+        Ok(history)
+    }
+}
+
+enum History {
+    New,
+    Queued(String),
+    /// Queued with another input or folder.
+    QueuedOtherwise,
+    HasRun,
+}
+
+impl Store {
+    /// Records a judged call. What its id has been through comes before what the policy says.
+    pub fn admit(
+        &self,
+        call: &Call,
+        decision: &Decision,
+        stamp: &Stamp,
+        terms: Terms,
+        now: Time,
+    ) -> Result<Admission> {
+        let entry = Entry::new(call, Some(stamp))?;
+        let survives = if decision.effect == Effect::Ask { Survives::PowerLoss } else { Survives::Crash };
+        self.write(survives, |db| {
+            let refuse = |reason_code| entry.refuse(db, &Decision::because(Effect::Deny, reason_code), now);
+            let let_through = |stage, verdict| {
+                Ok(Admission::Answered(Answer { row: entry.insert(db, stage, decision, now)?, verdict }))
+            };
+            match (entry.history(db)?, decision.effect, terms.lifetime) {
+                (History::QueuedOtherwise, ..) => refuse("input_mismatch"),
+                (History::HasRun, ..) => refuse("already_executed"),
+                (History::Queued(request), _, Some(lifetime)) => {
+                    Ok(Admission::Held(self.join(db, &request, false, lifetime, now)?))
+                }
+                (History::New | History::Queued(_), Effect::Deny, _) => entry.refuse(db, decision, now),
+                (History::New, Effect::Ask, None) | (History::Queued(_), _, None) => entry.refuse(
+                    db,
+                    &Decision { reason_code: Some("no_approver".into()), ..decision.clone() },
+                    now,
+                ),
+                (History::New, Effect::Ask, Some(lifetime)) => {
+                    let row = entry.insert(db, Stage::Held, decision, now)?;
+                    let request =
+                        queue::enqueue(db, row, &call.input, decision, lifetime, terms.client_pid, now)?;
+                    Ok(Admission::Held(self.join(db, &request, true, lifetime, now)?))
+                }
+                (History::New, Effect::Pass, _) => let_through(Stage::Judged, Verdict::Pass),
+                (History::New, Effect::Allow, _) => let_through(Stage::Released, Verdict::allow(false)),
+            }
+        })
+    }
+
+    /// Records what would have been decided, for a call that askgate leaves alone.
+    pub fn observe(&self, call: &Call, decision: &Decision, stamp: Option<&Stamp>, now: Time) -> Result<()> {
+        let entry = Entry { enforced: false, ..Entry::new(call, stamp)? };
+        self.write(Survives::Crash, |db| entry.insert(db, Stage::Judged, decision, now).map(drop))
+    }
+
+    /// Records a call that is refused outside the policy: by its host, or because there is no judging it.
+    pub fn refuse(&self, call: &Call, reason_code: &str, now: Time) -> Result<()> {
+        let entry = Entry::new(call, None)?;
+        self.write(Survives::Crash, |db| {
+            entry.refuse(db, &Decision::because(Effect::Deny, reason_code), now).map(drop)
+        })
+    }
+
+    /// Finds the newest unfinished call like `call` that nobody waits on. If it was let through it is queued
+    /// after all, if `may_queue`.
+    pub fn recall(&self, call: &Call, terms: Terms, may_queue: bool, now: Time) -> Result<Prior> {
+        let fingerprint = call.fingerprint();
+        self.write(Survives::PowerLoss, |db| {
+            // A request that was refused before any waiter came still has its answer to deliver.
+            let mut twins = db.prepare(
+                "SELECT id, approval_id, stage FROM calls INDEXED BY calls_by_session
+                 WHERE session_id = ? AND agent_id = ? AND fingerprint = ? AND enforced AND policy_version IS NOT NULL
+                    AND (stage IN ('judged', 'held', 'released') OR stage = 'refused' AND approval_id IS NOT NULL AND NOT wrote_back AND ran = 0)
+                 ORDER BY id DESC",
+            )?;
+            let mut twins = twins.query(params![call.id.session, call.id.agent, fingerprint])?;
+            let mut prior = Prior::Unseen;
+            while let Some(twin) = twins.next()? {
+                let row = Row(twin.get(0)?);
+                match (twin.get::<_, Option<String>>(1)?, twin.get(2)?, terms.lifetime) {
+                    _ if self.waiters.any(row)? => {}
+                    // Its approval is spent; an older twin may still be held.
+                    (Some(_), Stage::Released, _) => prior = Prior::LetThrough,
+                    (Some(request), _, Some(lifetime)) => return Ok(Prior::Held(self.join(db, &request, false, lifetime, now)?)),
+                    (None, _, Some(lifetime)) if may_queue && !is_queued(db, row)? => {
+                        let wanted = Decision::because(Effect::Ask, "host_asks");
+                        let request = queue::enqueue(db, row, &call.input, &wanted, lifetime, terms.client_pid, now)?;
+                        return Ok(Prior::Held(self.join(db, &request, true, lifetime, now)?));
+                    }
+                    _ => return Ok(Prior::LetThrough),
+                }
+            }
+            Ok(prior)
+        })
+    }
+}
+
+/// Whether the id of the call in `row` has had its one request.
+fn is_queued(db: &Connection, row: Row) -> Result<bool> {
+    let query =
+        "SELECT 1 FROM calls c JOIN requests USING (tool_use_id, session_id, agent_id) WHERE c.id = ?";
+    Ok(db.query_row(query, [row.0], |_| Ok(())).optional()?.is_some())
+}

@@ -1,0 +1,121 @@
+//! The end of a call's life, as its host reports it: the call ran, or the host moved on without it.
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::calls::{Entry, Row, Stage};
+use super::requests::{self, Choice, Reply};
+use super::{Store, Survives, queue};
+use crate::call::{Call, CallId, Host, MADE_ID};
+use crate::policy::{Decision, Effect};
+use crate::text::text_enum;
+use crate::time::Time;
+
+text_enum! {
+    /// Why a call's outcome is not what its effect would suggest.
+    pub(crate) enum Remark {
+        /// The host's own dialog said yes before the queue said no.
+        HostAllowedFirst = "ran_because_host_allowed_first",
+        /// askgate denied it, and the host ran it all the same.
+        DespiteDeny = "ran_despite_deny",
+        /// Another hook rewrote it.
+        OtherInput = "ran_with_other_input",
+        /// The host dropped the request, perhaps after starting the call.
+        Unknown = "unknown_whether_it_ran",
+    }
+}
+
+struct Sighting {
+    row: Row,
+    stage: Stage,
+    request: Option<String>,
+    has_this_input: bool,
+}
+
+impl Store {
+    /// Records that a call has run.
+    pub fn finish(&self, call: &Call, now: Time) -> Result<()> {
+        let fingerprint = call.fingerprint();
+        self.write(Survives::Crash, |db| {
+            let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
+            let own = find("tool_use_id = ?4 ORDER BY stage IN ('refused', 'finished'), approval_id IS NULL, id DESC")?;
+            // A call that came without its id has a record under a made one.
+            let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY id DESC"));
+            let ran: Vec<Sighting> = match own {
+                // Identical calls' dialogs cannot be told apart, so an approval may have released either one.
+                Some(own) if own.request.is_some() && own.has_this_input && own.stage != Stage::Released => {
+                    let twin = find("fingerprint = ?3 AND stage = 'released' AND approval_id IS NOT NULL ORDER BY id")?;
+                    let waiting = || find("fingerprint = ?3 AND stage = 'held' ORDER BY id");
+                    let other = if twin.is_none() && own.stage == Stage::Finished { waiting()? } else { twin };
+                    vec![other.unwrap_or(own)]
+                }
+                Some(own) if own.has_this_input => vec![own],
+                own => own.into_iter().chain(stand_in()?).collect(),
+            };
+            if ran.is_empty() {
+                let row = Entry::new(call, None)?.insert(db, Stage::Finished, &Decision::because(Effect::Pass, "not_judged"), now)?;
+                db.execute("UPDATE calls SET ran = 1 WHERE id = ?", [row.0])?;
+            }
+            ran.iter().try_for_each(|sighting| mark_finished(db, sighting, call, now))
+        })
+    }
+
+    /// Closes the calls of one agent's turn that have not finished, or with no `turn` those of the whole session.
+    pub fn abandon(
+        &self,
+        host: Host,
+        session: &str,
+        turn: Option<(&str, &[String])>,
+        now: Time,
+    ) -> Result<()> {
+        let (agent, ids) = turn.unzip();
+        let ids = ids.map(serde_json::to_string).transpose()?;
+        self.write(Survives::Crash, |db| {
+            let mut held = db.prepare(&format!(
+                "SELECT id FROM requests INDEXED BY open_requests WHERE open AND session_id = ?1 AND (?2 IS NULL OR agent_id = ?2
+                    AND (tool_use_id GLOB '{MADE_ID}*' OR tool_use_id IN (SELECT value FROM json_each(?3))))"
+            ))?;
+            let held: Vec<String> = held.query_map(params![session, agent, ids], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            if !held.is_empty() {
+                requests::expire_lapsed(db, now)?;
+            }
+            held.iter().try_for_each(|request| queue::cancel(db, request, &host.actor(), now))
+        })
+    }
+}
+
+fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> Result<Option<Sighting>> {
+    let query = format!(
+        "SELECT id, stage, approval_id, fingerprint = ?3, ?4 FROM calls WHERE session_id = ?1 AND agent_id = ?2 AND {condition} LIMIT 1"
+    );
+    let sighting = |row: &rusqlite::Row| {
+        Ok(Sighting {
+            row: Row(row.get(0)?),
+            stage: row.get(1)?,
+            request: row.get(2)?,
+            has_this_input: row.get(3)?,
+        })
+    };
+    Ok(db
+        .query_row(&query, params![id.session, id.agent, fingerprint, id.tool_use_id], sighting)
+        .optional()?)
+}
+
+fn mark_finished(db: &Connection, sighting: &Sighting, call: &Call, now: Time) -> Result<()> {
+    let Sighting { row, request, has_this_input, .. } = sighting;
+    if let Some(request) = request {
+        requests::expire_lapsed(db, now)?;
+        let reason: Option<String> =
+            db.query_row("SELECT reason_code FROM calls WHERE id = ?", [row.0], |row| row.get(0))?;
+        requests::record(db, request, &Reply::new(Choice::Allow, &call.host.actor()), now)?;
+        queue::close(db, request, Stage::Released, reason.as_deref(), None)?;
+    }
+    // The answers to a question are added to its input.
+    let rewritten = (!has_this_input && !call.tool.is_dialog()).then_some(Remark::OtherInput);
+    let overruled = if request.is_some() { Remark::HostAllowedFirst } else { Remark::DespiteDeny };
+    db.execute(
+        "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = 1 WHERE id = ?",
+        params![rewritten, overruled, row.0],
+    )?;
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! A held call's side of the queue: it joins a request, and in the end takes its answer.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use rusqlite::{Connection, params};
+
+use super::calls::{Row, Stage};
+use super::requests::{self, Choice, Reply, Status};
+use super::{Answer, Store, Survives, Verdict};
+use crate::call::Input;
+use crate::policy::{Decision, Effect};
+use crate::time::{Lifetime, Time};
+
+/// A claim on the answer to one request. Its holder counts as waiting.
+#[must_use]
+#[derive(Debug)]
+pub(crate) struct Ticket {
+    pub(super) row: Row,
+    pub request: String,
+    /// This call made the request, and did not find it.
+    pub is_new: bool,
+    /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
+    pub deadline: Instant,
+}
+
+pub(super) fn enqueue(
+    db: &Connection,
+    row: Row,
+    input: &Input,
+    decision: &Decision,
+    lifetime: Lifetime,
+    client_pid: Option<i32>,
+    now: Time,
+) -> Result<String> {
+    let id = format!("apr_{}", ulid::Ulid::generate());
+    db.execute(
+        "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
+            advice, client_pid, status, created_at, expires_at, input)
+         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ? FROM calls WHERE id = ?",
+        params![
+            id, decision.rule_id, decision.reason_code, decision.advice, client_pid, now,
+            now.plus(lifetime.duration()), serde_json::to_string(input)?, row.0
+        ],
+    )?;
+    db.execute(
+        "UPDATE calls SET stage = 'held', effect = 'ask', rule_id = ?, reason_code = ?, approval_id = ?, wrote_back = 0 WHERE id = ?",
+        params![decision.rule_id, decision.reason_code, id, row.0],
+    )?;
+    Ok(id)
+}
+
+/// Gives the call of `request` its final stage, and with it the effect that the audit shows.
+pub(super) fn close(
+    db: &Connection,
+    request: &str,
+    stage: Stage,
+    reason_code: Option<&str>,
+    ran: Option<bool>,
+) -> Result<()> {
+    let effect = if stage == Stage::Refused { Effect::Deny } else { Effect::Allow };
+    db.execute(
+        "UPDATE calls SET stage = ?, effect = ?, reason_code = ?, ran = ? WHERE id = (SELECT call FROM requests WHERE id = ? AND open)",
+        params![stage, effect, reason_code, ran, request],
+    )?;
+    db.execute("UPDATE requests SET open = 0 WHERE id = ?", [request])?;
+    Ok(())
+}
+
+/// Ends a request that its host has dropped. Whether the call ran is not known.
+pub(super) fn cancel(db: &Connection, request: &str, actor: &str, now: Time) -> Result<()> {
+    const REASON: &str = "cancelled";
+    close(db, request, Stage::Refused, Some(REASON), None)?;
+    requests::record(
+        db,
+        request,
+        &Reply { reason_code: Some(REASON.into()), ..Reply::new(Choice::Deny, actor) },
+        now,
+    )
+}
+
+impl Store {
+    /// Starts to wait on a request, for no longer than `max_wait`: the process that made it may have had more time.
+    pub(super) fn join(
+        &self,
+        db: &Connection,
+        request: &str,
+        is_new: bool,
+        max_wait: Lifetime,
+        now: Time,
+    ) -> Result<Ticket> {
+        let query = "SELECT call, expires_at FROM requests WHERE id = ?";
+        let (row, expires_at): (_, Time) =
+            db.query_row(query, [request], |found| Ok((Row(found.get(0)?), found.get(1)?)))?;
+        self.waiters.join(row)?;
+        let left = expires_at.since(now).min(max_wait.duration()).try_into().unwrap_or_default();
+        Ok(Ticket { row, request: request.to_owned(), is_new, deadline: Instant::now() + left })
+    }
+
+    /// Whether there is still nothing to do but wait. This is what a waiter polls.
+    pub fn is_pending(&self, ticket: &Ticket, now: Time) -> Result<bool> {
+        let query =
+            format!("SELECT status = 'pending' AND NOT ({}) FROM requests WHERE id = ?2", requests::LAPSED);
+        self.read(|db| db.prepare_cached(&query)?.query_row(params![now, ticket.request], |row| row.get(0)))
+    }
+
+    /// Takes the answer to a request that is no longer pending, or that the policy has turned against.
+    ///
+    /// `current` is what the policy says now. An approval is spent only if `may_allow`; otherwise it is left for
+    /// the host to act on.
+    pub fn conclude(&self, ticket: Ticket, current: &Decision, may_allow: bool, now: Time) -> Result<Answer> {
+        let Ticket { row, request, .. } = ticket;
+        let verdict = self.write(Survives::PowerLoss, |db| {
+            requests::expire_lapsed(db, now)?;
+            let (status, stage, so_far) = standing(db, &request)?;
+            Ok(match (stage, status) {
+                (Stage::Refused, _) => Verdict::deny(&so_far),
+                (Stage::Released | Stage::Finished, _) => {
+                    Verdict::deny(&Decision::because(Effect::Deny, "already_executed"))
+                }
+                (Stage::Held, _) if current.effect == Effect::Deny => {
+                    close(db, &request, Stage::Refused, current.reason_code.as_deref(), Some(false))?;
+                    db.execute("UPDATE calls SET rule_id = ? WHERE id = ?", params![current.rule_id, row.0])?;
+                    let reply = Reply {
+                        reason_code: current.reason_code.clone(),
+                        ..Reply::new(Choice::Deny, "askgate:policy")
+                    };
+                    requests::record(db, &request, &reply, now)?;
+                    Verdict::deny(current)
+                }
+                (Stage::Held, Status::Approved) if may_allow => {
+                    close(db, &request, Stage::Released, so_far.reason_code.as_deref(), None)?;
+                    Verdict::allow(true)
+                }
+                (Stage::Held, Status::Approved) => Verdict::Pass,
+                (Stage::Held | Stage::Judged, _) => {
+                    anyhow::bail!("the request {request} has no answer yet; was the clock set back?")
+                }
+            })
+        })?;
+        self.waiters.leave(row)?;
+        Ok(Answer { row, verdict })
+    }
+
+    /// Whether the call has gone ahead without this waiter.
+    pub fn is_overtaken(&self, ticket: &Ticket) -> Result<bool> {
+        let query = "SELECT stage IN ('released', 'finished') FROM calls WHERE id = ?";
+        self.read(|db| db.query_row(query, [ticket.row.0], |row| row.get(0)))
+    }
+
+    /// Ends the request, unless it has ended already.
+    pub fn cancel(&self, ticket: &Ticket, actor: &str, now: Time) -> Result<()> {
+        self.write(Survives::PowerLoss, |db| {
+            requests::expire_lapsed(db, now)?;
+            cancel(db, &ticket.request, actor, now)
+        })
+    }
+
+    /// Ends the request as expired whatever the wall clock says, unless it has ended already.
+    pub fn expire(&self, ticket: &Ticket) -> Result<()> {
+        self.write(Survives::PowerLoss, |db| requests::expire(db, &ticket.request))
+    }
+}
+
+/// Where a request and its call stand, and the rule, reason and advice that go with that.
+fn standing(db: &Connection, request: &str) -> rusqlite::Result<(Status, Stage, Decision)> {
+    db.query_row(
+        "SELECT r.status, c.stage, c.effect, c.rule_id, iif(r.open, ifnull(d.reason_code, c.reason_code), c.reason_code),
+            ifnull(d.message, r.advice)
+         FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
+        [request],
+        |row| {
+            let decision = Decision { effect: row.get(2)?, rule_id: row.get(3)?, reason_code: row.get(4)?, advice: row.get(5)? };
+            Ok((row.get(0)?, row.get(1)?, decision))
+        },
+    )
+}

@@ -1,0 +1,55 @@
+//! Tells whether any process waits for a call's answer.
+//!
+//! A waiter holds a shared lock on one byte of a file, at the offset of the call's row. The kernel drops the
+//! lock when the process dies, however it dies, which no record in the database could promise.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+
+use super::calls::Row;
+
+pub(super) struct Waiters {
+    path: PathBuf,
+    /// Opened once: closing any descriptor of a file drops all of a process's locks on it.
+    file: OnceCell<File>,
+}
+
+impl Waiters {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: OnceCell::new() }
+    }
+
+    pub fn join(&self, row: Row) -> Result<()> {
+        fcntl(self.file()?, FcntlArg::F_SETLK(&byte(row, libc::F_RDLCK as _)))?;
+        Ok(())
+    }
+
+    pub fn leave(&self, row: Row) -> Result<()> {
+        fcntl(self.file()?, FcntlArg::F_SETLK(&byte(row, libc::F_UNLCK as _)))?;
+        Ok(())
+    }
+
+    /// Whether another process waits.
+    pub fn any(&self, row: Row) -> Result<bool> {
+        let mut probe = byte(row, libc::F_WRLCK as _);
+        fcntl(self.file()?, FcntlArg::F_GETLK(&mut probe))?;
+        Ok(probe.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    fn file(&self) -> Result<&File> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let file = super::private_file(&self.path)?;
+        Ok(self.file.get_or_init(|| file))
+    }
+}
+
+fn byte(row: Row, kind: libc::c_short) -> libc::flock {
+    libc::flock { l_type: kind, l_whence: libc::SEEK_SET as _, l_start: row.0, l_len: 1, l_pid: 0 }
+}

@@ -1,0 +1,146 @@
+//! Moments and durations as askgate stores, reads and shows them.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
+use serde::{Deserialize, Serialize};
+
+/// A moment, to the millisecond: an integer in SQL, RFC 3339 in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Time(Timestamp);
+
+impl Time {
+    pub fn now() -> Self {
+        Self::whole(Timestamp::now())
+    }
+
+    fn whole(exact: Timestamp) -> Self {
+        Self(Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or(exact))
+    }
+
+    pub fn millis(self) -> i64 {
+        self.0.as_millisecond()
+    }
+
+    pub fn plus(self, duration: SignedDuration) -> Self {
+        Self::whole(self.0.saturating_add(duration).unwrap_or(self.0))
+    }
+
+    pub fn since(self, earlier: Self) -> SignedDuration {
+        self.0.duration_since(earlier.0)
+    }
+
+    /// In the machine's time zone, for people.
+    pub fn local(self) -> String {
+        self.0.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+    }
+}
+
+/// Reads how long ago (`2h`, `7d`), a timestamp, or a date and time in the machine's zone.
+impl FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let local = || text.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(TimeZone::system());
+        match duration(text) {
+            Ok(ago) => Ok(Self::now().plus(-ago)),
+            Err(_) => text.parse().or_else(|_| local().map(|zoned| zoned.timestamp())).map(Self).map_err(|_| {
+                format!("{text:?} is no time; write how long ago (2h, 7d) or a date (2026-09-23, 2026-09-23T09:00Z)")
+            }),
+        }
+    }
+}
+
+/// Reads `90s`, `15m`, `1h30m` or `7d`.
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, String> {
+    text.to_ascii_lowercase()
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .ok()
+        .filter(|duration| !duration.is_negative())
+        .ok_or_else(|| format!("{text:?} is no duration; write one like 90s, 15m or 2h"))
+}
+
+/// A duration at a glance: `45s`, `14m 5s`, `3h 20m`.
+pub(crate) fn roughly(duration: SignedDuration) -> String {
+    let seconds = duration.as_secs().max(0);
+    let kept = if seconds < 3600 {
+        SignedDuration::from_secs(seconds)
+    } else {
+        SignedDuration::from_mins(duration.as_mins())
+    };
+    format!("{kept:#}")
+}
+
+/// How long a request may stay open: more than nothing, and at most a day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Lifetime(SignedDuration);
+
+impl Lifetime {
+    pub const LONGEST: Self = Self(SignedDuration::from_hours(24));
+    pub const DEFAULT: Self = Self(SignedDuration::from_mins(15));
+
+    pub fn duration(self) -> SignedDuration {
+        self.0
+    }
+}
+
+impl FromStr for Lifetime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lifetime = Self(duration(text)?);
+        if lifetime.0.is_zero() || lifetime > Self::LONGEST {
+            return Err(format!("a request cannot live for {text}; choose more than 0s and at most 24h"));
+        }
+        Ok(lifetime)
+    }
+}
+
+impl TryFrom<String> for Lifetime {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Lifetime> for String {
+    fn from(lifetime: Lifetime) -> Self {
+        lifetime.to_string()
+    }
+}
+
+impl fmt::Display for Lifetime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl rusqlite::ToSql for Time {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(self.millis().into())
+    }
+}
+
+impl FromSql for Time {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let millis = value.as_i64()?;
+        Timestamp::from_millisecond(millis).map(Self).map_err(|_| FromSqlError::OutOfRange(millis))
+    }
+}
+
+impl schemars::JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "format": "date-time" })
+    }
+}
