@@ -1,0 +1,29 @@
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from model import Model
+from rig import ASKGATE, CLIENT, Rig
+
+
+def pytest_sessionstart():
+    for path, cure in (ASKGATE, "`cargo build`, or set ASKGATE_BIN"), (CLIENT, "`npm ci` in tests/e2e"):
+        if not path.exists():
+            raise pytest.UsageError(f"{path} is missing; run {cure}")
+
+
+@pytest.fixture
+def model():
+    with closing(Model()) as model:
+        yield model
+
+
+@pytest.fixture
+def rig(model):
+    # Not pytest's own folder: a socket's path must be short.
+    with (
+        tempfile.TemporaryDirectory(prefix="askgate-", ignore_cleanup_errors=True) as root,
+        closing(Rig(Path(root).resolve(), model)) as rig,
+    ):
+        yield rig
