@@ -12,6 +12,7 @@ mod files;
 mod gate;
 mod glob;
 mod hosts;
+mod inbox;
 mod json;
 mod mask;
 mod notify;

@@ -49,18 +49,9 @@ impl Explain {
 pub(super) fn print(gate: &Gate, call: &Call) -> Result<()> {
     let layers = gate.layers(&call.scene)?;
     let Judgement { decision, stamp, actions } = gate.judge(&layers, call)?;
-    let findings = layers.findings(call, &actions);
-    let rows: Vec<_> = (findings.iter().filter(|found| found.rule.is_some() || found.action.needs_allow()))
-        .map(|found| match &found.rule {
-            Some((effect, id, Match::Maybe)) => vec![
-                effect_cell(Effect::Ask, format!("maybe {effect}")),
-                cell(id),
-                cell(found.action.to_string()),
-            ],
-            Some((effect, id, _)) => {
-                vec![effect_cell(*effect, effect.as_str()), cell(id), cell(found.action.to_string())]
-            }
-            None => ["-", "no rule", &found.action.to_string()].map(cell).into(),
+    let rows: Vec<_> = view::actions(&layers, call, &actions)
+        .map(|ruling| {
+            vec![effect_cell(ruling.effect, ruling.verdict), cell(ruling.rule), cell(ruling.action)]
         })
         .collect();
     if !rows.is_empty() {

@@ -66,6 +66,9 @@ enum Command {
     /// Refuse a waiting call
     #[command(after_help = "Example:\n  askgate deny 7QK2MD --message 'Push to a branch instead.'")]
     Deny(queue::Answer),
+    /// Watch and answer requests in a full-screen list
+    #[command(after_help = "Example:\n  askgate inbox")]
+    Inbox,
     /// List past calls, latest first
     #[command(after_help = "Example:\n  askgate audit --since 2h --effect deny")]
     Audit(audit::Audit),
@@ -117,6 +120,7 @@ fn run(command: Command, places: &Places) -> Result<ExitCode> {
         Command::Show(show) => show.run(files()?),
         Command::Approve(approve) => approve.run(&files()?),
         Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
+        Command::Inbox => crate::inbox::run(files()?).map(|()| Outcome::Done),
         Command::Audit(audit) => audit.run(&files()?),
         Command::Explain(explain) => explain.run(files()?),
         Command::Policy(command) => command.run(files()?),

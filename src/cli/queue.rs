@@ -187,7 +187,7 @@ impl Answer {
         if self.json {
             output::json(&decision)?;
         } else {
-            let verb = if decision.decision == Choice::Allow { "Approved" } else { "Denied" };
+            let verb = view::verb(decision.decision);
             output::line(format!(
                 "{verb} {}: {} {}",
                 record.id,

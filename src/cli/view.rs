@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::call::Input;
-use crate::store::Request;
+use crate::actions::Actions;
+use crate::call::{Call, Input};
+use crate::policy::{Effect, Layers, Match};
+use crate::store::{Choice, Request, Status};
 use crate::text::shortened;
 
 /// The part of an input that says most about it. Hidden characters are still in it.
@@ -37,7 +39,42 @@ pub(crate) fn standing(request: &Request) -> String {
     let (status, expiry) = (request.record.status, request.record.expires_at.local());
     match &request.decision {
         Some(decision) => format!("{status} by {} at {}", decision.actor, decision.decided_at.local()),
-        None if status == crate::store::Status::Pending => format!("pending until {expiry}"),
+        None if status == Status::Pending => format!("pending until {expiry}"),
         None => format!("{status} at {expiry}"),
     }
+}
+
+/// The random end of a request's id, which commands take for the whole.
+pub(crate) fn short_id(request: &Request) -> &str {
+    let id = &request.record.id;
+    &id[id.floor_char_boundary(id.len().saturating_sub(6))..]
+}
+
+pub(crate) fn verb(choice: Choice) -> &'static str {
+    match choice {
+        Choice::Allow => "Approved",
+        Choice::Deny => "Denied",
+    }
+}
+
+/// What the rules say of one action, in words.
+pub(crate) struct Ruling {
+    /// `Pass` if no rule speaks of it.
+    pub effect: Effect,
+    pub verdict: String,
+    pub rule: String,
+    pub action: String,
+}
+
+/// The actions of a call that bear on its outcome.
+pub(crate) fn actions(layers: &Layers, call: &Call, actions: &Actions) -> impl Iterator<Item = Ruling> {
+    layers.findings(call, actions).into_iter().filter_map(|found| {
+        let (effect, verdict, rule) = match found.rule {
+            None | Some((Effect::Allow, ..)) if !found.action.needs_allow() => return None,
+            Some((effect, id, Match::Maybe)) => (Effect::Ask, format!("maybe {effect}"), id),
+            Some((effect, id, _)) => (effect, effect.to_string(), id),
+            None => (Effect::Pass, "-".into(), "no rule".into()),
+        };
+        Some(Ruling { effect, verdict, rule, action: found.action.to_string() })
+    })
 }

@@ -132,6 +132,15 @@ impl Store {
         self.read(|db| select(db, "r.open AND r.status = 'pending' ORDER BY r.created_at, r.call", []))
     }
 
+    /// The latest requests that have ended, newest first.
+    pub fn settled(&self, limit: u32) -> Result<Vec<Request>> {
+        self.read(|db| select(db, "r.status <> 'pending' ORDER BY r.rowid DESC LIMIT ?", [limit]))
+    }
+
+    pub fn request_by_id(&self, id: &str) -> Result<Option<Request>> {
+        Ok(self.read(|db| select(db, "r.id = ?", [id]))?.pop())
+    }
+
     /// The request that `id` names: an approval id, a unique start or end of one, or a `tool_use_id`.
     pub fn request(&self, id: &str, now: Time) -> Result<Request> {
         self.catch_up(now)?;

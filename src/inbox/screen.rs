@@ -1,0 +1,65 @@
+//! The terminal, taken over for as long as a [`Screen`] lives.
+
+use std::io::{self, stdout};
+use std::mem::ManuallyDrop;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use anyhow::{Context, Result};
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
+use ratatui::{DefaultTerminal, Frame, Terminal};
+
+use crate::text;
+
+pub(super) struct Screen {
+    /// Its own `drop` panics once the terminal has hung up.
+    terminal: ManuallyDrop<DefaultTerminal>,
+    events: Receiver<(io::Result<Event>, Instant)>,
+    panics: Receiver<String>,
+}
+
+impl Screen {
+    pub fn take_over() -> Result<Self> {
+        let terminal = ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?);
+        // Not `ratatui::init`: its hook gives the terminal back even for a panic that the shell parser catches.
+        let (report, panics) = mpsc::channel();
+        panic::set_hook(Box::new(move |panic| drop(report.send(panic.to_string()))));
+        let (send, events) = mpsc::channel();
+        let screen = Self { terminal, events, panics };
+        terminal::enable_raw_mode()?;
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        // On a thread of its own, a key is timed as it comes, and a read that never returns holds up nothing.
+        thread::Builder::new().spawn(move || while send.send((event::read(), Instant::now())).is_ok() {})?;
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.terminal.draw(render).map(drop).context("cannot write to the terminal")
+    }
+
+    /// The next event and when it came, if one does in time.
+    pub fn next_event(&self, patience: Duration) -> Result<Option<(Event, Instant)>> {
+        match self.events.recv_timeout(patience) {
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            received => {
+                let (event, at) = received?;
+                Ok(Some((event.context("cannot read from the terminal")?, at)))
+            }
+        }
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+        if thread::panicking() {
+            // Printed any earlier, it would have vanished with the alternate screen.
+            self.panics.try_iter().for_each(text::warn);
+        }
+    }
+}
