@@ -137,5 +137,7 @@ pub(super) fn ls_files(it: &mut Invocation) -> Word {
 fn toplevel(it: &Invocation) -> Option<String> {
     let disk = it.analysis.scene.disk;
     let cwd = disk.resolve(it.world.cwd().filter(|_| disk == Disk::Local)?).real;
-    scene::work_tree(cwd.as_ref())?.to_str().map(str::to_owned)
+    // Elsewhere git fails, and prints nothing.
+    let is_in_work_tree = disk.is_folder(cwd.as_ref())? && !cwd.split('/').any(|step| step == ".git");
+    scene::work_tree(cwd.as_ref()).filter(|_| is_in_work_tree)?.to_str().map(str::to_owned)
 }

@@ -100,7 +100,6 @@ impl Analysis<'_> {
 
     /// Walks one level deeper, unless that is past a limit.
     pub fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        self.control.commands += 1;
         if self.control.depth >= parse::DEEPEST
             || self.control.commands > MOST_COMMANDS
             || self.is_exhausted()
@@ -201,6 +200,7 @@ impl Analysis<'_> {
     fn command(&mut self, command: &Command, worlds: Vec<World>, stdin: Stdin) -> Flow {
         let mut all = Flow::either(Vec::new());
         for (index, world) in worlds.into_iter().enumerate() {
+            self.control.commands += 1;
             let flow = self.nested(|this| match command {
                 Command::Simple(simple) => this.simple(simple, world.clone(), stdin),
                 Command::Compound(compound, redirects) => {

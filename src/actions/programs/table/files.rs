@@ -32,8 +32,9 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "-e|--extension -t|--type -d|--max-depth -E|--exclude -S|--size --changed-within"), (List, "--search-path"),
                      (Folder, "--base-directory"), (OpaqueFlag, "-x|--exec -X|--exec-batch")], ..LISTER },
 
-    Row { names: "cat tac nl rev od hexdump strings base64 base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
-                  expand unexpand fmt fold zcat more", options: &[(Write, "--output")], ..READER },
+    Row { names: "cat tac nl rev od hexdump strings base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
+                  expand unexpand fmt fold zcat more", ..READER },
+    Row { names: "base64", options: &[(Write, "-o|--output"), (Read, "--input"), (Text, "-w|--wrap -b|--break")], ..READER },
     Row { names: "less bat batcat", options: &[(Write, "-o|-O|--log-file"), (Text, "-l|--language -r|--line-range --style"), (Opaque, "--pager")], ..READER },
     Row { names: "head tail", options: &[(Text, "-n|--lines -c|--bytes -s|--sleep-interval --pid")], also: Some(prints::some_lines), ..READER },
     Row { names: "wc", options: &[(Opaque, "--files0-from")], also: Some(prints::numbers), ..READER },

@@ -1,0 +1,107 @@
+//! `doctor`, and the help that a stranger reads.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::install::{client, read, settings};
+use crate::support::Sandbox;
+
+fn installed(flags: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    client(&sandbox, "2.1.358");
+    sandbox.run(&[&["install"], flags].concat()).ok();
+    sandbox.hook(&[], &sandbox.bash("1", "ls")).ok();
+    sandbox
+}
+
+fn edit(sandbox: &Sandbox, change: impl FnOnce(&mut Value)) {
+    let mut keys = read(&settings(sandbox));
+    change(&mut keys);
+    sandbox.write(settings(sandbox), keys.to_string());
+}
+
+/// Checks that one finding of this level has the words, and a cure.
+#[track_caller]
+fn assert_finds(sandbox: &Sandbox, level: &str, words: &str) {
+    let output = sandbox.run(&["doctor", "--json"]);
+    let is_it = |check: &Value| check["level"] == level && check["finding"].as_str().unwrap().contains(words) && check["cure"].is_string();
+    assert!(output.lines().iter().any(is_it), "{words}: {output:#?}");
+    assert_eq!(output.code, Some(i32::from(level == "fail")), "{output:#?}");
+}
+
+#[test]
+fn a_sound_installation_passes_and_its_audit_is_left_alone() {
+    let sandbox = installed(&[]);
+    let checks = sandbox.records(&["doctor"]);
+    assert!(checks.iter().all(|check| check["level"] == "ok"), "{checks:#?}");
+    assert!(checks.iter().any(|check| check["check"] == "round trip"));
+    assert_eq!(sandbox.records(&["audit"]).len(), 1);
+}
+
+#[test]
+fn it_finds_each_fault_in_the_registration() {
+    type Change = fn(&mut Value);
+    let faults: [(Change, &str); 8] = [
+        (|hooks| *hooks = json!({}), "not registered"),
+        (|hooks| hooks["PostToolUse"] = json!([]), "PostToolUse is not registered"),
+        (|hooks| hooks["PreToolUse"] = json!([hooks["PreToolUse"][0], hooks["PreToolUse"][0]]), "2 times"),
+        (|hooks| hooks["PreToolUse"][0]["matcher"] = json!("Bash"), "some calls only"),
+        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["timeout"] = json!(60), "times out"),
+        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["onFailure"] = json!(null), "onFailure"),
+        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["command"] = json!("/gone/askgate"), "/gone/askgate"),
+        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["args"][1] = json!("--unheard-of"), "--unheard-of"),
+    ];
+    for (change, words) in faults {
+        let sandbox = installed(&[]);
+        edit(&sandbox, |keys| change(&mut keys["hooks"]));
+        assert_finds(&sandbox, "fail", words);
+    }
+}
+
+#[test]
+fn it_finds_each_fault_around_it() {
+    type Change = fn(&Sandbox);
+    let faults: [(Change, &str, &str); 9] = [
+        (|it| drop(it.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#)), "fail", "settings.local.json"),
+        (|it| drop(it.write(".claude/settings.json", "{")), "fail", "settings.json:1:"),
+        (|it| it.set_policy(json!({ "version": 1, "rulez": [] })), "fail", "did you mean"),
+        (|it| fs::set_permissions(it.db(), Permissions::from_mode(0o644)).unwrap(), "fail", "644"),
+        (|it| client(it, "2.1.200"), "fail", "2.1.200"),
+        (|it| fs::remove_file(it.root.join("bin/claude")).unwrap(), "warn", "no Claude Code"),
+        (|it| drop(it.write(".askgate/policy.json", r#"{"version": 1}"#)), "warn", "not trusted"),
+        (|it| drop(it.write(".claude/settings.json", r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": "rewrite"}]}]}}"#)), "warn", "rewrite"),
+        (|it| fs::remove_file(it.db()).unwrap(), "warn", "never"),
+    ];
+    for (change, level, words) in faults {
+        let sandbox = installed(&[]);
+        change(&sandbox);
+        assert_finds(&sandbox, level, words);
+    }
+}
+
+#[test]
+fn it_says_when_the_policy_is_not_enforced() {
+    assert_finds(&installed(&["--observe"]), "warn", "not enforced");
+}
+
+#[test]
+fn every_command_has_an_example_in_its_help() {
+    fn check(sandbox: &Sandbox, command: &[&str]) -> usize {
+        let help = sandbox.run(&[command, &["--help"]].concat()).ok().stdout;
+        assert!(help.contains("Example"), "{command:?}");
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+        1 + listed.filter(|name| *name != "help").map(|name| check(sandbox, &[command, &[name]].concat())).sum::<usize>()
+    }
+    assert!(check(&Sandbox::new(), &[]) > 20);
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_commands() {
+    let sandbox = Sandbox::new();
+    for args in [&["completions", "bash"][..], &["completions", "zsh"], &["completions", "fish"], &["man"]] {
+        let text = sandbox.run(args).ok().stdout;
+        assert!(text.contains("approve") && text.contains("reason"), "{args:?}");
+    }
+}

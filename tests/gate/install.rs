@@ -1,0 +1,148 @@
+//! `install` and `uninstall`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::{BINARY, Running, Sandbox};
+
+const OTHERS: &str = r#"{
+    "model": "opus",
+    "hooks": {
+        "Stop": [],
+        "PreToolUse": [
+            {
+                "matcher": "Bash",
+                "hooks": [
+                    {
+                        "type": "command",
+                        "command": "echo askgate hook"
+                    }
+                ]
+            }
+        ]
+    },
+    "big": 12345678901234567890123
+}
+"#;
+
+pub fn settings(sandbox: &Sandbox) -> PathBuf {
+    sandbox.home.join(".claude/settings.json")
+}
+
+pub fn read(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// Puts a program on the sandbox's PATH that tells its version as the client does.
+pub fn client(sandbox: &Sandbox, version: &str) {
+    let script = sandbox.write(sandbox.root.join("bin/claude"), format!("#!/bin/sh\necho '{version} (Claude Code)'\n"));
+    fs::set_permissions(script, Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn it_registers_a_hook_that_blocks_on_failure_and_outlasts_any_request() {
+    let sandbox = Sandbox::new();
+    client(&sandbox, "2.1.358");
+    sandbox.run(&["install", "--ask", "wait"]).ok();
+    let hook = &read(&settings(&sandbox))["hooks"]["PreToolUse"][0]["hooks"][0];
+    assert_eq!([&hook["command"], &hook["onFailure"]], [BINARY, "block"]);
+    assert_eq!(hook["args"], json!(["hook", "--max-wait", "24h", "--policy", sandbox.policy(), "--db", sandbox.db(), "--ask", "wait"]));
+    assert!(hook["timeout"].as_u64().unwrap() > 24 * 3600);
+    assert_eq!(fs::read_to_string(sandbox.policy()).unwrap(), include_str!("../../policies/standard.json"));
+}
+
+#[test]
+fn it_keeps_what_else_is_there_and_uninstall_restores_it() {
+    for original in [OTHERS.to_owned(), OTHERS.replace('\n', "\r\n")] {
+        let sandbox = Sandbox::new();
+        let file = sandbox.write(settings(&sandbox), &original);
+        sandbox.run(&["install"]).ok();
+        let installed = fs::read_to_string(&file).unwrap();
+        assert_eq!(read(&file)["hooks"]["PreToolUse"][0]["matcher"], "Bash");
+        assert_eq!(fs::read_to_string(file.with_extension("json.bak")).unwrap(), original);
+
+        assert!(sandbox.run(&["install"]).ok().stdout.contains("Nothing to change"));
+        assert_eq!(fs::read_to_string(&file).unwrap(), installed);
+        sandbox.run(&["uninstall"]).ok();
+        assert_eq!(fs::read_to_string(&file).unwrap(), original);
+    }
+}
+
+#[test]
+fn it_replaces_a_hook_that_was_registered_by_hand() {
+    let sandbox = Sandbox::new();
+    let group = |command| json!({ "hooks": [{ "type": "command", "command": command }] });
+    let file = sandbox.write(settings(&sandbox), json!({ "hooks": { "PreToolUse": [group("askgate hook"), group("lint")] } }).to_string());
+    sandbox.run(&["install"]).ok();
+    let groups = read(&file)["hooks"]["PreToolUse"].take();
+    assert_eq!((groups.as_array().unwrap().len(), &groups[0]["hooks"][0]["onFailure"], &groups[1]), (2, &json!("block"), &group("lint")));
+}
+
+#[test]
+fn it_writes_through_a_symlink_and_keeps_the_mode() {
+    let sandbox = Sandbox::new();
+    let real = sandbox.write("../dotfiles/settings.json", "\u{feff}{}");
+    fs::set_permissions(&real, Permissions::from_mode(0o600)).unwrap();
+    fs::create_dir(sandbox.home.join(".claude")).unwrap();
+    symlink("../dotfiles/settings.json", settings(&sandbox)).unwrap();
+    sandbox.run(&["install"]).ok();
+    assert!(settings(&sandbox).is_symlink() && read(&real)["hooks"].is_object());
+    assert_eq!(fs::metadata(real).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_file_that_it_cannot_parse_is_left_untouched() {
+    for (text, reason) in [("{\n  // mine\n}", "settings.json:2:3: JSON has no comments"), (r#"{"hooks": []}"#, "must be an object"), ("[]", "expected a map")] {
+        let sandbox = Sandbox::new();
+        let file = sandbox.write(settings(&sandbox), text);
+        sandbox.run(&["install"]).fails(1, &[reason]);
+        assert_eq!(fs::read_to_string(file).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_dry_run_writes_nothing() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.run(&["install", "--dry-run"]).ok().json()["hooks"]["PreToolUse"].is_array());
+    assert!(!settings(&sandbox).exists() && !sandbox.policy().exists() && !sandbox.db().exists());
+}
+
+#[test]
+fn each_scope_has_its_file_and_only_one_has_the_hook() {
+    let sandbox = Sandbox::new();
+    for (flag, file) in [("--project", ".claude/settings.json"), ("--local", ".claude/settings.local.json")] {
+        sandbox.run(&["install", flag]).ok();
+        assert!(read(&sandbox.project.join(file))["hooks"].is_object());
+        sandbox.run(&["install"]).fails(1, &[file, &format!("askgate uninstall {flag}")]);
+        sandbox.run(&["uninstall", flag]).ok();
+    }
+    let elsewhere = sandbox.root.join("config");
+    Running::start(sandbox.command(&["install"]).env("CLAUDE_CONFIG_DIR", &elsewhere), "").finish().ok();
+    assert!(elsewhere.join("settings.json").exists() && !settings(&sandbox).exists());
+}
+
+#[test]
+fn an_old_client_gets_only_what_it_can_read() {
+    let sandbox = Sandbox::new();
+    client(&sandbox, "2.1.100");
+    let policy = sandbox.write("it's $HOME/policy.json", r#"{"version": 1, "default": "deny"}"#);
+    assert!(sandbox.run(&["install", "--policy", policy.to_str().unwrap()]).ok().stderr.contains("update it"));
+    let events = read(&settings(&sandbox))["hooks"].take();
+    assert!(events.get("PreSkillShellCommand").is_none() && events.get("PostToolBatch").is_none());
+
+    let hook = &events["PreToolUse"][0]["hooks"][0];
+    assert!(hook.get("args").is_none());
+    let mut shell = sandbox.program("/bin/sh");
+    shell.args(["-c", hook["command"].as_str().unwrap()]);
+    assert_eq!(Running::start(&mut shell, sandbox.bash("1", "ls").to_string()).finish().decision(), "deny");
+}
+
+#[test]
+fn it_will_not_register_a_broken_policy() {
+    let sandbox = Sandbox::with_policy(json!({ "version": "one" }));
+    sandbox.run(&["install"]).fails(1, &["policy.json:1:"]);
+    assert!(!settings(&sandbox).exists());
+}

@@ -1,0 +1,89 @@
+//! A project's policy beside the user's.
+
+use serde_json::{Value, json};
+
+use crate::support::{Running, Sandbox};
+
+fn sandbox(project_policy: Value) -> Sandbox {
+    let sandbox = Sandbox::with_rules(json!([
+        { "id": "mine", "effect": "allow", "command": ["ls", "pwd", "rtk"] },
+        { "id": "never", "effect": "deny", "command": "boom" },
+    ]));
+    sandbox.write(".askgate/policy.json", project_policy.to_string());
+    sandbox
+}
+
+fn team_policy() -> Value {
+    json!({ "version": 7, "wrappers": ["just"], "rules": [
+        { "id": "team", "effect": "allow", "command": ["make", "boom", "just"] },
+        { "id": "no-pwd", "effect": "deny", "command": "pwd" },
+    ]})
+}
+
+fn effects<const N: usize>(sandbox: &Sandbox, lines: [&str; N]) -> [String; N] {
+    lines.map(|line| sandbox.effect_of(line))
+}
+
+#[test]
+fn an_untrusted_project_can_only_tighten() {
+    let sandbox = sandbox(team_policy());
+    assert_eq!(effects(&sandbox, ["ls", "make", "pwd", "just pwd", "just ls"]), ["allow", "ask", "deny", "deny", "ask"]);
+}
+
+#[test]
+fn the_version_on_record_is_that_of_the_file_that_decided() {
+    let sandbox = sandbox(team_policy());
+    for line in ["ls", "pwd"] {
+        sandbox.hook(&[], &sandbox.bash(line, line)).ok();
+    }
+    let versions: Vec<Value> = sandbox.records(&["audit"]).iter().map(|record| record["policy_version"].clone()).collect();
+    assert_eq!(versions, [7, 1]);
+}
+
+#[test]
+fn a_default_that_a_project_states_tightens_too() {
+    let sandbox = sandbox(json!({ "version": 1, "default": "deny", "rules": [{ "id": "ls", "effect": "allow", "command": "ls" }] }));
+    assert_eq!(effects(&sandbox, ["ls", "pwd"]), ["allow", "deny"]);
+}
+
+#[test]
+fn trust_joins_the_rules_until_the_content_changes_and_overturns_no_deny() {
+    let sandbox = sandbox(team_policy());
+    assert!(sandbox.run(&["policy", "trust"]).ok().stdout.contains("make"));
+    assert_eq!(effects(&sandbox, ["make", "just ls", "boom", "pwd"]), ["allow", "allow", "deny", "deny"]);
+
+    sandbox.write(".askgate/policy.json", format!("{} ", team_policy()));
+    assert_eq!(sandbox.effect_of("make"), "ask");
+    sandbox.write(".askgate/policy.json", team_policy().to_string());
+    sandbox.run(&["policy", "trust", "--revoke"]).ok();
+    assert_eq!(sandbox.effect_of("make"), "ask");
+}
+
+#[test]
+fn trust_reaches_the_repositorys_worktrees_and_no_other_repository() {
+    let sandbox = sandbox(team_policy());
+    sandbox.run(&["policy", "trust"]).ok();
+    sandbox.write(".git/worktrees/tree/commondir", "../..\n");
+    sandbox.write("../tree/.git", format!("gitdir: {}/.git/worktrees/tree\n", sandbox.project.display()));
+    sandbox.write("../clone/.git/HEAD", "");
+    for (folder, expected) in [("tree", "allow"), ("clone", "ask")] {
+        sandbox.write(format!("../{folder}/.askgate/policy.json"), team_policy().to_string());
+        let mut explain = sandbox.command(&["explain", "--json", "make"]);
+        let judged = Running::start(explain.current_dir(sandbox.home.join(folder)), "").finish().json();
+        assert_eq!(judged["effect"], expected, "{folder}");
+    }
+}
+
+#[test]
+fn a_broken_project_policy_blocks_and_cannot_be_trusted() {
+    let sandbox = sandbox(json!({ "version": 0 }));
+    sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &[".askgate/policy.json:1:"]);
+    sandbox.run(&["policy", "trust"]).fails(1, &[".askgate/policy.json:1:"]);
+}
+
+#[test]
+fn no_policy_turns_off_self_protection() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "allow", "rules": [{ "id": "all", "effect": "allow", "tool": "*" }] }));
+    let lines = ["ls /", "askgate approve 1", "echo > ~/.claude/settings.json", "$ANYTHING"];
+    assert_eq!(effects(&sandbox, lines), ["allow", "deny", "ask", "ask"]);
+}
