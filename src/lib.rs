@@ -8,6 +8,7 @@
 mod actions;
 mod call;
 mod cli;
+mod doctor;
 mod files;
 mod gate;
 mod glob;

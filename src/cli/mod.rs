@@ -1,8 +1,10 @@
 //! The command line: what each command takes, and the one place where errors become exit codes.
 
 mod audit;
+mod doctor;
 mod explain;
 mod install;
+mod manual;
 mod output;
 mod policy;
 mod queue;
@@ -54,6 +56,9 @@ enum Command {
     /// Remove the hook from Claude Code's settings
     #[command(after_help = "Example:\n  askgate uninstall --dry-run")]
     Uninstall(install::Uninstall),
+    /// Check the installation, and say how to mend what is wrong
+    #[command(after_help = "Example:\n  askgate doctor")]
+    Doctor(doctor::Doctor),
     /// List the requests that wait for an answer
     #[command(after_help = "Example:\n  askgate pending --follow --json")]
     Pending(queue::Pending),
@@ -81,6 +86,12 @@ enum Command {
     /// Serve one of Claude Code's hook events, from stdin
     #[command(after_help = "Example:\n  askgate hook --ask deny < examples/calls/allow.json")]
     Hook(claude_code::Options),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  askgate completions fish > ~/.config/fish/completions/askgate.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = "Example:\n  askgate man > ~/.local/share/man/man1/askgate.1")]
+    Man,
 }
 
 /// How a command ended, if not with an error.
@@ -116,6 +127,9 @@ fn run(command: Command, places: &Places) -> Result<ExitCode> {
         Command::Hook(options) => return Ok(claude_code::hook(&options, files)),
         Command::Install(install) => install.run(&files()?),
         Command::Uninstall(uninstall) => uninstall.run(&files()?),
+        Command::Doctor(doctor) => doctor.run(&files()?),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
         Command::Pending(pending) => pending.run(&files()?),
         Command::Show(show) => show.run(files()?),
         Command::Approve(approve) => approve.run(&files()?),

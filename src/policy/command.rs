@@ -184,7 +184,7 @@ fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
     let is_operand =
         |arg: &&Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful) || arg.word.splits();
     let operands: Vec<&Arg> = run.args.iter().filter(is_operand).collect();
-    let last_operand = run.args.iter().rposition(|arg| is_operand(&arg)).unwrap_or(0);
+    let last_operand = run.args.iter().rposition(|arg| arg.kind == ArgKind::Operand).unwrap_or(0);
     let more_options = run.args[last_operand..].iter().filter(|arg| !is_operand(arg)).count() > options.len();
     if exact && more_options {
         return Match::No;

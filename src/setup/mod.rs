@@ -7,7 +7,7 @@ mod settings;
 use std::path::{Path, PathBuf};
 
 pub(crate) use client::Client;
-pub(crate) use registration::HookCommand;
+pub(crate) use registration::{HookCommand, Registration};
 pub(crate) use settings::Settings;
 
 use crate::actions::Scene;

@@ -15,15 +15,19 @@ pub(crate) struct Registration {
     pub words: Vec<String>,
     /// No matcher or condition narrows it, and the client waits for it.
     pub sees_every_call: bool,
+    /// In seconds.
+    pub timeout: Option<i64>,
+    pub blocks_on_failure: bool,
 }
 
 impl Registration {
-    pub(super) fn read(event: &str, group: &Value, handler: &Value) -> Option<Self> {
+    pub fn read(event: &str, group: &Value, handler: &Value) -> Option<Self> {
         let words = words(handler)?;
         let is_unconditional =
             matches!(group["matcher"].as_str(), None | Some("" | "*" | ".*")) && handler["if"].is_null();
         let sees_every_call = is_unconditional && handler["async"] != true;
-        Some(Self { event: event.to_owned(), words, sees_every_call })
+        let (timeout, blocks_on_failure) = (handler["timeout"].as_i64(), handler["onFailure"] == "block");
+        Some(Self { event: event.to_owned(), words, sees_every_call, timeout, blocks_on_failure })
     }
 
     pub fn has(&self, flag: &str) -> bool {

@@ -35,6 +35,10 @@ impl Settings {
             .is_some_and(|value| !matches!(value, Value::Bool(false) | Value::Null))
     }
 
+    pub fn allows_managed_hooks_only(&self) -> bool {
+        self.keys.get("allowManagedHooksOnly") == Some(&Value::Bool(true))
+    }
+
     /// A variable that these settings put in the environment of hooks.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.keys.get("env")?[name].as_str()

@@ -3,6 +3,7 @@
 mod answer;
 mod audit;
 mod calls;
+mod health;
 mod outcomes;
 mod queue;
 mod requests;

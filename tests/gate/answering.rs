@@ -64,7 +64,8 @@ fn any_unique_start_or_end_of_an_id_will_do() {
 fn the_actor_comes_from_the_uid() {
     let sandbox = sandbox();
     let id = queue(&sandbox, &pull_request(&sandbox, "toolu_1"));
-    let decision = Running::start(sandbox.command(&["deny", &id, "--json"]).env("USER", "forged"), "").finish().json();
+    let decision =
+        Running::start(sandbox.command(&["deny", &id, "--json"]).env("USER", "forged"), "").finish().json();
     let uid = nix::unistd::Uid::current();
     let name = nix::unistd::User::from_uid(uid).unwrap().map_or(uid.to_string(), |user| user.name);
     assert_eq!(decision["actor"], format!("user:{name}"));
@@ -74,7 +75,9 @@ fn the_actor_comes_from_the_uid() {
 fn a_session_cannot_approve_its_own_request() {
     let sandbox = sandbox();
     let id = queue(&sandbox, &pull_request(&sandbox, "toolu_1"));
-    let approve = |session| Running::start(sandbox.command(&["approve", &id]).env("CLAUDE_CODE_SESSION_ID", session), "").finish();
+    let approve = |session| {
+        Running::start(sandbox.command(&["approve", &id]).env("CLAUDE_CODE_SESSION_ID", session), "").finish()
+    };
     approve("session").fails(1, &["its own request", "another terminal"]);
     approve("another").ok();
 }
@@ -85,7 +88,10 @@ fn a_command_cannot_hide_part_of_itself_from_the_approver() {
     let id = queue(&sandbox, &sandbox.bash("toolu_\x1b[2J", "wipe \r\x1b[2K\u{202e}\u{9b}ls"));
     for args in [&["pending"][..], &["show", &id], &["show", &id, "--json"], &["audit"], &["deny", &id]] {
         let shown = sandbox.run(args).ok().stdout;
-        assert!(shown.contains("wipe") && !shown.contains(['\r', '\x1b', '\u{202e}', '\u{9b}']), "{args:?}: {shown:?}");
+        assert!(
+            shown.contains("wipe") && !shown.contains(['\r', '\x1b', '\u{202e}', '\u{9b}']),
+            "{args:?}: {shown:?}"
+        );
     }
 }
 
@@ -93,8 +99,14 @@ fn a_command_cannot_hide_part_of_itself_from_the_approver() {
 fn show_gives_the_folder_and_what_the_call_would_do() {
     let sandbox = sandbox();
     let folder = sandbox.project.join("sub");
-    let shown = sandbox.run(&["show", &queue(&sandbox, &with(sandbox.bash("1", "cat notes"), "cwd", json!(folder)))]).ok().stdout;
-    assert!(shown.contains(&format!("Folder   {}\n", folder.display())) && shown.contains("sub/notes"), "{shown}");
+    let shown = sandbox
+        .run(&["show", &queue(&sandbox, &with(sandbox.bash("1", "cat notes"), "cwd", json!(folder)))])
+        .ok()
+        .stdout;
+    assert!(
+        shown.contains(&format!("Folder   {}\n", folder.display())) && shown.contains("sub/notes"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -114,7 +126,11 @@ fn the_audit_lists_the_latest_first_and_each_filter_narrows_it() {
         (&["--since", "2999-01-01"], ""),
     ] {
         let records = sandbox.records(&[&["audit"], filter].concat());
-        assert_eq!(records.iter().map(|record| record["tool_use_id"].as_str().unwrap()).collect::<String>(), expected, "{filter:?}");
+        assert_eq!(
+            records.iter().map(|record| record["tool_use_id"].as_str().unwrap()).collect::<String>(),
+            expected,
+            "{filter:?}"
+        );
     }
     sandbox.run(&["audit", "--since", "lately"]).fails(2, &["2h"]);
 }

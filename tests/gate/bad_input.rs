@@ -47,7 +47,9 @@ fn unknown_fields_and_a_bom_are_no_fault() {
 #[test]
 fn a_broken_policy_blocks_the_call_and_says_where_and_why() {
     let sandbox = Sandbox::new();
-    let rule = |keys: &str| format!("{{\"version\": 1, \"rules\": [\n  {{\"id\": \"r\", \"effect\": \"deny\", {keys}}}\n]}}");
+    let rule = |keys: &str| {
+        format!("{{\"version\": 1, \"rules\": [\n  {{\"id\": \"r\", \"effect\": \"deny\", {keys}}}\n]}}")
+    };
     for (text, expected) in [
         (rule(r#""comand": "x""#), r#"policy.json:2:33: unknown key "comand"; did you mean "command"?"#),
         (rule(r#""tool": "x","#), "policy.json:2:45: JSON allows no trailing comma"),
@@ -76,7 +78,8 @@ fn a_broken_policy_blocks_the_call_and_says_where_and_why() {
 #[test]
 fn a_policy_loads_as_people_save_it() {
     let sandbox = Sandbox::new();
-    let text = include_str!("../../examples/policy.json").replace('\n', "\r\n").replace("\"allow\"", "\"Allow\"");
+    let text =
+        include_str!("../../examples/policy.json").replace('\n', "\r\n").replace("\"allow\"", "\"Allow\"");
     sandbox.write(sandbox.policy(), format!("\u{feff}{text}"));
     assert_eq!(sandbox.hook(&[], &search(&sandbox, "1")).decision(), "allow");
 }
@@ -85,13 +88,16 @@ fn a_policy_loads_as_people_save_it() {
 fn a_policy_that_is_named_must_exist() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.hook(&[], &sandbox.bash("1", "ls")).decision(), "allow");
-    sandbox.hook(&["--policy", "gone.json"], &sandbox.bash("2", "ls")).fails(2, &["gone.json", "policy init"]);
+    sandbox
+        .hook(&["--policy", "gone.json"], &sandbox.bash("2", "ls"))
+        .fails(2, &["gone.json", "policy init"]);
 }
 
 #[test]
 fn a_fault_at_a_dialog_is_a_deny() {
     let sandbox = Sandbox::with_policy(json!([]));
-    let output = sandbox.hook(&[], &with(pull_request(&sandbox, "1"), "hook_event_name", "PermissionRequest"));
+    let output =
+        sandbox.hook(&[], &with(pull_request(&sandbox, "1"), "hook_event_name", "PermissionRequest"));
     assert!(output.decision() == "deny" && output.reason().contains("policy.json:1:"), "{output:?}");
 }
 

@@ -12,7 +12,11 @@ fn only_its_owner_can_read_it() {
     let sandbox = sandbox();
     sandbox.hook(&["--ask", "dialog"], &pull_request(&sandbox, "1")).ok();
     for file in ["askgate.db", "askgate.db-wal"] {
-        assert_eq!(fs::metadata(sandbox.db().with_file_name(file)).unwrap().permissions().mode() & 0o777, 0o600, "{file}");
+        assert_eq!(
+            fs::metadata(sandbox.db().with_file_name(file)).unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{file}"
+        );
     }
 }
 
@@ -39,12 +43,22 @@ fn a_locked_database_blocks_the_call() {
     sandbox.hook(&[], &search(&sandbox, "1")).ok();
     let db = Connection::open(sandbox.db()).unwrap();
     db.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    assert_eq!(sandbox.hook(&[], &search(&sandbox, "2")).fails(2, &["askgate.db", "locked", "close the program"]).stdout, "");
+    assert_eq!(
+        sandbox
+            .hook(&[], &search(&sandbox, "2"))
+            .fails(2, &["askgate.db", "locked", "close the program"])
+            .stdout,
+        ""
+    );
 }
 
 #[test]
 fn a_corrupt_newer_or_foreign_database_blocks_the_call_and_is_left_as_it_is() {
-    for (sql, cure) in [(None, "move it aside"), (Some("PRAGMA user_version = 99"), "upgrade askgate"), (Some("CREATE TABLE t (a)"), "--db")] {
+    for (sql, cure) in [
+        (None, "move it aside"),
+        (Some("PRAGMA user_version = 99"), "upgrade askgate"),
+        (Some("CREATE TABLE t (a)"), "--db"),
+    ] {
         let sandbox = sandbox();
         match sql {
             Some(sql) => Connection::open(sandbox.db()).unwrap().execute_batch(sql).unwrap(),

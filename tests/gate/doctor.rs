@@ -26,7 +26,11 @@ fn edit(sandbox: &Sandbox, change: impl FnOnce(&mut Value)) {
 #[track_caller]
 fn assert_finds(sandbox: &Sandbox, level: &str, words: &str) {
     let output = sandbox.run(&["doctor", "--json"]);
-    let is_it = |check: &Value| check["level"] == level && check["finding"].as_str().unwrap().contains(words) && check["cure"].is_string();
+    let is_it = |check: &Value| {
+        check["level"] == level
+            && check["finding"].as_str().unwrap().contains(words)
+            && check["cure"].is_string()
+    };
     assert!(output.lines().iter().any(is_it), "{words}: {output:#?}");
     assert_eq!(output.code, Some(i32::from(level == "fail")), "{output:#?}");
 }
@@ -64,14 +68,27 @@ fn it_finds_each_fault_in_the_registration() {
 fn it_finds_each_fault_around_it() {
     type Change = fn(&Sandbox);
     let faults: [(Change, &str, &str); 9] = [
-        (|it| drop(it.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#)), "fail", "settings.local.json"),
+        (
+            |it| drop(it.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#)),
+            "fail",
+            "settings.local.json",
+        ),
         (|it| drop(it.write(".claude/settings.json", "{")), "fail", "settings.json:1:"),
         (|it| it.set_policy(json!({ "version": 1, "rulez": [] })), "fail", "did you mean"),
         (|it| fs::set_permissions(it.db(), Permissions::from_mode(0o644)).unwrap(), "fail", "644"),
         (|it| client(it, "2.1.200"), "fail", "2.1.200"),
         (|it| fs::remove_file(it.root.join("bin/claude")).unwrap(), "warn", "no Claude Code"),
         (|it| drop(it.write(".askgate/policy.json", r#"{"version": 1}"#)), "warn", "not trusted"),
-        (|it| drop(it.write(".claude/settings.json", r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": "rewrite"}]}]}}"#)), "warn", "rewrite"),
+        (
+            |it| {
+                drop(it.write(
+                    ".claude/settings.json",
+                    r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": "rewrite"}]}]}}"#,
+                ))
+            },
+            "warn",
+            "rewrite",
+        ),
         (|it| fs::remove_file(it.db()).unwrap(), "warn", "never"),
     ];
     for (change, level, words) in faults {
@@ -91,8 +108,15 @@ fn every_command_has_an_example_in_its_help() {
     fn check(sandbox: &Sandbox, command: &[&str]) -> usize {
         let help = sandbox.run(&[command, &["--help"]].concat()).ok().stdout;
         assert!(help.contains("Example"), "{command:?}");
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
-        1 + listed.filter(|name| *name != "help").map(|name| check(sandbox, &[command, &[name]].concat())).sum::<usize>()
+        let listed = help
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .skip(1)
+            .map_while(|line| line.split_whitespace().next());
+        1 + listed
+            .filter(|name| *name != "help")
+            .map(|name| check(sandbox, &[command, &[name]].concat()))
+            .sum::<usize>()
     }
     assert!(check(&Sandbox::new(), &[]) > 20);
 }

@@ -38,7 +38,8 @@ pub fn read(path: &Path) -> Value {
 
 /// Puts a program on the sandbox's PATH that tells its version as the client does.
 pub fn client(sandbox: &Sandbox, version: &str) {
-    let script = sandbox.write(sandbox.root.join("bin/claude"), format!("#!/bin/sh\necho '{version} (Claude Code)'\n"));
+    let script = sandbox
+        .write(sandbox.root.join("bin/claude"), format!("#!/bin/sh\necho '{version} (Claude Code)'\n"));
     fs::set_permissions(script, Permissions::from_mode(0o755)).unwrap();
 }
 
@@ -49,7 +50,20 @@ fn it_registers_a_hook_that_blocks_on_failure_and_outlasts_any_request() {
     sandbox.run(&["install", "--ask", "wait"]).ok();
     let hook = &read(&settings(&sandbox))["hooks"]["PreToolUse"][0]["hooks"][0];
     assert_eq!([&hook["command"], &hook["onFailure"]], [BINARY, "block"]);
-    assert_eq!(hook["args"], json!(["hook", "--max-wait", "24h", "--policy", sandbox.policy(), "--db", sandbox.db(), "--ask", "wait"]));
+    assert_eq!(
+        hook["args"],
+        json!([
+            "hook",
+            "--max-wait",
+            "24h",
+            "--policy",
+            sandbox.policy(),
+            "--db",
+            sandbox.db(),
+            "--ask",
+            "wait"
+        ])
+    );
     assert!(hook["timeout"].as_u64().unwrap() > 24 * 3600);
     assert_eq!(fs::read_to_string(sandbox.policy()).unwrap(), include_str!("../../policies/standard.json"));
 }
@@ -75,10 +89,16 @@ fn it_keeps_what_else_is_there_and_uninstall_restores_it() {
 fn it_replaces_a_hook_that_was_registered_by_hand() {
     let sandbox = Sandbox::new();
     let group = |command| json!({ "hooks": [{ "type": "command", "command": command }] });
-    let file = sandbox.write(settings(&sandbox), json!({ "hooks": { "PreToolUse": [group("askgate hook"), group("lint")] } }).to_string());
+    let file = sandbox.write(
+        settings(&sandbox),
+        json!({ "hooks": { "PreToolUse": [group("askgate hook"), group("lint")] } }).to_string(),
+    );
     sandbox.run(&["install"]).ok();
     let groups = read(&file)["hooks"]["PreToolUse"].take();
-    assert_eq!((groups.as_array().unwrap().len(), &groups[0]["hooks"][0]["onFailure"], &groups[1]), (2, &json!("block"), &group("lint")));
+    assert_eq!(
+        (groups.as_array().unwrap().len(), &groups[0]["hooks"][0]["onFailure"], &groups[1]),
+        (2, &json!("block"), &group("lint"))
+    );
 }
 
 #[test]
@@ -95,7 +115,11 @@ fn it_writes_through_a_symlink_and_keeps_the_mode() {
 
 #[test]
 fn a_file_that_it_cannot_parse_is_left_untouched() {
-    for (text, reason) in [("{\n  // mine\n}", "settings.json:2:3: JSON has no comments"), (r#"{"hooks": []}"#, "must be an object"), ("[]", "expected a map")] {
+    for (text, reason) in [
+        ("{\n  // mine\n}", "settings.json:2:3: JSON has no comments"),
+        (r#"{"hooks": []}"#, "must be an object"),
+        ("[]", "expected a map"),
+    ] {
         let sandbox = Sandbox::new();
         let file = sandbox.write(settings(&sandbox), text);
         sandbox.run(&["install"]).fails(1, &[reason]);
@@ -129,7 +153,9 @@ fn an_old_client_gets_only_what_it_can_read() {
     let sandbox = Sandbox::new();
     client(&sandbox, "2.1.100");
     let policy = sandbox.write("it's $HOME/policy.json", r#"{"version": 1, "default": "deny"}"#);
-    assert!(sandbox.run(&["install", "--policy", policy.to_str().unwrap()]).ok().stderr.contains("update it"));
+    assert!(
+        sandbox.run(&["install", "--policy", policy.to_str().unwrap()]).ok().stderr.contains("update it")
+    );
     let events = read(&settings(&sandbox))["hooks"].take();
     assert!(events.get("PreSkillShellCommand").is_none() && events.get("PostToolBatch").is_none());
 

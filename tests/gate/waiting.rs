@@ -26,7 +26,10 @@ fn an_approval_lets_the_call_through_once() {
     let output = hook.finish();
     assert_eq!(output.json()["hookSpecificOutput"]["updatedInput"], json!({ "base": "main" }));
     assert!(output.stderr.contains(&format!("askgate approve {id}")), "{output:?}");
-    assert_eq!(fields(decision, "approval_id tool_use_id decision reason_code"), json!([id, "toolu_1", "allow", "protected_branch"]));
+    assert_eq!(
+        fields(decision, "approval_id tool_use_id decision reason_code"),
+        json!([id, "toolu_1", "allow", "protected_branch"])
+    );
     assert_eq!(
         fields(&sandbox.records(&["audit"])[0], "effect rule_id wrote_back approval_id actor"),
         json!(["allow", "ask-pr-main", true, id, decision["actor"]])
@@ -38,7 +41,9 @@ fn an_approval_lets_the_call_through_once() {
 fn a_denial_tells_the_model_the_message_and_never_the_note() {
     let sandbox = sandbox();
     let (hook, id) = held(&sandbox, &[]);
-    sandbox.run(&["deny", &id, "--reason-code", "freeze", "--message", "Wait for Monday.", "--note", "private"]).ok();
+    sandbox
+        .run(&["deny", &id, "--reason-code", "freeze", "--message", "Wait for Monday.", "--note", "private"])
+        .ok();
     let expected = "Denied by rule ask-pr-main (freeze). Do not retry this call. Wait for Monday.";
     let output = hook.finish();
     assert_eq!(output.reason(), expected);
@@ -46,7 +51,13 @@ fn a_denial_tells_the_model_the_message_and_never_the_note() {
     assert_eq!(sandbox.hook(&[], &pull_request(&sandbox, "toolu_1")).reason(), expected);
 
     assert!(sandbox.run(&["show", &id]).stdout.contains("private"));
-    assert!(!Running::start(sandbox.command(&["show", &id]).env("CLAUDECODE", "1"), "").finish().ok().stdout.contains("private"));
+    assert!(
+        !Running::start(sandbox.command(&["show", &id]).env("CLAUDECODE", "1"), "")
+            .finish()
+            .ok()
+            .stdout
+            .contains("private")
+    );
 }
 
 #[test]
@@ -63,12 +74,17 @@ fn a_request_expires_for_every_reader_with_nobody_waiting() {
     let sandbox = sandbox();
     sandbox.hook(&["--ask", "dialog", "--max-wait", "300ms"], &pull_request(&sandbox, "toolu_1")).ok();
     eventually(|| (status(&sandbox) == "expired").then_some(()));
-    assert_eq!(fields(&sandbox.records(&["audit"])[0], "effect reason_code"), json!(["deny", "approval_expired"]));
+    assert_eq!(
+        fields(&sandbox.records(&["audit"])[0], "effect reason_code"),
+        json!(["deny", "approval_expired"])
+    );
 }
 
 #[test]
 fn a_request_lives_as_long_as_the_policy_and_the_hooks_timeout_allow() {
-    for (policy, flags, seconds) in [("15m", &[][..], 570), ("15m", &["--max-wait", "24h"], 900), ("90s", &[], 90)] {
+    for (policy, flags, seconds) in
+        [("15m", &[][..], 570), ("15m", &["--max-wait", "24h"], 900), ("90s", &[], 90)]
+    {
         let sandbox = Sandbox::with_policy(json!({ "version": 1, "expires_after": policy }));
         let _waiting = held(&sandbox, flags);
         let request = &sandbox.records(&["pending"])[0];
@@ -85,7 +101,10 @@ fn an_interrupted_wait_cancels_its_request() {
         hook.signal(signal);
         assert!(hook.finish().reason().contains("(cancelled)"));
         assert_eq!(status(&sandbox), "denied");
-        assert_eq!(fields(&sandbox.records(&["audit"])[0], "effect actor ran"), json!(["deny", "host:claude-code", null]));
+        assert_eq!(
+            fields(&sandbox.records(&["audit"])[0], "effect actor ran"),
+            json!(["deny", "host:claude-code", null])
+        );
     }
 }
 
@@ -106,11 +125,21 @@ fn an_approval_covers_one_input_in_one_folder() {
     drop(hook);
     sandbox.run(&["approve", &id]).ok();
     let call = pull_request(&sandbox, "toolu_1");
-    let others = [("tool_input", json!({ "base": "master" })), ("cwd", json!(sandbox.home)), ("tool_name", json!("mcp__docs__search"))];
+    let others = [
+        ("tool_input", json!({ "base": "master" })),
+        ("cwd", json!(sandbox.home)),
+        ("tool_name", json!("mcp__docs__search")),
+    ];
     for (field, value) in others {
-        assert!(sandbox.hook(&[], &with(call.clone(), field, value)).reason().contains("input_mismatch"), "{field}");
+        assert!(
+            sandbox.hook(&[], &with(call.clone(), field, value)).reason().contains("input_mismatch"),
+            "{field}"
+        );
     }
-    assert_eq!(sandbox.hook(&["--ask", "dialog"], &with(call.clone(), "session_id", "other")).decision(), "ask");
+    assert_eq!(
+        sandbox.hook(&["--ask", "dialog"], &with(call.clone(), "session_id", "other")).decision(),
+        "ask"
+    );
     assert_eq!(sandbox.hook(&[], &call).decision(), "allow");
 }
 
@@ -118,7 +147,9 @@ fn an_approval_covers_one_input_in_one_folder() {
 fn an_approval_does_not_hold_once_the_policy_denies() {
     let sandbox = sandbox();
     let (hook, id) = held(&sandbox, &[]);
-    sandbox.set_policy(json!({ "version": 2, "rules": [{ "id": "frozen", "effect": "deny", "tool": "mcp__github__*" }] }));
+    sandbox.set_policy(
+        json!({ "version": 2, "rules": [{ "id": "frozen", "effect": "deny", "tool": "mcp__github__*" }] }),
+    );
     sandbox.run(&["approve", &id]).ok();
     assert_eq!(hook.finish().reason(), "Denied by rule frozen. Do not retry this call.");
     assert_eq!(fields(&sandbox.records(&["audit"])[0], "effect rule_id"), json!(["deny", "frozen"]));

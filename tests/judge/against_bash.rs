@@ -12,21 +12,65 @@ use crate::support::{Running, Sandbox};
 
 /// Ways to run a stub program. Each `@` becomes the name of another one.
 const LEAVES: &[&str] = &[
-    "@", "@ a b", "! @", "'@' \"x y\"", "\\@", "V=1 @", "p=@; $p", "p=@; \"${p}\" x", "{@,x}", "$'@'", "command @",
-    "env V=1 @", "nice -n 1 @", "echo x | xargs @", "find . -maxdepth 0 -exec @ {} \\;", "echo '@' # @", "echo \"\\$(@)\"",
-    "for p in @ @; do $p; done", "p=@; false && p=@; $p", "p=@; (p=@); $p", "p=@; true | p=@; $p", "p=@x; ${p%x}",
-    "p=@; for i in 1 2; do $p; p=@; done", "cat <<'E'\n$(@)\nE\n:", "cat <<E\n'$(@)' `@`\nE\n:", "cat <<E | @\n)\"\nE\n:",
-    "x='a[$(@)]'; : $((x))", "$(echo @)", "echo @ | sh", "cat <<E \"$(@)\"\nE\n:", "g() { \"$1\"; }; g @",
+    "@",
+    "@ a b",
+    "! @",
+    "'@' \"x y\"",
+    "\\@",
+    "V=1 @",
+    "p=@; $p",
+    "p=@; \"${p}\" x",
+    "{@,x}",
+    "$'@'",
+    "command @",
+    "env V=1 @",
+    "nice -n 1 @",
+    "echo x | xargs @",
+    "find . -maxdepth 0 -exec @ {} \\;",
+    "echo '@' # @",
+    "echo \"\\$(@)\"",
+    "for p in @ @; do $p; done",
+    "p=@; false && p=@; $p",
+    "p=@; (p=@); $p",
+    "p=@; true | p=@; $p",
+    "p=@x; ${p%x}",
+    "p=@; for i in 1 2; do $p; p=@; done",
+    "cat <<'E'\n$(@)\nE\n:",
+    "cat <<E\n'$(@)' `@`\nE\n:",
+    "cat <<E | @\n)\"\nE\n:",
+    "x='a[$(@)]'; : $((x))",
+    "$(echo @)",
+    "echo @ | sh",
+    "cat <<E \"$(@)\"\nE\n:",
+    "g() { \"$1\"; }; g @",
 ];
 
 /// Ways to put two lines, `%1` and `%2`, in one. `%Q` is the first as a quoted word, `%B` as between backquotes.
 const FRAMES: &[&str] = &[
-    "%1; %2", "%1\n%2", "{ %1\n} && { %2\n}", "{ %1\n} || { %2\n}", "{ %1\n} | { %2\n}", "( %1\n); %2", "{ %1\n} & wait; %2",
-    "if %1\nthen %2\nfi", "if false; then :; elif %1\nthen :; else %2\nfi", "while %1\ndo %2\nbreak; done",
-    "for n in 1; do %1\ndone; %2", "case x in y) :;; x) %1\n;& z) %2\n;; esac", "echo $( %1\n) \"a $( %2\n) b\"",
-    "v=$( %1\n); %2", "echo ${unset:-$( %1\n)}; %2", "cat <( %1\n); %2", ": $(( 0 * 1$( { %1\n} >/dev/null) )); %2",
-    "[[ -n $( %1\n) ]]; %2", "cat <<< \"$( %1\n)\"; %2", "bash -c %Q; %2", "eval %Q; %2", "echo `%B\n`; %2",
-    "(trap %Q EXIT); %2", "(f() { %1\n}; f); %2",
+    "%1; %2",
+    "%1\n%2",
+    "{ %1\n} && { %2\n}",
+    "{ %1\n} || { %2\n}",
+    "{ %1\n} | { %2\n}",
+    "( %1\n); %2",
+    "{ %1\n} & wait; %2",
+    "if %1\nthen %2\nfi",
+    "if false; then :; elif %1\nthen :; else %2\nfi",
+    "while %1\ndo %2\nbreak; done",
+    "for n in 1; do %1\ndone; %2",
+    "case x in y) :;; x) %1\n;& z) %2\n;; esac",
+    "echo $( %1\n) \"a $( %2\n) b\"",
+    "v=$( %1\n); %2",
+    "echo ${unset:-$( %1\n)}; %2",
+    "cat <( %1\n); %2",
+    ": $(( 0 * 1$( { %1\n} >/dev/null) )); %2",
+    "[[ -n $( %1\n) ]]; %2",
+    "cat <<< \"$( %1\n)\"; %2",
+    "bash -c %Q; %2",
+    "eval %Q; %2",
+    "echo `%B\n`; %2",
+    "(trap %Q EXIT); %2",
+    "(f() { %1\n}; f); %2",
 ];
 
 fn lines() -> impl Strategy<Value = String> {
@@ -68,16 +112,28 @@ fn every_program_that_bash_runs_is_among_the_actions_or_one_is_unknown() {
         let ran = fs::read_to_string(&log).unwrap();
 
         let judged = sandbox.run(&["explain", "--json", "--", &line]).ok().json();
-        let actions: Vec<&str> = judged["actions"].as_array().unwrap().iter().map(|found| found["action"].as_str().unwrap()).collect();
+        let actions: Vec<&str> = judged["actions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|found| found["action"].as_str().unwrap())
+            .collect();
         total.set(total.get() + 1);
         if !actions.iter().any(|action| action.starts_with("unknown")) {
             followed.set(followed.get() + usize::from(!ran.is_empty()));
-            let seen: BTreeSet<&str> = actions.iter().filter_map(|action| action.strip_prefix("run ")?.split(' ').next()).collect();
-            prop_assert!(ran.lines().all(|program| seen.contains(program)), "{line}\nran {ran:?}, saw {seen:?}");
+            let seen: BTreeSet<&str> =
+                actions.iter().filter_map(|action| action.strip_prefix("run ")?.split(' ').next()).collect();
+            prop_assert!(
+                ran.lines().all(|program| seen.contains(program)),
+                "{line}\nran {ran:?}, saw {seen:?}"
+            );
         }
         Ok(())
     });
     outcome.unwrap();
     // Calling everything unknown would pass the check above.
-    assert!(followed.get() * 2 > total.get(), "only {followed:?} of {total:?} lines ran something and were followed");
+    assert!(
+        followed.get() * 2 > total.get(),
+        "only {followed:?} of {total:?} lines ran something and were followed"
+    );
 }

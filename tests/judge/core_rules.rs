@@ -12,7 +12,15 @@ const TOOLS: &[&str] = &["mcp__git__push", "mcp__git__log", "mcp__docs__search"]
 const FIELDS: &[&str] = &["base", "count"];
 
 fn values() -> impl Strategy<Value = Value> {
-    select(vec![json!("main"), json!("main"), json!("mainline"), json!("dev"), json!(1), json!(["main"]), json!(null)])
+    select(vec![
+        json!("main"),
+        json!("main"),
+        json!("mainline"),
+        json!("dev"),
+        json!(1),
+        json!(["main"]),
+        json!(null),
+    ])
 }
 
 fn conditions() -> impl Strategy<Value = Value> {
@@ -27,7 +35,11 @@ fn conditions() -> impl Strategy<Value = Value> {
 
 fn rules() -> impl Strategy<Value = Vec<Value>> {
     let tools = select([TOOLS, &["mcp__git__*", "*"]].concat());
-    let rule = (select(&["allow", "allow", "ask", "deny"][..]), tools, btree_map(select(FIELDS), conditions(), 0..3));
+    let rule = (
+        select(&["allow", "allow", "ask", "deny"][..]),
+        tools,
+        btree_map(select(FIELDS), conditions(), 0..3),
+    );
     vec(rule, 0..6).prop_map(|rules| {
         let numbered = rules.into_iter().enumerate();
         numbered.map(|(id, (effect, tool, input))| json!({ "id": id.to_string(), "effect": effect, "tool": tool, "input": input })).collect()
@@ -53,17 +65,29 @@ fn holds(condition: &Value, value: Option<&Value>) -> Option<bool> {
 
 fn matches(rule: &Value, tool: &str, input: &Value) -> Option<bool> {
     let pattern = rule["tool"].as_str().unwrap();
-    let mut answers = vec![Some(pattern.strip_suffix('*').map_or(pattern == tool, |start| tool.starts_with(start)))];
-    answers.extend(rule["input"].as_object().unwrap().iter().map(|(field, condition)| holds(condition, input.get(field))));
+    let mut answers =
+        vec![Some(pattern.strip_suffix('*').map_or(pattern == tool, |start| tool.starts_with(start)))];
+    answers.extend(
+        rule["input"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(field, condition)| holds(condition, input.get(field))),
+    );
     if answers.contains(&Some(false)) { Some(false) } else { (!answers.contains(&None)).then_some(true) }
 }
 
 fn restated(rules: &[Value], default: &str, tool: &str, input: &Value) -> (Value, Value) {
-    let first = |effect: &str, answer| rules.iter().find(|rule| rule["effect"] == effect && matches(rule, tool, input) == answer);
+    let first = |effect: &str, answer| {
+        rules.iter().find(|rule| rule["effect"] == effect && matches(rule, tool, input) == answer)
+    };
     let sure = first("deny", Some(true)).or(first("ask", Some(true))).or(first("allow", Some(true)));
-    let outcome = sure.map_or((json!(default), Value::Null), |rule| (rule["effect"].clone(), rule["id"].clone()));
+    let outcome =
+        sure.map_or((json!(default), Value::Null), |rule| (rule["effect"].clone(), rule["id"].clone()));
     match first("deny", None).or(first("ask", None)) {
-        Some(doubtful) if outcome.0 == "allow" || outcome.0 == "pass" => (json!("ask"), doubtful["id"].clone()),
+        Some(doubtful) if outcome.0 == "allow" || outcome.0 == "pass" => {
+            (json!("ask"), doubtful["id"].clone())
+        }
         _ => outcome,
     }
 }
@@ -71,12 +95,21 @@ fn restated(rules: &[Value], default: &str, tool: &str, input: &Value) -> (Value
 #[test]
 fn the_decision_is_that_of_the_restated_rules() {
     let sandbox = Sandbox::new();
-    let calls = (rules(), select(&["ask", "deny", "allow", "pass"][..]), select(TOOLS), btree_map(select(FIELDS), values(), 0..3));
+    let calls = (
+        rules(),
+        select(&["ask", "deny", "allow", "pass"][..]),
+        select(TOOLS),
+        btree_map(select(FIELDS), values(), 0..3),
+    );
     let outcome = TestRunner::new(crate::seeded(400)).run(&calls, |(rules, default, tool, input)| {
         sandbox.set_policy(json!({ "version": 1, "default": default, "rules": rules }));
         let input = json!(input);
-        let judged = sandbox.run(&["explain", "--json", "--tool", tool, "--input", &input.to_string()]).ok().json();
-        prop_assert_eq!((judged["effect"].clone(), judged["rule_id"].clone()), restated(&rules, default, tool, &input));
+        let judged =
+            sandbox.run(&["explain", "--json", "--tool", tool, "--input", &input.to_string()]).ok().json();
+        prop_assert_eq!(
+            (judged["effect"].clone(), judged["rule_id"].clone()),
+            restated(&rules, default, tool, &input)
+        );
         Ok(())
     });
     outcome.unwrap();
@@ -84,9 +117,16 @@ fn the_decision_is_that_of_the_restated_rules() {
 
 #[test]
 fn a_number_is_the_same_however_it_is_written() {
-    let sandbox = Sandbox::with_rules(json!([{ "id": "one", "effect": "deny", "tool": "T", "input": { "n": { "enum": [1, 9007199254740993_u64] } } }]));
-    for (number, expected) in [("1.0", "deny"), ("10e-1", "deny"), ("9007199254740993", "deny"), ("9007199254740992", "ask")] {
-        let judged = sandbox.run(&["explain", "--json", "--tool", "T", "--input", &format!(r#"{{"n":{number}}}"#)]).ok().json();
+    let sandbox = Sandbox::with_rules(
+        json!([{ "id": "one", "effect": "deny", "tool": "T", "input": { "n": { "enum": [1, 9007199254740993_u64] } } }]),
+    );
+    for (number, expected) in
+        [("1.0", "deny"), ("10e-1", "deny"), ("9007199254740993", "deny"), ("9007199254740992", "ask")]
+    {
+        let judged = sandbox
+            .run(&["explain", "--json", "--tool", "T", "--input", &format!(r#"{{"n":{number}}}"#)])
+            .ok()
+            .json();
         assert_eq!(judged["effect"], expected, "{number}");
     }
 }

@@ -44,5 +44,11 @@ fn the_rules_that_it_proposes_allow_the_call_and_not_its_neighbour() {
 
 #[test]
 fn it_names_the_ask_rule_that_stands_in_the_way() {
-    assert!(world().run(&["explain", "git push"]).ok().stdout.ends_with("No allow rule would help: push wins over any.\n"));
+    assert!(
+        world()
+            .run(&["explain", "git push"])
+            .ok()
+            .stdout
+            .ends_with("No allow rule would help: push wins over any.\n")
+    );
 }

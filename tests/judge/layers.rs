@@ -27,7 +27,10 @@ fn effects<const N: usize>(sandbox: &Sandbox, lines: [&str; N]) -> [String; N] {
 #[test]
 fn an_untrusted_project_can_only_tighten() {
     let sandbox = sandbox(team_policy());
-    assert_eq!(effects(&sandbox, ["ls", "make", "pwd", "just pwd", "just ls"]), ["allow", "ask", "deny", "deny", "ask"]);
+    assert_eq!(
+        effects(&sandbox, ["ls", "make", "pwd", "just pwd", "just ls"]),
+        ["allow", "ask", "deny", "deny", "ask"]
+    );
 }
 
 #[test]
@@ -36,13 +39,16 @@ fn the_version_on_record_is_that_of_the_file_that_decided() {
     for line in ["ls", "pwd"] {
         sandbox.hook(&[], &sandbox.bash(line, line)).ok();
     }
-    let versions: Vec<Value> = sandbox.records(&["audit"]).iter().map(|record| record["policy_version"].clone()).collect();
+    let versions: Vec<Value> =
+        sandbox.records(&["audit"]).iter().map(|record| record["policy_version"].clone()).collect();
     assert_eq!(versions, [7, 1]);
 }
 
 #[test]
 fn a_default_that_a_project_states_tightens_too() {
-    let sandbox = sandbox(json!({ "version": 1, "default": "deny", "rules": [{ "id": "ls", "effect": "allow", "command": "ls" }] }));
+    let sandbox = sandbox(
+        json!({ "version": 1, "default": "deny", "rules": [{ "id": "ls", "effect": "allow", "command": "ls" }] }),
+    );
     assert_eq!(effects(&sandbox, ["ls", "pwd"]), ["allow", "deny"]);
 }
 
@@ -83,7 +89,9 @@ fn a_broken_project_policy_blocks_and_cannot_be_trusted() {
 
 #[test]
 fn no_policy_turns_off_self_protection() {
-    let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "allow", "rules": [{ "id": "all", "effect": "allow", "tool": "*" }] }));
+    let sandbox = Sandbox::with_policy(
+        json!({ "version": 1, "default": "allow", "rules": [{ "id": "all", "effect": "allow", "tool": "*" }] }),
+    );
     let lines = ["ls /", "askgate approve 1", "echo > ~/.claude/settings.json", "$ANYTHING"];
     assert_eq!(effects(&sandbox, lines), ["allow", "deny", "ask", "ask"]);
 }

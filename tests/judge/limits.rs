@@ -12,12 +12,26 @@ fn effect(sandbox: &Sandbox, line: &str) -> String {
 fn deep_nesting_is_an_unknown_action() {
     let sandbox = world();
     let nestings = [
-        ("echo $(", ")"), ("echo \"a$(", ")\""), ("echo $(')' ", ")"), ("( ", " )"), ("{ ", "; }"), ("echo ${x:-", "}"), ("$((", "))"),
-        ("if ls; then ", "; fi"), ("case x in x) ", " esac"), ("cat <(", ")"), ("eval ", ""), ("env ", ""),
+        ("echo $(", ")"),
+        ("echo \"a$(", ")\""),
+        ("echo $(')' ", ")"),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("echo ${x:-", "}"),
+        ("$((", "))"),
+        ("if ls; then ", "; fi"),
+        ("case x in x) ", " esac"),
+        ("cat <(", ")"),
+        ("eval ", ""),
+        ("env ", ""),
     ];
     for (open, close) in nestings {
         for depth in [40, 10_000] {
-            assert_eq!(effect(&sandbox, &format!("{}ls{}", open.repeat(depth), close.repeat(depth))), "ask", "{depth} × {open}");
+            assert_eq!(
+                effect(&sandbox, &format!("{}ls{}", open.repeat(depth), close.repeat(depth))),
+                "ask",
+                "{depth} × {open}"
+            );
         }
     }
 }
@@ -48,7 +62,10 @@ fn too_many_files_are_a_maybe() {
         sandbox.write(format!("many/{number}"), "");
     }
     let again_and_again = "grep -r x many; ".repeat(21);
-    assert_eq!(["cat many/1*", "cat many/*", "grep -r x many", &again_and_again].map(|line| effect(&sandbox, line)), ["allow", "ask", "allow", "ask"]);
+    assert_eq!(
+        ["cat many/1*", "cat many/*", "grep -r x many", &again_and_again].map(|line| effect(&sandbox, line)),
+        ["allow", "ask", "allow", "ask"]
+    );
 }
 
 #[test]
@@ -59,5 +76,14 @@ fn a_large_here_document_is_ordinary_input() {
     assert_eq!(effect(&sandbox, &format!("cat > out/big <<'END'\n{body}END")), "allow");
     assert_eq!(effect(&sandbox, &format!("git commit -m \"$(cat <<'END'\n{body}END\n)\"")), "allow");
     assert_eq!(effect(&sandbox, &format!("cat <<'END'\n{body}END\nboom")), "deny");
-    assert_eq!(effect(&sandbox, &format!("cat <<END\n{}END", "a line of text that is written in $PWD, (mostly) plain\n".repeat(20_000))), "allow");
+    assert_eq!(
+        effect(
+            &sandbox,
+            &format!(
+                "cat <<END\n{}END",
+                "a line of text that is written in $PWD, (mostly) plain\n".repeat(20_000)
+            )
+        ),
+        "allow"
+    );
 }

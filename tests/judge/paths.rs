@@ -8,7 +8,9 @@ use crate::cases::world;
 use crate::support::Sandbox;
 
 fn effect(sandbox: &Sandbox, tool: &str, input: Value) -> String {
-    sandbox.hook(&["--ask", "dialog"], &sandbox.event("PreToolUse", &format!("{tool}{input}"), tool, input)).decision()
+    sandbox
+        .hook(&["--ask", "dialog"], &sandbox.event("PreToolUse", &format!("{tool}{input}"), tool, input))
+        .decision()
 }
 
 fn read(sandbox: &Sandbox, path: &str) -> String {
@@ -33,7 +35,9 @@ fn patterns_read_much_as_in_gitignore() {
         (json!(["*.log", "!keep*", "keep-not.log"]), &["a.log", "keep-not.log"], &["keep.log"]),
     ];
     for (pattern, caught, spared) in table {
-        let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "pass", "rules": [{ "id": "r", "effect": "deny", "path": pattern }] }));
+        let sandbox = Sandbox::with_policy(
+            json!({ "version": 1, "default": "pass", "rules": [{ "id": "r", "effect": "deny", "path": pattern }] }),
+        );
         caught.iter().for_each(|path| assert_eq!(read(&sandbox, path), "deny", "{pattern} on {path}"));
         spared.iter().for_each(|path| assert_eq!(read(&sandbox, path), "pass", "{pattern} on {path}"));
     }
@@ -54,7 +58,10 @@ fn access_narrows_a_rule() {
     assert_eq!(read(&sandbox, "hidden/x"), "allow");
     assert_eq!(effect(&sandbox, "Glob", json!({ "pattern": "src/**/*.rs" })), "allow");
     assert_eq!(effect(&sandbox, "Glob", json!({ "pattern": "hidden/*" })), "deny");
-    assert_eq!(effect(&sandbox, "Write", json!({ "file_path": sandbox.project.join("x"), "content": "" })), "ask");
+    assert_eq!(
+        effect(&sandbox, "Write", json!({ "file_path": sandbox.project.join("x"), "content": "" })),
+        "ask"
+    );
 }
 
 #[test]
@@ -94,13 +101,17 @@ fn a_search_passes_over_what_git_ignores() {
 fn a_name_split_at_a_blank_is_judged_in_its_pieces() {
     let sandbox = world();
     sandbox.write("src/a .env", "");
-    assert_eq!([sandbox.effect_of("find src | xargs cat"), sandbox.effect_of("find src -print0 | xargs -0 cat")], ["ask", "allow"]);
+    assert_eq!(
+        [sandbox.effect_of("find src | xargs cat"), sandbox.effect_of("find src -print0 | xargs -0 cat")],
+        ["ask", "allow"]
+    );
 }
 
 #[test]
 fn a_deny_holds_at_every_link_on_the_way_and_a_loop_of_links_ends() {
     let sandbox = world();
-    for (link, target) in [("first", "src/.env"), ("src/.env", "main.rs"), ("ping", "pong"), ("pong", "ping")] {
+    for (link, target) in [("first", "src/.env"), ("src/.env", "main.rs"), ("ping", "pong"), ("pong", "ping")]
+    {
         symlink(target, sandbox.project.join(link)).unwrap();
     }
     assert_eq!([read(&sandbox, "first"), read(&sandbox, "ping")], ["deny", "allow"]);

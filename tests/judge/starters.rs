@@ -6,7 +6,8 @@ use crate::support::Sandbox;
 
 #[test]
 fn guard_has_the_denies_and_asks_of_standard() {
-    let rules = |text: &str| serde_json::from_str::<Value>(text).unwrap()["rules"].as_array().unwrap().clone();
+    let rules =
+        |text: &str| serde_json::from_str::<Value>(text).unwrap()["rules"].as_array().unwrap().clone();
     let mut strict = rules(include_str!("../../policies/standard.json"));
     strict.retain(|rule| rule["effect"] != "allow");
     assert_eq!(rules(include_str!("../../policies/guard.json")), strict);
@@ -17,7 +18,9 @@ fn standard_allows_everyday_work_and_stops_the_rest() {
     let sandbox = Sandbox::new();
     sandbox.write("../main/.git/config", "");
     sandbox.write("build/out.js", "");
-    let cases = include_str!("../cases/standard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let cases = include_str!("../cases/standard.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     for (expected, line) in cases.map(|case| case.split_once(' ').unwrap()) {
         assert_eq!(sandbox.effect_of(line.trim_start()), expected, "{line}");
     }
@@ -31,5 +34,8 @@ fn init_writes_a_starter_and_loses_no_policy() {
     sandbox.run(&["policy", "init"]).fails(1, &["exists already", "--force"]);
     sandbox.run(&["policy", "init", "--force"]).ok();
     assert_eq!(sandbox.effect_of("ls"), "allow");
-    assert_eq!(std::fs::read_to_string(sandbox.home.join("askgate/policy.json.bak")).unwrap(), include_str!("../../policies/guard.json"));
+    assert_eq!(
+        std::fs::read_to_string(sandbox.home.join("askgate/policy.json.bak")).unwrap(),
+        include_str!("../../policies/guard.json")
+    );
 }

@@ -76,7 +76,11 @@ impl Sandbox {
     /// `program` in the project. Its PATH is one folder of the sandbox, so it finds no real `claude`.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.project).env_clear().env("HOME", &self.home).env("TMPDIR", self.root.join("tmp"));
+        command
+            .current_dir(&self.project)
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("TMPDIR", self.root.join("tmp"));
         command.env("ASKGATE_HOME", self.home.join("askgate")).env("PATH", self.root.join("bin"));
         command
     }
@@ -133,7 +137,8 @@ impl Sandbox {
 
 impl Running {
     pub fn start(command: &mut Command, stdin: impl AsRef<[u8]>) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // It may refuse its input before it has read it all.
         let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
         Self(Some(child))
@@ -144,7 +149,8 @@ impl Running {
     }
 
     pub fn signal(&mut self, signal: nix::sys::signal::Signal) {
-        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child().id().try_into().unwrap()), signal).unwrap();
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child().id().try_into().unwrap()), signal)
+            .unwrap();
     }
 
     pub fn finish(mut self) -> Output {
@@ -201,7 +207,11 @@ impl Output {
     #[track_caller]
     pub fn reason(&self) -> String {
         let reply = &self.json()["hookSpecificOutput"];
-        reply["permissionDecisionReason"].as_str().or(reply["decision"]["message"].as_str()).unwrap().to_owned()
+        reply["permissionDecisionReason"]
+            .as_str()
+            .or(reply["decision"]["message"].as_str())
+            .unwrap()
+            .to_owned()
     }
 }
 

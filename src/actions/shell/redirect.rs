@@ -43,7 +43,8 @@ impl Analysis<'_> {
         let mut flow = run(self, world.clone(), input.as_ref());
         // If a file cannot be opened, the command does not run.
         flow.failed.push(world);
-        let only_feeds = redirects.iter().all(|redirect| matches!(redirect, IoRedirect::File(None, Kind::Read, _)));
+        let only_feeds =
+            redirects.iter().all(|redirect| matches!(redirect, IoRedirect::File(None, Kind::Read, _)));
         if only_feeds && flow.prints == Word::Number { flow } else { Flow { prints: Word::ANY, ..flow } }
     }
 

@@ -1,0 +1,154 @@
+//! Checks on what the client's settings say.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{Check, Placed, REINSTALL};
+use crate::setup::{Client, HookCommand, Registration, Scope, Settings};
+use crate::time::Lifetime;
+
+const CHECK: &str = "hook";
+/// What the client gives a hook that names no timeout, and what the hook then waits, in seconds.
+const CLIENT_TIMEOUT: i64 = 600;
+const DEFAULT_WAIT: i64 = 570;
+const EVENTS_THAT_WAIT: [&str; 3] = ["PreToolUse", "PermissionRequest", "PreSkillShellCommand"];
+
+pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
+    let Some(first) = placed.first() else {
+        return vec![Check::fail(
+            CHECK,
+            "askgate is not registered in any settings file that applies here",
+            "run `askgate install`",
+        )];
+    };
+    let wanted =
+        HookCommand { program: "askgate".into(), args: Vec::new(), client }.groups().unwrap_or_default();
+    let mut faults = Vec::new();
+    for (event, group) in &wanted {
+        let must_block = group["hooks"][0]["onFailure"] == "block";
+        match placed.iter().filter(|placed| placed.hook.event == *event).collect::<Vec<_>>().as_slice() {
+            [] => faults.push(Check::fail(CHECK, format!("{event} is not registered"), REINSTALL)),
+            [one] => faults.extend(
+                fault(&one.hook, must_block)
+                    .map(|fault| Check::fail(CHECK, format!("{event} {fault}"), REINSTALL)),
+            ),
+            many => {
+                let scopes: Vec<&str> = many.iter().map(|placed| placed.scope.as_str()).collect();
+                let finding = format!("{event} is registered {} times ({})", many.len(), scopes.join(", "));
+                faults.push(Check::fail(
+                    CHECK,
+                    finding,
+                    "run `askgate uninstall` for each of those scopes, then install once",
+                ));
+            }
+        }
+    }
+    for Placed { hook, .. } in placed.iter().filter(|placed| !client.can_read(&placed.hook.event)) {
+        faults.push(Check::fail(
+            CHECK,
+            format!("{client} does not know {}, and so runs no hook at all", hook.event),
+            REINSTALL,
+        ));
+    }
+    if faults.is_empty() {
+        faults.push(Check::ok(CHECK, format!("{} events in the {} settings", wanted.len(), first.scope)));
+    }
+
+    if placed.iter().any(|placed| placed.hook.has("--observe")) {
+        faults.push(Check::warn(
+            CHECK,
+            "the hook only observes: the policy is not enforced",
+            "run `askgate install` without --observe",
+        ));
+    }
+    if let Some(other) = program(&first.hook).filter(|program| !is_this_binary(program)) {
+        faults.push(Check::warn(
+            CHECK,
+            format!("the hook runs {}, which is not this askgate", other.display()),
+            REINSTALL,
+        ));
+    }
+    faults
+}
+
+fn fault(hook: &Registration, must_block: bool) -> Option<String> {
+    let max_wait = hook.value_of("--max-wait").and_then(|text| text.parse::<Lifetime>().ok());
+    let max_wait = max_wait.map_or(DEFAULT_WAIT, |lifetime| lifetime.duration().as_secs());
+    let timeout = hook.timeout.unwrap_or(CLIENT_TIMEOUT);
+    if program(hook).is_none() {
+        Some(format!("runs {}, which is missing or no program", hook.words[0]))
+    } else if !hook.sees_every_call {
+        Some("is run for some calls only, or not waited for".into())
+    } else if EVENTS_THAT_WAIT.contains(&hook.event.as_str()) && timeout <= max_wait {
+        Some(format!("times out after {timeout} s, while a request may wait {max_wait} s"))
+    } else if must_block && !hook.blocks_on_failure && !hook.has("--observe") {
+        Some("lacks \"onFailure\": \"block\", so a call runs if askgate is missing or killed".into())
+    } else {
+        None
+    }
+}
+
+/// The file that a registration runs.
+pub(super) fn program(hook: &Registration) -> Option<PathBuf> {
+    let name = &hook.words[0];
+    let path = std::env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
+    let name = name
+        .strip_prefix("~/")
+        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or(name.into());
+    let is_program = |file: &PathBuf| {
+        file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    std::env::split_paths(&path).map(|folder| folder.join(&name)).find(is_program)
+}
+
+pub(super) fn is_this_binary(program: &Path) -> bool {
+    std::env::current_exe()
+        .and_then(|own| Ok(own.canonicalize()? == program.canonicalize()?))
+        .unwrap_or(false)
+}
+
+/// What else in the settings can turn the hook off, or change a call behind its back.
+pub(super) fn surroundings(settings: &[(Scope, Settings)], placed: &[Placed]) -> Vec<Check> {
+    let is_managed = placed.iter().any(|placed| placed.scope == Scope::Managed);
+    let mut checks = Vec::new();
+    for (scope, file) in settings {
+        let path = file.path.display();
+        if file.disables_hooks() && (*scope == Scope::Managed || !is_managed) {
+            checks.push(Check::fail(
+                "settings",
+                format!("{path} turns all hooks off"),
+                "remove \"disableAllHooks\" from it",
+            ));
+        }
+        if *scope == Scope::Managed && file.allows_managed_hooks_only() && !is_managed {
+            checks.push(Check::fail(
+                "settings",
+                format!("{path} lets only managed hooks run"),
+                "have it installed with `askgate install --managed`",
+            ));
+        }
+        for (event, group, handler) in
+            file.handlers().filter(|(event, ..)| matches!(*event, "PreToolUse" | "PermissionRequest"))
+        {
+            if Registration::read(event, group, handler).is_none() {
+                let what = handler["command"].as_str().or(handler["type"].as_str()).unwrap_or_default();
+                let finding = format!(
+                    "another {event} hook in {path} could rewrite a call after askgate judged it: {what}"
+                );
+                checks.push(Check::warn(
+                    "settings",
+                    finding,
+                    "keep it only if you trust it as you trust the policy",
+                ));
+            }
+        }
+    }
+    if checks.is_empty() {
+        checks.push(Check::ok(
+            "settings",
+            "nothing turns hooks off, and no other hook there can rewrite a call",
+        ));
+    }
+    checks
+}
