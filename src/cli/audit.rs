@@ -1,36 +1,77 @@
-//! `audit`.
+//! `audit` and `audit prune`.
 
 use std::path::Path;
+use std::thread;
 
-use anyhow::Result;
-use clap::Args;
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
 use comfy_table::Cell;
+use jiff::SignedDuration;
 
-use super::output::{self, cell, effect_cell};
+use super::output::{self, FOLLOW_POLL, cell, effect_cell};
 use super::{Outcome, view};
 use crate::files::Files;
-use crate::store::{AuditFilter, AuditRecord, Store};
-use crate::time::Time;
+use crate::store::{AuditFilter, AuditRecord, Stats, Store};
+use crate::time::{Time, roughly};
 
 /// A table is held in memory to be laid out, and read by a person.
 const TABLE_ROWS: u32 = 50;
+const BACKLOG: u32 = 10;
+const BUSIEST_RULES: usize = 10;
+/// Each title, and its least width in a listing that is printed before its widest row is known.
+const COLUMNS: [(&str, u16); 6] =
+    [("TIME", 19), ("EFFECT", 18), ("RULE", 26), ("RAN", 3), ("PROJECT", 12), ("CALL", 24)];
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub(super) struct Audit {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     filter: AuditFilter,
+    /// Print the last 10 calls, then each new one, and a call again when its effect changes
+    #[arg(long, short)]
+    follow: bool,
+    /// Sum the calls up: outcomes, busiest rules, time to answer
+    #[arg(long, conflicts_with = "follow")]
+    stats: bool,
     /// Print one audit record per line
     #[arg(long)]
     json: bool,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Remove old calls from the audit
+    #[command(after_help = "Example:\n  askgate audit prune --older-than 90d")]
+    Prune(Prune),
+}
+
+#[derive(Args)]
+struct Prune {
+    /// An age such as 90d, or a date
+    #[arg(long, value_name = "WHEN")]
+    older_than: Time,
+    /// Print the counts as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
 impl Audit {
-    pub fn run(mut self, files: &Files) -> Result<Outcome> {
-        let store = Store::open_or_empty(&files.db)?;
-        if self.json {
-            store.audit(&self.filter, Time::now(), |record| output::json(&record))?;
-            return Ok(Outcome::Done);
+    pub fn run(self, files: &Files) -> Result<Outcome> {
+        let store = if self.follow { Store::open(&files.db)? } else { Store::open_or_empty(&files.db)? };
+        match &self.command {
+            Some(Command::Prune(prune)) => prune.run(&store)?,
+            None if self.follow => self.follow(&store)?,
+            None if self.stats && self.json => output::json(&store.stats(&self.filter, Time::now())?)?,
+            None if self.stats => summary(&store.stats(&self.filter, Time::now())?)?,
+            None if self.json => store.audit(&self.filter, Time::now(), |record| output::json(&record))?,
+            None => self.table(&store)?,
         }
+        Ok(Outcome::Done)
+    }
+
+    fn table(mut self, store: &Store) -> Result<()> {
         self.filter.limit.get_or_insert(TABLE_ROWS);
         let mut rows = Vec::new();
         store.audit(&self.filter, Time::now(), |record| {
@@ -38,12 +79,88 @@ impl Audit {
             Ok(())
         })?;
         if rows.is_empty() {
-            output::line("No call matches.")?;
-        } else {
-            output::table(&["TIME", "EFFECT", "RULE", "RAN", "PROJECT", "CALL"], rows)?;
+            return output::line("No call matches.");
         }
-        Ok(Outcome::Done)
+        output::table(&COLUMNS.map(|(title, _)| title), rows)
     }
+
+    fn follow(mut self, store: &Store) -> Result<()> {
+        if self.filter.since.is_none() {
+            self.filter.limit.get_or_insert(BACKLOG);
+        }
+        let widths = COLUMNS.map(|(_, width)| width);
+        if !self.json {
+            output::row(&widths, COLUMNS.map(|(title, _)| output::title(title)).into())?;
+        }
+        let print =
+            |record| if self.json { output::json(&record) } else { output::row(&widths, row(&record)) };
+        let mut bookmark = None;
+        loop {
+            bookmark = Some(store.follow_audit(&self.filter, bookmark.as_ref(), Time::now(), print)?);
+            thread::sleep(FOLLOW_POLL);
+        }
+    }
+}
+
+impl Prune {
+    fn run(&self, store: &Store) -> Result<()> {
+        let (cutoff, now) = (self.older_than, Time::now());
+        ensure!(
+            cutoff <= now,
+            "{} has not come yet; to prune every call, give --older-than 0s",
+            cutoff.local()
+        );
+        let pruned = store.prune(cutoff, now)?;
+        if self.json {
+            return output::json(&pruned);
+        }
+        output::line(format!(
+            "Calls pruned from before {}: {}",
+            cutoff.local(),
+            pruned.deleted + pruned.guarded
+        ))?;
+        if pruned.guarded > 0 {
+            output::line(format!(
+                "Of those, under a week old and still guarded against a repeat: {}",
+                pruned.guarded
+            ))?;
+        }
+        Ok(())
+    }
+}
+
+fn summary(stats: &Stats) -> Result<()> {
+    if stats.calls == 0 {
+        return output::line("No call matches.");
+    }
+    let share = |name: Cell, count: u64, of: u64| {
+        vec![name, cell(count.to_string()), cell(format!("{:.1}%", 100.0 * count as f64 / of as f64))]
+    };
+    let effects = stats
+        .effects
+        .iter()
+        .map(|(effect, count)| share(effect_cell(*effect, effect.as_str()), *count, stats.calls));
+    output::table(&["EFFECT", "CALLS", "SHARE"], effects)?;
+
+    output::line("")?;
+    let rules = stats.rules.iter().take(BUSIEST_RULES);
+    let rules = rules
+        .map(|rule| share(cell(rule.rule_id.as_deref().unwrap_or("(no rule)")), rule.calls, stats.calls));
+    output::table(&["RULE", "CALLS", "SHARE"], rules)?;
+
+    if !stats.requests.is_empty() {
+        let all = stats.requests.values().sum();
+        let requests = stats.requests.iter().map(|(status, count)| share(cell(status.as_str()), *count, all));
+        output::line("")?;
+        output::table(&["STATUS", "REQUESTS", "SHARE"], requests)?;
+    }
+    if let Some(times) = &stats.time_to_answer {
+        let [median, p90, longest] = [times.median_ms, times.p90_ms, times.longest_ms]
+            .map(|ms| roughly(SignedDuration::from_millis(ms)));
+        output::line("")?;
+        output::line(format!("Time to answer: median {median}, 90% within {p90}, longest {longest}"))?;
+    }
+    Ok(())
 }
 
 fn row(record: &AuditRecord) -> Vec<Cell> {

@@ -75,7 +75,9 @@ enum Command {
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
     /// List past calls, latest first
-    #[command(after_help = "Example:\n  askgate audit --since 2h --effect deny")]
+    #[command(
+        after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --project shop --tool 'mcp__*' --stats"
+    )]
     Audit(audit::Audit),
     /// Say how a call would be judged, and why; nothing is recorded
     #[command(after_help = "Example:\n  askgate explain 'cd sub && rm -fr .'")]

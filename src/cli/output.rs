@@ -1,6 +1,7 @@
 //! Printing. All that a command prints passes through here, so no text of a call reaches a terminal raw.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::Result;
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Table, presets};
@@ -8,6 +9,9 @@ use serde::Serialize;
 
 use crate::policy::Effect;
 use crate::text::{visible, visible_json};
+
+/// How often `--follow` looks for news.
+pub(super) const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
 pub(super) fn line(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", visible(&text.to_string()))?)
@@ -26,6 +30,10 @@ pub(super) fn cell(text: impl AsRef<str>) -> Cell {
     Cell::new(visible(text.as_ref()))
 }
 
+pub(super) fn title(text: &str) -> Cell {
+    cell(text).add_attribute(Attribute::Bold)
+}
+
 pub(super) fn effect_cell(effect: Effect, text: impl AsRef<str>) -> Cell {
     match effect {
         Effect::Allow => cell(text).fg(Color::Green),
@@ -40,7 +48,7 @@ pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) 
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).add_rows(rows);
     if !header.is_empty() {
-        table.set_header(header.iter().map(|title| cell(title).add_attribute(Attribute::Bold)));
+        table.set_header(header.iter().map(|text| title(text)));
     }
     let last = table.column_count().saturating_sub(1);
     for (index, column) in table.column_iter_mut().enumerate() {
@@ -50,6 +58,18 @@ pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) 
         } else {
             ColumnConstraint::ContentWidth
         });
+    }
+    Ok(writeln!(io::stdout(), "{}", table.trim_fmt())?)
+}
+
+/// Prints one row of a table that has no end. Each column is at least as wide as given, and none wraps.
+pub(super) fn row(widths: &[u16], cells: Vec<Cell>) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_row(cells);
+    for (column, width) in table.column_iter_mut().zip(widths) {
+        column
+            .set_padding((0, 2))
+            .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(width + 2)));
     }
     Ok(writeln!(io::stdout(), "{}", table.trim_fmt())?)
 }

@@ -2,21 +2,18 @@
 
 use std::collections::HashSet;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
 
-use super::output::{self, cell};
+use super::output::{self, FOLLOW_POLL, cell};
 use super::{Outcome, explain, view};
 use crate::files::Files;
 use crate::gate::Gate;
 use crate::store::{Choice, Reply, Request, Settled, Status, Store};
 use crate::time::{Time, roughly};
 use crate::{process, text};
-
-const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub(super) struct Pending {

@@ -1,16 +1,22 @@
 //! Reading the audit.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use rusqlite::ToSql;
+use rusqlite::{Transaction, TransactionBehavior};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Store;
+use super::filter::{ALL, AuditFilter};
 use super::outcomes::Remark;
 use super::requests::json;
 use crate::call::{Host, Input};
 use crate::policy::Effect;
 use crate::time::Time;
+
+const RECORD: &str = "SELECT c.*, d.actor FROM calls c LEFT JOIN decisions d USING (approval_id)
+    WHERE c.id = ? AND c.input IS NOT NULL";
 
 /// What became of one call.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -44,26 +50,12 @@ pub(crate) struct AuditRecord {
     pub enforced: bool,
 }
 
-#[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct AuditFilter {
-    /// Only calls since then: 2h, 7d, 2026-09-23 or a timestamp
-    #[arg(long, value_name = "WHEN")]
-    pub since: Option<Time>,
-    /// Only calls of this session
-    #[arg(long, value_name = "ID")]
-    pub session: Option<String>,
-    /// Only calls of this tool
-    #[arg(long, value_name = "NAME")]
-    pub tool: Option<String>,
-    /// Only calls with this outcome: allow, deny, ask or pass
-    #[arg(long)]
-    pub effect: Option<Effect>,
-    /// Only calls that this rule decided
-    #[arg(long, value_name = "ID")]
-    pub rule: Option<String>,
-    /// At most this many calls [default: 50 in a table, all with --json]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<u32>,
+/// How far a follower of the audit has read.
+pub(crate) struct Bookmark {
+    call: i64,
+    request: i64,
+    /// The calls whose effect was not final yet.
+    held: BTreeSet<i64>,
 }
 
 impl Store {
@@ -75,28 +67,49 @@ impl Store {
         mut each: impl FnMut(AuditRecord) -> Result<()>,
     ) -> Result<()> {
         self.catch_up(now)?;
-        fn term<'v>(
-            sql: &'static str,
-            value: &'v Option<impl ToSql>,
-        ) -> Option<(&'static str, &'v dyn ToSql)> {
-            value.as_ref().map(|value| (sql, value as &dyn ToSql))
+        filter.scan(&self.db, ALL, RECORD, |row| each(record(row)?))
+    }
+
+    /// Hands `each` the matching calls that are new since `bookmark` or have another effect now, oldest
+    /// first. With no bookmark those are the latest ones, up to the filter's limit.
+    pub fn follow_audit(
+        &self,
+        filter: &AuditFilter,
+        bookmark: Option<&Bookmark>,
+        now: Time,
+        mut each: impl FnMut(AuditRecord) -> Result<()>,
+    ) -> Result<Bookmark> {
+        self.catch_up(now)?;
+        // One snapshot, so that no change falls between the records and the bookmark.
+        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
+        let last =
+            |table| db.query_row(&format!("SELECT ifnull(max(rowid), 0) FROM {table}"), [], |row| row.get(0));
+        let mut held = db.prepare_cached("SELECT call FROM requests INDEXED BY open_requests WHERE open")?;
+        let held = held.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let next = Bookmark { call: last("calls")?, request: last("requests")?, held };
+
+        let mut due = Vec::new();
+        let mut note = |row: &rusqlite::Row| -> Result<()> {
+            due.push(row.get::<_, i64>("id")?);
+            Ok(())
+        };
+        if let Some(bookmark) = bookmark {
+            let filter = AuditFilter { limit: None, ..filter.clone() };
+            filter.scan(&db, bookmark.call + 1..=next.call, RECORD, &mut note)?;
+            // An effect changes when a request is made for an earlier call, and when a request closes.
+            let mut queued = db.prepare_cached("SELECT call FROM requests WHERE rowid > ?")?;
+            let mut changed: BTreeSet<i64> =
+                queued.query_map([bookmark.request], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            changed.extend(bookmark.held.difference(&next.held));
+            for &id in changed.range(..=bookmark.call).rev() {
+                filter.scan(&db, id..=id, RECORD, &mut note)?;
+            }
+        } else {
+            filter.scan(&db, ALL, RECORD, note)?;
         }
-        let terms = [
-            term(" AND c.id >= ? * 1000", &filter.since),
-            term(" AND c.at >= ?", &filter.since),
-            term(" AND c.session_id = ?", &filter.session),
-            term(" AND c.tool = ?", &filter.tool),
-            term(" AND c.effect = ?", &filter.effect),
-            term(" AND c.rule_id = ?", &filter.rule),
-        ];
-        let (conditions, values): (String, Vec<&dyn ToSql>) = terms.into_iter().flatten().unzip();
-        let query = format!(
-            "SELECT c.*, d.actor FROM calls c LEFT JOIN decisions d USING (approval_id)
-             WHERE c.input IS NOT NULL{conditions} ORDER BY c.id DESC LIMIT {}",
-            filter.limit.map_or(-1, i64::from)
-        );
-        let mut query = self.db.prepare(&query)?;
-        query.query_map(values.as_slice(), record)?.try_for_each(|found| each(found?))
+        let mut query = db.prepare_cached(RECORD)?;
+        due.into_iter().rev().try_for_each(|id| each(query.query_row([id], record)?))?;
+        Ok(next)
     }
 }
 

@@ -3,11 +3,14 @@
 mod answer;
 mod audit;
 mod calls;
+mod filter;
 mod health;
 mod outcomes;
+mod prune;
 mod queue;
 mod requests;
 mod settings;
+mod stats;
 mod waiters;
 
 use std::fs::{self, DirBuilder, File};
@@ -21,10 +24,12 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use rusqlite_migration::{M, Migrations};
 
 pub(crate) use answer::{Answer, Verdict};
-pub(crate) use audit::{AuditFilter, AuditRecord};
+pub(crate) use audit::AuditRecord;
 pub(crate) use calls::{Admission, Prior, Terms};
+pub(crate) use filter::AuditFilter;
 pub(crate) use queue::Ticket;
 pub(crate) use requests::{Choice, Reply, Request, RequestRecord, Settled, Status};
+pub(crate) use stats::Stats;
 use waiters::Waiters;
 
 use crate::files::beside;

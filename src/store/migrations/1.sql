@@ -76,6 +76,19 @@ BEGIN SELECT RAISE(ABORT, 'what a request asks never changes'); END;
 CREATE TRIGGER decision_is_final BEFORE UPDATE ON decisions
 BEGIN SELECT RAISE(ABORT, 'a decision never changes'); END;
 
+-- For people with `sqlite3`. A lapse is written down only when askgate next runs, so the views work it out.
+CREATE VIEW lapsed AS SELECT id FROM requests
+WHERE open AND (julianday() - 2440587.5) * 864e5 NOT BETWEEN created_at - 60000 AND expires_at;
+
+CREATE VIEW audit AS SELECT datetime(at / 1000, 'unixepoch') time, session_id, tool_use_id, project, tool, input,
+    iif(approval_id IN lapsed, 'deny', effect) effect, rule_id,
+    iif(approval_id IN lapsed, 'approval_expired', reason_code) reason_code, approval_id, ran, enforced
+FROM calls WHERE input NOT NULL;
+
+CREATE VIEW approvals AS SELECT id approval_id, datetime(created_at / 1000, 'unixepoch') time, matched_rule,
+    iif(status = 'pending' AND id IN lapsed, 'expired', status) status, actor, (decided_at - created_at) / 1e3 seconds
+FROM requests LEFT JOIN decisions ON approval_id = id;
+
 CREATE TABLE tool_schemas (tool TEXT PRIMARY KEY, source TEXT NOT NULL, stored_at INTEGER NOT NULL, schema TEXT NOT NULL) STRICT;
 
 CREATE TABLE trusted_policies (repository TEXT, digest TEXT, PRIMARY KEY (repository, digest)) STRICT, WITHOUT ROWID;
