@@ -10,6 +10,8 @@ mod call;
 mod cli;
 mod doctor;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod gate;
 mod glob;
 mod hosts;

@@ -107,6 +107,8 @@ enum Outcome {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
+    // Past a limit on file size, a write should fail and be reported, not kill the process.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let Cli { places, command } = Cli::parse();
     match run(command, &places) {
         Ok(code) => code,

@@ -81,6 +81,13 @@ pub(crate) fn hook(options: &Options, files: impl FnOnce() -> Result<Files>) -> 
     if reported.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() }
 }
 
+/// Reads an event as the hook does, and goes no further.
+#[cfg(fuzzing)]
+pub(crate) fn call_in(bytes: &[u8]) -> Result<Call> {
+    Kind::of(bytes);
+    Event::parse(super::as_text(bytes)?)?.into_call()
+}
+
 struct Hook<'o> {
     options: &'o Options,
     kind: Kind,
