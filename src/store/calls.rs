@@ -187,34 +187,55 @@ impl Store {
     /// Finds the newest unfinished call like `call` that nobody waits on. If it was let through it is queued
     /// after all, if `may_queue`.
     pub fn recall(&self, call: &Call, terms: Terms, may_queue: bool, now: Time) -> Result<Prior> {
-        let fingerprint = call.fingerprint();
+        let (fingerprint, cwd) = (call.fingerprint(), call.scene.cwd.to_string_lossy());
         self.write(Survives::PowerLoss, |db| {
             // A request that was refused before any waiter came still has its answer to deliver.
             let mut twins = db.prepare(
-                "SELECT id, approval_id, stage FROM calls INDEXED BY calls_by_session
-                 WHERE session_id = ? AND agent_id = ? AND fingerprint = ? AND enforced AND policy_version IS NOT NULL
-                    AND (stage IN ('judged', 'held', 'released') OR stage = 'refused' AND approval_id IS NOT NULL AND NOT wrote_back AND ran = 0)
+                "SELECT id, approval_id, stage, cwd = ?4 FROM calls INDEXED BY calls_by_session
+                 WHERE session_id = ?1 AND agent_id = ?2 AND fingerprint = ?3 AND enforced AND policy_version IS NOT NULL
+                    AND (stage IN ('judged', 'held', 'released')
+                        OR stage = 'refused' AND approval_id IS NOT NULL AND NOT wrote_back AND ran = 0)
                  ORDER BY id DESC",
             )?;
-            let mut twins = twins.query(params![call.id.session, call.id.agent, fingerprint])?;
+            let mut twins = twins.query(params![call.id.session, call.id.agent, fingerprint, cwd])?;
             let mut prior = Prior::Unseen;
             while let Some(twin) = twins.next()? {
-                let row = Row(twin.get(0)?);
+                let (row, is_here): (Row, bool) = (Row(twin.get(0)?), twin.get(3)?);
+                let hold = |request: &str, is_new, lifetime| {
+                    self.waiters.join_at_dialog(row)?;
+                    self.join(db, request, is_new, lifetime, now).map(Prior::Held)
+                };
                 match (twin.get::<_, Option<String>>(1)?, twin.get(2)?, terms.lifetime) {
                     _ if self.waiters.any(row)? => {}
                     // Its approval is spent; an older twin may still be held.
                     (Some(_), Stage::Released, _) => prior = Prior::LetThrough,
-                    (Some(request), _, Some(lifetime)) => return Ok(Prior::Held(self.join(db, &request, false, lifetime, now)?)),
-                    (None, _, Some(lifetime)) if may_queue && !is_queued(db, row)? => {
+                    // An approval covers one folder.
+                    (Some(_), ..) if !is_here => {}
+                    (Some(request), _, Some(lifetime)) => return hold(&request, false, lifetime),
+                    (None, _, Some(lifetime)) if may_queue && is_here && !is_queued(db, row)? => {
                         let wanted = Decision::because(Effect::Ask, "host_asks");
                         let request = queue::enqueue(db, row, &call.input, &wanted, lifetime, terms.client_pid, now)?;
-                        return Ok(Prior::Held(self.join(db, &request, true, lifetime, now)?));
+                        return hold(&request, true, lifetime);
                     }
                     _ => return Ok(Prior::LetThrough),
                 }
             }
             Ok(prior)
         })
+    }
+
+    /// Whether an older call just like the ticket's is held, and has not been recalled yet.
+    pub fn is_behind_a_twin(&self, ticket: &Ticket) -> Result<bool> {
+        let query = "SELECT twin.id FROM requests INDEXED BY open_requests JOIN calls twin ON twin.id = requests.call
+             JOIN calls own ON own.id = ? AND own.id > twin.id
+                AND (own.session_id, own.agent_id, own.fingerprint) = (twin.session_id, twin.agent_id, twin.fingerprint)
+             WHERE open";
+        let twins: Vec<Row> = self.read(|db| {
+            db.prepare_cached(query)?.query_map([ticket.row.0], |twin| twin.get(0).map(Row))?.collect()
+        })?;
+        twins
+            .into_iter()
+            .try_fold(false, |is_behind, twin| Ok(is_behind || !self.waiters.any_at_dialog(twin)?))
     }
 }
 

@@ -42,13 +42,7 @@ impl Store {
             // A call that came without its id has a record under a made one.
             let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY id DESC"));
             let ran: Vec<Sighting> = match own {
-                // Identical calls' dialogs cannot be told apart, so an approval may have released either one.
-                Some(own) if own.request.is_some() && own.has_this_input && own.stage != Stage::Released => {
-                    let twin = find("fingerprint = ?3 AND stage = 'released' AND approval_id IS NOT NULL ORDER BY id")?;
-                    let waiting = || find("fingerprint = ?3 AND stage = 'held' ORDER BY id");
-                    let other = if twin.is_none() && own.stage == Stage::Finished { waiting()? } else { twin };
-                    vec![other.unwrap_or(own)]
-                }
+                Some(own) if own.request.is_some() && own.has_this_input => vec![untangle(db, own, call)?],
                 Some(own) if own.has_this_input => vec![own],
                 own => own.into_iter().chain(stand_in()?).collect(),
             };
@@ -99,6 +93,24 @@ fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> 
     Ok(db
         .query_row(&query, params![id.session, id.agent, fingerprint, id.tool_use_id], sighting)
         .optional()?)
+}
+
+/// Where the dialogs of identical calls could not be told apart, the approval of one may have released the
+/// other. That shows when the other finishes, and the two records then trade ids: the audit names the call that
+/// ran beside the approval that let it.
+fn untangle(db: &Connection, own: Sighting, call: &Call) -> Result<Sighting> {
+    if !matches!(own.stage, Stage::Held | Stage::Refused) {
+        return Ok(own);
+    }
+    let query = "SELECT twin.id, twin.approval_id, twin.tool_use_id FROM calls own
+         JOIN calls twin USING (session_id, agent_id, fingerprint) JOIN decisions ON decisions.approval_id = twin.approval_id
+         WHERE own.id = ? AND twin.stage = 'released' AND decided_at > own.at ORDER BY decided_at";
+    let twin = db.query_row(query, [own.row.0], |twin| Ok((Row(twin.get(0)?), twin.get(1)?, twin.get(2)?)));
+    let Some((row, request, other_id)): Option<(Row, _, String)> = twin.optional()? else { return Ok(own) };
+    for (row, id) in [(row, &call.id.tool_use_id), (own.row, &other_id)] {
+        db.execute("UPDATE calls SET tool_use_id = ? WHERE id = ?", params![id, row.0])?;
+    }
+    Ok(Sighting { row, request, stage: Stage::Released, ..own })
 }
 
 fn mark_finished(db: &Connection, sighting: &Sighting, call: &Call, now: Time) -> Result<()> {

@@ -13,6 +13,9 @@ use nix::libc;
 
 use super::calls::Row;
 
+/// Where a second range of bytes starts, far past any row. It marks the waiters that stand behind a dialog.
+const AT_DIALOG: i64 = 1 << 62;
+
 pub(super) struct Waiters {
     path: PathBuf,
     /// Opened once: closing any descriptor of a file drops all of a process's locks on it.
@@ -39,6 +42,15 @@ impl Waiters {
         let mut probe = byte(row, libc::F_WRLCK as _);
         fcntl(self.file()?, FcntlArg::F_GETLK(&mut probe))?;
         Ok(probe.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    /// Marks this process, until it ends, as the one behind the call's dialog.
+    pub fn join_at_dialog(&self, row: Row) -> Result<()> {
+        self.join(Row(AT_DIALOG + row.0))
+    }
+
+    pub fn any_at_dialog(&self, row: Row) -> Result<bool> {
+        self.any(Row(AT_DIALOG + row.0))
     }
 
     fn file(&self) -> Result<&File> {

@@ -6,13 +6,15 @@ mod reply;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
 use self::event::{Event, Kind};
 use crate::call::{Call, Host};
 use crate::files::Files;
-use crate::gate::{Gate, Patience};
+use crate::gate::{Gate, POLL, Patience};
 use crate::process::{self, Interrupt};
 use crate::setup::Scope;
 use crate::store::{Admission, Answer, Prior, Store, Ticket};
@@ -21,6 +23,8 @@ use crate::time::{Lifetime, Time};
 
 /// The one exit code at which the client blocks. At any other failure it runs the call.
 const BLOCK: u8 = 2;
+/// How long after an `ask` its dialog may take to open. None opens if another hook denied the call.
+const DIALOG_DELAY: Duration = Duration::from_secs(3);
 
 text_enum! {
     /// How an ask reaches a person.
@@ -130,7 +134,7 @@ impl Hook<'_> {
             Admission::Held(ticket)
                 if self.way() == Way::Dialog
                     && self.kind == Kind::PreToolUse
-                    && gate.is_pending(&ticket)? =>
+                    && reaches_dialog(gate, &ticket, &interrupt)? =>
             {
                 let request = gate.store.request(&ticket.request, Time::now())?;
                 let rule = request
@@ -190,4 +194,19 @@ impl Hook<'_> {
             client_pid: process::client_pid(),
         }
     }
+}
+
+/// Whether the request is still unanswered when its turn for a dialog comes.
+///
+/// PermissionRequest names no id, so identical calls go to their dialogs one by one. Each event then finds
+/// just one call that nobody waits on, and the id in a dialog is the one that closes it.
+fn reaches_dialog(gate: &Gate, ticket: &Ticket, interrupt: &Interrupt) -> Result<bool> {
+    let start = Instant::now();
+    while !interrupt.has_come() && gate.is_pending(ticket)? {
+        if !gate.store.is_behind_a_twin(ticket)? || start.elapsed() > DIALOG_DELAY {
+            return Ok(true);
+        }
+        thread::sleep(POLL);
+    }
+    Ok(false)
 }
