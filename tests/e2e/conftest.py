@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from model import Model
 from rig import ASKGATE, CLIENT, Rig
+from terminal import Terminal
 
 
 def pytest_sessionstart():
@@ -27,3 +28,9 @@ def rig(model):
         closing(Rig(Path(root).resolve(), model)) as rig,
     ):
         yield rig
+
+
+@pytest.fixture
+def terminal(rig):
+    with closing(Terminal(rig)) as terminal:
+        yield terminal

@@ -41,6 +41,7 @@ class Model:
     def __init__(self) -> None:
         self.requests: list[Json] = []
         self._turns: deque[Turn] = deque()
+        self._delegated: dict[str, deque[Turn]] = {}
         self._results: dict[str, list[str]] = defaultdict(list)
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -51,8 +52,14 @@ class Model:
         self._server.server_close()
 
     def will(self, *turns: Turn) -> None:
-        """Adds replies to the script, which a subagent draws on too. After it the model says LAST_WORDS."""
+        """Adds replies to the script. After them the model says LAST_WORDS."""
         self._turns.extend(turns)
+
+    def subagent(self, *turns: Turn) -> Call:
+        """A call that starts a subagent, which has a script of its own."""
+        prompt = f"Do errand {uuid.uuid4()}."
+        self._delegated[prompt] = deque(turns)
+        return tool("Agent", description="Errand", prompt=prompt)
 
     def result_of(self, call: Call) -> str | None:
         """The last thing that the client told the model about a call."""
@@ -68,10 +75,12 @@ class Model:
             for block in [] if isinstance(message["content"], str) else message["content"]:
                 if block["type"] == "tool_result":
                     self._results[block["tool_use_id"]].append(_text(block.get("content", "")))
+        opening = json.dumps(request["messages"][0])
+        turns = next((turns for prompt, turns in self._delegated.items() if prompt in opening), self._turns)
         # The client also asks for titles and the like, and offers no tools then.
-        if not request.get("tools") or not self._turns:
+        if not request.get("tools") or not turns:
             return LAST_WORDS
-        turn = self._turns.popleft()
+        turn = turns.popleft()
         return turn() if callable(turn) else turn
 
 

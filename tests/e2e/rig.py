@@ -96,6 +96,12 @@ class Rig:
         old = json.loads(self.settings_file.read_text()) if self.settings_file.exists() else {}
         self.write(self.settings_file, old | keys)
 
+    def add_hook(self, event: str, command: str) -> None:
+        """Registers a shell command as a hook beside askgate's."""
+        hooks = json.loads(self.settings_file.read_text())["hooks"]
+        hooks.setdefault(event, []).append({"hooks": [{"type": "command", "command": command}]})
+        self.settings(hooks=hooks)
+
     def spawn(self, *words: str | Path) -> subprocess.Popen[str]:
         """Starts a program in the project. It and its children end with the test at the latest."""
         process = subprocess.Popen(
@@ -140,6 +146,15 @@ class Rig:
         """The one audit record of a call."""
         (record,) = (record for record in self.records("audit") if record["tool_use_id"] == call.id)
         return record
+
+    def outcome_of(self, call: Call) -> tuple[str, str | None, bool | None, str | None]:
+        """What the audit says of a call: its effect, the reason, whether it ran, and any remark."""
+        record = self.audit_of(call)
+        return record["effect"], record["reason_code"], record["ran"], record["remark"]
+
+    def status_of(self, call: Call) -> str:
+        (request,) = self.records("show", call.id)
+        return str(request["status"])
 
     def start_client(self, *flags: str, prompt: str = "Go on.") -> subprocess.Popen[str]:
         """Starts the client headless."""
