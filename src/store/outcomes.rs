@@ -44,7 +44,10 @@ impl Store {
             let ran: Vec<Sighting> = match own {
                 Some(own) if own.request.is_some() && own.has_this_input => vec![untangle(db, own, call)?],
                 Some(own) if own.has_this_input => vec![own],
-                own => own.into_iter().chain(stand_in()?).collect(),
+                own => {
+                    let is_later = |made: &Sighting| own.as_ref().is_none_or(|own| own.row.0 < made.row.0);
+                    stand_in()?.filter(is_later).into_iter().chain(own).collect()
+                }
             };
             if ran.is_empty() {
                 let row = Entry::new(call, None)?.insert(db, Stage::Finished, &Decision::because(Effect::Pass, "not_judged"), now)?;
