@@ -112,7 +112,7 @@ impl<'s> Analysis<'s> {
         let disk = self.scene.disk;
         let path = found
             .as_deref()
-            .map(|path| if usage.of_entry { disk.resolve_entry(path) } else { disk.resolve(path) });
+            .map(|path| if usage.of_entry { disk.resolve_entry(path) } else { self.scene.resolve(path) });
         let below = match (&path, word.text(), usage.recursion) {
             (Some(path), Some(text), Some(filter)) => self.below(path, text, cwd, filter, false),
             _ => Below::Nothing,
@@ -123,7 +123,7 @@ impl<'s> Analysis<'s> {
     fn listed(&mut self, usage: Usage, listing: &Listing, parent: Option<usize>) {
         let filter = if usage.of_entry { listing.filter.clone() } else { listing.filter.opening_links() };
         for text in &listing.roots {
-            let root = self.scene.disk.resolve(&listing.cwd.join(text));
+            let root = self.scene.resolve(&listing.cwd.join(text));
             let mut below = match usage.access {
                 Access::List => Below::Nothing,
                 _ => self.below(&root, text, Some(&listing.cwd), &filter, usage.recursion.is_some()),
@@ -135,7 +135,7 @@ impl<'s> Analysis<'s> {
                     .flat_map(|name| name.split_whitespace().skip(1))
                     .map(|piece| piece.replace(['\'', '"', '\\'], ""));
                 let pieces: Vec<_> =
-                    pieces.map(|piece| self.scene.disk.resolve(&listing.cwd.join(piece))).collect();
+                    pieces.map(|piece| self.scene.resolve(&listing.cwd.join(piece))).collect();
                 files.extend(pieces);
             }
             // The folder is not itself among the names, so one nameless entry stands for them.

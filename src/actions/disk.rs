@@ -47,9 +47,14 @@ impl FilePath {
 impl Disk {
     /// Resolves an absolute path as the kernel would. What does not exist yet is taken as written.
     pub fn resolve(self, path: &Path) -> FilePath {
-        let mut aliases = vec![tidy(path)];
-        let mut real = PathBuf::from("/");
-        let mut ahead = steps_reversed(path);
+        self.resolve_from(&FilePath { real: "/".into(), aliases: Vec::new(), folds_case: false }, path)
+    }
+
+    /// Resolves `relative` in a folder that is resolved already, and that no symlink led to.
+    pub(super) fn resolve_from(self, folder: &FilePath, relative: &Path) -> FilePath {
+        let mut real = PathBuf::from(&folder.real);
+        let mut aliases = vec![tidy(&real.join(relative))];
+        let mut ahead = steps_reversed(relative);
         let mut deepest = None;
         while let Some(step) = ahead.pop() {
             if step == ".." {
@@ -83,7 +88,8 @@ impl Disk {
         }
         aliases.dedup();
         aliases.retain(|alias| *alias != real);
-        FilePath { real, aliases, folds_case: deepest.is_some_and(|(path, found)| folds_case(&path, &found)) }
+        let folds_case = deepest.map_or(folder.folds_case, |(path, found)| folds_case(&path, &found));
+        FilePath { real, aliases, folds_case }
     }
 
     /// Like [`Self::resolve`], for a program that acts on a symlink itself and not on its target.

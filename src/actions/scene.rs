@@ -51,6 +51,14 @@ impl Scene {
         Self { disk, cwd: cwd.to_owned(), project, home, tmp }
     }
 
+    /// Resolves an absolute path, without looking again at the folders that lead to the project or the home.
+    pub fn resolve(&self, path: &Path) -> FilePath {
+        let mut known = [&self.project, &self.home].into_iter().filter(|folder| folder.aliases.is_empty());
+        let within = known
+            .find_map(|folder| Some(self.disk.resolve_from(folder, path.strip_prefix(&folder.real).ok()?)));
+        within.unwrap_or_else(|| self.disk.resolve(path))
+    }
+
     /// A path as a tool or a policy writes it: absolute, from `~`, or relative to `base`.
     pub fn absolute(&self, text: &str, base: &Path) -> PathBuf {
         match text.strip_prefix('~') {

@@ -49,7 +49,7 @@ pub(crate) fn of(call: &Call, wrappers: &[String]) -> Actions {
         }
         _ => {}
     }
-    Actions { steps: analysis.steps, path_field: given.map(|path| scene.disk.resolve(&path)) }
+    Actions { steps: analysis.steps, path_field: given.map(|path| scene.resolve(&path)) }
 }
 
 /// The folder that a glob starts in, unless it can climb out of it further on.

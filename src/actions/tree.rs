@@ -170,8 +170,8 @@ impl Analysis<'_> {
             files.push(match filter.links() {
                 _ if entry.depth() == 0 && matches!(filter, Filter::All(_)) => continue,
                 _ if entry.depth() == 0 => root.clone(),
-                Links::Followed => self.scene.disk.resolve(entry.path()),
-                Links::Opened if entry.path_is_symlink() => self.scene.disk.resolve(entry.path()),
+                Links::Followed => self.scene.resolve(entry.path()),
+                Links::Opened if entry.path_is_symlink() => self.scene.resolve(entry.path()),
                 Links::Opened | Links::Itself => root.join(&relative),
             });
         }

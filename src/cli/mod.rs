@@ -48,7 +48,9 @@ impl Places {
     }
 }
 
+// Deferred, so that the hook builds the arguments of no other command.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Register the hook with Claude Code
     #[command(after_help = "Example:\n  askgate install --local --ask wait")]

@@ -27,8 +27,7 @@ pub(super) fn rules(files: &Files, scene: &Scene, actions: &Actions) -> [Rule; 2
         .any(|step| matches!(&step.action, Action::File(file) if file.access == Access::Write));
     // Resolving takes system calls that most calls do not need.
     let spellings = |paths: &dyn Fn() -> Vec<PathBuf>| {
-        let resolved =
-            if writes { paths() } else { Vec::new() }.into_iter().map(|path| scene.disk.resolve(&path));
+        let resolved = if writes { paths() } else { Vec::new() }.into_iter().map(|path| scene.resolve(&path));
         resolved.flat_map(|path| path.aliases.into_iter().chain([path.real])).collect()
     };
     let own = Asset {

@@ -159,7 +159,7 @@ impl Invocation<'_, '_> {
                 self.analysis.file(Access::List, word, self.world.cwd(), None);
                 let folder = word.text().and_then(|text| absolute(text, self.world.cwd()));
                 self.world.cwd =
-                    folder.map(|folder| PathBuf::from(self.analysis.scene.disk.resolve(&folder).real));
+                    folder.map(|folder| PathBuf::from(self.analysis.scene.resolve(&folder).real));
             }
             Role::Url => self.analysis.url(word, self.world.cwd(), self.step),
             Role::Data => net::data(self, word),

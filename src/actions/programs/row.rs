@@ -5,7 +5,7 @@ use crate::actions::Word;
 
 /// What a program does with its arguments.
 pub(super) struct Row {
-    /// Separated by spaces. For a subcommand the first is the name that the others are short for.
+    /// Separated by spaces.
     pub names: &'static str,
     /// For each role, the options that have it, separated by spaces, with `|` between spellings of one.
     /// An option that is not listed is taken to have no value.

@@ -144,9 +144,9 @@ impl Analysis<'_> {
             return Flow { ok: vec![moved(None)], ..Flow::either(vec![world]) };
         };
         // `cd link/..` goes by the text, unless that leads nowhere or `-P` is given.
-        let (logical, real) = (tidy(&path), self.scene.disk.resolve(&path).real);
+        let (logical, real) = (tidy(&path), self.scene.resolve(&path).real);
         let mut ok = vec![moved(Some(logical.clone()))];
-        let differs = self.scene.disk.resolve(logical.as_ref()).real != real;
+        let differs = self.scene.resolve(logical.as_ref()).real != real;
         if differs || options.iter().any(|option| option.is("-P")) {
             ok.push(moved(Some(real.clone())));
         }

@@ -67,7 +67,7 @@ impl Analysis<'_> {
             names.insert(entry.file_name().into_string().ok()?);
         }
         if !self.written.is_empty() {
-            let inside = self.scene.disk.resolve(folder).join("").real;
+            let inside = self.scene.resolve(folder).join("").real;
             names.extend(
                 self.written
                     .iter()
@@ -78,7 +78,7 @@ impl Analysis<'_> {
     }
 
     fn is_written(&self, path: &Path) -> bool {
-        let real = self.scene.disk.resolve(path).real;
+        let real = self.scene.resolve(path).real;
         self.written.iter().any(|file| Path::new(&file.real).starts_with(&real))
     }
 }

@@ -11,12 +11,12 @@ const CHANGES: Row = STRANGER;
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    Row { names: "git", shares_options: false, subcommands: SUBCOMMANDS,
+    Row { names: "git", operands: &[Text, Guess], shares_options: false, subcommands: SUBCOMMANDS,
           options: &[(Flag, "-P|--no-pager -p|--paginate --no-optional-locks --literal-pathspecs --no-replace-objects"), (Folder, "-C"), (Text, "--namespace"),
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..STRANGER },
-    Row { names: "gh",
+    Row { names: "gh", operands: &[Text, Text, GuessRead],
           options: &[(Text, "-R|--repo -t|--title -b|--body -q|--jq -S|--search -L|--limit --json --template --job --notes"), (GuessRead, "-F|--body-file|--field --input --notes-file"),
-                     (Text, "-X|--method -f|--raw-field")], ..READS },
+                     (Text, "-X|--method -f|--raw-field")], ..STRANGER },
 ];
 
 #[rustfmt::skip]
