@@ -1,0 +1,16 @@
+#!/bin/sh
+# Posts the request on stdin to a URL, as {"text": …, "mrkdwn": false, "request": …}. Needs jq and curl.
+#
+#   "notify": ["/path/to/notify-webhook.sh", "https://chat.example.com/hooks/…"]
+set -eu
+url=${1:?give the URL to post to}
+
+# A model wrote the input. Chat services read <…> as a link or a mention, so those are escaped.
+jq -c '{
+  text: ("\(.tool_name) \(.input | .command // .file_path // .url // .)"
+    | .[:500] | gsub("[\\p{C}\\p{Zl}\\p{Zp}]"; "\ufffd") | gsub("&"; "&amp;") | gsub("<"; "&lt;") | gsub(">"; "&gt;")),
+  mrkdwn: false,
+  request: .
+} | .text = "askgate: \(.request.id) is waiting: \(.text)"' |
+  curl --silent --show-error --fail --max-time 10 --output /dev/null \
+    --header 'Content-Type: application/json' --data-binary @- --url "$url"
