@@ -20,6 +20,8 @@ use crate::text::visible;
 
 /// After this a diff is still right, only longer than it need be.
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+/// A longer id is cut, to leave room for its action.
+const LONGEST_RULE: usize = 24;
 
 pub(super) struct Detail {
     entries: Vec<Entry>,
@@ -32,7 +34,7 @@ pub(super) struct Detail {
 
 /// One line of text. It stands to the right of askgate's own margin, so it cannot pass for anything else.
 struct Entry {
-    margin: Span<'static>,
+    margin: Line<'static>,
     text: Span<'static>,
 }
 
@@ -100,8 +102,8 @@ impl Detail {
 }
 
 impl Entry {
-    fn new(margin: Span<'static>, text: &str, style: impl Into<Style>) -> Self {
-        Self { margin, text: Span::styled(visible(text).into_owned(), style) }
+    fn new(margin: impl Into<Line<'static>>, text: &str, style: impl Into<Style>) -> Self {
+        Self { margin: margin.into(), text: Span::styled(visible(text).into_owned(), style) }
     }
 
     /// Breaks after a space where there is one. Unlike ratatui's wrapping it drops none, and keeps the margin.
@@ -124,12 +126,12 @@ impl Entry {
             }
         }
         pieces.push(&text[start..]);
-        let continued = Span::raw(format!("{:>indent$}", "↪ ")).dim();
+        let continued = Line::from(format!("{:>indent$}", "↪ ").dim());
         let margins = [self.margin.clone()].into_iter().chain(std::iter::repeat(continued));
-        let row = |(margin, piece): (_, &str)| {
-            Line::from(vec![margin, Span::styled(piece.to_owned(), self.text.style)])
-        };
-        margins.zip(pieces).map(row).collect()
+        margins
+            .zip(pieces)
+            .map(|(margin, piece)| margin + Span::styled(piece.to_owned(), self.text.style))
+            .collect()
     }
 }
 
@@ -202,14 +204,18 @@ fn actions(request: &Request, gate: &Gate) -> Result<Vec<Entry>> {
     let call = request.call()?;
     let layers = gate.layers(&call.scene)?;
     let judgement = gate.judge(&layers, &call)?;
-    let mut entries: Vec<_> = view::actions(&layers, &call, &judgement.actions)
+    let rulings: Vec<_> = view::actions(&layers, &call, &judgement.actions).collect();
+    let verdicts = rulings.iter().map(|ruling| ruling.verdict.len()).fold(6, usize::max);
+    let rules = rulings.iter().map(|ruling| ruling.rule.len()).max().unwrap_or_default().min(LONGEST_RULE);
+    let mut entries: Vec<_> = (rulings.iter())
         .map(|view::Ruling { effect, verdict, rule, action }| {
             let colour = match effect {
                 Effect::Allow => Color::Green,
                 Effect::Pass | Effect::Ask => Color::Yellow,
                 Effect::Deny => Color::Red,
             };
-            Entry::new(format!("{verdict:<7} ").fg(colour), &format!("{action}  [{rule}]"), Style::new())
+            let rule = format!("{:<rules$.rules$}  ", visible(rule));
+            Entry::new(vec![format!("{verdict:<verdicts$}  ").fg(colour), rule.dim()], action, Style::new())
         })
         .collect();
     if judgement.decision.effect == Effect::Deny && request.record.status == Status::Pending {

@@ -75,6 +75,9 @@ fn tabs(frame: &mut Frame, area: Rect, inbox: &Inbox) {
 }
 
 fn requests(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
+    let widths = [12, 8, 8];
+    // Less the borders, the cursor, the gaps and an ellipsis.
+    let room = usize::from(area.width - widths.iter().sum::<u16>() - 8);
     let rows = inbox.requests.iter().map(|request| {
         let record = &request.record;
         let left = record.expires_at.since(now);
@@ -86,7 +89,10 @@ fn requests(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
         let gist = view::gist(&record.tool_name, &record.input);
         let in_project = gist.strip_prefix(&format!("{}/", request.project.display()));
         let gist = in_project.filter(|_| !record.input.contains_key("command")).unwrap_or(&gist);
-        let call = vec![visible(&record.tool_name).into_owned().cyan(), format!(" {}", visible(gist)).into()];
+        let call = format!("{} {gist}", record.tool_name);
+        let call = shortened(&visible(&call), room).into_owned();
+        let (tool, gist) = call.split_at(call.find(' ').unwrap_or(call.len()));
+        let call = vec![tool.to_owned().cyan(), gist.to_owned().into()];
         Row::new([
             Cell::new(shortened(&visible(&view::folder_name(&request.project)), 11).into_owned()),
             Cell::new(roughly(now.since(record.created_at))),
@@ -97,7 +103,7 @@ fn requests(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
     let position = inbox.position();
     let place = position.map_or_else(String::new, |at| format!(" {} of {} ", at + 1, inbox.requests.len()));
     let state = if inbox.tab == Tab::Pending { "LEFT" } else { "STATUS" };
-    let table = Table::new(rows, [Length(12), Length(8), Length(8), Fill(1)])
+    let table = Table::new(rows, widths.map(Length).into_iter().chain([Fill(1)]))
         .header(Row::new(["PROJECT", "AGE", state, "CALL"]).dim())
         .highlight_symbol("▶ ".cyan())
         .row_highlight_style(Style::new().bold())
