@@ -74,6 +74,8 @@ const BUILT_IN: &[&str] = &[
     "ExitPlanMode", "EnterWorktree", "ExitWorktree", "TodoWrite", "TaskCreate", "TaskGet", "TaskUpdate",
     "TaskList", "TaskOutput", "TaskStop", "BashOutput", "KillShell", "ListMcpResourcesTool",
     "ReadMcpResourceTool", "CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "SendMessage", "Workflow",
+    "Artifact", "LSP", "OfferChromeSetup", "Projects", "ProposeGoal", "PushNotification", "ReadMcpResourceDirTool",
+    "ReadNotifications", "RefreshMcpTools", "RemoteTrigger", "ReportFindings", "StructuredOutput",
 ];
 
 impl Tool {
@@ -88,6 +90,22 @@ impl Tool {
         let built_in =
             BUILT_IN.iter().copied().find(|known| known.eq_ignore_ascii_case(&name.replace('_', "")));
         Self { name: name.to_owned(), built_in, external: false }
+    }
+
+    /// A tool of an app's agent: one of the client's, or else the app's own.
+    pub fn of_app(name: &str) -> Self {
+        let tool = Self::named(name);
+        Self { external: tool.built_in.is_none(), ..tool }
+    }
+
+    /// An MCP server's tool under the client's name for it, so that one rule fits it on every host.
+    pub fn of_server(server: &str, tool: &str) -> Self {
+        // The client is JavaScript, and replaces each UTF-16 unit.
+        let plain = |name: &str| -> String {
+            let kept = |unit| u8::try_from(unit).ok().filter(|c| c.is_ascii_alphanumeric() || *c == b'-');
+            name.encode_utf16().map(|unit| kept(unit).map_or('_', char::from)).collect()
+        };
+        Self::external(&format!("mcp__{}__{}", plain(server), plain(tool)))
     }
 
     pub fn external(name: &str) -> Self {

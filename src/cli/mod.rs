@@ -8,6 +8,7 @@ mod manual;
 mod output;
 mod policy;
 mod queue;
+mod schemas;
 pub(crate) mod view;
 
 use std::io;
@@ -18,7 +19,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 
 use crate::files::Files;
-use crate::hosts::claude_code;
+use crate::hosts::{agent_sdk, claude_code, managed_agents};
 use crate::store::Choice;
 
 /// A permission gate for Claude agents: one policy, one approval queue, one audit
@@ -87,9 +88,19 @@ enum Command {
     /// Write, check and compare policies
     #[command(subcommand, after_help = "Example:\n  askgate policy init guard")]
     Policy(policy::Command),
+    /// Store the JSON Schemas that MCP and custom tools' calls are checked against
+    #[command(subcommand, after_help = "Example:\n  askgate schemas sync")]
+    Schemas(schemas::Command),
     /// Serve one of Claude Code's hook events, from stdin
     #[command(after_help = "Example:\n  askgate hook --ask deny < examples/calls/allow.json")]
     Hook(claude_code::Options),
+    /// Settle one tool call of an Agent SDK or Messages API app, from stdin
+    #[command(after_help = r#"Example:
+  echo '{"id":"toolu_1","name":"Bash","input":{"command":"ls"}}' | askgate can-use-tool --session demo"#)]
+    CanUseTool(agent_sdk::Options),
+    /// Gate a Managed Agents session: its events on stdin, the replies on stdout
+    #[command(after_help = "Example:\n  askgate managed-agents --session sesn_01 < events.jsonl")]
+    ManagedAgents(managed_agents::Options),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  askgate completions fish > ~/.config/fish/completions/askgate.fish")]
     Completions { shell: clap_complete::Shell },
@@ -131,6 +142,9 @@ fn run(command: Command, places: &Places) -> Result<ExitCode> {
     let files = || places.locate();
     let outcome = match command {
         Command::Hook(options) => return Ok(claude_code::hook(&options, files)),
+        Command::CanUseTool(options) => agent_sdk::serve(&options, files).map(|()| Outcome::Done),
+        Command::ManagedAgents(options) => managed_agents::serve(&options, files()?).map(|()| Outcome::Done),
+        Command::Schemas(command) => command.run(&files()?),
         Command::Install(install) => install.run(&files()?),
         Command::Uninstall(uninstall) => uninstall.run(&files()?),
         Command::Doctor(doctor) => doctor.run(&files()?),

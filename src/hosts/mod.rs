@@ -1,15 +1,61 @@
 //! The hosts that ask the gate. Each only translates its own JSON to calls, and verdicts back.
 
+pub(crate) mod agent_sdk;
 pub(crate) mod claude_code;
+pub(crate) mod managed_agents;
 
 use std::io::{self, Read, Write};
+use std::panic::{self, AssertUnwindSafe};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 
-use crate::text::without_bom;
+use crate::gate::Patience;
+use crate::text::{self, text_enum, without_bom};
+use crate::time::Lifetime;
 
 const LARGEST_INPUT: usize = 16 << 20;
+
+text_enum! {
+    /// What becomes of an ask on a host that has no dialog.
+    #[derive(clap::ValueEnum)]
+    enum Ask {
+        /// The call waits for an answer from the queue
+        Wait = "wait",
+        /// Nobody can answer, so the call is refused at once
+        Deny = "deny",
+    }
+}
+
+/// The options of the hosts that have no dialog, and no time limit of their own.
+#[derive(Clone, Copy, Debug, clap::Args)]
+struct Waiting {
+    /// What becomes of a call that needs a person
+    #[arg(long, value_name = "WAY", default_value = "wait", ignore_case = true)]
+    ask: Ask,
+    /// The longest that a request may live, if that is less than the policy gives it
+    #[arg(long, value_name = "DURATION", default_value = "24h")]
+    max_wait: Lifetime,
+}
+
+impl Waiting {
+    fn patience(self) -> Patience {
+        // The app is not the agent: it may have its own way for people to approve.
+        Patience { max_wait: (self.ask == Ask::Wait).then_some(self.max_wait), client_pid: None }
+    }
+}
+
+/// Runs `work` with a panic turned into an error, so that its call can still be denied.
+fn unpanicked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow!("a bug in askgate stopped it; please report it")))
+}
+
+/// Reports a fault on stderr, and words it as a denial for the model.
+fn denial_for(fault: &anyhow::Error) -> String {
+    text::warn(format!("{fault:#}"));
+    format!("askgate: {fault:#}")
+}
 
 /// All of stdin, or one byte more than is accepted.
 fn read_stdin() -> io::Result<Vec<u8>> {

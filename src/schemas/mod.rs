@@ -1,8 +1,16 @@
 //! Tools' own JSON Schemas: the first check on a call.
 
+mod catalog;
+mod config;
+mod mcp;
+
 use anyhow::{Result, anyhow};
+use jsonschema::Draft;
 use serde_json::Value;
 
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::config::servers;
+pub(crate) use self::mcp::ask_all;
 use crate::call::Input;
 use crate::text::shortened;
 
@@ -10,7 +18,14 @@ use crate::text::shortened;
 const FAULTS_NAMED: usize = 5;
 
 fn compile(schema: &Value) -> Result<jsonschema::Validator> {
-    jsonschema::options().offline().build(schema).map_err(|why| anyhow!("{why}"))
+    // `format` is only a hint from draft 2019-09 on, and few servers enforce it before that.
+    let options = || jsonschema::options().offline().should_validate_formats(false);
+    let built = options().build(schema).or_else(|why| match schema.get("$schema") {
+        // MCP's default is 2020-12, but older servers write draft 7 without saying so.
+        None => options().with_draft(Draft::Draft7).build(schema).map_err(|_| why),
+        Some(_) => Err(why),
+    });
+    built.map_err(|why| anyhow!("{}", shortened(&why.to_string(), 300)))
 }
 
 /// What is wrong with `input`, worded for the model, if anything is. It names fields and repeats no values.

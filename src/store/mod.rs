@@ -11,6 +11,7 @@ mod queue;
 mod requests;
 mod settings;
 mod stats;
+mod traces;
 mod waiters;
 
 use std::fs::{self, DirBuilder, File};
@@ -29,7 +30,9 @@ pub(crate) use calls::{Admission, Prior, Terms};
 pub(crate) use filter::AuditFilter;
 pub(crate) use queue::Ticket;
 pub(crate) use requests::{Choice, Reply, Request, RequestRecord, Settled, Status};
+pub(crate) use settings::{Change, SchemaRecord};
 pub(crate) use stats::Stats;
+pub(crate) use traces::Trace;
 use waiters::Waiters;
 
 use crate::files::beside;

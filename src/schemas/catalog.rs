@@ -1,0 +1,82 @@
+//! The schemas that one server or file gives, each checked before it is stored.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+
+use crate::call::Tool;
+use crate::json;
+
+const SHAPES: &str = "give a `tools/list` reply or a Messages API `tools` array";
+
+#[derive(Debug)]
+pub(crate) struct Catalog {
+    pub source: String,
+    /// It has all of its source's tools.
+    pub is_complete: bool,
+    tools: BTreeMap<String, Result<Value>>,
+}
+
+impl Catalog {
+    /// All the tools of a server, under its own names for them.
+    pub(super) fn of_server(server: &str, tools: impl Iterator<Item = (String, Value)>) -> Self {
+        let named = tools.map(|(tool, schema)| (Tool::of_server(server, &tool).name, schema));
+        Self::checked(format!("server {server}"), true, named)
+    }
+
+    /// The tools in `text`, which came from `file`. With a `server`, they are that MCP server's.
+    pub fn parse(file: &str, text: &str, server: Option<&str>) -> Result<Self> {
+        let document: Value = json::parse(file, text)?;
+        let lists = [&document, &document["tools"], &document["result"]["tools"]];
+        let list = lists.into_iter().find_map(Value::as_array);
+        let mut tools = Vec::new();
+        for (index, tool) in
+            list.with_context(|| format!("{file}: it lists no tools; {SHAPES}"))?.iter().enumerate()
+        {
+            let name = tool["name"].as_str().filter(|name| !name.is_empty());
+            let (name, schema) = match (name, tool.get("input_schema"), tool.get("inputSchema")) {
+                (Some(name), None, Some(_)) if server.is_none() && !name.starts_with("mcp__") => {
+                    bail!(
+                        "{file}: these are an MCP server's tools; add --server NAME, with its name in the client"
+                    )
+                }
+                (Some(name), Some(schema), _) | (Some(name), _, Some(schema)) => (name, schema),
+                // The API's own tools have a type and no schema.
+                (_, None, None) if tool["type"].as_str().is_some_and(|kind| kind != "custom") => continue,
+                _ => bail!("{file}: tool {} needs a \"name\" and an \"input_schema\"; {SHAPES}", index + 1),
+            };
+            let name = server.map_or_else(|| name.to_owned(), |server| Tool::of_server(server, name).name);
+            tools.push((name, schema.clone()));
+        }
+        Ok(Self::checked(format!("file {file}"), false, tools.into_iter()))
+    }
+
+    fn checked(source: String, is_complete: bool, given: impl Iterator<Item = (String, Value)>) -> Self {
+        let mut tools: BTreeMap<String, Result<Value>> = BTreeMap::new();
+        for (name, schema) in given {
+            let checked = match tools.get(&name) {
+                Some(earlier) if earlier.as_ref().ok() != Some(&schema) => {
+                    Err(anyhow!("two tools have this name and different schemas; rename one"))
+                }
+                _ => super::compile(&schema).map(|_| schema).map_err(|why| {
+                    anyhow!("{why}; it must be a JSON Schema of draft 7 to 2020-12 with no $ref to another document")
+                }),
+            };
+            tools.insert(name, checked);
+        }
+        Self { source, is_complete, tools }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tools.keys().map(String::as_str)
+    }
+
+    pub fn usable(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.tools.iter().filter_map(|(name, schema)| Some((name.as_str(), schema.as_ref().ok()?)))
+    }
+
+    pub fn rejected(&self) -> impl Iterator<Item = (&str, &anyhow::Error)> {
+        self.tools.iter().filter_map(|(name, schema)| Some((name.as_str(), schema.as_ref().err()?)))
+    }
+}

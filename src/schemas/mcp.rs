@@ -1,0 +1,105 @@
+//! Asking MCP servers for their tools. Nothing on the way to a decision comes here.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rmcp::model::Tool;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::Value;
+
+use super::Catalog;
+use super::config::Server;
+use crate::actions::Scene;
+use crate::mask;
+use crate::text::shortened;
+
+/// Time for the servers that were given up on to be killed.
+const FAREWELL: Duration = Duration::from_millis(100);
+
+/// Asks all servers at once, and gives each `timeout` to start and to list its tools.
+pub(crate) fn ask_all(
+    servers: BTreeMap<String, Result<Server>>,
+    scene: &Scene,
+    timeout: Duration,
+) -> Result<Vec<(String, Result<Catalog>)>> {
+    // It fails only if a provider is installed already.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let start = |(name, server): (String, Result<Server>)| {
+        let project = PathBuf::from(scene.project.written());
+        (name, runtime.spawn(async move { ask(server?, &project, timeout).await }))
+    };
+    let tasks: Vec<_> = servers.into_iter().map(start).collect();
+    let finish = |(name, task): (String, tokio::task::JoinHandle<Result<Vec<Tool>>>)| {
+        let catalog = runtime.block_on(task).unwrap_or_else(|why| Err(why.into())).map(|tools| {
+            let schema = |tool: &Tool| Value::Object((*tool.input_schema).clone());
+            Catalog::of_server(&name, tools.iter().map(|tool| (tool.name.to_string(), schema(tool))))
+        });
+        (name, catalog)
+    };
+    let catalogs = tasks.into_iter().map(finish).collect();
+    // rmcp kills a server that was given up on in a task of its own, which must get its turn.
+    runtime.block_on(async { tokio::time::sleep(FAREWELL).await });
+    runtime.shutdown_background();
+    Ok(catalogs)
+}
+
+async fn ask(server: Server, project: &Path, timeout: Duration) -> Result<Vec<Tool>> {
+    match server {
+        Server::Stdio { command, args, env } => {
+            let mut process = tokio::process::Command::new(&command);
+            process.args(args).current_dir(project).env("CLAUDE_PROJECT_DIR", project).envs(env);
+            let log = tempfile::NamedTempFile::new()?;
+            let started = TokioChildProcess::builder(process).stderr(log.reopen()?).spawn();
+            let (transport, _) = started.with_context(|| format!("cannot start {command:?}"))?;
+            list(transport, timeout).await.map_err(|why| {
+                let log = fs::read_to_string(&log).unwrap_or_default();
+                match log.lines().rfind(|line| !line.trim().is_empty()) {
+                    Some(last) => {
+                        anyhow!("{why}; it last said: {}", shortened(&mask::credentials(last), 300))
+                    }
+                    None => why,
+                }
+            })
+        }
+        Server::Http { url, headers } => {
+            let url = url::Url::parse(&url).context("its \"url\" is no URL")?;
+            let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            for (name, value) in headers {
+                let invalid = || format!("its header {name:?} is not valid in HTTP");
+                config
+                    .custom_headers
+                    .insert(name.parse().with_context(invalid)?, value.parse().with_context(invalid)?);
+            }
+            // A URL's path or query may hold a token.
+            let secret = &url[url::Position::BeforePath..];
+            list(StreamableHttpClientTransport::from_config(config), timeout).await.map_err(|why| {
+                let said =
+                    if secret == "/" { why.to_string() } else { why.to_string().replace(secret, "/…") };
+                anyhow!("{}", shortened(&mask::credentials(&said), 500))
+            })
+        }
+    }
+}
+
+async fn list<E, A>(transport: impl IntoTransport<RoleClient, E, A>, timeout: Duration) -> Result<Vec<Tool>>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    let listing = async {
+        let client = ().serve(transport).await?;
+        let has_tools = client.peer_info().is_some_and(|server| server.capabilities.tools.is_some());
+        let tools = if has_tools { client.list_all_tools().await? } else { Vec::new() };
+        anyhow::Ok((client, tools))
+    };
+    let late = |_| anyhow!("it did not answer within {timeout:?}; if it is only slow, raise --timeout");
+    let (client, tools) = tokio::time::timeout(timeout, listing).await.map_err(late)??;
+    let _ = tokio::time::timeout(timeout, client.cancel()).await;
+    Ok(tools)
+}
