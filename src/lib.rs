@@ -6,6 +6,7 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod actions;
+mod authoring;
 mod call;
 mod cli;
 mod doctor;

@@ -7,9 +7,10 @@ use clap::Args;
 
 use super::{Outcome, output};
 use crate::actions::Scene;
+use crate::authoring::{Draft, counted, read_denies};
 use crate::files::{self, Files};
 use crate::hosts::claude_code::Way;
-use crate::policy::{Policy, Source, Starter};
+use crate::policy::{Source, Starter};
 use crate::setup::{Client, HookCommand, Scope, Settings};
 use crate::text;
 
@@ -88,10 +89,16 @@ impl Install {
             );
         }
         // A broken policy would block every call from now on.
-        let policy = Source::read_if_present(&files.policy)?.as_ref().map(Policy::parse).transpose()?;
+        let policy = Source::read_if_present(&files.policy)?;
+        let starter = || Source { name: "the standard policy".into(), text: Starter::Standard.text().into() };
+        let draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
 
         let command = self.command(files, scope)?;
         settings.register(&command)?;
+        // The client would enforce them, and an observer enforces nothing.
+        let rules = if self.observe { &[][..] } else { &draft.document.rules };
+        let (denies, left_out) = read_denies(rules, &scene);
+        let added = settings.set_denies(&denies)?;
         if policy.is_none() && !self.target.dry_run {
             files::replace(&files.policy, Starter::Standard.text())?;
             output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?;
@@ -105,6 +112,13 @@ impl Install {
             },
         )?;
 
+        if added > 0 && !self.target.dry_run {
+            output::line(format!(
+                "It holds {} from your policy, since no hook sees an @file in a prompt. Install again when they change.",
+                counted(added, "Read deny rule")
+            ))?;
+        }
+        left_out.iter().for_each(text::warn);
         if command.client.fails_open() {
             text::warn(format!(
                 "{} runs a call if askgate is missing or killed; update it, then install again",
@@ -148,6 +162,7 @@ impl Uninstall {
         let scene = Scene::here(None)?;
         let mut settings = Settings::read(&self.target.scope().file(&scene))?;
         settings.unregister();
+        settings.set_denies(&[])?;
         self.target.save(&settings, "Removed the hook from")?;
         for (scope, there) in self.target.elsewhere(&scene) {
             text::warn(format!(

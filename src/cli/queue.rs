@@ -119,15 +119,32 @@ impl Show {
 pub(super) struct Approve {
     #[command(flatten)]
     answer: Answer,
+    /// Also add the narrowest rules that allow this call to your policy
+    #[arg(long)]
+    always: bool,
 }
 
 impl Approve {
     pub fn run(&self, files: &Files) -> Result<Outcome> {
-        self.answer.run(Choice::Allow, files)
+        if !self.always {
+            return self.answer.run(Choice::Allow, files);
+        }
+        let mut outcome = Outcome::Done;
+        for id in &self.answer.ids {
+            // Only one who may approve the request gets to write a rule for it.
+            let once = Answer { ids: vec![id.clone()], ..self.answer.clone() }.run(Choice::Allow, files)?;
+            if once == Outcome::Objected {
+                outcome = once;
+            } else if let Err(why) = super::policy::allow_always(id, self.answer.json, files) {
+                text::warn(format!("{id} is approved this once, and no rule was added: {why:#}"));
+                outcome = Outcome::Objected;
+            }
+        }
+        Ok(outcome)
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct Answer {
     /// Approval ids, unique starts or ends of them, or tool_use_ids
     #[arg(required = true, value_name = "ID")]

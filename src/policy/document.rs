@@ -8,7 +8,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::condition::Condition;
 use super::{Effect, Source};
 use crate::actions::Access;
 use crate::call::Input;
@@ -116,6 +118,18 @@ impl RuleSpec {
             message: None,
         }
     }
+
+    /// The input fields whose condition askgate does not know, and so takes for a maybe.
+    pub fn unknown_conditions(&self) -> impl Iterator<Item = &String> {
+        let is_unknown = |written: &Value| {
+            let mut condition = Condition::new(written.clone());
+            while let Ok(Condition::Not(inner)) = condition {
+                condition = Ok(*inner);
+            }
+            matches!(condition, Ok(Condition::Unknown))
+        };
+        self.input.iter().flatten().filter(move |(_, written)| is_unknown(written)).map(|(field, _)| field)
+    }
 }
 
 /// A shell `command`, or a `tool` with its `input`, and the outcome that it should have.
@@ -131,6 +145,23 @@ pub(crate) struct TestCase {
     pub expect: Effect,
 }
 
+impl Document {
+    /// A first version, with nothing but a default and rules.
+    pub fn new(default: Effect, rules: Vec<RuleSpec>) -> Self {
+        Self {
+            schema: None,
+            version: NonZeroU32::MIN,
+            default: Some(default),
+            expires_after: None,
+            require_schema: false,
+            notify: Vec::new(),
+            wrappers: Vec::new(),
+            rules,
+            tests: Vec::new(),
+        }
+    }
+}
+
 impl<R: DeserializeOwned> Document<R> {
     pub fn parse(source: &Source) -> Result<Self> {
         Ok(crate::json::parse(&source.name, &source.text)?)
@@ -144,6 +175,11 @@ pub(crate) struct OneOrMore<T = String>(Vec<T>);
 impl<T> OneOrMore<T> {
     pub fn one(item: T) -> Self {
         Self(vec![item])
+    }
+
+    /// `None` for an empty list.
+    pub fn of(items: impl IntoIterator<Item = T>) -> Option<Self> {
+        Some(Self(items.into_iter().collect())).filter(|list| !list.is_empty())
     }
 
     pub fn into_vec(self) -> Vec<T> {

@@ -16,9 +16,9 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 pub(crate) use decide::{Decision, Effect, Match};
-pub(crate) use document::{Document, RuleSpec};
+pub(crate) use document::{Document, OneOrMore, RuleSpec, TestCase};
 pub(crate) use layers::{Judgement, Layers, Stamp, project_file};
-pub(crate) use propose::{Proposal, propose};
+pub(crate) use propose::{Proposal, extended, free_id, propose};
 use rule::Rule;
 
 use crate::files::{self, Files};
@@ -93,5 +93,13 @@ impl Policy {
         let stamp =
             Stamp { name: source.name.clone(), version: document.version.get(), digest: source.digest() };
         Ok(Self { stamp, document })
+    }
+
+    /// What these rules say of a call by themselves, without the built-in ones.
+    pub fn effect_on(&self, call: &crate::call::Call) -> Effect {
+        let Document { rules, default, wrappers, .. } = &self.document;
+        decide::decide(rules, default.unwrap_or(Effect::Ask), call, &crate::actions::of(call, wrappers))
+            .0
+            .effect
     }
 }

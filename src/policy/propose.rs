@@ -46,18 +46,14 @@ pub(crate) fn propose(layers: Layers, call: &Call) -> Proposal {
         specs.push(for_whole(call));
     }
     for index in 0..specs.len() {
-        let is_free =
-            |id: &String| !layers.has_rule(id) && specs[..index].iter().all(|other| other.id != *id);
-        let numbered = (2..).map(|number| format!("{}-{number}", specs[index].id));
-        specs[index].id =
-            std::iter::once(specs[index].id.clone()).chain(numbered).find(is_free).unwrap_or_default();
+        let is_taken = |id: &str| layers.has_rule(id) || specs[..index].iter().any(|other| other.id == id);
+        specs[index].id = free_id(&specs[index].id, is_taken);
     }
 
-    let rules = match specs.iter().cloned().map(Rule::try_from).collect() {
-        Ok(rules) => rules,
+    let after = match extended(layers, &specs) {
+        Ok(layers) => layers.judge(call),
         Err(why) => return Proposal::Impossible(why),
     };
-    let after = layers.with_rules(rules).judge(call);
     match (after.decision.effect, after.decision.rule_id) {
         (Effect::Allow, _) => Proposal::Rules(specs),
         (_, Some(rule)) => Proposal::Blocked(rule),
@@ -65,6 +61,17 @@ pub(crate) fn propose(layers: Layers, call: &Call) -> Proposal {
             Proposal::Impossible(format!("no narrow rule overcomes the default of {}", after.stamp.name))
         }
     }
+}
+
+/// The layers as they would be with `rules` added to the user's policy.
+pub(crate) fn extended(layers: Layers, rules: &[RuleSpec]) -> Result<Layers, String> {
+    Ok(layers.with_rules(rules.iter().cloned().map(Rule::try_from).collect::<Result<_, _>>()?))
+}
+
+/// `id`, with a number after it if it is taken.
+pub(crate) fn free_id(id: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{id}-{number}"));
+    std::iter::once(id.to_owned()).chain(numbered).find(|id| !is_taken(id)).unwrap_or_default()
 }
 
 fn is_seen(action: &Action) -> bool {

@@ -2,12 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use serde::Serialize;
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::registration::{self, HookCommand, Registration};
 use crate::{files, json};
+
+/// The key of [`AddedDenies`]. The client ignores it, and it stays with the file when that is copied or shared.
+const ADDED: &str = "askgateAdded";
+
+/// What askgate put in `permissions`, so that it takes out nothing else.
+#[derive(Default, Serialize, Deserialize)]
+struct AddedDenies {
+    deny: Vec<String>,
+    /// The keys that it had to make for them.
+    made: Vec<String>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Settings {
@@ -88,6 +99,51 @@ impl Settings {
                 self.keys.shift_remove("hooks");
             }
         }
+    }
+
+    /// Makes `denies` the ones that askgate has in `permissions.deny`, and returns how many the user lacked.
+    pub fn set_denies(&mut self, denies: &[String]) -> Result<usize> {
+        let path = self.path.display();
+        let before: AddedDenies = match self.keys.get(ADDED) {
+            Some(record) => serde_json::from_value(record.clone())
+                .with_context(|| format!("{path}: {ADDED:?} is not as askgate wrote it; remove it"))?,
+            None if denies.is_empty() => return Ok(0),
+            None => AddedDenies::default(),
+        };
+        let made = |key: &str, keys: &Map<String, Value>| {
+            (before.made.iter().any(|made| made == key) || !keys.contains_key(key)).then(|| key.to_owned())
+        };
+        let made_permissions = made("permissions", &self.keys);
+        let Value::Object(permissions) = self.keys.entry("permissions").or_insert(json!({})) else {
+            bail!("{path}: \"permissions\" must be an object; mend it and try again");
+        };
+        let made_list = made("deny", permissions);
+        let Value::Array(list) = permissions.entry("deny").or_insert(json!([])) else {
+            bail!("{path}: \"permissions\".\"deny\" must be a list; mend it and try again");
+        };
+
+        for old in &before.deny {
+            list.iter().position(|entry| entry == old).map(|at| list.remove(at));
+        }
+        let deny: Vec<String> =
+            denies.iter().filter(|new| list.iter().all(|own| own != *new)).cloned().collect();
+        // A `!` takes back from the entries before it, and none of the user's may be among them.
+        list.splice(..0, deny.iter().map(|entry| json!(entry)));
+
+        if list.is_empty() && made_list.is_some() {
+            permissions.shift_remove("deny");
+        }
+        if permissions.is_empty() && made_permissions.is_some() {
+            self.keys.shift_remove("permissions");
+        }
+        let count = deny.len();
+        if count == 0 {
+            self.keys.shift_remove(ADDED);
+        } else {
+            let made = made_permissions.into_iter().chain(made_list).collect();
+            self.keys.insert(ADDED.into(), serde_json::to_value(AddedDenies { deny, made })?);
+        }
+        Ok(count)
     }
 
     pub fn is_changed(&self) -> bool {

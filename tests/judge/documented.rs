@@ -7,15 +7,26 @@ use crate::support::Sandbox;
 #[test]
 fn every_example_policy_passes_its_own_tests() {
     let pages = [include_str!("../../docs/policy.md"), include_str!("../../README.md")];
-    let blocks = pages.iter().flat_map(|page| page.split("```json\n").skip(1)).map(|rest| rest.split("```").next().unwrap());
-    let policies: Vec<Value> = blocks.map(|block| serde_json::from_str::<Value>(block).unwrap()).filter(|block| block["rules"].is_array()).collect();
+    let blocks = pages
+        .iter()
+        .flat_map(|page| page.split("```json\n").skip(1))
+        .map(|rest| rest.split("```").next().unwrap());
+    let policies: Vec<Value> = blocks
+        .map(|block| serde_json::from_str::<Value>(block).unwrap())
+        .filter(|block| block["rules"].is_array())
+        .collect();
     assert!(policies.len() >= 4);
     for policy in policies {
         let sandbox = Sandbox::with_policy(policy.clone());
         for test in policy["tests"].as_array().unwrap() {
-            let input = test.get("input").cloned().unwrap_or(json!({ "command": test["command"] })).to_string();
+            let input =
+                test.get("input").cloned().unwrap_or(json!({ "command": test["command"] })).to_string();
             let tool = test["tool"].as_str().unwrap_or("Bash");
-            assert_eq!(sandbox.records(&["explain", "--tool", tool, "--input", &input])[0]["effect"], test["expect"], "{test}");
+            assert_eq!(
+                sandbox.records(&["explain", "--tool", tool, "--input", &input])[0]["effect"],
+                test["expect"],
+                "{test}"
+            );
         }
     }
 }

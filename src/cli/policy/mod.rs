@@ -1,19 +1,55 @@
 //! `policy` and its subcommands.
 
+mod check;
+mod diff;
+mod fmt;
 mod init;
+mod permissions;
+mod schema;
+mod suggest;
+mod test;
 mod trust;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
 
+pub(super) use suggest::allow_always;
+
 use super::Outcome;
 use crate::files::Files;
+use crate::policy::Source;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Write a starter policy
     #[command(after_help = "Example:\n  askgate policy init guard")]
     Init(init::Init),
+    /// Find the errors in a policy, and the rules that are likely mistakes
+    #[command(after_help = "Example:\n  askgate policy check --strict .askgate/policy.json")]
+    Check(check::Check),
+    /// Lay a policy out in the usual way
+    #[command(after_help = "Example:\n  askgate policy fmt --check")]
+    Fmt(fmt::Fmt),
+    /// Run the tests that a policy carries
+    #[command(after_help = "Example:\n  askgate policy test .askgate/policy.json")]
+    Test(test::Test),
+    /// Say what a change to a policy does, and exit 1 if it loosens anything
+    #[command(after_help = "Example:\n  askgate policy diff old.json new.json --replay --since 30d")]
+    Diff(diff::Diff),
+    /// Print a policy made from the permissions in Claude Code's settings
+    #[command(after_help = "Example:\n  askgate policy import .claude/settings.json > imported.json")]
+    Import(permissions::Import),
+    /// Print a policy as Claude Code's permissions, erring on the strict side
+    #[command(after_help = "Example:\n  askgate policy export > settings.json")]
+    Export(permissions::Export),
+    /// Propose rules for the calls that keep being approved
+    #[command(after_help = "Example:\n  askgate policy suggest --min 5 --apply")]
+    Suggest(suggest::Suggest),
+    /// Print the JSON Schema of a policy or of a record
+    #[command(after_help = "Example:\n  askgate policy schema > policy.schema.json")]
+    Schema(schema::Schema),
     /// Let this project's .askgate/policy.json, as it is now, add its allows to yours
     #[command(after_help = "Example:\n  askgate policy trust")]
     Trust(trust::Trust),
@@ -23,7 +59,38 @@ impl Command {
     pub fn run(self, files: Files) -> Result<Outcome> {
         match self {
             Self::Init(init) => init.run(&files),
+            Self::Check(check) => check.run(&files),
+            Self::Fmt(fmt) => fmt.run(&files),
+            Self::Test(test) => test.run(&files),
+            Self::Diff(diff) => diff.run(&files),
+            Self::Import(import) => import.run(),
+            Self::Export(export) => export.run(&files),
+            Self::Suggest(suggest) => suggest.run(&files),
+            Self::Schema(schema) => schema.run(),
             Self::Trust(trust) => trust.run(&files),
         }
     }
+}
+
+/// The policy in `file`, or the user's if none is named.
+fn source(file: Option<&PathBuf>, files: &Files) -> Result<Source> {
+    file.map_or_else(|| Source::of_user(files), |file| Source::read(file))
+}
+
+/// Runs `work` on each file, or on the user's policy if none is named. An error in one does not stop the rest.
+fn for_each(named: &[PathBuf], mut work: impl FnMut(Option<&PathBuf>) -> Result<Outcome>) -> Result<Outcome> {
+    if named.is_empty() {
+        return work(None);
+    }
+    let outcomes = named.iter().map(|file| {
+        work(Some(file)).unwrap_or_else(|why| {
+            crate::text::warn(format!("{why:#}"));
+            Outcome::Objected
+        })
+    });
+    Ok(outcomes.fold(Outcome::Done, Ord::max))
+}
+
+fn objected_if(has_finding: bool) -> Outcome {
+    if has_finding { Outcome::Objected } else { Outcome::Done }
 }

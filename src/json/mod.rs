@@ -1,9 +1,13 @@
 //! Errors in JSON files, worded for whoever must mend them.
 
+mod outline;
+
 use std::fmt;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
+
+pub(crate) use outline::Outline;
 
 use crate::text::without_bom;
 
@@ -30,15 +34,17 @@ impl Fault {
             .unwrap_or(&said);
         let row = text.lines().nth(line - 1).unwrap_or_default();
         let (mut before, at) = row.split_at(row.floor_char_boundary(column - 1));
+        let before_key = |key: &str| Some(&row[..row.get(..column)?.rfind(&format!("\"{key}\""))?]);
         let message = if let Some((key, known)) = unknown_key(said) {
-            before = row
-                .get(..column)
-                .and_then(|read| read.rfind(&format!("\"{key}\"")))
-                .map_or(before, |at| &row[..at]);
+            before = before_key(key).unwrap_or(before);
             match closest(key, known.iter().copied()) {
                 Some(likely) => format!("unknown key {key:?}; did you mean {likely:?}?"),
                 None => format!("unknown key {key:?}; the keys are {}", known.join(", ")),
             }
+        } else if let Some(key) = said.strip_prefix("duplicate field `").and_then(|key| key.strip_suffix('`'))
+        {
+            before = before_key(key).unwrap_or(before);
+            format!("the key {key:?} is given twice; keep one")
         } else if text.trim().is_empty() {
             "the file is empty; it should hold a JSON object".to_owned()
         } else if error.is_syntax() && ["//", "/*", "#"].iter().any(|mark| at.starts_with(mark)) {

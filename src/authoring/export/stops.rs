@@ -1,0 +1,128 @@
+//! Deny and ask rules. Each becomes entries that catch at least as much.
+
+use serde_json::Value;
+
+use super::{Projection, entry, paths, starred, start_of};
+use crate::actions::{Access, Scene};
+use crate::authoring::facet::{Command, Facet, Subject, sole, values};
+use crate::authoring::native::{Fate, READ_TOOLS, tool_name};
+use crate::call::Tool;
+use crate::glob;
+
+pub(super) fn project(facet: &Facet, scene: &Scene) -> Projection {
+    let projection = match &facet.subject {
+        Subject::Call => return of_call(facet, scene),
+        Subject::Run(command, files) => Projection::of(of_command(command))
+            .noting(!command.flags.is_empty(), Fate::Widened, "the client matches text, and knows no flags")
+            .noting(files.is_some(), Fate::Widened, "the client cannot judge a program by its files"),
+        Subject::File(files) => {
+            let reads = files.access.iter().any(|access| *access != Access::Write);
+            let tools = [reads.then_some("Read"), files.access.contains(&Access::Write).then_some("Edit")];
+            paths::at_least(&files.patterns[0], &tools.into_iter().flatten().collect::<Vec<_>>(), scene)
+        }
+        Subject::Host(host) => of_host(&host.trim().to_lowercase()),
+        Subject::Env(_) => {
+            return Projection::left_out("the client has no rules on variables, so no command is allowed");
+        }
+    };
+    let is_conditional = facet.tool.is_some() || facet.input.is_some();
+    projection.noting(is_conditional, Fate::Widened, "the client cannot limit it by \"tool\" or \"input\"")
+}
+
+fn of_command(command: &Command) -> Vec<String> {
+    let is_option = |word: &&String| word.len() > 1 && word.starts_with('-') && *word != "--";
+    let program = command.words[0].as_str();
+    // A policy means one file under all its spellings.
+    let bare = program
+        .strip_prefix("./")
+        .map(|bare| command.text.replacen(program, bare, 1))
+        .filter(|_| program.matches('/').count() > 1);
+    let given = command.flags.iter().find(|flag| !flag.starts_with('!'));
+    let mut patterns: Vec<String> = match given {
+        Some(_) => Vec::new(),
+        None => [command.text.trim().to_owned()]
+            .into_iter()
+            .chain(bare)
+            .map(|text| if command.exact { text } else { text + " *" })
+            .collect(),
+    };
+    // A flag may stand anywhere, and a letter in any bundle.
+    let spellings: Vec<&str> = match (given, command.words.iter().find(is_option)) {
+        (Some(flag), _) => flag.split('|').map(str::trim).collect(),
+        (None, Some(option)) if !command.exact => vec![option],
+        (None, _) => Vec::new(),
+    };
+    let lead =
+        command.words.iter().take_while(|word| !is_option(word)).cloned().collect::<Vec<_>>().join(" ");
+    // Among the words, what follows the option narrows it too far for this to be worth its breadth.
+    let is_last = given.is_some()
+        || command.words.iter().skip_while(|word| !is_option(word)).all(|word| is_option(&word));
+    for spelling in spellings.into_iter().filter(|_| is_last) {
+        let letter =
+            spelling.strip_prefix('-').and_then(|rest| rest.chars().next()).filter(|letter| *letter != '-');
+        let flag = letter.map_or_else(|| format!("{spelling}*"), |letter| format!("-*{letter}*"));
+        patterns.extend([format!("{lead} {flag}"), format!("{lead} * {flag}")]);
+    }
+    patterns.iter().map(|pattern| entry("Bash", pattern)).collect()
+}
+
+fn of_host(host: &str) -> Projection {
+    // Only a leading `*.` reaches across dots in the client.
+    let last_wildcard = host.rfind(['*', '?']);
+    let domain = match last_wildcard {
+        Some(at) => format!("*{}", host[at..].find('.').map_or("", |dot| &host[at + dot..])),
+        None => url::Host::parse(host).map_or_else(|_| host.to_owned(), |host| host.to_string()),
+    };
+    Projection::of([entry("WebFetch", &format!("domain:{domain}"))]).noting(
+        last_wildcard.is_some() && domain != host,
+        Fate::Widened,
+        "the client's * stays between two dots",
+    )
+}
+
+fn of_call(facet: &Facet, scene: &Scene) -> Projection {
+    let written = facet.tool.unwrap_or("*");
+    let tool = tool_name(written);
+    let texts = |field| globs_on(facet, field);
+    let has_more = facet.input.is_some_and(|input| input.len() > 1);
+    let specified = |name: &str, field| {
+        let patterns = texts(field)?
+            .into_iter()
+            .flat_map(|glob| starred(&glob).unwrap_or_else(|| vec![start_of(&glob)]));
+        Some(Projection::of(patterns.map(|pattern| entry(name, &pattern))))
+    };
+    let by_field = match (tool.as_str(), Tool::named(&tool).path_field()) {
+        ("Bash" | "Monitor", _) => specified("Bash", "command"),
+        ("Agent" | "Task", _) => specified("Agent", "subagent_type")
+            .filter(|found| found.entries.iter().all(|entry| !entry.contains('*'))),
+        ("Skill", _) => {
+            specified("Skill", "skill").filter(|found| found.entries.iter().all(|entry| !entry.contains('*')))
+        }
+        (name, Some(field)) => texts(field).map(|globs| {
+            let tool = if READ_TOOLS.contains(&name) { "Read" } else { "Edit" };
+            paths::of_field(&globs, tool, scene)
+        }),
+        _ => None,
+    };
+    if let Some(projection) = by_field {
+        return projection.noting(has_more, Fate::Widened, "the client tests one field at most");
+    }
+    let names = starred(&tool);
+    let is_cut = names.is_none();
+    Projection::of(names.unwrap_or_else(|| vec![start_of(&tool)]))
+        .noting(is_cut, Fate::Widened, "the client's only wildcard in a name is *")
+        .noting(
+            facet.input.is_some(),
+            Fate::Widened,
+            "the client cannot test this input, so every call counts",
+        )
+}
+
+/// A facet's condition on a text field, as globs. `None` if it has none, or one of another kind.
+pub(super) fn globs_on(facet: &Facet, field: &str) -> Option<Vec<String>> {
+    let condition = facet.input?.get(field)?;
+    match sole(condition, "glob") {
+        Some(pattern) => Some(vec![pattern.as_str()?.to_owned()]),
+        None => values(condition)?.iter().map(Value::as_str).map(|text| text.map(glob::escape)).collect(),
+    }
+}

@@ -1,0 +1,177 @@
+//! What is valid in a policy, and still likely a mistake.
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::facet::{Facet, Subject, actions_of, facets, facets_as};
+use super::{Draft, cases, some_of};
+use crate::actions::{Action, Step, runs_any_code};
+use crate::json::{Fault, closest};
+use crate::policy::{Effect, RuleSpec};
+use crate::store::Store;
+
+/// The built-in tools whose input decides what is run, touched or reached.
+#[rustfmt::skip]
+const ACTING_TOOLS: [&str; 11] = [
+    "Bash", "Monitor", "PowerShell", "Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep", "WebFetch",
+];
+
+#[derive(Debug)]
+pub(crate) struct Warning {
+    pub code: &'static str,
+    pub rule_id: Option<String>,
+    pub fault: Fault,
+}
+
+/// The warnings, in the order of the file. A malformed test is an error.
+pub(crate) fn lint(draft: &Draft, store: &Store) -> Result<Vec<Warning>> {
+    let document = &draft.document;
+    (0..document.tests.len()).try_for_each(|index| cases::call_of(draft, index).map(drop))?;
+    let mut warnings = Vec::new();
+    if document.default == Some(Effect::Allow) {
+        let message = "the default allows whatever no rule foresaw; use \"ask\" or \"deny\"".into();
+        warnings.push(Warning {
+            code: "default_allow",
+            rule_id: None,
+            fault: draft.outline.fault("/default", message),
+        });
+    }
+
+    let rules = Rules {
+        specs: &document.rules,
+        facets: document.rules.iter().map(facets).collect(),
+        wrappers: &document.wrappers,
+    };
+    for (index, rule) in document.rules.iter().enumerate() {
+        let mut warn = |code, part: &str, said: String| {
+            let fault =
+                draft.outline.fault(&format!("/rules/{index}{part}"), format!("rule {:?}: {said}", rule.id));
+            warnings.push(Warning { code, rule_id: Some(rule.id.clone()), fault });
+        };
+        if let Some(first) = document.rules[..index].iter().position(|other| other.id == rule.id) {
+            let line = draft.outline.fault(&format!("/rules/{first}"), String::new()).line;
+            warn("repeated_id", "", format!("the rule on line {line} has this id too; rename one"));
+        }
+        if let Some(winners) = rules.winners_over(index) {
+            warn(
+                "never_wins",
+                "",
+                format!("it can never win, because of {}; remove it or narrow that", some_of(&winners)),
+            );
+        }
+        if rules.leaves_monitor_open(index) {
+            warn("monitor_open", "/tool", "Monitor runs shell commands too; add it to \"tool\"".into());
+        }
+        for field in rule.unknown_conditions() {
+            let said = "is not one of const, enum, glob and not, so it is never more than a maybe";
+            warn(
+                "unknown_condition",
+                &format!("/input/{field}"),
+                format!("the condition on {field:?} {said}"),
+            );
+        }
+        for facet in rules.facets[index].iter().filter(|_| rule.effect == Effect::Allow) {
+            if allows_any_code(facet, &document.wrappers) {
+                let said = format!("\"{facet}\" runs any code; name the script or module, or add \"exact\"");
+                warn("allows_any_code", "/command", said);
+            }
+            if allows_any_input(facet, store)? {
+                let said = format!(
+                    "it allows {facet} with any arguments; narrow it with \"input\", \"command\", \"path\" or \"host\""
+                );
+                warn("allows_any_input", "/tool", said);
+            }
+        }
+        for tool in rule.tool.as_deref().unwrap_or_default() {
+            let Some(known) = stored_fields(tool, store)? else { continue };
+            for field in rule.input.iter().flat_map(Map::keys).filter(|field| !known.contains(field)) {
+                let hint = closest(field, known.iter().map(String::as_str)).map_or_else(
+                    || format!("its fields are {}", some_of(&known)),
+                    |likely| format!("did you mean {likely:?}?"),
+                );
+                let said = format!("the stored schema of {tool} has no field {field:?}; {hint}");
+                warn("unknown_field", &format!("/input/{field}"), said);
+            }
+        }
+    }
+    warnings.sort_by_key(|warning| (warning.fault.line, warning.fault.column));
+    Ok(warnings)
+}
+
+struct Rules<'d> {
+    specs: &'d [RuleSpec],
+    facets: Vec<Vec<Facet<'d>>>,
+    wrappers: &'d [String],
+}
+
+impl Rules<'_> {
+    /// The rules that come before the one at `index` wherever it applies, if between them they leave it nothing.
+    fn winners_over(&self, index: usize) -> Option<Vec<String>> {
+        let rule = &self.specs[index];
+        let winners = |read_as: Effect| {
+            let comes_first = |(at, other): &(usize, &RuleSpec)| {
+                (other.effect == Effect::Allow) == (read_as == Effect::Allow)
+                    && (other.effect > rule.effect || other.effect == rule.effect && *at < index)
+            };
+            let winner = |facet: &Facet| {
+                let mut earlier = self.specs.iter().enumerate().filter(comes_first);
+                earlier.find(|(at, _)| self.includes(*at, facet)).map(|(_, other)| format!("{:?}", other.id))
+            };
+            facets_as(rule, read_as).iter().map(winner).collect::<Option<Vec<_>>>()
+        };
+        let mut winners = winners(Effect::Deny).or_else(|| winners(rule.effect))?;
+        winners.sort();
+        winners.dedup();
+        Some(winners)
+    }
+
+    fn leaves_monitor_open(&self, index: usize) -> bool {
+        let is_denied = |facet: &Facet| {
+            (0..self.specs.len()).any(|at| self.specs[at].effect == Effect::Deny && self.includes(at, facet))
+        };
+        let is_open = |facet: &Facet| facet.applies_to("Bash") && !is_denied(&facet.for_tool("Monitor"));
+        self.specs[index].effect == Effect::Deny && self.facets[index].iter().any(is_open)
+    }
+
+    fn includes(&self, index: usize, facet: &Facet) -> bool {
+        self.facets[index].iter().any(|wide| wide.includes(facet, self.wrappers))
+    }
+}
+
+/// `python`, `bash -c` and `uv run python`, but not `python -m pytest` or `node --version`.
+fn allows_any_code(facet: &Facet, wrappers: &[String]) -> bool {
+    let Subject::Run(command, _) = &facet.subject else { return false };
+    let only_informs = |word: &String| matches!(word.as_str(), "--version" | "--help");
+    let names_no_script = |words: &[String]| {
+        words.split_first().is_some_and(|(program, rest)| {
+            runs_any_code(program.rsplit('/').next().unwrap_or_default())
+                && rest.iter().all(|word| word.starts_with('-') && !only_informs(word))
+        })
+    };
+    let is_wrapped = |program: &String| {
+        let runs_it = |step: &Step| matches!(&step.action, Action::Run(run) if run.program == *program);
+        actions_of(command.text, wrappers).steps.iter().any(runs_it)
+    };
+    let words = &command.words;
+    !command.exact
+        && (0..words.len()).any(|at| names_no_script(&words[at..]) && (at == 0 || is_wrapped(&words[at])))
+}
+
+fn allows_any_input(facet: &Facet, store: &Store) -> Result<bool> {
+    let (Subject::Call, None, Some(tool)) = (&facet.subject, facet.input, facet.tool) else {
+        return Ok(false);
+    };
+    Ok(ACTING_TOOLS.iter().any(|tool| facet.applies_to(tool))
+        || stored_fields(tool, store)?.is_some_and(|fields| !fields.is_empty()))
+}
+
+/// The fields in a tool's stored schema, if it has one that names them all in one place.
+fn stored_fields(tool: &str, store: &Store) -> Result<Option<Vec<String>>> {
+    let is_flat = |schema: &Value| {
+        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().all(|key| schema.get(key).is_none())
+    };
+    Ok(store
+        .schema(tool)?
+        .filter(is_flat)
+        .and_then(|schema| Some(schema["properties"].as_object()?.keys().cloned().collect())))
+}

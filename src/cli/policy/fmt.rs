@@ -1,0 +1,47 @@
+//! `policy fmt`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{for_each, objected_if, source};
+use crate::authoring::Draft;
+use crate::cli::{Outcome, output};
+use crate::files::{self, Files};
+
+#[derive(Args)]
+pub(in crate::cli) struct Fmt {
+    /// The policies to rewrite [default: yours]
+    #[arg(value_name = "FILE")]
+    named: Vec<PathBuf>,
+    /// Write nothing, and exit 1 if a file would change
+    #[arg(long)]
+    check: bool,
+    /// Print one object per file
+    #[arg(long)]
+    json: bool,
+}
+
+impl Fmt {
+    pub fn run(&self, files: &Files) -> Result<Outcome> {
+        for_each(&self.named, |file| {
+            let draft = Draft::new(source(file, files)?)?;
+            let (name, text) = (&draft.source.name, draft.formatted()?);
+            let differs = text != draft.source.text;
+            if differs && !self.check {
+                files::replace(file.unwrap_or(&files.policy), &text)?;
+            }
+            match (differs, self.check) {
+                _ if self.json => output::json(&json!({ "file": name, "differs": differs }))?,
+                (true, true) => {
+                    output::line(format!("{name} is not formatted; run `askgate policy fmt` on it."))?
+                }
+                (true, false) => output::line(format!("Formatted {name}."))?,
+                (false, _) => {}
+            }
+            Ok(objected_if(differs && self.check))
+        })
+    }
+}

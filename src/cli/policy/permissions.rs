@@ -1,0 +1,67 @@
+//! `policy import` and `policy export`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{objected_if, source};
+use crate::actions::Scene;
+use crate::authoring::{Draft, Note, export, import, laid_out};
+use crate::cli::{Outcome, output};
+use crate::files::Files;
+use crate::policy::Source;
+use crate::setup::Scope;
+use crate::text;
+
+#[derive(Args)]
+pub(in crate::cli) struct Import {
+    /// Settings files [default: those that apply in this folder]
+    #[arg(value_name = "FILE")]
+    named: Vec<PathBuf>,
+    /// Print one object with the policy and the notes
+    #[arg(long)]
+    json: bool,
+}
+
+impl Import {
+    pub fn run(&self) -> Result<Outcome> {
+        let scene = Scene::here(None)?;
+        let usual: Vec<PathBuf> =
+            Scope::ALL.iter().map(|scope| scope.file(&scene)).filter(|file| file.exists()).collect();
+        let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &scene)?;
+        // What is printed must load.
+        let draft = Draft::new(Source { name: "the imported policy".into(), text: laid_out(&policy)? })?;
+        if self.json {
+            output::json(&json!({ "policy": policy, "notes": notes }))?;
+        } else {
+            output::document(&draft.source.text)?;
+            notes.iter().for_each(text::warn);
+        }
+        Ok(objected_if(notes.iter().any(Note::is_loss)))
+    }
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Export {
+    /// The policy [default: yours]
+    file: Option<PathBuf>,
+    /// Print one object with the permissions and the notes
+    #[arg(long)]
+    json: bool,
+}
+
+impl Export {
+    pub fn run(&self, files: &Files) -> Result<Outcome> {
+        let (permissions, notes) =
+            export(&Draft::new(source(self.file.as_ref(), files)?)?, &Scene::here(None)?)?;
+        if self.json {
+            output::json(&json!({ "permissions": permissions, "notes": notes }))?;
+        } else {
+            output::document(&format!("{:#}\n", json!({ "permissions": permissions })))?;
+            notes.iter().for_each(text::warn);
+        }
+        Ok(objected_if(notes.iter().any(Note::is_loss)))
+    }
+}

@@ -1,0 +1,54 @@
+//! The Read denies that `install` adds and `uninstall` removes.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+use crate::{policy, read_json};
+
+fn denying(paths: Value) -> Value {
+    policy(json!([{ "id": "secrets", "effect": "deny", "path": paths }]))
+}
+
+fn settings(sandbox: &Sandbox) -> Value {
+    read_json(sandbox.home.join(".claude/settings.json"))
+}
+
+#[test]
+fn the_users_own_denies_are_neither_weakened_nor_removed() {
+    let sandbox = Sandbox::with_policy(denying(json!([".env", ".env.*", "!.env.example", "~/.ssh/**"])));
+    let own = json!({ "permissions": { "deny": ["Read(.env*)", "Read(~/.ssh/**)"] } });
+    sandbox.write(sandbox.home.join(".claude/settings.json"), own.to_string());
+    sandbox.run(&["install"]).ok();
+    let expected =
+        json!(["Read(//**/.env)", "Read(.env.*)", "Read(!.env.example)", "Read(.env*)", "Read(~/.ssh/**)"]);
+    assert_eq!(settings(&sandbox)["permissions"]["deny"], expected);
+
+    // What comes out is what went in, whatever the policy says by then.
+    sandbox.set_policy(denying(json!("other")));
+    sandbox.run(&["uninstall"]).ok();
+    assert_eq!(settings(&sandbox), own);
+}
+
+#[test]
+fn installing_again_follows_the_policy_and_an_observer_has_none() {
+    for own in [json!({}), json!({ "permissions": {} }), json!({ "permissions": { "deny": [] } })] {
+        let sandbox = Sandbox::with_policy(denying(json!("a")));
+        sandbox.write(sandbox.home.join(".claude/settings.json"), own.to_string());
+        sandbox.run(&["install"]).ok();
+        sandbox.set_policy(denying(json!("b")));
+        sandbox.run(&["install"]).ok();
+        assert_eq!(settings(&sandbox)["permissions"]["deny"], json!(["Read(//**/b)"]));
+        sandbox.run(&["install", "--observe"]).ok();
+        assert_eq!(settings(&sandbox)["permissions"], own["permissions"]);
+        sandbox.run(&["uninstall"]).ok();
+        assert_eq!(settings(&sandbox), own);
+    }
+}
+
+#[test]
+fn a_deny_that_would_hide_an_allowed_file_is_left_out_and_named() {
+    let sandbox = Sandbox::with_policy(denying(json!(["~/.ssh/**", "!~/.ssh/config"])));
+    let said = sandbox.run(&["install"]).ok().stderr;
+    assert!(said.contains("secrets: left out: deny ~/.ssh/**"), "{said}");
+    assert_eq!(settings(&sandbox)["permissions"], Value::Null);
+}
