@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 from rig import Rig, eventually
 
@@ -47,15 +48,20 @@ class Terminal:
     def choose(self, label: str) -> None:
         """Picks the option of the open dialog that reads `label`."""
         option = re.compile(rf"(\d)\. {label} *$", re.MULTILINE)
-        self._tmux("send-keys", eventually(lambda: option.search(self.screen()), self.screen)[1])
+        self._press(eventually(lambda: option.search(self.screen()), self.screen)[1])
 
     def escape(self) -> None:
-        self._tmux("send-keys", "Escape")
+        self._press("Escape")
 
     def say(self, prompt: str) -> None:
         self._tmux("send-keys", "-l", prompt)
         self.await_text(prompt)
         self._tmux("send-keys", "Enter")
+
+    def _press(self, key: str) -> None:
+        # A dialog ignores keys for a moment after it opens, and nothing on the screen shows for how long.
+        time.sleep(1)
+        self._tmux("send-keys", key)
 
     def _tmux(self, *args: str, check: bool = True) -> str:
         rig = self._rig
