@@ -8,7 +8,7 @@ use super::{Draft, cases, some_of};
 use crate::actions::{Action, Step, runs_any_code};
 use crate::json::{Fault, closest};
 use crate::policy::{Effect, RuleSpec};
-use crate::store::Store;
+use crate::store::SchemaRecord;
 
 /// The built-in tools whose input decides what is run, touched or reached.
 #[rustfmt::skip]
@@ -24,7 +24,7 @@ pub(crate) struct Warning {
 }
 
 /// The warnings, in the order of the file. A malformed test is an error.
-pub(crate) fn lint(draft: &Draft, store: &Store) -> Result<Vec<Warning>> {
+pub(crate) fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
     let document = &draft.document;
     (0..document.tests.len()).try_for_each(|index| cases::call_of(draft, index).map(drop))?;
     let mut warnings = Vec::new();
@@ -75,23 +75,30 @@ pub(crate) fn lint(draft: &Draft, store: &Store) -> Result<Vec<Warning>> {
                 let said = format!("\"{facet}\" runs any code; name the script or module, or add \"exact\"");
                 warn("allows_any_code", "/command", said);
             }
-            if allows_any_input(facet, store)? {
+            if allows_any_input(facet, schemas) {
                 let said = format!(
                     "it allows {facet} with any arguments; narrow it with \"input\", \"command\", \"path\" or \"host\""
                 );
                 warn("allows_any_input", "/tool", said);
             }
         }
-        for tool in rule.tool.as_deref().unwrap_or_default() {
-            let Some(known) = stored_fields(tool, store)? else { continue };
-            for field in rule.input.iter().flat_map(Map::keys).filter(|field| !known.contains(field)) {
-                let hint = closest(field, known.iter().map(String::as_str)).map_or_else(
-                    || format!("its fields are {}", some_of(&known)),
-                    |likely| format!("did you mean {likely:?}?"),
-                );
-                let said = format!("the stored schema of {tool} has no field {field:?}; {hint}");
-                warn("unknown_field", &format!("/input/{field}"), said);
-            }
+        let is_named = |tool: &str| {
+            rule.tool.is_some() && rules.facets[index].iter().any(|facet| facet.applies_to(tool))
+        };
+        let named: Vec<&SchemaRecord> = schemas.iter().filter(|stored| is_named(&stored.tool_name)).collect();
+        // Under a glob, a field needs only one of the tools to have it.
+        let known: Option<Vec<Vec<String>>> = named.iter().map(|stored| fields(&stored.schema)).collect();
+        let Some(known) = known.filter(|known| !known.is_empty()).map(|known| known.concat()) else {
+            continue;
+        };
+        for field in rule.input.iter().flat_map(Map::keys).filter(|field| !known.contains(field)) {
+            let tools: Vec<String> = named.iter().map(|stored| stored.tool_name.clone()).collect();
+            let hint = closest(field, known.iter().map(String::as_str)).map_or_else(
+                || "`askgate schemas list` shows its fields".into(),
+                |likely| format!("did you mean {likely:?}?"),
+            );
+            let said = format!("the stored schema of {} has no field {field:?}; {hint}", some_of(&tools));
+            warn("unknown_field", &format!("/input/{field}"), said);
         }
     }
     warnings.sort_by_key(|warning| (warning.fault.line, warning.fault.column));
@@ -157,21 +164,17 @@ fn allows_any_code(facet: &Facet, wrappers: &[String]) -> bool {
         && (0..words.len()).any(|at| names_no_script(&words[at..]) && (at == 0 || is_wrapped(&words[at])))
 }
 
-fn allows_any_input(facet: &Facet, store: &Store) -> Result<bool> {
-    let (Subject::Call, None, Some(tool)) = (&facet.subject, facet.input, facet.tool) else {
-        return Ok(false);
-    };
-    Ok(ACTING_TOOLS.iter().any(|tool| facet.applies_to(tool))
-        || stored_fields(tool, store)?.is_some_and(|fields| !fields.is_empty()))
+fn allows_any_input(facet: &Facet, schemas: &[SchemaRecord]) -> bool {
+    let has_fields = |stored: &&SchemaRecord| fields(&stored.schema).is_some_and(|fields| !fields.is_empty());
+    let stored = schemas.iter().filter(has_fields).map(|stored| stored.tool_name.as_str());
+    matches!(facet.subject, Subject::Call)
+        && facet.input.is_none()
+        && ACTING_TOOLS.into_iter().chain(stored).any(|tool| facet.applies_to(tool))
 }
 
-/// The fields in a tool's stored schema, if it has one that names them all in one place.
-fn stored_fields(tool: &str, store: &Store) -> Result<Option<Vec<String>>> {
-    let is_flat = |schema: &Value| {
-        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().all(|key| schema.get(key).is_none())
-    };
-    Ok(store
-        .schema(tool)?
-        .filter(is_flat)
-        .and_then(|schema| Some(schema["properties"].as_object()?.keys().cloned().collect())))
+/// The fields in a tool's schema, if it names them all in one place.
+fn fields(schema: &Value) -> Option<Vec<String>> {
+    let is_flat =
+        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().all(|key| schema.get(key).is_none());
+    Some(schema["properties"].as_object().filter(|_| is_flat)?.keys().cloned().collect())
 }

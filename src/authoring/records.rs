@@ -99,6 +99,7 @@ fn write_back() -> Value {
         "is_error": { "type": "boolean" },
         "session_thread_id": text,
     });
+    let go_ahead = json!({ "type": { "const": "askgate.run_custom_tool" }, "custom_tool_use_id": text, "name": text, "input": input });
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "WriteBack",
@@ -108,7 +109,9 @@ fn write_back() -> Value {
             allow(&["behavior", "updatedInput"]),
             deny,
             object(&["type", "tool_use_id", "result"], confirmation),
+            object(&["behavior"], json!({ "behavior": { "const": "ask" } })),
             object(&["type", "custom_tool_use_id"], refusal),
+            object(&["type", "custom_tool_use_id", "name", "input"], go_ahead),
         ],
     })
 }

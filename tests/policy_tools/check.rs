@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::policy;
-use crate::support::Sandbox;
+use crate::support::{Running, Sandbox};
 
 fn codes(sandbox: &Sandbox) -> Vec<String> {
     let findings = sandbox.records(&["policy", "check"]);
@@ -102,7 +102,7 @@ fn a_warning_points_at_its_rule_and_fails_only_a_strict_check() {
 fn a_stored_schema_says_which_fields_a_tool_has() {
     let sandbox = Sandbox::with_rules(json!([
         { "id": "a", "effect": "ask", "tool": "mcp__git__merge", "input": { "bsae": { "const": "main" } } },
-        { "id": "b", "effect": "allow", "tool": "mcp__git__merge" },
+        { "id": "b", "effect": "allow", "tool": "mcp__git__*" },
     ]));
     assert!(codes(&sandbox).is_empty());
     sandbox.hook(&["--ask", "deny"], &sandbox.bash("1", "ls")).ok();
@@ -132,11 +132,23 @@ fn real_records_fit_their_own_schema_and_no_other() {
     let request = format!("{:#}", sandbox.await_pending(1)[0]);
     let decision = sandbox.run(&["approve", "1", "--json"]).ok().stdout;
     let at_dialog = sandbox.event("PermissionRequest", "", "Bash", json!({ "command": "cat .env" }));
+    let tell =
+        |args: &[&str], input: Value| Running::start(&mut sandbox.command(args), input.to_string()).finish();
+    let managed = |line: &str| {
+        let event = json!({
+            "type": "agent.tool_use", "id": line, "name": "bash", "input": { "command": line }, "evaluated_permission": "ask",
+        });
+        tell(&["managed-agents", "--session", "s"], event)
+    };
     let replies = [
         waiting.finish(),
         sandbox.hook(&[], &sandbox.bash("2", "cat .env")),
         sandbox.hook(&["--ask", "dialog"], &sandbox.bash("3", "npm publish")),
         sandbox.hook(&[], &at_dialog),
+        tell(&["can-use-tool"], json!({ "id": "4", "name": "Bash", "input": { "command": "ls" } })),
+        tell(&["can-use-tool"], json!({ "id": "5", "name": "Bash", "input": { "command": "cat .env" } })),
+        managed("pwd"),
+        managed("cat .env"),
     ];
     let replies = replies.map(|reply| reply.json().to_string()).join("\n");
     let audit = sandbox.run(&["audit", "--json"]).ok().stdout;
@@ -152,7 +164,6 @@ fn real_records_fit_their_own_schema_and_no_other() {
     sandbox.write("records", [good, good, &good.replace("\"allow\"", "\"yes\""), "{"].join("\n"));
     let faults = sandbox.run(&["policy", "check", "--as", "decision", "--json", "records"]).lines();
     assert_eq!(faults.iter().map(|fault| &fault["line"]).collect::<Vec<_>>(), [3, 4], "{faults:?}");
-    sandbox.write("records", "");
     sandbox.run(&["policy", "check", "--as", "audit"]).fails(2, &["FILE"]);
 }
 

@@ -78,7 +78,7 @@ impl Check {
             return Ok((faults.into_iter().map(Finding::error).collect(), counted(count, "record")));
         }
         let draft = Draft::new(source)?;
-        let warnings = lint(&draft, &Store::open_or_empty(&files.db)?)?.into_iter();
+        let warnings = lint(&draft, &Store::open_or_empty(&files.db)?.schemas()?)?.into_iter();
         let findings = warnings.map(|found| Finding {
             severity: "warning",
             code: found.code,

@@ -10,6 +10,7 @@ mod suggest;
 mod test;
 mod trust;
 
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -82,13 +83,18 @@ fn for_each(named: &[PathBuf], mut work: impl FnMut(Option<&PathBuf>) -> Result<
     if named.is_empty() {
         return work(None);
     }
-    let outcomes = named.iter().map(|file| {
-        work(Some(file)).unwrap_or_else(|why| {
+    named.iter().try_fold(Outcome::Done, |outcome, file| match work(Some(file)) {
+        Ok(this) => Ok(outcome.max(this)),
+        Err(why)
+            if why.downcast_ref::<io::Error>().is_some_and(|why| why.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Err(why)
+        }
+        Err(why) => {
             crate::text::warn(format!("{why:#}"));
-            Outcome::Objected
-        })
-    });
-    Ok(outcomes.fold(Outcome::Done, Ord::max))
+            Ok(Outcome::Objected)
+        }
+    })
 }
 
 fn objected_if(has_finding: bool) -> Outcome {
