@@ -9,6 +9,7 @@ use crate::actions::{Action, Step, runs_any_code};
 use crate::json::{Fault, closest};
 use crate::policy::{Effect, RuleSpec};
 use crate::store::SchemaRecord;
+use crate::text::visible;
 
 /// The built-in tools whose input decides what is run, touched or reached.
 #[rustfmt::skip]
@@ -61,6 +62,15 @@ pub(crate) fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warnin
         }
         if rules.leaves_monitor_open(index) {
             warn("monitor_open", "/tool", "Monitor runs shell commands too; add it to \"tool\"".into());
+        }
+        for (key, texts) in [("/tool", &rule.tool), ("/command", &rule.command), ("/path", &rule.path)] {
+            for text in texts.as_deref().unwrap_or_default().iter().filter(|text| visible(text) != **text) {
+                warn(
+                    "hidden_character",
+                    key,
+                    format!("{text:?} has a character that does not show; type it anew"),
+                );
+            }
         }
         for field in rule.unknown_conditions() {
             let said = "is not one of const, enum, glob and not, so it is never more than a maybe";

@@ -49,6 +49,8 @@ impl Fault {
             "the file is empty; it should hold a JSON object".to_owned()
         } else if error.is_syntax() && ["//", "/*", "#"].iter().any(|mark| at.starts_with(mark)) {
             "JSON has no comments; remove this one".to_owned()
+        } else if error.is_syntax() && at.starts_with("```") {
+            "this is a Markdown fence; keep only the JSON inside it".to_owned()
         } else if said == "trailing comma" {
             "JSON allows no trailing comma; remove the one before this bracket".to_owned()
         } else if error.is_syntax() && at.starts_with(['\'', '“', '”', '‘']) {

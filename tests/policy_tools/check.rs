@@ -35,6 +35,7 @@ fn an_error_points_into_the_file() {
             r#"p.json:3:46: error: the key "x" is given twice"#,
         ),
         (in_rule(r#""tool": "A", // why"#), "p.json:3:17: error: JSON has no comments"),
+        ("```json\n{}\n```".into(), "p.json:1:1: error: this is a Markdown fence"),
         (in_rule(r#""tool": "A","#), "p.json:3:16: error: JSON allows no trailing comma"),
         (
             "{\"version\": 1, \"tests\": [\n {\"expect\": \"ask\"}]}".into(),
@@ -73,6 +74,7 @@ fn each_warning_has_its_case_and_spares_a_sound_neighbour() {
         (json!([allow(json!({ "path": "./a/b" })), deny(json!({ "path": ["./a/**", "!./a/b"] }))]), ""),
         (json!([allow(json!({ "tool": "bash" }))]), "allows_any_input"),
         (json!([allow(json!({ "tool": "TodoWrite" }))]), ""),
+        (json!([deny(command("git\u{a0}push"))]), "hidden_character"),
         (json!([allow(command("/bin/bash -c"))]), "allows_any_code"),
         (json!([allow(command("uv run python3"))]), "allows_any_code"),
         (json!([allow(json!({ "command": ["python -m pytest", "node --version", "which python"] }))]), ""),

@@ -81,6 +81,7 @@ fn no_deny_is_dropped() {
             ["Bash(bash:*)", ["bash a.sh", "bash -c ls"], ["ls"], "widened"],
             ["Bash(eval *)", ["eval ls"], ["ls"], "widened"],
             ["Bash(curl * | sh)", ["curl a.org | sh"], ["curl a.org | shasum"], "widened"],
+            ["Bash(git\u{a0}push *)", ["git push"], ["git pull"], "guessed"],
             ["Bash(nc :* )", ["nc a 1"], ["ls"], "guessed"],
             ["Bash(command:rm *)", ["rm a"], ["ls"], "guessed"],
             ["Bash(run_in_background:true)", [["Bash", { "command": "ls", "run_in_background": true }]], ["ls"]],

@@ -100,10 +100,15 @@ pub(crate) fn import(files: &[impl AsRef<Path>], scene: &Scene) -> Result<(Docum
             pieces.append(&mut reader.pieces);
         }
         match permissions.default_mode.as_deref() {
-            Some("dontAsk") => default = Effect::Deny,
+            Some(mode) if mode.eq_ignore_ascii_case("dontAsk") => default = Effect::Deny,
             None | Some("default" | "manual") => {}
-            Some(mode) => setting(&source, None, &format!("defaultMode {mode}"), "a policy has no modes")
-                .add_to(&mut notes),
+            Some(mode) => setting(
+                &source,
+                None,
+                &format!("defaultMode {mode}"),
+                "of the modes, a policy can follow only default and dontAsk",
+            )
+            .add_to(&mut notes),
         }
     }
     if !is_found {

@@ -17,7 +17,9 @@ const IGNORED: &str = "the client ignores it as it is written";
 
 impl Reader<'_> {
     pub(super) fn read(&mut self) {
-        let entry = self.entry.trim();
+        // A no-break space, as a copy from a web page leaves, would make two words one.
+        let entry = self.entry.trim().replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+        let entry = entry.as_str();
         let (written, specifier) =
             entry.split_once('(').map_or((entry, None), |(name, rest)| (name, Some(rest)));
         let is_closed = specifier.is_none_or(|rest| rest.ends_with(')'));
