@@ -16,7 +16,7 @@ mod suggest;
 pub(crate) use cases::run_tests;
 pub(crate) use diff::{Change, Direction, diff};
 pub(crate) use draft::{Draft, add_rules};
-pub(crate) use export::{export, read_denies};
+pub(crate) use export::{Destination, export, read_denies};
 pub(crate) use import::import;
 pub(crate) use layout::{inline, laid_out};
 pub(crate) use lint::lint;

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from model import bash, tool
 
 FILES = [".env", "api/.env.local", ".env.example", "notes"]
@@ -61,18 +62,22 @@ def test_with_only_an_export_the_client_refuses_what_the_rules_deny(rig, model):
     ]
 
 
-def test_an_exported_allow_reaches_no_further_than_its_rule(rig, model):
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], ["lib/b.md", "lib/repo"]), (["--project"], ["src/a", "top", "lib/b.md", "lib/repo"])],
+)
+def test_an_exported_allow_reaches_no_further_than_its_rule(rig, model, flags, expected):
+    rig.write("lib/file", "")
     rig.policy(
         {"id": "sources", "effect": "allow", "path": ["./src/**", "*.md", "./top"]},
         {"id": "marker", "effect": "allow", "command": "git init repo", "exact": True},
     )
-    export(rig)
-    names = ["src/a", "docs/b.md", "lib/src/c", "lib/top", "../d.md"]
+    rig.write(".claude/settings.json", rig.askgate("policy", "export", *flags))
+    names = ["src/a", "top", "lib/b.md", "lib/src/c", "lib/top", "../d.md"]
+    model.will(bash("cd lib"), bash("git init repo"), bash("git init other"))
     model.will(*(tool("Write", file_path=str(rig.project / name), content="x") for name in names))
-    model.will(bash("git init repo"), bash("git init other"))
     rig.run_client()
-    made = [name for name in [*names, "repo", "other"] if (rig.project / name).exists()]
-    assert made == ["src/a", "docs/b.md", "repo"]
+    assert [name for name in [*names, "lib/repo", "lib/other"] if (rig.project / name).exists()] == expected
 
 
 def test_after_install_a_prompt_cannot_mention_a_secret_and_after_uninstall_it_can(rig, model):

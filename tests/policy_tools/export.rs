@@ -59,7 +59,8 @@ fn an_allow_that_the_client_cannot_say_shrinks() {
             [{ "command": "git branch", "flags": "!-D" }, ["Bash(git branch)"], "narrowed"],
             [{ "command": "git push", "flags": "-n" }, [], "left out"],
             [{ "command": "echo *", "exact": true }, [], "left out"],
-            [{ "path": "./src/**" }, ["Read(./src/**)", "Edit(./src/**)"]],
+            [{ "path": "./**" }, ["Read(./**)", "Edit(./**)"]],
+            [{ "path": "./src/**" }, [], "left out"],
             [{ "path": "*.md", "access": "read" }, ["Read(./**/*.md)"]],
             [{ "path": "./a.md" }, [], "left out"],
             [{ "path": ["./**", "!./a"] }, [], "left out"],
@@ -72,6 +73,13 @@ fn an_allow_that_the_client_cannot_say_shrinks() {
     );
     let wrapper = export(json!([{ "effect": "allow", "command": "timeout" }]));
     assert!(!wrapper["permissions"]["allow"].to_string().contains('*'), "{wrapper}");
+}
+
+#[test]
+fn an_export_for_a_project_can_start_at_its_root() {
+    let sandbox = Sandbox::with_rules(json!([{ "id": "a", "effect": "allow", "path": "./src/**" }]));
+    let exported = sandbox.run(&["policy", "export", "--project"]).ok().json();
+    assert_eq!(exported["permissions"]["allow"], json!(["Read(/src/**)", "Edit(/src/**)"]));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Allow rules. An entry is written only if the policy allows all that the client would take it for.
 
 use super::stops::globs_on;
-use super::{Projection, entry, paths, starred};
+use super::{Destination, Projection, entry, paths, starred};
 use crate::actions::Access;
 use crate::authoring::facet::{Command, Facet, Paths, Subject, facets, imagined, is_literal};
 use crate::authoring::native::{Fate, READ_TOOLS, SHELL_TOOLS, can_be_allowed, is_server, tool_name};
@@ -27,12 +27,12 @@ impl Judge {
         Self { policy, has_hidden_stop: stops.iter().any(is_hidden) }
     }
 
-    pub fn project(&self, facet: &Facet, rule: &RuleSpec) -> Projection {
+    pub fn project(&self, facet: &Facet, rule: &RuleSpec, destination: Destination) -> Projection {
         match &facet.subject {
             Subject::Call => self.of_call(facet),
             _ if facet.input.is_some() => Projection::left_out(CONDITIONAL),
             Subject::Run(command, _) => self.of_command(command),
-            Subject::File(files) => of_files(files, rule),
+            Subject::File(files) => of_files(files, rule, destination),
             Subject::Host(_) if !facet.applies_to("WebFetch") => Projection::left_out(CONDITIONAL),
             Subject::Host(host) if host.contains('?') => {
                 Projection::left_out("the client has no ? in a domain")
@@ -96,7 +96,7 @@ impl Judge {
     }
 }
 
-fn of_files(files: &Paths, rule: &RuleSpec) -> Projection {
+fn of_files(files: &Paths, rule: &RuleSpec, destination: Destination) -> Projection {
     let is_for = |tools: &[&str]| {
         let facets = facets(rule);
         tools.iter().all(|tool| facets.iter().any(|facet| facet.applies_to(tool)))
@@ -108,7 +108,7 @@ fn of_files(files: &Paths, rule: &RuleSpec) -> Projection {
     for pattern in files.patterns.iter().filter(|_| reads || writes) {
         // To the client, what may be edited may be read. In the project that holds anyway.
         let writes = writes && (reads || !pattern.text.starts_with(['/', '~', '$', '*']));
-        match paths::at_most(pattern).filter(|_| reads || writes) {
+        match paths::at_most(pattern, destination).filter(|_| reads || writes) {
             Some(specifiers) => {
                 let tools = [reads.then_some("Read"), writes.then_some("Edit")].into_iter().flatten();
                 projection

@@ -27,6 +27,13 @@ pub(crate) struct Permissions {
     default_mode: Option<&'static str>,
 }
 
+/// Where an export will be put. Only in a project's settings can a pattern start at the project root.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Anywhere,
+    Project,
+}
+
 /// The entries for one facet of a rule, and how they differ from it.
 #[derive(Default)]
 struct Projection {
@@ -57,10 +64,9 @@ impl Projection {
             }
         }
         let whole = self.gaps.into_iter().map(|(fate, why)| (fate, item.to_string(), why));
-        let parts = self
-            .left_out
-            .into_iter()
-            .map(|part| (Fate::LeftOut, part, "the client would allow more than this"));
+        let parts = self.left_out.into_iter().map(|part| {
+            (Fate::LeftOut, part, "the client would allow more; for a path in the project, try --project")
+        });
         for (fate, item, why) in whole.chain(parts) {
             Note { fate, source: rule.id.clone(), effect: Some(rule.effect), items: vec![item], why }
                 .add_to(notes);
@@ -68,7 +74,11 @@ impl Projection {
     }
 }
 
-pub(crate) fn export(draft: &Draft, scene: &Scene) -> Result<(Permissions, Vec<Note>)> {
+pub(crate) fn export(
+    draft: &Draft,
+    destination: Destination,
+    scene: &Scene,
+) -> Result<(Permissions, Vec<Note>)> {
     let document = &draft.document;
     let stops: Vec<Facet> =
         document.rules.iter().filter(|rule| rule.effect != Effect::Allow).flat_map(facets).collect();
@@ -79,7 +89,9 @@ pub(crate) fn export(draft: &Draft, scene: &Scene) -> Result<(Permissions, Vec<N
             let (projection, list) = match rule.effect {
                 Effect::Deny => (stops::project(&facet, scene), &mut permissions.deny),
                 Effect::Ask => (stops::project(&facet, scene), &mut permissions.ask),
-                Effect::Allow | Effect::Pass => (judge.project(&facet, rule), &mut permissions.allow),
+                Effect::Allow | Effect::Pass => {
+                    (judge.project(&facet, rule, destination), &mut permissions.allow)
+                }
             };
             projection.record(rule, &facet, list, &mut notes);
         }

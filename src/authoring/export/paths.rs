@@ -4,7 +4,7 @@
 //! patterns that are relative to its folder.
 
 use super::stops::globs_on;
-use super::{Projection, entry, start_of, unbraced};
+use super::{Destination, Projection, entry, start_of, unbraced};
 use crate::actions::{Access, Scene};
 use crate::authoring::facet::{Facet, Pattern, Subject, facets, is_literal, is_name};
 use crate::authoring::native::{Fate, Note};
@@ -84,12 +84,14 @@ pub(super) fn of_field(globs: &[String], tool: &str, scene: &Scene) -> Projectio
 }
 
 /// Specifiers that allow no path that the pattern does not, if there are any.
-pub(super) fn at_most(pattern: &Pattern) -> Option<Vec<String>> {
+pub(super) fn at_most(pattern: &Pattern, destination: Destination) -> Option<Vec<String>> {
     let (anchor, rest) = anchored(pattern.text, None).filter(|_| pattern.except.is_empty())?;
     match anchor.as_str() {
         // In an allow a bare name counts only in the project.
         "//**/" => spelled("./**/", rest),
-        _ if is_one_step(&anchor, rest) => None,
+        "./" if destination == Destination::Project => spelled("/", rest),
+        // In an allow the client's `./` follows the shell's `cd`, which only a pattern for any depth can bear.
+        "./" if rest != "**" && !rest.starts_with("**/") => None,
         _ => spelled(&anchor, rest),
     }
 }

@@ -43,7 +43,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  askgate policy import .claude/settings.json > imported.json")]
     Import(permissions::Import),
     /// Print a policy as Claude Code's permissions, erring on the strict side
-    #[command(after_help = "Example:\n  askgate policy export > settings.json")]
+    #[command(after_help = "Example:\n  askgate policy export --project > settings.json")]
     Export(permissions::Export),
     /// Propose rules for the calls that keep being approved
     #[command(after_help = "Example:\n  askgate policy suggest --min 5 --apply")]

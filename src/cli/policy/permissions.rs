@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{objected_if, source};
 use crate::actions::Scene;
-use crate::authoring::{Draft, Note, export, import, laid_out};
+use crate::authoring::{Destination, Draft, Note, export, import, laid_out};
 use crate::cli::{Outcome, output};
 use crate::files::Files;
 use crate::policy::Source;
@@ -47,6 +47,9 @@ impl Import {
 pub(in crate::cli) struct Export {
     /// The policy [default: yours]
     file: Option<PathBuf>,
+    /// It is for a project's .claude/settings.json, where a path can start at the project root
+    #[arg(long)]
+    project: bool,
     /// Print one object with the permissions and the notes
     #[arg(long)]
     json: bool,
@@ -54,8 +57,9 @@ pub(in crate::cli) struct Export {
 
 impl Export {
     pub fn run(&self, files: &Files) -> Result<Outcome> {
+        let destination = if self.project { Destination::Project } else { Destination::Anywhere };
         let (permissions, notes) =
-            export(&Draft::new(source(self.file.as_ref(), files)?)?, &Scene::here(None)?)?;
+            export(&Draft::new(source(self.file.as_ref(), files)?)?, destination, &Scene::here(None)?)?;
         if self.json {
             output::json(&json!({ "permissions": permissions, "notes": notes }))?;
         } else {
