@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use rmcp::model::Tool;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
@@ -82,7 +83,7 @@ async fn ask(server: Server, project: &Path, timeout: Duration) -> Result<Vec<To
             list(StreamableHttpClientTransport::from_config(config), timeout).await.map_err(|why| {
                 let said =
                     if secret == "/" { why.to_string() } else { why.to_string().replace(secret, "/…") };
-                anyhow!("{}", shortened(&mask::credentials(&said), 500))
+                anyhow!("{}", shortened(&mask::credentials(&said), 200))
             })
         }
     }
@@ -93,7 +94,7 @@ where
     E: std::error::Error + Send + Sync + 'static,
 {
     let listing = async {
-        let client = ().serve(transport).await?;
+        let client = ().serve(transport).await.map_err(cause)?;
         let has_tools = client.peer_info().is_some_and(|server| server.capabilities.tools.is_some());
         let tools = if has_tools { client.list_all_tools().await? } else { Vec::new() };
         anyhow::Ok((client, tools))
@@ -102,4 +103,15 @@ where
     let (client, tools) = tokio::time::timeout(timeout, listing).await.map_err(late)??;
     let _ = tokio::time::timeout(timeout, client.cancel()).await;
     Ok(tools)
+}
+
+/// rmcp words a transport's failure with its own type names, and leaves out why a connection failed.
+fn cause(failure: ClientInitializeError) -> anyhow::Error {
+    let ClientInitializeError::TransportError { error, .. } = failure else { return failure.into() };
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(why)) => {
+            anyhow!("cannot reach it: {}", anyhow::Chain::new(why).last().unwrap_or(why))
+        }
+        _ => anyhow!("{}", error.error),
+    }
 }
