@@ -1,0 +1,18 @@
+import { createRequire } from "node:module";
+
+// The repository's Node tools are installed once, for the end-to-end tests.
+const require = createRequire(new URL("tests/e2e/", import.meta.url));
+const js = require("@eslint/js");
+const ts = require("typescript-eslint");
+
+export default [
+  { ignores: ["target", "**/dist"] },
+  js.configs.recommended,
+  { languageOptions: { globals: { AbortController: "readonly", console: "readonly", process: "readonly", URL: "readonly" } } },
+  ...ts.config({
+    files: ["hooks/typescript/src/**/*.ts"],
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: { "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }] },
+  }),
+];
