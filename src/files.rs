@@ -1,10 +1,12 @@
 //! Where askgate's own files are, and how a file is read and replaced.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
+
+const LARGEST_FILE: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Files {
@@ -54,7 +56,11 @@ pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 /// The text of a file, or `None` if there is no such file.
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>> {
-    match fs::read_to_string(path) {
+    // A checkout can make its policy a link to something endless.
+    match fs::File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1))) {
+        Ok(text) if text.len() as u64 > LARGEST_FILE => {
+            Err(anyhow!("{}: the file is over the limit of 64 MiB", path.display()))
+        }
         Ok(text) => Ok(Some(text)),
         Err(why) if matches!(why.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(why) if why.kind() == ErrorKind::InvalidData => {

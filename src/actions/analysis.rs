@@ -14,7 +14,7 @@ const MOST_ACTIONS: usize = 10_000;
 /// Of folders, for all of a call's globs and recursive reads together.
 pub(super) const MOST_ENTRIES: usize = 100_000;
 /// The backstop behind the limits of size: the parser backtracks, and a disk can be slow.
-const LONGEST: Duration = Duration::from_secs(4);
+const LONGEST: Duration = Duration::from_secs(if cfg!(debug_assertions) { 40 } else { 4 });
 
 pub(super) struct Analysis<'s> {
     pub scene: &'s Scene,
@@ -128,6 +128,14 @@ impl<'s> Analysis<'s> {
                 Access::List => Below::Nothing,
                 _ => self.below(&root, text, Some(&listing.cwd), &filter, usage.recursion.is_some()),
             };
+            let is_option = |file: &FilePath| {
+                file.written()
+                    .strip_prefix(root.written())
+                    .is_some_and(|name| name.starts_with("/-") || listing.splits && name.contains(" -"))
+            };
+            if matches!(&below, Below::Files(files) if files.iter().any(is_option)) {
+                self.unknown("a listed file has a name that would be taken for an option");
+            }
             if let (Below::Files(files), true) = (&mut below, listing.splits) {
                 // "a .env" is two names to whoever splits at blanks.
                 let names = files.iter().filter_map(|file| file.written().strip_prefix(root.written()));

@@ -88,6 +88,14 @@ fn a_broken_project_policy_blocks_and_cannot_be_trusted() {
 }
 
 #[test]
+fn an_endless_project_policy_is_refused() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.project.join(".askgate")).unwrap();
+    std::os::unix::fs::symlink("/dev/zero", sandbox.project.join(".askgate/policy.json")).unwrap();
+    sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &[".askgate/policy.json", "64 MiB"]);
+}
+
+#[test]
 fn no_policy_turns_off_self_protection() {
     let sandbox = Sandbox::with_policy(
         json!({ "version": 1, "default": "allow", "rules": [{ "id": "all", "effect": "allow", "tool": "*" }] }),

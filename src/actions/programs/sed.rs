@@ -2,7 +2,8 @@
 
 use super::Invocation;
 use super::row::Role;
-use crate::actions::Word;
+use crate::actions::analysis::absolute;
+use crate::actions::{Disk, Word};
 
 pub(super) fn sed(it: &mut Invocation) -> Word {
     let mut operands = it.parsed.operands.clone();
@@ -13,6 +14,13 @@ pub(super) fn sed(it: &mut Invocation) -> Word {
     let is_suffix = |word: &Word| word.is("") || scripts.is_empty() && word.start().starts_with('.');
     if in_place == Some(None) && operands.first().is_some_and(is_suffix) {
         suffix = Some(operands.remove(0));
+        // To GNU's, the script that follows is one more file.
+        let is_file =
+            |word: &&Word| absolute(word.start(), it.world.cwd()).is_some_and(|path| path.is_file());
+        if let Some(file) = operands.first().filter(|_| it.analysis.scene.disk == Disk::Local).filter(is_file)
+        {
+            it.apply(Role::Edit, file, None);
+        }
     }
     if scripts.is_empty() && !operands.is_empty() && !it.parsed.has("-f") {
         scripts.push(operands.remove(0));
@@ -41,12 +49,16 @@ fn files_in(script: &str) -> Option<Vec<(Role, String)>> {
     let mut files = Vec::new();
     let mut rest = script;
     loop {
-        rest = after_address(rest.trim_start_matches(|c: char| c.is_whitespace() || c == ';'))?;
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ';');
+        if rest.is_empty() {
+            return Some(files);
+        }
+        rest = after_address(rest)?;
         if let Some(second) = rest.strip_prefix(',') {
             rest = after_address(second.trim_start())?;
         }
         let mut chars = rest.trim_start_matches([' ', '\t', '!']).chars();
-        let Some(mut command) = chars.next() else { return Some(files) };
+        let mut command = chars.next()?;
         rest = chars.as_str();
         if matches!(command, 's' | 'y') {
             let delimiter = chars.next().filter(|c| !matches!(c, '\\' | '\n' | '['))?;

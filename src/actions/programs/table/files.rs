@@ -68,7 +68,7 @@ pub(super) const ROWS: &[Row] = &[
                              -E|--encoding --engine --pre-glob --path-separator")], ..STRANGER },
     Row { names: "ag ack", operands: &[Pattern, Text], options: &[(Opaque, "--pager --output")], also: Some(search::other), ..STRANGER },
     Row { names: "sed gsed", also: Some(sed::sed),
-          options: &[(Pattern, "-e|--expression"), (Attached, "-i|-I|--in-place"), (Text, "--line-length"), (Opaque, "-f|--file")], ..TEXT },
+          options: &[(Pattern, "-e|--expression"), (Attached, "-i|-I|--in-place"), (Opaque, "-f|--file -l|--line-length")], ..TEXT },
     Row { names: "awk gawk mawk nawk", operands: &[Pattern, Text], style: Style::Ordered, also: Some(awk::awk),
           options: &[(Text, "-F|--field-separator -v|--assign"), (Pattern, "-e|--source"), (Opaque, "-f|--file -E|--exec -i|--include -l|--load -W"),
                      (OpaqueFlag, "-d|--dump-variables -D|--debug -o|--pretty-print -p|--profile")], ..STRANGER },
