@@ -28,6 +28,9 @@ pub(super) struct Pending {
 impl Pending {
     pub fn run(&self, files: &Files) -> Result<Outcome> {
         let store = if self.follow { Store::open(&files.db)? } else { Store::open_or_empty(&files.db)? };
+        if self.follow {
+            store.watch()?;
+        }
         let mut printed = HashSet::new();
         loop {
             let pending = store.pending(Time::now())?;

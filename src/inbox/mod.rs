@@ -30,7 +30,9 @@ pub(crate) fn run(files: Files) -> Result<()> {
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "the inbox needs a terminal; in a script, use `askgate pending`, `approve` and `deny`"
     );
-    let mut inbox = Inbox::new(Gate::open(files)?, process::actor());
+    let gate = Gate::open(files)?;
+    gate.store.watch()?;
+    let mut inbox = Inbox::new(gate, process::actor());
     let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2] {
         signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal.try_into()?)?;

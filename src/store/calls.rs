@@ -224,6 +224,13 @@ impl Store {
         })
     }
 
+    /// Whether a session's call to start a subagent is still running. In the background it returns at once.
+    pub fn has_foreground_agent(&self, session: &str) -> Result<bool> {
+        let query = "SELECT EXISTS (SELECT 1 FROM calls INDEXED BY calls_by_session
+             WHERE session_id = ? AND tool IN ('Agent', 'Task') AND stage IN ('judged', 'held', 'released'))";
+        self.read(|db| db.query_row(query, [session], |found| found.get(0)))
+    }
+
     /// Whether an older call just like the ticket's is held, and has not been recalled yet.
     pub fn is_behind_a_twin(&self, ticket: &Ticket) -> Result<bool> {
         let query = "SELECT twin.id FROM requests INDEXED BY open_requests JOIN calls twin ON twin.id = requests.call

@@ -11,10 +11,13 @@ use anyhow::Result;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
+use super::Store;
 use super::calls::Row;
 
 /// Where a second range of bytes starts, far past any row. It marks the waiters that stand behind a dialog.
 const AT_DIALOG: i64 = 1 << 62;
+/// No call has this row. Those who watch the whole queue lock it.
+const WHOLE_QUEUE: Row = Row(0);
 
 pub(super) struct Waiters {
     path: PathBuf,
@@ -59,6 +62,17 @@ impl Waiters {
         }
         let file = super::private_file(&self.path)?;
         Ok(self.file.get_or_init(|| file))
+    }
+}
+
+impl Store {
+    /// Marks this process, until it ends, as one that shows each new request to somebody.
+    pub fn watch(&self) -> Result<()> {
+        self.waiters.join(WHOLE_QUEUE)
+    }
+
+    pub fn is_watched(&self) -> Result<bool> {
+        self.waiters.any(WHOLE_QUEUE)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Running;
+use crate::support::{Running, eventually};
 use crate::{DIALOG, sandbox, with};
 
 #[test]
@@ -147,5 +147,25 @@ fn a_skills_command_has_no_dialog_and_gets_no_updated_input() {
     for reply in [hook.finish(), skill("c", "make").finish()] {
         assert_eq!(reply.decision(), "allow");
         assert_eq!(reply.json()["hookSpecificOutput"].get("updatedInput"), None);
+    }
+}
+
+#[test]
+fn a_subagents_hook_makes_way_for_the_dialog_only_if_that_is_hidden_and_the_queue_unwatched() {
+    let (watched, foreground, neither) = (sandbox(), sandbox(), sandbox());
+    let _follower = Running::start(&mut watched.command(&["pending", "--follow"]), "");
+    foreground.report(&foreground.event("PreToolUse", "agent", "Agent", json!({})));
+    let [first, second, last] = [&watched, &foreground, &neither].map(|sandbox| {
+        sandbox.hook(DIALOG, &with(sandbox.bash("a", "git push"), "agent_id", "helper")).ok();
+        let hook = sandbox.start_hook(DIALOG, &with(sandbox.dialog_event("git push"), "agent_id", "helper"));
+        eventually(|| sandbox.is_awaited("a").then_some(()));
+        hook
+    });
+    assert_eq!(last.finish().decision(), "pass");
+    assert_eq!(neither.status("a"), "pending");
+    // These have waited for longer.
+    for (sandbox, hook) in [(&watched, first), (&foreground, second)] {
+        sandbox.run(&["approve", "a"]).ok();
+        assert_eq!(hook.finish().decision(), "allow");
     }
 }

@@ -220,7 +220,9 @@ def test_one_approval_runs_one_of_two_identical_calls_that_the_client_asks_about
 
 @pytest.mark.parametrize("background", [False, True])
 def test_a_subagents_call_is_answered_from_the_queue(rig, model, terminal, background):
-    if not background:
+    if background:
+        rig.spawn(rig.binary, "pending", "--follow")
+    else:
         rig.env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
     rig.policy({"id": "agents", "effect": "allow", "tool": "Agent"})
     model.will(model.subagent(call := bash(APPEND)))
@@ -230,6 +232,16 @@ def test_a_subagents_call_is_answered_from_the_queue(rig, model, terminal, backg
     eventually(lambda: rig.audit_of(call)["ran"])
     assert rig.lines("log") == ["ran"]
     assert rig.audit_of(call)["agent_id"]
+
+
+def test_a_background_subagent_gets_its_dialog_if_nobody_watches_the_queue(rig, model, terminal):
+    rig.policy({"id": "agents", "effect": "allow", "tool": "Agent"})
+    model.will(model.subagent(call := bash(APPEND)))
+    terminal.open()
+    terminal.choose("Yes")
+    eventually(lambda: rig.audit_of(call)["ran"])
+    assert rig.lines("log") == ["ran"]
+    assert (rig.status_of(call), rig.audit_of(call)["actor"]) == ("approved", HOST)
 
 
 def test_an_approval_does_not_override_plan_mode(rig, model, terminal):

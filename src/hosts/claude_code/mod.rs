@@ -25,6 +25,8 @@ use crate::time::{Lifetime, Time};
 const BLOCK: u8 = 2;
 /// How long after an `ask` its dialog may take to open. None opens if another hook denied the call.
 const DIALOG_DELAY: Duration = Duration::from_secs(3);
+/// How long a queue that nobody watches has a background subagent's request to itself.
+const HEAD_START: Duration = Duration::from_secs(5);
 
 text_enum! {
     /// How an ask reaches a person.
@@ -167,6 +169,9 @@ impl Hook<'_> {
                 Admission::Held(ticket) => ticket,
             },
         };
+        if self.way() == Way::Dialog && makes_way_for_dialog(gate, call, &ticket, &interrupt)? {
+            return Ok(());
+        }
         gate.wait(call, &ticket, &interrupt)?;
         if gate.store.is_overtaken(&ticket)? {
             // The dialog said yes, of which the client tells this process nothing.
@@ -205,6 +210,25 @@ fn reaches_dialog(gate: &Gate, ticket: &Ticket, interrupt: &Interrupt) -> Result
     while !interrupt.has_come() && gate.is_pending(ticket)? {
         if !gate.store.is_behind_a_twin(ticket)? || start.elapsed() > DIALOG_DELAY {
             return Ok(true);
+        }
+        thread::sleep(POLL);
+    }
+    Ok(false)
+}
+
+/// Whether this hook should end with its request unanswered.
+///
+/// A background subagent's dialog opens only once the hook has ended, so one place must answer for both. That
+/// is the queue for as long as somebody would hear of the request there, and else the dialog.
+fn makes_way_for_dialog(gate: &Gate, call: &Call, ticket: &Ticket, interrupt: &Interrupt) -> Result<bool> {
+    if call.id.agent.is_empty() || gate.layers(&call.scene)?.notify.iter().any(|command| !command.is_empty())
+    {
+        return Ok(false);
+    }
+    let start = Instant::now();
+    while !interrupt.has_come() && gate.is_pending(ticket)? {
+        if start.elapsed() > HEAD_START && !gate.store.is_watched()? {
+            return Ok(!gate.store.has_foreground_agent(&call.id.session)?);
         }
         thread::sleep(POLL);
     }
