@@ -12,11 +12,14 @@ pub(crate) fn without_bom(text: &str) -> &str {
 /// Whether a terminal would obey the character, or show nothing for it.
 fn is_hidden(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};
-    c != ' '
-        && matches!(
-            get_general_category(c),
-            Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
-        )
+    // Variation selectors and Hangul fillers count as marks and letters, and are blank all the same.
+    let is_blank = matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
+    is_blank
+        || c != ' '
+            && matches!(
+                get_general_category(c),
+                Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
+            )
 }
 
 /// `text` on one line, with every hidden character spelled out, so that no part of it can hide another.
@@ -116,6 +119,7 @@ mod tests {
     #[test]
     fn nothing_in_a_text_can_steer_the_terminal() {
         assert_eq!(visible("a\x1b[2K\rb\n\u{202e}c\u{9b}\u{a0}"), r"a\u{1b}[2K\rb\n\u{202e}c\u{9b}\u{a0}");
+        assert_eq!(visible("a\u{3164}\u{e0100}"), r"a\u{3164}\u{e0100}");
         assert_eq!(visible("wc docs/说明.md"), "wc docs/说明.md");
     }
 

@@ -144,9 +144,7 @@ impl Install {
         let mut args = vec!["--policy".to_owned(), text(&files.policy)?, "--db".to_owned(), text(&files.db)?];
         args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
         args.extend(self.observe.then(|| "--observe".to_owned()));
-        if scope != Scope::User {
-            args.extend(["--registered-in".to_owned(), scope.to_string()]);
-        }
+        args.extend(["--registered-in".to_owned(), scope.to_string()]);
         Ok(HookCommand { program: text(&std::env::current_exe()?)?, args, client: Client::detect() })
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
     for Placed { hook, .. } in placed.iter().filter(|placed| !client.can_read(&placed.hook.event)) {
         faults.push(Check::fail(
             CHECK,
-            format!("{client} does not know {}, and so runs no hook at all", hook.event),
+            format!("{client} does not know {}, and may run no hook at all", hook.event),
             REINSTALL,
         ));
     }

@@ -83,3 +83,12 @@ fn print(reply: &impl Serialize) -> Result<()> {
     stdout.write_all(&line)?;
     Ok(stdout.flush()?)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_is_a_fault_like_any_other() {
+        let fault = super::unpanicked::<()>(|| panic!("on purpose")).unwrap_err();
+        assert!(fault.to_string().contains("a bug in askgate"));
+    }
+}

@@ -12,11 +12,11 @@ pub(crate) enum Client {
     Version([u32; 3]),
 }
 
-/// Before this, `args` is ignored, and one unknown event in a settings file turns off all of its hooks.
-const TOLERANT: [u32; 3] = [2, 1, 200];
+const TAKES_ARGS: [u32; 3] = [2, 1, 200];
 const HONOURS_ON_FAILURE: [u32; 3] = [2, 1, 295];
-const LATER_EVENTS: [&str; 2] = ["PreSkillShellCommand", "PostToolBatch"];
-const KNOWS_CONFIG_CHANGE: [u32; 3] = [2, 1, 100];
+/// The earliest client known to read each of the later events. One that does not stops at a warning, at best.
+const LATER_EVENTS: [(&str, [u32; 3]); 3] =
+    [("ConfigChange", [2, 1, 100]), ("PostToolBatch", [2, 1, 200]), ("PreSkillShellCommand", [2, 1, 332])];
 
 impl Client {
     /// Asks the `claude` on PATH.
@@ -34,15 +34,13 @@ impl Client {
     }
 
     pub fn can_read(self, event: &str) -> bool {
-        match self {
-            Self::Version(version) if version < KNOWS_CONFIG_CHANGE && event == "ConfigChange" => false,
-            _ => self == Self::Absent || self.is_at_least(TOLERANT) || !LATER_EVENTS.contains(&event),
-        }
+        self == Self::Absent
+            || LATER_EVENTS.iter().all(|(name, since)| *name != event || self.is_at_least(*since))
     }
 
     /// Whether it surely starts a hook without a shell.
     pub fn takes_args(self) -> bool {
-        self.is_at_least(TOLERANT)
+        self.is_at_least(TAKES_ARGS)
     }
 
     /// Whether it runs the call when the hook is missing or killed.

@@ -61,7 +61,9 @@ fn it_registers_a_hook_that_blocks_on_failure_and_outlasts_any_request() {
             "--db",
             sandbox.db(),
             "--ask",
-            "wait"
+            "wait",
+            "--registered-in",
+            "user"
         ])
     );
     assert!(hook["timeout"].as_u64().unwrap() > 24 * 3600);
@@ -164,6 +166,21 @@ fn an_old_client_gets_only_what_it_can_read() {
     let mut shell = sandbox.program("/bin/sh");
     shell.args(["-c", hook["command"].as_str().unwrap()]);
     assert_eq!(Running::start(&mut shell, sandbox.bash("1", "ls").to_string()).finish().decision(), "deny");
+}
+
+#[test]
+fn each_later_event_is_registered_from_the_client_that_knows_it() {
+    for (version, events) in
+        [("2.1.50", 5), ("2.1.100", 6), ("2.1.200", 7), ("2.1.332", 8), ("3.0.0-beta", 8), ("unknown", 5)]
+    {
+        let sandbox = Sandbox::new();
+        client(&sandbox, version);
+        assert_eq!(
+            sandbox.run(&["install", "--dry-run"]).ok().json()["hooks"].as_object().unwrap().len(),
+            events,
+            "{version}"
+        );
+    }
 }
 
 #[test]

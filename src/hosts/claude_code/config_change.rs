@@ -20,11 +20,15 @@ pub(super) fn check(event: &Event, files: &Files, options: &Options) -> Result<(
     let file = |scope: Scope| {
         event.file_path.clone().filter(|_| scope == changed).unwrap_or_else(|| scope.file(&scene))
     };
+    // A hook that does not say may come from a plugin or `--settings`, and then no file can lose it.
+    let keeper = options
+        .registered_in
+        .or((changed == Scope::User || file(Scope::User).exists()).then_some(Scope::User));
     let mut all = Vec::new();
     for scope in Scope::ALL {
         match Settings::read(&file(scope)) {
             Ok(settings) => all.push(settings),
-            Err(why) if scope == options.registered_in => return Err(why),
+            Err(why) if Some(scope) == keeper => return Err(why),
             // The client ignores the file too.
             Err(_) => {}
         }
@@ -39,8 +43,10 @@ pub(super) fn check(event: &Event, files: &Files, options: &Options) -> Result<(
         (settings.path.clone(), "turns hooks off")
     } else if let Some(settings) = all.iter().find(moves_home) {
         (settings.path.clone(), "points ASKGATE_HOME at another policy")
-    } else if !all.iter().any(|settings| registers_gate(settings, files, &scene)) {
-        (file(options.registered_in), "removes or changes the askgate hook")
+    } else if let Some(keeper) =
+        keeper.filter(|_| !all.iter().any(|settings| registers_gate(settings, files, &scene)))
+    {
+        (file(keeper), "removes or changes the askgate hook")
     } else {
         return Ok(());
     };

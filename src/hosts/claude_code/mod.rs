@@ -4,12 +4,11 @@ mod config_change;
 mod event;
 mod reply;
 
-use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use self::event::{Event, Kind};
 use crate::call::{Call, Host};
@@ -54,23 +53,22 @@ pub(crate) struct Options {
     #[arg(long)]
     pub observe: bool,
     /// The settings file that registers this hook, which a running session must not empty
-    #[arg(long, value_name = "SCOPE", default_value = "user")]
-    pub registered_in: Scope,
+    #[arg(long, value_name = "SCOPE")]
+    pub registered_in: Option<Scope>,
 }
 
 /// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
 pub(crate) fn hook(options: &Options, files: impl FnOnce() -> Result<Files>) -> ExitCode {
     let input = super::read_stdin();
     let kind = input.as_deref().ok().and_then(Kind::of);
-    let serve = AssertUnwindSafe(|| {
+    let outcome = super::unpanicked(|| {
         if kind == Some(Kind::Unserved) {
             return Ok(());
         }
         let event = Event::parse(super::as_text(&input?)?)?;
         Hook { options, kind: event.hook_event_name }.serve(event, files()?)
     });
-    let outcome = panic::catch_unwind(serve)
-        .unwrap_or_else(|_| Err(anyhow!("a bug in askgate stopped it; please report it")));
+
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
 
     let fault = format!("{fault:#}");
