@@ -45,7 +45,7 @@ pub(crate) const LOCK_SUFFIX: &str = "-lock";
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/1.sql"))];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first process to open the database reads the whole log, so it is kept short.
-const LONGEST_LOG: u64 = 256 * 1024;
+const LONGEST_LOG: u64 = 80 * 1024;
 
 pub(crate) struct Store {
     db: Connection,
@@ -116,7 +116,8 @@ impl Store {
             bail!("it is some other program's database; name another file with --db");
         }
         if self.format()? < MIGRATIONS.len() {
-            self.db.execute_batch("PRAGMA journal_mode = WAL")?;
+            // A call changes a page of each index, and every later process reads those from the log.
+            self.db.execute_batch("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")?;
             Migrations::from_slice(MIGRATIONS).to_latest(&mut self.db)?;
             self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
         }
