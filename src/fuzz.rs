@@ -17,12 +17,7 @@ thread_local! {
 
 /// The shell parser panics on some lines, which askgate catches. Any other panic is a finding.
 pub fn init() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("brush-parser")) {
-            report(panic);
-        }
-    }));
+    crate::actions::hush_parser();
 }
 
 pub fn hook_input(bytes: &[u8]) {

@@ -11,6 +11,8 @@ use super::tree::{Filter, Listing};
 use super::{Access, Action, Below, FilePath, FileUse, Scene, Step, Word};
 
 const MOST_ACTIONS: usize = 10_000;
+/// The kernel takes no longer one.
+pub(super) const LONGEST_PATH: usize = 4_096;
 /// Of folders, for all of a call's globs and recursive reads together.
 pub(super) const MOST_ENTRIES: usize = 100_000;
 /// The backstop behind the limits of size: the parser backtracks, and a disk can be slow.
@@ -23,6 +25,8 @@ pub(super) struct Analysis<'s> {
     /// What the line has written so far: later globs and recursive reads will find it there.
     pub written: Vec<FilePath>,
     pub made_folders: Vec<String>,
+    /// Symlinks that the line has made or moved, and folders with such links: the disk cannot say where they lead.
+    pub made_links: Vec<String>,
     pub entries_left: usize,
     pub deadline: Instant,
     pub control: Control,
@@ -47,13 +51,14 @@ impl From<Access> for Usage<'_> {
 
 impl<'s> Analysis<'s> {
     pub fn new(scene: &'s Scene, wrappers: &'s [String]) -> Self {
-        let (steps, written, made_folders, control) = Default::default();
+        let (steps, written, made_folders, made_links, control) = Default::default();
         Self {
             scene,
             wrappers,
             steps,
             written,
             made_folders,
+            made_links,
             entries_left: MOST_ENTRIES,
             deadline: Instant::now() + LONGEST,
             control,
@@ -102,6 +107,7 @@ impl<'s> Analysis<'s> {
         let found = match word {
             Word::Text(text) if text.is_empty() => return,
             Word::Listed(listing) if cwd == Some(&listing.cwd) => return self.listed(usage, listing, parent),
+            Word::Text(text) if text.len() > LONGEST_PATH && usage.guessed => return,
             Word::Text(text) => absolute(text, cwd),
             Word::Number => absolute("0", cwd),
             Word::Listed(_) | Word::Dynamic { .. } => None,
@@ -112,12 +118,21 @@ impl<'s> Analysis<'s> {
         let disk = self.scene.disk;
         let path = found
             .as_deref()
+            .filter(|path| !self.is_behind_made_link(path, usage))
             .map(|path| if usage.of_entry { disk.resolve_entry(path) } else { self.scene.resolve(path) });
         let below = match (&path, word.text(), usage.recursion) {
             (Some(path), Some(text), Some(filter)) => self.below(path, text, cwd, filter, false),
             _ => Below::Nothing,
         };
         self.record(usage, path, below, parent);
+    }
+
+    fn is_behind_made_link(&self, path: &Path, usage: Usage) -> bool {
+        let stops_at_link = usage.of_entry || usage.access == Access::List;
+        let is_made = |step: &Path| {
+            self.scene.resolve(step).spellings().any(|name| self.made_links.iter().any(|link| link == name))
+        };
+        !self.made_links.is_empty() && path.ancestors().skip(usize::from(stops_at_link)).any(is_made)
     }
 
     fn listed(&mut self, usage: Usage, listing: &Listing, parent: Option<usize>) {
@@ -205,7 +220,8 @@ impl<'s> Analysis<'s> {
 }
 
 pub(super) fn absolute(text: &str, cwd: Option<&Path>) -> Option<PathBuf> {
-    if text.starts_with('/') { Some(text.into()) } else { Some(cwd?.join(text)) }
+    let path = if text.starts_with('/') { text.into() } else { cwd?.join(text) };
+    (path.as_os_str().len() <= LONGEST_PATH).then_some(path)
 }
 
 /// The name under which bash hands over a process substitution.
@@ -218,6 +234,6 @@ fn is_stream(path: &Path, access: Access) -> bool {
             && names.contains(&tidy(path).as_str())
             && !path.iter().any(|step| step == "..")
     };
-    is_one_of(&["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", PIPE])
+    is_one_of(&["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/tty", PIPE])
         || access != Access::Write && is_one_of(&["/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"])
 }

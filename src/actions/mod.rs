@@ -19,6 +19,7 @@ pub(crate) use disk::{Disk, FilePath};
 pub(crate) use programs::runs_any_code;
 pub(crate) use run::{Arg, ArgKind, Presence, Run};
 pub(crate) use scene::Scene;
+pub(crate) use shell::hush_parser;
 pub(crate) use tools::of;
 pub(crate) use word::Word;
 

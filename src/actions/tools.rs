@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, LONGEST_PATH};
 use super::tree::{Filter, Links, Ripgrep};
 use super::{Access, Actions, Word};
 use crate::call::Call;
@@ -15,7 +15,12 @@ pub(crate) fn of(call: &Call, wrappers: &[String]) -> Actions {
     let scene = &call.scene;
     let mut analysis = Analysis::new(scene, wrappers);
     let text = |field: &str| call.input.get(field).and_then(Value::as_str);
-    let given = call.tool.path_field().and_then(text).map(|path| scene.absolute(path, &scene.cwd));
+    let written = call.tool.path_field().and_then(text);
+    if written.is_some_and(|path| path != path.trim() || path.len() > LONGEST_PATH) {
+        analysis.unknown("the path is too long, or has a blank at one end that the host may trim");
+    }
+    let given =
+        written.filter(|path| path.len() <= LONGEST_PATH).map(|path| scene.absolute(path, &scene.cwd));
     let word = |path: &Path| Word::Text(path.to_string_lossy().into_owned());
     let cwd = Some(scene.cwd.as_path());
 

@@ -122,6 +122,7 @@ enum Outcome {
 pub fn main() -> ExitCode {
     // Past a limit on file size, a write should fail and be reported, not kill the process.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
+    crate::actions::hush_parser();
     let Cli { places, command } = Cli::parse();
     match run(command, &places) {
         Ok(code) => code,

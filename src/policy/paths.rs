@@ -69,7 +69,9 @@ impl FileTest {
                 // What is taken back from a deny is as widely read as what the deny names.
                 let anywhere = *takes_back || stance == Stance::Catch;
                 let fold = path.folds_case && *takes_back == (stance == Stance::Cover);
+                let loosens = *takes_back == (stance == Stance::Catch);
                 pattern.contains(spelling, scene, anywhere, fold)
+                    && !(loosens && pattern.anchor == Anchor::Tmp && is_in_temporary_home(spelling, scene))
             });
             last.is_some_and(|entry| !entry.takes_back)
         };
@@ -78,6 +80,12 @@ impl FileTest {
             Stance::Cover => holds_for(&path.real),
         }
     }
+}
+
+/// A home folder inside the temporary one, as in some containers, is no scratch space.
+fn is_in_temporary_home(path: &str, scene: &Scene) -> bool {
+    below(&scene.tmp.real, &scene.home.real, false).is_some()
+        && scene.home.spellings().any(|home| below(home, path, false).is_some())
 }
 
 #[derive(Debug)]

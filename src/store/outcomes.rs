@@ -102,7 +102,7 @@ fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> 
 /// other. That shows when the other finishes, and the two records then trade ids: the audit names the call that
 /// ran beside the approval that let it.
 fn untangle(db: &Connection, own: Sighting, call: &Call) -> Result<Sighting> {
-    if !matches!(own.stage, Stage::Held | Stage::Refused) {
+    if call.host != Host::ClaudeCode || !matches!(own.stage, Stage::Held | Stage::Refused) {
         return Ok(own);
     }
     let query = "SELECT twin.id, twin.approval_id, twin.tool_use_id FROM calls own

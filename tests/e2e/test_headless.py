@@ -151,6 +151,8 @@ def test_a_relative_const_stops_a_read_whose_path_arrives_absolute(rig, model):
             "reason_code": "secret_file",
         }
     )
+    # Without the client's own deny, which `install` adds and which would answer first.
+    rig.settings(permissions={})
     rig.write(".env", SECRET)
     model.will(call := tool("Read", file_path=".env"))
     rig.run_client(*BYPASS)

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use crate::support::{Sandbox, eventually};
-use crate::{database, ids, policy, policy_with, present, run, select};
+use crate::support::Sandbox;
+use crate::{database, ids, policy, present, run, select};
 
 #[test]
 fn filters_select_alone_and_together() {
@@ -88,11 +88,13 @@ fn stats_count_outcomes_and_rules_and_time_the_answers() {
 fn the_views_show_a_lapse_before_askgate_has_written_it_down() {
     let sandbox = Sandbox::with_policy(policy());
     run(&sandbox, "open", "make");
-    sandbox.set_policy(policy_with("expires_after", json!("1s")));
     run(&sandbox, "lapses", "make");
+    let age = "DROP TRIGGER request_is_fixed;
+        UPDATE requests SET expires_at = created_at - 1 WHERE tool_use_id = 'lapses'";
+    database(&sandbox).execute_batch(age).unwrap();
     let query = "SELECT concat_ws(' ', tool_use_id, status, effect, reason_code) FROM audit JOIN approvals USING (approval_id) ORDER BY 1";
     let expected = ["lapses expired deny approval_expired", "open pending ask default"];
-    eventually(|| (select(&sandbox, query) == expected).then_some(()));
+    assert_eq!(select(&sandbox, query), expected);
     assert_eq!(select(&sandbox, "SELECT status FROM requests"), ["pending"; 2]);
     assert_eq!(ids(&sandbox, &["pending"]), ["open"]);
     assert_eq!(select(&sandbox, query), expected);

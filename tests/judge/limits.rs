@@ -1,5 +1,7 @@
 //! Lines that are too much to follow are asked about: never allowed, and never a crash or a hang.
 
+use serde_json::json;
+
 use crate::cases::world;
 use crate::support::Sandbox;
 
@@ -49,6 +51,9 @@ fn a_huge_expansion_is_an_unknown_action() {
         format!("[[ {}x ]] && ls", "! ".repeat(15_000)),
         format!("echo {}", "x".repeat(5 << 20)),
         "ls \0; boom".to_owned(),
+        format!("cat {}x", "a/".repeat(500_000)),
+        format!("awk '{}'", "print ".repeat(100_000)),
+        format!("a='{}'; cat $a", "x ".repeat(500_000)),
     ];
     for line in lines {
         assert_eq!(effect(&sandbox, &line), "ask", "{}", &line[..line.len().min(60)]);
@@ -76,6 +81,7 @@ fn a_large_here_document_is_ordinary_input() {
     assert_eq!(effect(&sandbox, &format!("cat > out/big <<'END'\n{body}END")), "allow");
     assert_eq!(effect(&sandbox, &format!("git commit -m \"$(cat <<'END'\n{body}END\n)\"")), "allow");
     assert_eq!(effect(&sandbox, &format!("cat <<'END'\n{body}END\nboom")), "deny");
+    assert_eq!(effect(&sandbox, &format!("cat <<'END'\n{}END", "[[1],{}]\n".repeat(120_000))), "allow");
     assert_eq!(
         effect(
             &sandbox,
@@ -86,4 +92,13 @@ fn a_large_here_document_is_ordinary_input() {
         ),
         "allow"
     );
+}
+
+#[test]
+fn an_odd_path_for_a_file_tool_is_an_unknown_action() {
+    let sandbox = world();
+    for (id, path) in [".env ".to_owned(), " .env".to_owned(), "a/".repeat(500_000)].iter().enumerate() {
+        let event = sandbox.event("PreToolUse", &id.to_string(), "Read", json!({ "file_path": path }));
+        assert_eq!(sandbox.hook(&["--ask", "dialog"], &event).decision(), "ask", "{path:.9}");
+    }
 }

@@ -140,3 +140,13 @@ fn a_condition_on_a_path_field_is_read_against_the_project_root() {
     let paths = [".env", "src/../.env", "src/link", "src/.env", "src/out", "README.md"];
     assert_eq!(paths.map(|path| read(&sandbox, path)), ["deny", "deny", "deny", "pass", "ask", "ask"]);
 }
+
+#[test]
+fn a_moved_link_may_lead_elsewhere() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes", "");
+    sandbox.write("docs/index", "");
+    symlink("../notes", sandbox.project.join("docs/link")).unwrap();
+    let lines = ["mv docs/link moved", "mv docs/link moved && cat moved", "mv docs/index moved && cat moved"];
+    assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow", "ask", "allow"]);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{Running, Sandbox};
 
 #[test]
 fn guard_has_the_denies_and_asks_of_standard() {
@@ -24,6 +24,17 @@ fn standard_allows_everyday_work_and_stops_the_rest() {
     for (expected, line) in cases.map(|case| case.split_once(' ').unwrap()) {
         assert_eq!(sandbox.effect_of(line.trim_start()), expected, "{line}");
     }
+}
+
+#[test]
+fn a_home_inside_the_temporary_folder_is_no_scratch_space() {
+    let sandbox = Sandbox::new();
+    let effect_of = |line: &str| {
+        let mut explain = sandbox.command(&["explain", "--json", line]);
+        Running::start(explain.env("TMPDIR", &sandbox.root), "").finish().ok().json()["effect"].clone()
+    };
+    let lines = ["rm -rf ~", "rm -rf ~/other", "touch ~/file", "touch file", "rm -rf \"$TMPDIR/scratch\""];
+    assert_eq!(lines.map(effect_of), ["deny", "deny", "ask", "allow", "allow"]);
 }
 
 #[test]

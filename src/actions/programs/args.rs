@@ -130,8 +130,11 @@ impl Parsed {
             self.operands.clear();
             return self.args.push(Arg { word: word.clone(), kind });
         }
-        if self.operands.is_empty() && word.start().starts_with('+') && self.find("+").is_some() {
-            // `cargo +nightly`.
+        if self.operands.is_empty()
+            && word.text().is_some_and(|text| text.starts_with('+') && !text.contains('/'))
+            && self.find("+").is_some()
+        {
+            // `cargo +nightly`. With a slash it is the folder of any toolchain.
             return self.args.push(Arg { word: word.clone(), kind: ArgKind::Option });
         }
         match self.next_role() {

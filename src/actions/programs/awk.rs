@@ -7,6 +7,9 @@ use super::Invocation;
 use super::row::Role;
 use crate::actions::Word;
 
+/// Each print statement is read to its end, which takes quadratic time at worst.
+const LONGEST_PROGRAM: usize = 16 << 10;
+
 pub(super) fn awk(it: &mut Invocation) -> Word {
     let mut programs: Vec<Word> = it.parsed.values_of("-e").cloned().collect();
     for (word, role) in it.parsed.operands.clone().into_iter().zip(it.parsed.roles()) {
@@ -21,7 +24,7 @@ pub(super) fn awk(it: &mut Invocation) -> Word {
         }
     }
     for program in programs {
-        match program.text().and_then(files_written) {
+        match program.text().filter(|text| text.len() <= LONGEST_PROGRAM).and_then(files_written) {
             Some(files) => files.into_iter().for_each(|file| it.apply(Role::Write, &file.into(), None)),
             None => it.unknown("has a program that may run a command or open a file"),
         }
@@ -45,7 +48,10 @@ fn files_written(program: &str) -> Option<Vec<&str>> {
     // Only in a print statement do `>` and `|` redirect.
     let mut files = Vec::new();
     for (at, _) in program.match_indices("print") {
-        files.extend(redirection(&program[at..])?);
+        let word = program[at..].split(|c: char| !c.is_ascii_alphabetic()).next();
+        if matches!(word, Some("print" | "printf")) {
+            files.extend(redirection(&program[at..])?);
+        }
     }
     Some(files)
 }

@@ -6,7 +6,7 @@ use super::Invocation;
 use super::row::Role;
 use crate::actions::analysis::absolute;
 use crate::actions::tree::{Filter, Links};
-use crate::actions::{Access, Below, Word};
+use crate::actions::{Access, Below, FilePath, Word};
 
 pub(super) fn cp(it: &mut Invocation) -> Word {
     if it.parsed.has("-l|-s") {
@@ -110,7 +110,18 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
         return it.analysis.file(Access::Write, made, cwd, it.step);
     };
     let from = disk.resolve(&from);
-    let below = match it.analysis.below(&from, source.start(), cwd, filter, false) {
+    let found = it.analysis.below(&from, source.start(), cwd, filter, false);
+    let is_link = |file: &FilePath| {
+        !file.aliases.is_empty() && disk.resolve_entry(file.written().as_ref()).real != file.real
+    };
+    if it.parsed.has("-s")
+        || is_link(&from)
+        || it.analysis.made_links.iter().any(|link| Path::new(link).starts_with(&from.real))
+        || matches!(&found, Below::Files(files) if files.iter().any(is_link))
+    {
+        it.analysis.made_links.push(disk.resolve_entry(&to).real);
+    }
+    let below = match found {
         Below::Files(files) => {
             let relative = files.iter().filter_map(|file| {
                 file.spellings().find_map(|spelling| {
@@ -124,9 +135,14 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
     it.analysis.record(Access::Write.into(), Some(disk.resolve(&to)), below, it.step);
 }
 
-/// The first operand is the mode or owner, unless that came as `-x` or by `--reference`.
+/// The first operand is the mode or owner, unless that came as `-x`, as `-022` or by `--reference`.
 pub(super) fn chmod(it: &mut Invocation) -> Word {
-    let has_mode_option = it.parsed.has("-r|-w|-x|-s|-t|-X|--reference");
+    let is_mode_option = |word: &Word| {
+        word.start()
+            .strip_prefix('-')
+            .is_some_and(|letters| !letters.starts_with('-') && letters.contains(|c| !"RHLPcfhv".contains(c)))
+    };
+    let has_mode_option = it.parsed.has("--reference") || it.words.iter().any(is_mode_option);
     let recursion = it.parsed.has("-R").then_some(Filter::All(Links::Itself));
     let operands = it.parsed.operands.clone();
     let is_mode = operands.first().is_some_and(|first| !has_mode_option && !first.splits());

@@ -1,7 +1,10 @@
-//! `git`: revisions that name files, refspecs that are options, and settings on the command line.
+//! `git` and `gh`: revisions that name files, refspecs that are options, and settings on the command line.
+
+use std::path::Path;
 
 use super::row::Role;
 use super::{Invocation, search};
+use crate::actions::analysis::absolute;
 use crate::actions::tree::{Filter, Links, Ripgrep};
 use crate::actions::{Disk, Presence, Word, scene};
 
@@ -30,15 +33,27 @@ pub(super) fn is_harmless_setting(setting: &Word) -> bool {
 /// `diff`, `show`, `log` and the like, whose operands are revisions, paths, or `REVISION:PATH`.
 pub(super) fn revisions(it: &mut Invocation) -> Word {
     let ranges = it.parsed.values_of("-L").cloned();
-    let recursion = it.parsed.has("--no-index").then_some(Filter::All(Links::Opened));
+    // Given a path outside the repository, `git diff` compares files and folders as `diff` does.
+    let is_outside =
+        |word: &Word| word.start().starts_with('/') || word.start().split('/').any(|step| step == "..");
+    let root = toplevel(it);
+    let leaves_repository = |word: &Word| {
+        let path = absolute(word.start(), it.world.cwd()).map(|path| it.analysis.scene.resolve(&path).real);
+        is_outside(word)
+            && !path.zip(root.as_ref()).is_some_and(|(path, root)| Path::new(&path).starts_with(root))
+    };
+    let compares_files = it.parsed.has("--no-index")
+        || it.parsed.operands.len() > 1
+            && (root.is_none() && it.analysis.scene.disk == Disk::Local
+                || it.parsed.operands.iter().any(leaves_repository));
+    let recursion = compares_files.then_some(Filter::All(Links::Opened));
     for word in it.parsed.operands.iter().cloned().chain(ranges).collect::<Vec<_>>() {
-        // Given a path outside the repository, `git diff` compares files as `diff` does.
-        let is_outside = word.start().starts_with('/') || word.start().split('/').any(|step| step == "..");
-        it.apply(
-            if is_outside || recursion.is_some() { Role::Read } else { Role::GuessRead },
-            &word,
-            recursion.as_ref(),
-        );
+        let is_sure = is_outside(&word) || it.parsed.has("--no-index");
+        it.apply(if is_sure { Role::Read } else { Role::GuessRead }, &word, recursion.as_ref());
+        // git expands a quoted `.env*` itself.
+        if let Some(pattern) = word.text().filter(|text| text.contains('*')) {
+            it.apply(Role::GuessRead, &pattern.replace('*', "").trim_start_matches('/').into(), None);
+        }
         if let Some(colon) = word
             .start()
             .rfind(':')
@@ -46,7 +61,7 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
         {
             let path = word.after(colon + 1);
             let root =
-                toplevel(it).filter(|_| !path.start().starts_with("./") && !path.start().starts_with("../"));
+                root.as_ref().filter(|_| !path.start().starts_with("./") && !path.start().starts_with("../"));
             let path = root
                 .zip(path.text())
                 .map_or(path.clone(), |(root, path)| Word::Text(format!("{root}/{path}")));
@@ -132,6 +147,23 @@ pub(super) fn ls_files(it: &mut Invocation) -> Word {
             links: Links::Itself,
         }),
     )
+}
+
+/// `gh` talks to whatever host a repository or a URL names.
+pub(super) fn gh(it: &mut Invocation) -> Word {
+    let has_host =
+        |name: &&Word| name.text().is_none_or(|text| text.matches('/').count() > 1 || text.contains('@'));
+    let is_url = |word: &&Word| word.start().contains("://");
+    let names_repository = it.parsed.operands.first().is_some_and(|noun| noun.is("repo"));
+    let operands =
+        it.parsed.operands.iter().skip(2).filter(|word| is_url(word) || names_repository && has_host(word));
+    let named =
+        it.parsed.values_of("-R").filter(has_host).chain(it.parsed.values_of("--hostname")).chain(operands);
+    let is_github = |word: &&Word| word.start().trim_start_matches("https://").starts_with("github.com/");
+    for place in named.filter(|word| !is_github(word)).cloned().collect::<Vec<_>>() {
+        it.apply(Role::Url, &place, None);
+    }
+    Word::ANY
 }
 
 fn toplevel(it: &Invocation) -> Option<String> {

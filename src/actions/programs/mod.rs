@@ -7,6 +7,7 @@ pub(super) mod find;
 mod git;
 mod net;
 mod prints;
+mod quirks;
 mod row;
 mod search;
 mod sed;
@@ -25,8 +26,7 @@ use super::{Access, Action, Run, Word};
 
 /// Whether allowing the program as such would allow any code at all.
 pub(crate) fn runs_any_code(program: &str) -> bool {
-    table::find(program)
-        .is_some_and(|row| table::INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names))
+    table::find(program).is_some_and(table::is_interpreter)
 }
 
 /// One program being run.
@@ -97,6 +97,10 @@ impl Invocation<'_, '_> {
         if self.parsed.open && self.parsed.has_potent_options() {
             self.unknown("may be given an option that is only known at run time");
         }
+        let is_recursive = row.recursive == ALWAYS || self.parsed.has(row.recursive);
+        let links = if row.operands == [Role::Remove] { Links::Itself } else { Links::Opened };
+        let recursion = is_recursive.then_some(Filter::All(links));
+
         let mut values = self.parsed.values.clone();
         values.sort_by_key(|value| value.role != Role::Folder);
         for Value { role, spellings, word } in values {
@@ -108,14 +112,12 @@ impl Invocation<'_, '_> {
                 (Role::Code, Some(code)) if code.text().is_none() => {
                     self.unknown("runs code that is only known at run time")
                 }
+                (Role::Read, Some(word)) => self.apply(role, &word, recursion.as_ref()),
                 (role, Some(word)) => self.apply(role, &word, None),
                 (_, None) => {}
             }
         }
 
-        let is_recursive = row.recursive == ALWAYS || self.parsed.has(row.recursive);
-        let links = if row.operands == [Role::Remove] { Links::Itself } else { Links::Opened };
-        let recursion = is_recursive.then_some(Filter::All(links));
         for (word, role) in self.parsed.operands.clone().iter().zip(self.parsed.roles()) {
             self.apply(role, word, recursion.as_ref());
             if word.splits() {
@@ -127,8 +129,12 @@ impl Invocation<'_, '_> {
             self.use_file(Usage { guessed: true, ..Access::List.into() }, &".".into());
         }
 
-        if let Some(command) = self.parsed.command.clone().filter(|_| row.also.is_none()) {
-            self.run_wrapped(&command);
+        match self.parsed.command.clone() {
+            Some(command) if row.also.is_none() => drop(self.run_wrapped(&command)),
+            None if self.parsed.open && matches!(row.operands.last(), Some(Role::Command | Role::Assign)) => {
+                self.unknown("may find a command among words that are only known at run time");
+            }
+            Some(_) | None => {}
         }
     }
 
@@ -152,6 +158,9 @@ impl Invocation<'_, '_> {
             Role::Guess | Role::GuessRead => {
                 let usage = guess(if role == Role::Guess { Access::Write } else { Access::Read });
                 self.use_file(usage, word);
+                if self.names_a_place_outside(word) {
+                    self.use_file(Usage { guessed: false, ..usage }, word);
+                }
                 // `@FILE`, `if=FILE`.
                 word.start().rfind(['=', '@']).inspect(|mark| self.use_file(usage, &word.after(mark + 1)));
             }
@@ -183,6 +192,25 @@ impl Invocation<'_, '_> {
             | Role::Opaque
             | Role::OpaqueFlag => {}
         }
+    }
+
+    /// Whether a guess is as good as sure, and so needs an allow: `tsc ~/other/app.ts` is no work in the project.
+    /// Of a stranger's or a script's arguments, too little is known to say so.
+    fn names_a_place_outside(&self, word: &Word) -> bool {
+        let scene = self.analysis.scene;
+        let is_place = |path: PathBuf| {
+            let real = PathBuf::from(scene.resolve(&path).real);
+            let mut folders = real.ancestors().take(2).filter(|folder| folder.parent().is_some());
+            !real.starts_with(&scene.project.real)
+                && folders.any(|folder| scene.disk.is_folder(folder) != Some(false))
+        };
+        !self.parsed.is_stranger()
+            && !table::is_interpreter(self.parsed.row)
+            && word
+                .text()
+                .filter(|text| text.contains('/') || *text == "..")
+                .and_then(|text| absolute(text, self.world.cwd()))
+                .is_some_and(is_place)
     }
 
     fn use_file(&mut self, usage: Usage, word: &Word) {

@@ -25,6 +25,11 @@ pub(super) fn data(it: &mut Invocation, word: &Word) {
         }
         (None, _) => {}
     }
+    // curl finds names in more places than these, such as `;headers=@FILE`.
+    for (mark, _) in start.match_indices(['@', '<']) {
+        let name = start[mark + 1..].split(';').next().unwrap_or_default();
+        it.apply(Role::GuessRead, &name.trim_matches('"').into(), None);
+    }
 }
 
 pub(super) fn curl(it: &mut Invocation) -> Word {

@@ -29,9 +29,10 @@ pub(super) fn path_part(it: &mut Invocation) -> Word {
     }
 }
 
-/// `wc -l < file`, and `seq 3`.
+/// `wc -l < file`, `seq 3` and `nproc`.
 pub(super) fn numbers(it: &mut Invocation) -> Word {
-    let has_text_options = it.parsed.values.iter().any(|value| value.role != Role::Flag);
+    let has_text_options = it.parsed.values.iter().any(|value| value.role != Role::Flag)
+        || it.words.iter().any(|word| word.start().starts_with("--"));
     if it.parsed.operands.iter().all(Word::is_numeric) && !has_text_options {
         Word::Number
     } else {
@@ -62,6 +63,17 @@ pub(super) fn some_lines(it: &mut Invocation) -> Word {
 pub(super) fn mkdir(it: &mut Invocation) -> Word {
     let disk = it.analysis.scene.disk;
     for path in it.parsed.operands.iter().filter_map(|word| absolute(word.text()?, it.world.cwd())) {
+        // `mkdir -p a/../b` makes `a` on its way.
+        for left in path.ancestors().filter(|step| step.ends_with("..")).filter_map(Path::parent) {
+            if it.parsed.has("-p") && disk.is_folder(left) != Some(true) {
+                it.analysis.file(
+                    Access::Write,
+                    &Word::Text(left.to_string_lossy().into_owned()),
+                    None,
+                    it.step,
+                );
+            }
+        }
         // It will be there if its first missing part can be made.
         let has_room =
             path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok()).is_some_and(|folder| {

@@ -8,6 +8,9 @@ use crate::actions::Word;
 use crate::actions::tree::{Filter, Grep, Links, Listing, Ripgrep};
 use crate::glob;
 
+/// Options that choose lines, and leave them as they are.
+const LINE_FILTERS: [&str; 7] = ["-v", "-i", "-E", "-F", "-w", "-x", "-e"];
+
 pub(super) fn grep(it: &mut Invocation) -> Word {
     let parsed = &it.parsed;
     let recurses = |action: &Word| action.text().is_none_or(|action| action.starts_with("rec"));
@@ -25,6 +28,10 @@ pub(super) fn grep(it: &mut Invocation) -> Word {
         only_included: first.is_some_and(|value| value.is("--include")),
         links: if parsed.has("-R|-S") { Links::Followed } else { Links::Itself },
     });
+    // BSD's takes this value only when attached, so any other word here is its pattern.
+    if !parsed.values_of("--context").all(Word::is_numeric) {
+        it.unknown("has a context that is no number");
+    }
     search(it, is_recursive.then_some(filter), is_recursive)
 }
 
@@ -54,7 +61,9 @@ pub(super) fn rg(it: &mut Invocation) -> Word {
         roots.iter().for_each(|root| it.apply(Role::List, root, None));
         return listing(it, &roots, filter);
     }
-    let searches_cwd = it.stdin.is_none() && !parsed.has("--version|--help|--type-list");
+    let input_is_patterns = parsed.values_of("-f").any(|file| file.text().is_none_or(|text| text == "-"));
+    let searches_cwd =
+        (it.stdin.is_none() || input_is_patterns) && !parsed.has("--version|--help|--type-list");
     search(it, Some(filter), searches_cwd)
 }
 
@@ -77,9 +86,15 @@ fn search(it: &mut Invocation, recursion: Option<Filter>, searches_cwd: bool) ->
     }
     files.iter().for_each(|file| it.apply(Role::Read, file, recursion.as_ref()));
 
-    let keeps_lines = it.parsed.only_has(&["-v", "-i", "-E", "-F", "-w", "-x", "-e"]);
+    let keeps_lines = it.parsed.only_has(&LINE_FILTERS);
     match (it.stdin, files.as_slice()) {
-        _ if is_filter && it.parsed.has("-c") && !it.parsed.has("-H") => Word::Number,
+        (_, [] | [Word::Text(_)])
+            if (is_filter || recursion.is_none())
+                && it.parsed.has("-c")
+                && it.parsed.only_has(&[&LINE_FILTERS[..], &["-c"]].concat()) =>
+        {
+            Word::Number
+        }
         (Some(listed @ Word::Listed(_)), _) if is_filter && keeps_lines => listed.clone(),
         _ if is_filter
             || !it.parsed.has("-l|--files-without-match")

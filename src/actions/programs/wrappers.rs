@@ -55,6 +55,10 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
     match inline_script(&it.parsed, it.stdin).cloned() {
         // After the script comes `$0`.
         Some(script) => {
+            let is_posix = matches!(it.words[0].start().rsplit('/').next(), Some("sh" | "dash" | "ash"));
+            if is_posix && has_bash_syntax(script.start()) {
+                it.unknown("may be a shell that reads this script otherwise than bash");
+            }
             let is_counted =
                 it.parsed.has("-c") && it.parsed.operands.get(1).is_none_or(|name| name.text().is_some());
             it.run_script(&script, is_counted.then(|| it.parsed.operands.iter().skip(2).cloned().collect()));
@@ -66,6 +70,12 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
         }
     }
     Word::ANY
+}
+
+/// To dash, `ls &> log rm x` runs `rm`, and so does `[[ a || rm ]]`.
+fn has_bash_syntax(script: &str) -> bool {
+    let script = script.replace("$((", "");
+    ["$'", "$[", "&>", "[[", "((", "function "].iter().any(|mark| script.contains(mark))
 }
 
 /// Python and the like: with no script named, the code comes from the standard input.
@@ -81,11 +91,6 @@ pub(super) fn interpreter(it: &mut Invocation) -> Word {
         it.unknown("runs code that the text does not show");
     }
     Word::ANY
-}
-
-/// A wrapper whose output is that of its command.
-pub(super) fn transparent(it: &mut Invocation) -> Word {
-    it.parsed.command.clone().map_or(Word::ANY, |command| it.run_wrapped(&command))
 }
 
 pub(super) fn env(it: &mut Invocation) -> Word {
@@ -147,15 +152,4 @@ pub(super) fn substituted(command: &[Word], placeholder: &str, items: &Word) -> 
         None => word.clone(),
     };
     command.iter().map(substitute).collect()
-}
-
-/// `make CC=cmd test` sets a variable for all that it runs.
-pub(super) fn make(it: &mut Invocation) -> Word {
-    for word in it.parsed.operands.clone().iter().filter(|word| word.start().contains('=')) {
-        it.apply(Role::Assign, word, None);
-        if word.text().is_none_or(|text| text.contains('$')) {
-            it.unknown("expands a variable's value, which can run a command");
-        }
-    }
-    Word::ANY
 }

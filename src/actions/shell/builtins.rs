@@ -1,10 +1,10 @@
 //! The builtins that change the shell, or run more of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::expand::Part;
 use super::{Flow, Stdin};
-use crate::actions::analysis::{Analysis, PIPE, absolute};
+use crate::actions::analysis::{Analysis, absolute};
 use crate::actions::disk::tidy;
 use crate::actions::world::World;
 use crate::actions::{Access, Disk, Word};
@@ -28,7 +28,9 @@ impl Analysis<'_> {
             self.program(words, &world, stdin, None);
         }
         match name {
-            ":" | "jobs" | "disown" | "times" | "dirs" => {}
+            ":" | "disown" | "times" | "dirs" => {}
+            // `jobs -x` runs a command.
+            "jobs" if operands.is_empty() => {}
             "wait"
                 if options.iter().all(|option| option.is("-n"))
                     && !operands.iter().any(Word::may_hide_option) => {}
@@ -41,8 +43,10 @@ impl Analysis<'_> {
             "cd" | "pushd" => return Some(self.change_folder(options, operands, world)),
             "popd" => world.cwd = None,
             "command" if options.iter().any(|option| option.start().contains(['v', 'V'])) => {
-                drop(self.program(&[words[0].clone(), "-v".into()], &world, stdin, None))
+                self.control.looks_up_a_program = true
             }
+            // Quoted, or behind a wrapper, it is the program, whose options can write a file.
+            "time" if !options.iter().all(|option| option.is("-p")) => return None,
             "command" | "builtin" | "time" | "noglob" | "nocorrect" => {
                 return self.nested(|this| this.invoke(operands, world, stdin, name == "time"));
             }
@@ -62,11 +66,8 @@ impl Analysis<'_> {
             },
             "trap" => self.trap(operands, &world),
             "source" | "." => {
-                if operands
-                    .first()
-                    .and_then(Word::text)
-                    .is_none_or(|file| file == PIPE || file.starts_with("/dev/"))
-                {
+                let script = operands.first().and_then(|file| absolute(file.text()?, world.cwd()));
+                if script.is_none_or(|file| file.starts_with("/dev") || self.is_overwritten(&file)) {
                     self.unknown("a script that the text does not show is sourced");
                 }
                 world.variables.values_mut().for_each(|value| *value = Word::ANY);
@@ -95,19 +96,13 @@ impl Analysis<'_> {
                 [option, variable, ..] if option.is("-v") => {
                     self.assign_named(variable, Word::ANY, &mut world)
                 }
-                [format, ..]
-                    if format.may_hide_option()
-                        || format.start().starts_with("-v")
-                        || format.start().contains("%n") =>
-                {
-                    self.unknown("printf may set a variable")
-                }
+                _ if printf_may_assign(arguments) => self.unknown("printf may set a variable"),
                 _ => {}
             },
             "test" | "[" => self.test(arguments, &world),
-            "wait" | "exec" | "mapfile" | "readarray" | "getopts" | "alias" | "shopt" | "hash" | "enable"
-            | "fc" | "bind" | "complete" | "compgen" | "history" | "setopt" | "emulate" | "zmodload"
-            | "autoload" | "repeat" => {
+            "wait" | "jobs" | "exec" | "mapfile" | "readarray" | "getopts" | "alias" | "shopt" | "hash"
+            | "enable" | "fc" | "bind" | "complete" | "compgen" | "history" | "setopt" | "emulate"
+            | "zmodload" | "autoload" | "repeat" => {
                 self.program(words, &world, stdin, None);
                 self.unknown(format!("{name} can change what later text means"));
             }
@@ -153,11 +148,17 @@ impl Analysis<'_> {
         if differs {
             self.file(Access::List, &Word::Text(logical), None, None);
         }
-        let is_touched = self.written.iter().any(|file| std::path::Path::new(&real).starts_with(&file.real));
+        let is_touched = self.is_overwritten(&path);
         let can_enter = self.scene.disk == Disk::Local
             && nix::unistd::access(&path.join("."), nix::unistd::AccessFlags::X_OK).is_ok();
         let is_sure = can_enter && !is_touched || self.made_folders.last() == Some(&real);
         Flow { ok, ..Flow::either(if is_sure { Vec::new() } else { vec![world] }) }
+    }
+
+    /// Whether the line has written the path, or a folder above it.
+    fn is_overwritten(&self, path: &Path) -> bool {
+        let real = PathBuf::from(self.scene.resolve(path).real);
+        self.written.iter().any(|file| real.starts_with(&file.real))
     }
 
     /// A trap runs later, in whatever state the shell is by then.
@@ -244,4 +245,19 @@ impl Analysis<'_> {
             self.unknown("test may evaluate a variable's subscript");
         }
     }
+}
+
+/// `-v` sets a variable, and so does `%n` in the format.
+fn printf_may_assign(arguments: &[Word]) -> bool {
+    let [format, rest @ ..] = &arguments[usize::from(arguments.first().is_some_and(|word| word.is("--")))..]
+    else {
+        return false;
+    };
+    let counts = |after: &str| {
+        after.trim_start_matches(|c: char| c.is_ascii_digit() || "#'-+ *.hjlLtz".contains(c)).starts_with('n')
+    };
+    format.may_hide_option()
+        || format.start().starts_with("-v")
+        || !rest.is_empty()
+            && format.text().is_none_or(|text| text.replace("%%", "").split('%').skip(1).any(counts))
 }

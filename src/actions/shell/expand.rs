@@ -11,6 +11,7 @@ use crate::glob;
 
 /// Keeps `a=$a$a` in a loop from filling the memory.
 pub(super) const LONGEST_VALUE: usize = 8 << 20;
+const LONGEST_SPLIT: usize = 64 << 10;
 
 /// A word with its quotes removed and its expansions done, before splitting and globbing.
 pub(super) enum Part {
@@ -249,7 +250,10 @@ impl Analysis<'_> {
                 Part::Unquoted(_) if world.variables.contains_key("IFS") => {
                     field.push_unknown(&Word::MANY, false)
                 }
-                Part::Unquoted(Word::Text(text)) if text.contains('\\') && text.contains(['*', '?', '[']) => {
+                Part::Unquoted(Word::Text(text))
+                    if text.len() > LONGEST_SPLIT
+                        || text.contains('\\') && text.contains(['*', '?', '[']) =>
+                {
                     field.push_unknown(&Word::MANY, false)
                 }
                 Part::Unquoted(Word::Text(text)) => {

@@ -17,6 +17,7 @@ use std::rc::Rc;
 
 use brush_parser::ast::{self, AndOr, Command, CompoundList, SeparatorOperator};
 
+pub(crate) use self::parse::hush_parser;
 use super::Word;
 use super::analysis::Analysis;
 use super::world::World;
@@ -40,6 +41,7 @@ pub(super) struct Control {
     functions: Vec<functions::Function>,
     /// The names declared in the function being walked, if one is.
     locals: Option<Vec<String>>,
+    looks_up_a_program: bool,
 }
 
 /// The worlds after a command, by its exit status, and what it printed.
@@ -66,6 +68,10 @@ impl Analysis<'_> {
         // A function that nothing here calls may still be called: by a trap, or by the next line.
         while let Some(index) = self.control.functions.iter().position(|function| !function.was_called) {
             self.call(index, World { has_sourced: true, ..world.clone() }, None, None);
+        }
+        // `command -v` is no action, but a line without any could never be allowed.
+        if self.steps.is_empty() && self.control.looks_up_a_program {
+            self.program(&["command".into(), "-v".into()], &world, None, None);
         }
         if self.is_exhausted() {
             self.unknown("the line does too much to follow");

@@ -16,7 +16,12 @@ pub(super) const DEEPEST: usize = 32;
 const LONGEST_LINE: usize = 4 << 20;
 const MOST_TOKENS: usize = 20_000;
 const MOST_COMPOUNDS: usize = 1_000;
-const MOST_BRACKETS: usize = 200_000;
+/// Each costs the parser's thread 8 KB of address space.
+const MOST_LEVELS: usize = 200_000;
+/// The parser's time doubles with each.
+const DEEPEST_CASE: usize = 8;
+/// How many `)` are tried as the end of one substitution.
+const MOST_ENDS: usize = 64;
 /// Up to this many brackets, the parser's backtracking cannot take long.
 const FEW_BRACKETS: usize = 6;
 /// Marks the place of a lifted substitution. No shell text can hold it.
@@ -29,24 +34,37 @@ fn options() -> ParserOptions {
     ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() }
 }
 
-/// Runs a parser that may panic, recurse once per bracket, or backtrack without end.
+/// Keeps the parser's panics, which are caught here, from being reported.
+pub(crate) fn hush_parser() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("brush-parser")) {
+            report(panic);
+        }
+    }));
+}
+
+fn brackets(text: &str) -> usize {
+    text.bytes().filter(|byte| matches!(byte, b'(' | b'{' | b'[')).count()
+}
+
+/// Runs a parser that may panic, recurse as many as `levels` times, or backtrack without end.
 fn guarded<T: Send + 'static>(
     text: &str,
+    levels: usize,
     deadline: Instant,
     parse: fn(&str) -> Result<T, Unreadable>,
 ) -> Result<T, Unreadable> {
-    let brackets =
-        text.bytes().filter(|byte| matches!(byte, b'(' | b'{' | b'[')).count() + text.matches("case").count();
-    if brackets <= FEW_BRACKETS && text.len() < 512 {
+    if text.len() < 512 && brackets(text) + text.matches("case").count() <= FEW_BRACKETS {
         return panic::catch_unwind(AssertUnwindSafe(|| parse(text))).unwrap_or(Err(BROKEN));
     }
-    if brackets > MOST_BRACKETS {
+    if levels > MOST_LEVELS {
         return Err("the line is too long");
     }
     let (done, result) = mpsc::channel();
     let text = text.to_owned();
     // Only the part of a stack that is used takes memory.
-    let parser = thread::Builder::new().stack_size((64 << 20) + brackets * (8 << 10));
+    let parser = thread::Builder::new().stack_size((64 << 20) + levels * (8 << 10));
     parser.spawn(move || done.send(parse(&text)).is_ok()).map_err(|_| TOO_DEEP)?;
     result
         .recv_timeout(deadline.saturating_duration_since(Instant::now()))
@@ -60,10 +78,11 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
     if text.contains(MARK) {
         return Err("the line holds a NUL");
     }
-    if open_expansions(text) > 4 * DEEPEST {
+    if open_expansions(text) > MOST_COMPOUNDS {
         return Err(TOO_DEEP);
     }
-    guarded(text, deadline, |text| {
+    // Only expansions make the tokenizer recurse, so the brackets in a here-document of JSON cost nothing.
+    guarded(text, text.matches('$').count().min(brackets(text)), deadline, |text| {
         let tokens =
             brush_parser::uncached_tokenize_str(text, &options().tokenizer_options()).map_err(|_| BROKEN)?;
         check(&tokens)?;
@@ -88,15 +107,17 @@ fn check(tokens: &[Token]) -> Result<(), Unreadable> {
     if tokens.len() > MOST_TOKENS {
         return Err("the line is too long");
     }
-    let (mut compounds, mut open) = (0, 0_usize);
+    let (mut compounds, mut open, mut cases) = (0, 0_usize, 0_usize);
     for token in tokens {
         match token.to_str() {
-            "(" | "case" => open += 1,
-            ")" | "esac" => open = open.saturating_sub(1),
+            "(" => open += 1,
+            ")" => open = open.saturating_sub(1),
+            "case" => cases += 1,
+            "esac" => cases = cases.saturating_sub(1),
             _ => {}
         }
         compounds += usize::from(matches!(token.to_str(), "(" | "{" | "if" | "do" | "case" | "!" | "coproc"));
-        if open > DEEPEST || compounds > MOST_COMPOUNDS {
+        if open > DEEPEST || cases > DEEPEST_CASE || compounds > MOST_COMPOUNDS {
             return Err(TOO_DEEP);
         }
     }
@@ -127,10 +148,12 @@ pub(super) fn pieces(
     deadline: Instant,
 ) -> Result<Vec<WordPieceWithSource>, Unreadable> {
     match context {
-        Context::Word => guarded(text, deadline, |text| word::parse(text, &options()).map_err(|_| BROKEN)),
-        Context::Document => {
-            guarded(text, deadline, |text| word::parse_heredoc(text, &options()).map_err(|_| BROKEN))
+        Context::Word => {
+            guarded(text, brackets(text), deadline, |text| word::parse(text, &options()).map_err(|_| BROKEN))
         }
+        Context::Document => guarded(text, brackets(text), deadline, |text| {
+            word::parse_heredoc(text, &options()).map_err(|_| BROKEN)
+        }),
     }
 }
 
@@ -138,7 +161,9 @@ pub(super) fn braces(
     text: &str,
     deadline: Instant,
 ) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
-    guarded(text, deadline, |text| word::parse_brace_expansions(text, &options()).map_err(|_| BROKEN))
+    guarded(text, brackets(text), deadline, |text| {
+        word::parse_brace_expansions(text, &options()).map_err(|_| BROKEN)
+    })
 }
 
 /// Takes the command substitutions out of a word, and leaves `$(␀N)` for the Nth.
@@ -198,7 +223,8 @@ fn substitution(text: &str, deadline: Instant) -> Result<(usize, Program), Unrea
             line.contains('#') && program(&format!("{})", &text[..*end]), deadline).is_ok()
         })
     };
-    let mut candidates = ends.take_while(|_| Instant::now() < deadline).filter(|end| !is_in_comment(end));
+    let mut candidates =
+        ends.take(MOST_ENDS).take_while(|_| Instant::now() < deadline).filter(|end| !is_in_comment(end));
     candidates.find_map(|end| Some((end, program(&text[..end], deadline).ok()?))).ok_or(BROKEN)
 }
 

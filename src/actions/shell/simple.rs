@@ -4,6 +4,7 @@ use brush_parser::ast::{
     self, AssignmentName, AssignmentValue, CommandPrefixOrSuffixItem as Item, IoRedirect,
 };
 
+use super::variables::is_name;
 use super::{Flow, Stdin};
 use crate::actions::Word;
 use crate::actions::analysis::{Analysis, PIPE};
@@ -17,6 +18,7 @@ impl Analysis<'_> {
     pub(super) fn simple(&mut self, command: &ast::SimpleCommand, mut world: World, stdin: Stdin) -> Flow {
         let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
         let suffix = command.suffix.iter().flat_map(|suffix| &suffix.0);
+        let has_redirects = suffix.clone().any(|item| matches!(item, Item::IoRedirect(_)));
         let mut words =
             command.word_or_name.as_ref().map_or_else(Vec::new, |name| self.expand(&name.value, &mut world));
         let declares =
@@ -34,7 +36,12 @@ impl Analysis<'_> {
                 Item::AssignmentWord(_, word) => {
                     words.extend(self.expand(&word.value.replacen("=~/", "=\"$HOME\"/", 1), &mut world))
                 }
-                Item::Word(word) => words.extend(self.expand(&word.value, &mut world)),
+                Item::Word(word) => {
+                    if has_redirects && names_descriptor(&word.value) {
+                        self.unknown("a redirection may set a variable");
+                    }
+                    words.extend(self.expand(&word.value, &mut world));
+                }
                 Item::ProcessSubstitution(_, inner) => {
                     self.subshell(|this| this.list(&inner.list, vec![world.clone()], None));
                     words.push(PIPE.into());
@@ -130,4 +137,11 @@ fn joined(name: &str, value: &Word) -> Word {
         Word::Text(text) => Word::Text(format!("{name}={text}")),
         other => Word::Dynamic { prefix: format!("{name}={}", other.start()), splits: false },
     }
+}
+
+/// `{NAME}>file` puts a descriptor's number in `NAME`, where the parser sees a plain word.
+fn names_descriptor(word: &str) -> bool {
+    let name = word.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
+    let name = name.split('[').next().unwrap_or_default();
+    is_name(name)
 }

@@ -16,6 +16,8 @@ const STEERING: &[&str] = &[
     "POSIXLY_CORRECT", "HISTFILE", "TMPDIR", "PWD", "OLDPWD", "EDITOR", "VISUAL", "PAGER", "MANPAGER", "BROWSER",
     "PYTHONPATH", "NODE_OPTIONS", "OPTIND", "RANDOM", "SRANDOM", "SECONDS", "HISTCMD",
 ];
+/// The shell's own, apart from those that steer it.
+const ARRAYS: [&str; 4] = ["DIRSTACK", "FUNCNAME", "GROUPS", "PIPESTATUS"];
 const STEERING_FAMILIES: [&str; 5] = ["BASH", "LD_", "DYLD_", "GIT_", "XDG_"];
 const STEERING_IN_ZSH: [&str; 5] = ["path", "cdpath", "fpath", "NULLCMD", "READNULLCMD"];
 
@@ -68,9 +70,16 @@ impl Analysis<'_> {
                 _ => (word.text().unwrap_or_default(), None),
             };
             // Into an array, a quoted `(…)` is expanded once more.
-            if value.as_ref().is_some_and(|value| {
-                value.start().starts_with('(') || options.contains('a') && value.text().is_some()
-            }) {
+            let is_fresh =
+                self.control.locals.as_ref().is_some_and(|locals| !locals.iter().any(|local| local == name));
+            let may_be_array = options.contains('a')
+                || builtin != "export"
+                    && (!is_fresh || options.contains('g'))
+                    && (world.variables.get(name) == Some(&Word::ANY) || ARRAYS.contains(&name));
+            if value
+                .as_ref()
+                .is_some_and(|value| value.start().starts_with('(') || may_be_array && value.text().is_none())
+            {
                 self.unknown("a declaration may evaluate its value");
             }
             // Outside a function `local` fails, and the old value stays.
@@ -136,7 +145,7 @@ impl Analysis<'_> {
     }
 }
 
-fn is_name(text: &str) -> bool {
+pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -2,7 +2,7 @@
 
 use crate::actions::programs::row::Role::*;
 use crate::actions::programs::row::{ALWAYS, Row, STRANGER, Style};
-use crate::actions::programs::{awk, copy, find, net, prints, search, sed};
+use crate::actions::programs::{awk, copy, find, net, prints, quirks, search, sed};
 
 const TEXT: Row = Row { operands: &[Text], ..STRANGER };
 const READER: Row = Row { operands: &[Read], ..STRANGER };
@@ -12,18 +12,19 @@ const WRITER: Row = Row { operands: &[Write], ..STRANGER };
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
     // Their operands are no files, or the shell's walk has dealt with them.
-    Row { names: "echo printf test [ cd pushd popd export set read command", style: Style::Ordered, ..TEXT },
-    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname nproc printenv ps pgrep pkill kill killall \
+    Row { names: "echo printf test [ cd pushd popd export set read", style: Style::Ordered, ..TEXT },
+    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname printenv ps pgrep pkill kill killall \
                   uptime free tput clear getconf locale sw_vers arch", ..TEXT },
     Row { names: "pwd", also: Some(prints::pwd), ..TEXT },
     Row { names: "basename dirname", also: Some(prints::path_part), ..TEXT },
-    Row { names: "seq", options: &[(Text, "-f|--format -s|--separator")], also: Some(prints::numbers), ..TEXT },
+    Row { names: "seq nproc", options: &[(Text, "-f|--format -s|--separator")], also: Some(prints::numbers), ..TEXT },
     Row { names: "date gdate", also: Some(prints::date),
           options: &[(Text, "-d|--date -v"), (Attached, "-I"), (Read, "-f|--file"), (GuessRead, "-r|--reference"), (Opaque, "-s|--set")], ..TEXT },
     Row { names: "source .", operands: &[Read, Guess], style: Style::Ordered, ..STRANGER },
 
     Row { names: "ls gls", options: &[(Text, "--ignore --hide --sort --time-style --width")], ..LISTER },
-    Row { names: "tree", options: &[(Text, "-I -L -P -H -T --filelimit --charset --sort --timefmt"), (Write, "-o"), (OpaqueFlag, "-R --fromfile")], ..LISTER },
+    Row { names: "tree", options: &[(Text, "-I -L -P -H -T --filelimit --charset --sort --timefmt"), (Write, "-o"),
+                                      (Read, "--hintro --houtro --infofile --gitfile"), (OpaqueFlag, "-R --fromfile --fromtabfile")], ..LISTER },
     Row { names: "du", options: &[(Text, "-d|--max-depth -B|--block-size -t|--threshold --exclude"), (Read, "-X|--exclude-from"), (Opaque, "--files0-from")], ..LISTER },
     Row { names: "df realpath readlink", ..LISTER },
     Row { names: "stat", options: &[(Text, "-c|--format --printf")], ..LISTER },
@@ -32,8 +33,9 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "-e|--extension -t|--type -d|--max-depth -E|--exclude -S|--size --changed-within"), (List, "--search-path"),
                      (Folder, "--base-directory"), (OpaqueFlag, "-x|--exec -X|--exec-batch")], ..LISTER },
 
-    Row { names: "cat tac nl rev od hexdump strings base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
+    Row { names: "cat tac nl rev od hexdump base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
                   expand unexpand fmt fold zcat more", ..READER },
+    Row { names: "strings", also: Some(quirks::option_files), ..READER },
     Row { names: "base64", options: &[(Write, "-o|--output"), (Read, "--input"), (Text, "-w|--wrap -b|--break")], ..READER },
     Row { names: "less bat batcat", options: &[(Write, "-o|-O|--log-file"), (Text, "-l|--language -r|--line-range --style"), (Opaque, "--pager")], ..READER },
     Row { names: "head tail", options: &[(Text, "-n|--lines -c|--bytes -s|--sleep-interval --pid")], also: Some(prints::some_lines), ..READER },
@@ -51,21 +53,23 @@ pub(super) const ROWS: &[Row] = &[
     // Given two folders it compares their files even without -r.
     Row { names: "diff", recursive: ALWAYS,
           options: &[(Text, "-U -C -I|--ignore-matching-lines -x|--exclude -L|--label -W|--width"), (Read, "-X|--exclude-from --from-file --to-file")], ..READER },
-    Row { names: "jq gojq", operands: &[Pattern, Read],
+    Row { names: "jq gojq", operands: &[Pattern, Read], also: Some(quirks::jq),
           options: &[(TwoTexts, "--arg --argjson"), (TextAndFile, "--slurpfile --rawfile"), (Text, "--indent"), (Flag, "--raw-output --args --jsonargs"),
                      (PatternFile, "-f|--from-file"), (Read, "-L")], ..STRANGER },
     Row { names: "grep egrep fgrep rgrep ggrep", operands: &[Pattern, Text], also: Some(search::grep),
           options: &[(Flag, "-r|--recursive -R|--dereference-recursive -S -l|--files-with-matches -L|--files-without-match -c|--count -H --color \
                              -v|--invert-match -i|--ignore-case -E|--extended-regexp -F|--fixed-strings -w|--word-regexp -x|--line-regexp --binary"),
                      (Pattern, "-e|--regexp"), (PatternFile, "-f|--file"), (Read, "--exclude-from"),
-                     (Text, "-A|--after-context -B|--before-context -C -m|--max-count -d|--directories -D|--devices --include --exclude --exclude-dir --label --binary-files")], ..STRANGER },
+                     (Text, "-A|--after-context -B|--before-context -C|--context -m|--max-count -d|--directories -D|--devices --include --exclude \
+                             --include-dir --exclude-dir --label --binary-files --group-separator -X")], ..STRANGER },
     Row { names: "rg", operands: &[Pattern, Text], also: Some(search::rg),
           options: &[(Flag, "-u|--unrestricted -.|--hidden -L|--follow -l|--files-with-matches --files --ignore -c|--count -V|--version -h|--help \
                              -v|--invert-match -i|--ignore-case -F|--fixed-strings -w|--word-regexp -x|--line-regexp"),
                      (Pattern, "-e|--regexp"), (PatternFile, "-f|--file"), (Read, "--ignore-file"), (Opaque, "--pre --hostname-bin"),
                      (Text, "-A|--after-context -B|--before-context -C|--context -g|--glob --iglob -t|--type -T|--type-not --type-add --type-clear \
-                             -m|--max-count -M|--max-columns -d|--max-depth --max-filesize -r|--replace -j|--threads --sort --sortr --color --colors \
-                             -E|--encoding --engine --pre-glob --path-separator")], ..STRANGER },
+                             -m|--max-count -M|--max-columns -d|--max-depth|--maxdepth --max-filesize -r|--replace -j|--threads --sort --sortr --color --colors \
+                             -E|--encoding --engine --pre-glob --path-separator --context-separator --field-context-separator \
+                             --field-match-separator --dfa-size-limit --regex-size-limit --hyperlink-format --generate")], ..STRANGER },
     Row { names: "ag ack", operands: &[Pattern, Text], options: &[(Opaque, "--pager --output")], also: Some(search::other), ..STRANGER },
     Row { names: "sed gsed", also: Some(sed::sed),
           options: &[(Pattern, "-e|--expression"), (Attached, "-i|-I|--in-place"), (Opaque, "-f|--file -l|--line-length")], ..TEXT },
@@ -99,14 +103,14 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "rsync scp", recursive: ALWAYS, options: &[(Opaque, "-e|--rsh --rsync-path --files-from")], ..STRANGER },
 
     Row { names: "curl", operands: &[Url], also: Some(net::curl),
-          options: &[(Flag, "-O|--remote-name --remote-name-all -J|--remote-header-name -k|--insecure -L|--location -I|--head --netrc --ssl --http2 --compressed"),
-                     (Url, "--url -x|--proxy --preproxy --socks4 --socks4a --socks5 --socks5-hostname --doh-url"),
+          options: &[(Flag, "-O|--remote-name --remote-name-all -J|--remote-header-name -k|--insecure -L|--location -I|--head --ssl --http2 --compressed"),
+                     (Url, "--url -x|--proxy --proxy1.0 --preproxy --socks4 --socks4a --socks5 --socks5-hostname --doh-url"),
                      (Data, "-d|--data --data-ascii --data-binary --data-urlencode --json -F|--form -H|--header --proxy-header -w|--write-out --url-query"),
-                     (Read, "-T|--upload-file -E|--cert --key --cacert --netrc-file --etag-compare"), (Folder, "--output-dir"),
+                     (Read, "-T|--upload-file -E|--cert --key --cacert --netrc-file --etag-compare"), (OpaqueFlag, "-n|--netrc --netrc-optional"),
                      (Write, "-o|--output -D|--dump-header -c|--cookie-jar --trace --trace-ascii --stderr --libcurl --etag-save --hsts --alt-svc"),
                      (Text, "-X|--request -A|--user-agent -e|--referer -u|--user -b|--cookie -m|--max-time --connect-timeout --retry --retry-delay --retry-max-time \
                              --max-redirs --max-filesize --limit-rate -r|--range -C|--continue-at --data-raw --form-string --proto --oauth2-bearer --noproxy"),
-                     (Opaque, "-K|--config --resolve --connect-to --unix-socket --abstract-unix-socket --dns-servers --variable --engine --proto-default")], ..STRANGER },
+                     (Opaque, "-K|--config --resolve --connect-to --unix-socket --abstract-unix-socket --dns-servers --variable --engine --proto-default --output-dir")], ..STRANGER },
     Row { names: "wget", operands: &[Url], also: Some(net::wget),
           options: &[(Flag, "-r|--recursive -m|--mirror -p|--page-requisites -x|--force-directories --spider --content-disposition --trust-server-names"),
                      (Write, "-O|--output-document -o|--output-file -a|--append-output --save-cookies --warc-file"), (Read, "--post-file --body-file --load-cookies"),

@@ -2,7 +2,7 @@
 
 use crate::actions::programs::row::Role::*;
 use crate::actions::programs::row::{Row, STRANGER};
-use crate::actions::programs::{git, wrappers};
+use crate::actions::programs::{copy, git, wrappers};
 
 const TEXT: Row = Row { operands: &[Text], ..STRANGER };
 /// A pathspec is within the repository, so it needs no allow of its own.
@@ -14,16 +14,18 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "git", operands: &[Text, Guess], shares_options: false, subcommands: SUBCOMMANDS,
           options: &[(Flag, "-P|--no-pager -p|--paginate --no-optional-locks --literal-pathspecs --no-replace-objects"), (Folder, "-C"), (Text, "--namespace"),
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..STRANGER },
-    Row { names: "gh", operands: &[Text, Text, GuessRead],
+    Row { names: "gh", operands: &[Text, Text, GuessRead], also: Some(git::gh),
           options: &[(Text, "-R|--repo -t|--title -b|--body -q|--jq -S|--search -L|--limit --json --template --job --notes"), (GuessRead, "-F|--body-file|--field --input --notes-file"),
-                     (Text, "-X|--method -f|--raw-field")], ..STRANGER },
+                     (Text, "-X|--method -f|--raw-field -l|--label --hostname")], ..STRANGER },
 ];
 
 #[rustfmt::skip]
 const SUBCOMMANDS: &[Row] = &[
-    Row { names: "diff show log whatchanged shortlog blame annotate cat-file diff-tree diff-index diff-files range-diff reflog rev-list", also: Some(git::revisions),
+    Row { names: "diff show log whatchanged shortlog cat-file diff-tree diff-index diff-files range-diff reflog rev-list", also: Some(git::revisions),
           options: &[(Flag, "--no-index --color --format --pretty"), (Text, "-S -G -L --grep --author --committer --since --until --after --before --date"),
-                     (Write, "--output"), (Read, "--contents -O --ignore-revs-file")], ..TEXT },
+                     (Write, "--output"), (Read, "-O")], ..TEXT },
+    Row { names: "blame annotate", also: Some(git::revisions),
+          options: &[(Text, "-L --date --since"), (Write, "--output"), (Read, "-S --contents --ignore-revs-file")], ..TEXT },
     Row { names: "grep", operands: &[Pattern, Text], also: Some(git::grep),
           options: &[(Flag, "--no-index --untracked"), (Pattern, "-e"), (PatternFile, "-f"), (Text, "-A -B -C -m --max-depth"), (OpaqueFlag, "-O|--open-files-in-pager")], ..STRANGER },
     Row { names: "status check-ignore ls-tree describe merge-base name-rev show-ref for-each-ref count-objects cherry", ..TEXT },
@@ -43,7 +45,8 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
     Row { names: "checkout switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-b -B -c|--create -C|--force-create"), (Read, "--pathspec-from-file")], ..CHANGES },
     Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Read, "--pathspec-from-file")], ..CHANGES },
-    Row { names: "rm mv", options: &[(Flag, "-f|--force --cached"), (Read, "--pathspec-from-file")], ..CHANGES },
+    Row { names: "mv", options: &[(Flag, "-f|--force")], also: Some(copy::mv), ..TEXT },
+    Row { names: "rm", options: &[(Flag, "-f|--force --cached"), (Read, "--pathspec-from-file")], ..CHANGES },
     Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run"), (Text, "-e|--exclude")], ..CHANGES },
     Row { names: "stash", options: &[(Flag, "-a|--all"), (Text, "-m|--message"), (Write, "--output")], ..READS },
     Row { names: "rebase", options: &[(Flag, "-i|--interactive"), (Script, "-x|--exec")], ..TEXT },

@@ -9,9 +9,13 @@ mod git;
 mod runners;
 mod toolchains;
 
-pub(super) use runners::INTERPRETERS;
+use runners::INTERPRETERS;
 
 use super::row::Row;
+
+pub(super) fn is_interpreter(row: &Row) -> bool {
+    INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names)
+}
 
 pub(super) fn find(program: &str) -> Option<&'static Row> {
     // Some file systems find `rm` under `RM`.
@@ -19,10 +23,7 @@ pub(super) fn find(program: &str) -> Option<&'static Row> {
     let rows =
         || [files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS].into_iter().flatten();
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let is_versioned = |row: &&Row| {
-        unversioned != program
-            && (row.is_named("pip") || INTERPRETERS.iter().any(|other| other.names == row.names))
-    };
+    let is_versioned = |row: &&Row| unversioned != program && (row.is_named("pip") || is_interpreter(row));
     rows().find(|row| row.is_named(&program) || is_versioned(row) && row.is_named(unversioned))
 }
 

@@ -9,7 +9,7 @@ const INTERPRETER: Row = Row { style: Style::Ordered, also: Some(wrappers::inter
 
 #[rustfmt::skip]
 pub(super) const WRAPPERS: &[Row] = &[
-    Row { names: "timeout gtimeout", operands: &[Text, Command], also: Some(wrappers::transparent),
+    Row { names: "timeout gtimeout", operands: &[Text, Command],
           options: &[(Flag, "--preserve-status --foreground -v|--verbose"), (Text, "-s|--signal -k|--kill-after")], ..WRAPPER },
     Row { names: "env genv", operands: &[Assign], also: Some(wrappers::env),
           options: &[(Flag, "-i|--ignore-environment -0|--null"), (Unset, "-u|--unset"), (Folder, "-C|--chdir"), (Opaque, "-S|--split-string -P -a|--argv0")], ..WRAPPER },
@@ -35,7 +35,7 @@ pub(super) const WRAPPERS: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-pub(in crate::actions::programs) const INTERPRETERS: &[Row] = &[
+pub(super) const INTERPRETERS: &[Row] = &[
     Row { names: wrappers::SHELLS, operands: &[Text], also: Some(wrappers::shell),
           options: &[(Flag, "-c -s -e -u -x -v -n -l|--login --norc --noprofile --version --help"), (Text, "-o")], ..INTERPRETER },
     Row { names: "python pypy", options: &[(Flag, "-u -B -O -s -S -E -I -q -V|--version -h|--help"), (Text, "-W -X"), (Module, "-m"), (Code, "-c")], ..INTERPRETER },

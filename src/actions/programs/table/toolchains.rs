@@ -1,9 +1,9 @@
 //! Build tools, package managers, linters and infrastructure clients.
 
 use super::runners::WRAPPER;
+use crate::actions::programs::quirks;
 use crate::actions::programs::row::Role::*;
 use crate::actions::programs::row::{Row, STRANGER, Style};
-use crate::actions::programs::wrappers;
 
 /// Its first operand is a subcommand, and so no path.
 const SUITE: Row = Row { operands: &[Text, Guess], ..STRANGER };
@@ -12,21 +12,22 @@ const FORMATTER: Row = Row { operands: &[Edit], ..STRANGER };
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    Row { names: "cargo",
+    Row { names: "cargo", also: Some(quirks::settings),
           options: &[(Flag, "+ -q|--quiet -v|--verbose --locked --offline --frozen -n|--dry-run"), (Folder, "-C"), (Read, "--manifest-path"),
                      (Text, "-p|--package -F|--features -j|--jobs --color --target --profile --bin --test --example"), (Write, "--target-dir --out-dir --artifact-dir"), (Opaque, "--config -Z")], ..SUITE },
     Row { names: "rustfmt gofmt goimports black isort clang-format shfmt", options: &[(Text, "--edition --line-length")], style: Style::Words, ..FORMATTER },
     Row { names: "go", style: Style::Words,
           options: &[(Folder, "-C"), (Write, "-o -coverprofile -cpuprofile -memprofile -trace -outputdir"), (Text, "-run -bench -count -tags -timeout"),
                      (Opaque, "-exec -toolexec -vettool -overlay -ldflags -gccgoflags")], ..SUITE },
-    Row { names: "make gmake", operands: &[Text], also: Some(wrappers::make),
+    Row { names: "make gmake", operands: &[Text], also: Some(quirks::make),
           options: &[(Flag, "-s|--silent -k|--keep-going -n|--dry-run -B|--always-make --no-print-directory"), (Attached, "-j|--jobs"), (Folder, "-C|--directory"),
                      (Opaque, "-f|--file|--makefile -E|--eval")], ..STRANGER },
     Row { names: "cmake", style: Style::Words, options: &[(Write, "-B --build"), (Read, "-S"), (OpaqueFlag, "-E -P --install")], ..STRANGER },
     Row { names: "cc gcc g++ clang clang++ rustc", style: Style::Words, options: &[(Write, "-o --out-dir"), (Opaque, "-wrapper -B")], ..STRANGER },
 
-    Row { names: "npm pnpm yarn bun",
-          subcommands: &[Row { names: "run run-script", ..SUITE }, Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER }],
+    Row { names: "npm pnpm yarn bun", also: Some(quirks::settings),
+          subcommands: &[Row { names: "run run-script", also: Some(quirks::settings), ..SUITE },
+                         Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER }],
           options: &[(Flag, "-s|--silent -q|--quiet -r|--recursive -g|--global --workspaces --if-present --dry-run -y|--yes -w"), (Text, "--workspace -F|--filter --loglevel"),
                      (Folder, "-C|--prefix --dir --cwd"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
     Row { names: "tsc", style: Style::Words, options: &[(Write, "--outDir --outFile --declarationDir --tsBuildInfoFile"), (Read, "-p|--project")], ..STRANGER },
@@ -36,7 +37,7 @@ pub(super) const ROWS: &[Row] = &[
 
     Row { names: "pytest", options: &[(Text, "-k -m -W -n -r --tb --maxfail"), (Write, "--basetemp --junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..STRANGER },
     Row { names: "ruff", operands: &[Text, Edit], options: &[(Text, "--select --ignore --extend-select --line-length --output-format --config"), (Write, "-o|--output-file")], ..STRANGER },
-    Row { names: "mypy pyright flake8 pylint shellcheck py_compile", operands: &[GuessRead], options: &[(OpaqueFlag, "--install-types"), (Opaque, "--init-hook --python-executable")], ..STRANGER },
+    Row { names: "mypy pyright flake8 pylint shellcheck py_compile", options: &[(OpaqueFlag, "--install-types"), (Opaque, "--init-hook --python-executable")], ..STRANGER },
     Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
     Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --no-dev --dev"), (Text, "--extra --group --package"), (Module, "-m|--module")], ..WRAPPER }],
           options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Read, "--project --env-file"),
@@ -51,7 +52,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "kubectl oc helm", options: &[(Text, "-n|--namespace --context --kube-context --cluster --user -s|--server -o|--output -l|--selector"), (GuessRead, "--kubeconfig")], ..SUITE },
     Row { names: "terraform tofu", style: Style::Words, options: &[(Folder, "-chdir")], ..SUITE },
     Row { names: "aws gcloud az", options: &[(Text, "--profile --region --output --query --project --subscription --endpoint-url")], ..SUITE },
-    Row { names: "askgate", operands: &[Text],
+    Row { names: "askgate", operands: &[Text, Text, GuessRead],
           options: &[(Flag, "-h|--help --json --check --apply --dry-run --stats -f|--follow"), (GuessRead, "--policy --db"),
                      (Text, "--since --session --tool --effect --rule --limit --project --search --input --as")], ..STRANGER },
 ];

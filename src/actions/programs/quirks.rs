@@ -1,0 +1,49 @@
+//! Programs with one way to run or read something that their row cannot describe.
+
+use super::Invocation;
+use super::row::Role;
+use crate::actions::Word;
+
+/// `make CC=cmd test` sets a variable for all that it runs.
+pub(super) fn make(it: &mut Invocation) -> Word {
+    for word in it.parsed.operands.clone().iter().filter(|word| word.start().contains('=')) {
+        it.apply(Role::Assign, word, None);
+        if word.text().is_none_or(|text| text.contains('$')) {
+            it.unknown("expands a variable's value, which can run a command");
+        }
+    }
+    Word::ANY
+}
+
+/// Settings that name a program: `pnpm --config.script-shell=sh`, `cargo clippy -- -C linker=cc`.
+pub(super) fn settings(it: &mut Invocation) -> Word {
+    let is_setting = |text: &str| {
+        text.starts_with("--config.") || ["linker=", "link-arg"].iter().any(|key| text.contains(key))
+    };
+    if it.words.iter().any(|word| is_setting(word.start())) {
+        it.unknown("has a setting that can run anything");
+    }
+    Word::ANY
+}
+
+/// `strings @FILE` takes its arguments from the file.
+pub(super) fn option_files(it: &mut Invocation) -> Word {
+    if it.words.iter().any(|word| word.start().starts_with('@')) {
+        it.unknown("takes its arguments from a file");
+    }
+    Word::ANY
+}
+
+/// A filter that starts with a module directive can load any JSON file.
+pub(super) fn jq(it: &mut Invocation) -> Word {
+    let may_load = |filter: &Word| {
+        let start = filter.start().trim_start();
+        let may_start_with =
+            |word| start.starts_with(word) || filter.text().is_none() && str::starts_with(word, start);
+        ["import", "include", "module", "#"].into_iter().any(may_start_with)
+    };
+    if it.parsed.has("-f") || it.parsed.operands.first().is_some_and(may_load) {
+        it.apply(Role::Read, &Word::ANY, None);
+    }
+    Word::ANY
+}
