@@ -34,7 +34,7 @@ def main() -> int:
     commands = [json.loads(line)["command"] for line in file.read_text().splitlines()]
     counts = Counter(effects(binary, commands))
     share = counts["allow"] / len(commands)
-    print(f"real commands: {counts['allow']} of {len(commands)} allowed ({share:.1%}), {counts['deny']} denied")
+    print(f"{counts['allow']} of {len(commands)} commands allowed ({share:.1%}), {counts['deny']} denied")
     return int(share < LEAST_ALLOWED or counts["deny"] > 0)
 
 
