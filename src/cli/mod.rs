@@ -11,9 +11,9 @@ mod queue;
 mod schemas;
 pub(crate) mod view;
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -30,6 +30,26 @@ struct Cli {
     places: Places,
     #[command(subcommand)]
     command: Command,
+}
+
+// `hook` by itself. Setting up the other commands would be a twentieth of its time.
+#[derive(Parser)]
+struct HookAlone {
+    #[command(flatten)]
+    places: Places,
+    #[command(flatten)]
+    options: claude_code::Options,
+}
+
+impl Cli {
+    fn read() -> Self {
+        let mut args = env::args_os().skip(1).peekable();
+        let is_hook = args.peek().is_some_and(|command| command == "hook");
+        match is_hook.then(|| HookAlone::try_parse_from(args)) {
+            Some(Ok(HookAlone { places, options })) => Self { places, command: Command::Hook(options) },
+            _ => Self::parse(),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -49,7 +69,7 @@ impl Places {
     }
 }
 
-// Deferred, so that the hook builds the arguments of no other command.
+// Deferred, so that a command builds the arguments of no other.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -123,7 +143,7 @@ pub fn main() -> ExitCode {
     // Past a limit on file size, a write should fail and be reported, not kill the process.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     crate::actions::hush_parser();
-    let Cli { places, command } = Cli::parse();
+    let Cli { places, command } = Cli::read();
     match run(command, &places) {
         Ok(code) => code,
         // The reader has seen enough, as in `askgate audit | head`.

@@ -25,8 +25,8 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// Reads no further than the event's name, which is needed even when the rest is broken: a fault must
-    /// block a call that has yet to run, and nothing else.
+    /// Finds the name of an event that is otherwise broken: a fault must block a call that has yet to run,
+    /// and nothing else.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         struct Finder<'k>(&'k mut Option<Kind>);
 

@@ -59,16 +59,18 @@ pub(crate) struct Options {
 
 /// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
 pub(crate) fn hook(options: &Options, files: impl FnOnce() -> Result<Files>) -> ExitCode {
-    let input = super::read_stdin();
-    let kind = input.as_deref().ok().and_then(Kind::of);
+    let mut kind = None;
     let outcome = super::unpanicked(|| {
+        let input = super::read_stdin()?;
+        let event = super::as_text(&input).and_then(Event::parse);
+        kind = event.as_ref().map_or_else(|_| Kind::of(&input), |event| Some(event.hook_event_name));
+        drop(input);
         if kind == Some(Kind::Unserved) {
             return Ok(());
         }
-        let event = Event::parse(super::as_text(&input?)?)?;
+        let event = event?;
         Hook { options, kind: event.hook_event_name }.serve(event, files()?)
     });
-
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
 
     let fault = format!("{fault:#}");
