@@ -128,6 +128,6 @@ impl Role {
 
 impl Row {
     pub fn is_named(&self, name: &str) -> bool {
-        self.names.split(' ').any(|own| own == name)
+        self.names.as_bytes().split(|byte| *byte == b' ').any(|own| own == name.as_bytes())
     }
 }
