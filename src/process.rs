@@ -1,5 +1,6 @@
 //! What the operating system says about this process and the client around it.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, iter};
@@ -16,6 +17,12 @@ pub(crate) const SESSION_MARKS: [&str; 3] = ["CLAUDECODE", "CLAUDE_CODE_SESSION_
 pub(crate) fn actor() -> String {
     let uid = Uid::current();
     format!("user:{}", User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name))
+}
+
+/// Whether another user runs this through `sudo`, and `file` is in root's home.
+pub(crate) fn is_roots_by_sudo(file: &Path) -> bool {
+    env::var("SUDO_UID").is_ok_and(|uid| uid != "0")
+        && User::from_uid(Uid::from_raw(0)).ok().flatten().is_some_and(|root| file.starts_with(root.dir))
 }
 
 /// Whether what this process prints may be read by a model.

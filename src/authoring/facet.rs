@@ -12,7 +12,7 @@ use super::native::tool_name;
 use crate::actions::{self, Access, Action, Actions, Scene, runs_any_code};
 use crate::call::{Call, Input, Tool, shell_input};
 use crate::glob;
-use crate::policy::{Effect, OneOrMore, RuleSpec};
+use crate::policy::{self, Effect, OneOrMore, RuleSpec};
 
 /// A rule with one choice made from each of its lists. A rule applies exactly where one of its facets does.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ pub(super) fn facets_as(rule: &RuleSpec, effect: Effect) -> Vec<Facet<'_>> {
     };
     let command = |text| Command {
         text,
-        words: words(text),
+        words: policy::words(text).into_iter().map(String::from).collect(),
         exact: rule.exact,
         flags: rule.flags.as_deref().unwrap_or_default(),
     };
@@ -88,14 +88,6 @@ pub(super) fn facets_as(rule: &RuleSpec, effect: Effect) -> Vec<Facet<'_>> {
     let of_tool =
         |tool| subjects.iter().map(move |subject| Facet { tool, input, subject: subject.clone(), covers });
     each(&rule.tool).into_iter().flat_map(of_tool).collect()
-}
-
-fn words(command: &str) -> Vec<String> {
-    if command.contains(['\'', '"', '\\']) {
-        shlex::split(command).unwrap_or_default()
-    } else {
-        command.split_ascii_whitespace().map(str::to_owned).collect()
-    }
 }
 
 impl<'r> Facet<'r> {

@@ -12,7 +12,7 @@ use crate::files::{self, Files};
 use crate::hosts::claude_code::Way;
 use crate::policy::{Source, Starter};
 use crate::setup::{Client, HookCommand, Scope, Settings};
-use crate::text;
+use crate::{process, text};
 
 #[derive(Args)]
 struct Target {
@@ -81,6 +81,13 @@ pub(super) struct Install {
 impl Install {
     pub fn run(&self, files: &Files) -> Result<Outcome> {
         let (scene, scope) = (Scene::here(None)?, self.target.scope());
+        let locked_away = [&files.policy, &files.db].into_iter().find(|file| process::is_roots_by_sudo(file));
+        if let (Scope::Managed, Some(file)) = (scope, locked_away) {
+            anyhow::bail!(
+                "your sessions could not open {}, and every call would be blocked; under sudo, name your own files with --policy and --db",
+                file.display()
+            );
+        }
         let mut settings = Settings::read(&scope.file(&scene))?;
         if let Some((other, there)) = self.target.elsewhere(&scene).first() {
             let (path, cure) = (there.path.display(), uninstall_command(*other));

@@ -11,9 +11,9 @@ mod queue;
 mod schemas;
 pub(crate) mod view;
 
+use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, io};
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -146,12 +146,7 @@ pub fn main() -> ExitCode {
     let Cli { places, command } = Cli::read();
     match run(command, &places) {
         Ok(code) => code,
-        // The reader has seen enough, as in `askgate audit | head`.
-        Err(why)
-            if why.downcast_ref::<io::Error>().is_some_and(|why| why.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(why) if output::has_lost_reader(&why) => ExitCode::SUCCESS,
         Err(why) => {
             crate::text::warn(format!("{why:#}"));
             ExitCode::FAILURE

@@ -13,6 +13,11 @@ use crate::text::{visible, visible_json};
 /// How often `--follow` looks for news.
 pub(super) const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
+/// Whether the reader has seen enough, as in `askgate audit | head`.
+pub(super) fn has_lost_reader(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|why| why.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub(super) fn line(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", visible(&text.to_string()))?)
 }

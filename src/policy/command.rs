@@ -118,11 +118,12 @@ fn is_quoted(command: &str) -> bool {
     command.bytes().any(|byte| matches!(byte, b'\'' | b'"' | b'\\'))
 }
 
-fn is_option(word: &str) -> bool {
+pub(crate) fn is_option(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-') && word != "--"
 }
 
-fn words(command: &str) -> Vec<Cow<'_, str>> {
+/// The words of a rule's `command`; none if a quote is left open.
+pub(crate) fn words(command: &str) -> Vec<Cow<'_, str>> {
     if is_quoted(command) {
         shlex::split(command).into_iter().flatten().map(Cow::Owned).collect()
     } else {

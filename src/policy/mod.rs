@@ -15,6 +15,7 @@ use std::path::Path;
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
+pub(crate) use command::{is_option, words};
 pub(crate) use decide::{Decision, Effect, Match};
 pub(crate) use document::{Document, OneOrMore, RuleSpec, TestCase};
 pub(crate) use layers::{Judgement, Layers, Stamp, project_file};

@@ -189,3 +189,16 @@ fn it_will_not_register_a_broken_policy() {
     sandbox.run(&["install"]).fails(1, &["policy.json:1:"]);
     assert!(!settings(&sandbox).exists());
 }
+
+#[test]
+fn under_sudo_the_managed_hook_is_not_pointed_at_roots_files() {
+    let sandbox = Sandbox::new();
+    let root = nix::unistd::User::from_uid(0.into()).unwrap().unwrap();
+    let install = |db: &std::path::Path| {
+        let mut command =
+            sandbox.command(&["install", "--managed", "--dry-run", "--db", db.to_str().unwrap()]);
+        crate::support::Running::start(command.env("SUDO_UID", "1000"), "").finish()
+    };
+    install(&root.dir.join("askgate.db")).fails(1, &["under sudo", "--db"]);
+    install(&sandbox.db()).ok();
+}

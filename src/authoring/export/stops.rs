@@ -7,7 +7,7 @@ use crate::actions::{Access, Scene};
 use crate::authoring::facet::{Command, Facet, Subject, sole, values};
 use crate::authoring::native::{Fate, READ_TOOLS, tool_name};
 use crate::call::Tool;
-use crate::glob;
+use crate::{glob, policy};
 
 pub(super) fn project(facet: &Facet, scene: &Scene) -> Projection {
     let projection = match &facet.subject {
@@ -30,7 +30,7 @@ pub(super) fn project(facet: &Facet, scene: &Scene) -> Projection {
 }
 
 fn of_command(command: &Command) -> Vec<String> {
-    let is_option = |word: &&String| word.len() > 1 && word.starts_with('-') && *word != "--";
+    let is_option = |word: &&String| policy::is_option(word);
     let program = command.words[0].as_str();
     // A policy means one file under all its spellings.
     let bare = program

@@ -10,7 +10,6 @@ mod suggest;
 mod test;
 mod trust;
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -18,7 +17,7 @@ use clap::Subcommand;
 
 pub(super) use suggest::allow_always;
 
-use super::Outcome;
+use super::{Outcome, output};
 use crate::files::Files;
 use crate::policy::Source;
 
@@ -85,11 +84,7 @@ fn for_each(named: &[PathBuf], mut work: impl FnMut(Option<&PathBuf>) -> Result<
     }
     named.iter().try_fold(Outcome::Done, |outcome, file| match work(Some(file)) {
         Ok(this) => Ok(outcome.max(this)),
-        Err(why)
-            if why.downcast_ref::<io::Error>().is_some_and(|why| why.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            Err(why)
-        }
+        Err(why) if output::has_lost_reader(&why) => Err(why),
         Err(why) => {
             crate::text::warn(format!("{why:#}"));
             Ok(Outcome::Objected)

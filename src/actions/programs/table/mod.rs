@@ -13,6 +13,10 @@ use runners::INTERPRETERS;
 
 use super::row::Row;
 
+fn rows() -> impl Iterator<Item = &'static Row> {
+    [files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS].into_iter().flatten()
+}
+
 pub(super) fn is_interpreter(row: &Row) -> bool {
     INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names)
 }
@@ -20,8 +24,6 @@ pub(super) fn is_interpreter(row: &Row) -> bool {
 pub(super) fn find(program: &str) -> Option<&'static Row> {
     // Some file systems find `rm` under `RM`.
     let program = program.to_ascii_lowercase();
-    let rows =
-        || [files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS].into_iter().flatten();
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let is_versioned = |row: &&Row| unversioned != program && (row.is_named("pip") || is_interpreter(row));
     rows().find(|row| row.is_named(&program) || is_versioned(row) && row.is_named(unversioned))
@@ -53,11 +55,6 @@ mod tests {
 
     #[test]
     fn no_program_or_option_is_described_twice() {
-        check(
-            &[files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>(),
-        );
+        check(&rows().collect::<Vec<_>>());
     }
 }
