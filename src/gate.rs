@@ -87,13 +87,14 @@ impl Gate {
 
     /// Judges a call and records it. If the host has no rules of its own to pass to, a pass is an ask.
     pub fn admit(&self, call: &Call, patience: Patience) -> Result<Admission> {
-        let (layers, Judgement { mut decision, stamp, .. }) = self.judge_or_record_fault(call)?;
+        let (layers, mut judgement) = self.judge_or_record_fault(call)?;
+        let Judgement { decision, stamp, .. } = &mut judgement;
         if decision.effect == Effect::Pass && !call.host.has_own_rules() && !call.tool.is_dialog() {
             decision.effect = Effect::Ask;
         }
-        match self.store.admit(call, &decision, &stamp, terms(&layers, patience), Time::now())? {
+        match self.store.admit(call, decision, stamp, terms(&layers, patience), Time::now())? {
             Admission::Held(ticket) if decision.effect == Effect::Deny => {
-                self.store.conclude(ticket, &decision, false, Time::now()).map(Admission::Answered)
+                self.store.conclude(ticket, &judgement, false, Time::now()).map(Admission::Answered)
             }
             Admission::Held(ticket) => self.announce(&layers, ticket).map(Admission::Held),
             answered @ Admission::Answered(_) => Ok(answered),
@@ -149,7 +150,7 @@ impl Gate {
 
     /// The answer to a request that has ended. An approval holds only if the policy has not turned to deny.
     pub fn conclude(&self, call: &Call, ticket: Ticket, may_allow: bool) -> Result<Answer> {
-        let current = self.judge(&self.layers(&call.scene)?, call)?.decision;
+        let current = self.judge(&self.layers(&call.scene)?, call)?;
         self.store.conclude(ticket, &current, may_allow, Time::now())
     }
 

@@ -25,11 +25,12 @@ fn start(program: &str, args: &[String], record: &RequestRecord) -> Result<()> {
     writeln!(stdin, "{}", serde_json::to_string(record)?)?;
     stdin.rewind()?;
 
-    let mut command = Command::new(program);
+    let home = crate::files::home()?;
+    let mut command = Command::new(program.strip_prefix("~/").map_or(program.into(), |rest| home.join(rest)));
     // Its own process group and no shared output: the client waits for, and kills, what a hook leaves behind.
     command.args(args).stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     // The hook starts in the project, where the agent could plant whatever a relative name finds.
-    command.current_dir(crate::files::home()?);
+    command.current_dir(home);
     for mark in process::SESSION_MARKS {
         command.env_remove(mark);
     }

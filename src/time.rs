@@ -47,6 +47,10 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self, String> {
         let local = || text.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(TimeZone::system());
         match duration(text) {
+            // Read as minutes, it would prune nearly all of the audit.
+            Ok(_) if text.trim_matches(|c: char| !c.is_ascii_alphabetic()) == "M" => {
+                Err(format!("{text:?} could be minutes or months; write minutes with m, and months as days (180d)"))
+            }
             Ok(ago) => Ok(Self::now().plus(-ago)),
             Err(_) => text.parse().or_else(|_| local().map(|zoned| zoned.timestamp())).map(Self).map_err(|_| {
                 format!("{text:?} is no time; write how long ago (2h, 7d) or a date (2026-09-23, 2026-09-23T09:00Z)")

@@ -20,8 +20,8 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub fn new(source: Source) -> Result<Self> {
-        Policy::parse(&source)?;
         let outline = Outline::of(&source.name, &source.text)?;
+        Policy::parse(&source)?;
         Ok(Self { document: Document::parse(&source)?, outline, source })
     }
 

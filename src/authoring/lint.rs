@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::facet::{Facet, Subject, actions_of, facets, facets_as};
+use super::facet::{Facet, Subject, actions_of, facets, facets_as, is_literal};
+use super::native::is_server;
 use super::{Draft, cases, some_of};
 use crate::actions::{Action, Step, runs_any_code};
 use crate::json::{Fault, closest};
@@ -62,6 +63,15 @@ pub(crate) fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warnin
         }
         if rules.leaves_monitor_open(index) {
             warn("monitor_open", "/tool", "Monitor runs shell commands too; add it to \"tool\"".into());
+        }
+        for server in
+            rule.tool.as_deref().unwrap_or_default().iter().filter(|name| is_server(name) && is_literal(name))
+        {
+            warn(
+                "server_as_tool",
+                "/tool",
+                format!("no tool is called {server:?}; for all of that server's, write \"{server}__*\""),
+            );
         }
         for (key, texts) in [("/tool", &rule.tool), ("/command", &rule.command), ("/path", &rule.path)] {
             for text in texts.as_deref().unwrap_or_default().iter().filter(|text| visible(text) != **text) {

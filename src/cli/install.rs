@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::{Outcome, output};
+use super::{Outcome, Places, output};
 use crate::actions::Scene;
 use crate::authoring::{Draft, counted, read_denies};
 use crate::files::{self, Files};
@@ -79,8 +79,10 @@ pub(super) struct Install {
 }
 
 impl Install {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(mut self, places: &Places) -> Result<Outcome> {
         let (scene, scope) = (Scene::here(None)?, self.target.scope());
+        let mut settings = Settings::read(&scope.file(&scene))?;
+        let files = &self.keep_choices(&settings, places, &scene)?;
         let locked_away = [&files.policy, &files.db].into_iter().find(|file| process::is_roots_by_sudo(file));
         if let (Scope::Managed, Some(file)) = (scope, locked_away) {
             anyhow::bail!(
@@ -88,7 +90,6 @@ impl Install {
                 file.display()
             );
         }
-        let mut settings = Settings::read(&scope.file(&scene))?;
         if let Some((other, there)) = self.target.elsewhere(&scene).first() {
             let (path, cure) = (there.path.display(), uninstall_command(*other));
             anyhow::bail!(
@@ -141,6 +142,35 @@ impl Install {
         Ok(Outcome::Done)
     }
 
+    /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
+    fn keep_choices(&mut self, settings: &Settings, places: &Places, scene: &Scene) -> Result<Files> {
+        let (mut files, hooks) = (places.locate()?, settings.registrations());
+        // A project's settings may be a stranger's.
+        let is_own = matches!(self.target.scope(), Scope::User | Scope::Managed);
+        let kept = |flag: &str, is_given: bool, usual: &Path| {
+            let value = hooks.iter().find_map(|hook| hook.value_of(flag));
+            let value = value.filter(|value| !is_given && Path::new(value) != usual)?;
+            let fate = if is_own {
+                "is kept; uninstall first to drop it"
+            } else {
+                "is dropped; give it again to keep it"
+            };
+            text::warn(format!("the hook's earlier {flag} {value} {fate}"));
+            is_own.then_some(value)
+        };
+        self.ask =
+            kept("--ask", self.ask.is_some(), Path::new("")).and_then(|way| way.parse().ok()).or(self.ask);
+        let has_home = files::variable("ASKGATE_HOME").is_some();
+        for (flag, given, file) in
+            [("--policy", &places.policy, &mut files.policy), ("--db", &places.db, &mut files.db)]
+        {
+            if let Some(earlier) = kept(flag, given.is_some() || has_home, file) {
+                *file = scene.absolute(earlier, &scene.cwd);
+            }
+        }
+        Ok(files)
+    }
+
     fn command(&self, files: &Files, scope: Scope) -> Result<HookCommand> {
         let text = |path: &Path| {
             path.to_str()
@@ -163,7 +193,7 @@ pub(super) struct Uninstall {
 }
 
 impl Uninstall {
-    pub fn run(&self, _: &Files) -> Result<Outcome> {
+    pub fn run(&self) -> Result<Outcome> {
         let scene = Scene::here(None)?;
         let mut settings = Settings::read(&self.target.scope().file(&scene))?;
         settings.unregister();

@@ -90,7 +90,10 @@ fn fault(hook: &Registration, must_block: bool) -> Option<String> {
 
 /// The file that a registration runs.
 pub(super) fn program(hook: &Registration) -> Option<PathBuf> {
-    let name = &hook.words[0];
+    find_program(&hook.words[0])
+}
+
+pub(super) fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
     let name = name
         .strip_prefix("~/")

@@ -136,12 +136,25 @@ fn policy_checks(files: &Files, scene: &Scene, store: Option<&Store>) -> Vec<Che
             format!("{why:#}"),
             "mend it with the help of `askgate policy check`; until then every call is blocked",
         ),
-        Ok(Policy { stamp, .. }) => {
+        Ok(Policy { stamp, document }) => {
             let finding = format!("{}, version {}", stamp.name, stamp.version);
+            // A notifier starts in the home folder.
+            let is_missing = |name: &&String| {
+                hooks::find_program(name)
+                    .or_else(|| hooks::find_program(&format!("~/{name}")).filter(|_| name.contains('/')))
+                    .is_none()
+            };
             let is_trusted =
                 |store: &Store| store.is_trusted(&scene.repository(), &stamp.digest).unwrap_or(false);
             if stamp.name != project.display().to_string() {
-                Check::ok("policy", finding)
+                match document.notify.first().filter(is_missing) {
+                    Some(name) => Check::warn(
+                        "policy",
+                        format!("{finding}, notifies with {name}, which is no program"),
+                        "mend \"notify\", or make the file executable",
+                    ),
+                    None => Check::ok("policy", finding),
+                }
             } else if store.is_some_and(is_trusted) {
                 Check::ok("policy", format!("{finding}, is trusted"))
             } else {

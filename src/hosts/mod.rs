@@ -27,7 +27,7 @@ text_enum! {
     }
 }
 
-/// The options of the hosts that have no dialog, and no time limit of their own.
+// The options of the hosts that have no dialog, and no time limit of their own. clap would print a doc comment.
 #[derive(Clone, Copy, Debug, clap::Args)]
 struct Waiting {
     /// What becomes of a call that needs a person

@@ -5,7 +5,9 @@ mod outline;
 use std::fmt;
 
 use anyhow::Result;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{self, DeserializeOwned, Deserializer};
+use serde_json::value::RawValue;
 
 pub(crate) use outline::Outline;
 
@@ -15,6 +17,16 @@ use crate::text::without_bom;
 pub(crate) fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Fault> {
     let text = without_bom(text);
     serde_json::from_str(text).map_err(|why| Fault::new(name, text, &why))
+}
+
+/// Reads a part of a file as free-form JSON, in which serde would keep one of two equal keys and say nothing.
+pub(crate) fn without_repeats<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<T, D::Error> {
+    let text = Box::<RawValue>::deserialize(from)?;
+    Outline::of("", text.get())
+        .and_then(|_| parse("", text.get()))
+        .map_err(|fault| de::Error::custom(fault.message))
 }
 
 #[derive(Debug, serde::Serialize)]

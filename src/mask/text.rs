@@ -64,8 +64,16 @@ impl Scan<'_> {
         let next = || self.text.len() - after.trim_start_matches(' ').len();
         let starts = |marks: &[char]| self.text[next()..].starts_with(marks);
 
+        let curl_letters = name.strip_prefix('-').filter(|rest| self.has_seen_curl && !rest.starts_with('-'));
+        let takes_login = curl_letters.is_some_and(|letters| letters.ends_with(['u', 'U']))
+            || self.has_seen_curl && matches!(name, "--user" | "--proxy-user");
+
         match separator {
-            b' ' | b'=' if self.has_seen_curl && matches!(name, "-u" | "--user") => {
+            // `-ume:password`.
+            b':' if curl_letters.is_some_and(|letters| letters.contains(['u', 'U'])) => {
+                Some(self.value(at + 1, Reach::Word))
+            }
+            b' ' | b'=' if takes_login => {
                 let login = self.value(next(), Reach::Word);
                 // Without a colon it is a token. Masking that too means that no value is read twice.
                 Some(login.start + self.text[login.clone()].find(':').map_or(0, |colon| colon + 1)..login.end)
@@ -168,6 +176,7 @@ mod tests {
             r#"curl -H 'Authorization: «Digest user="me", response="abc"»' host"#,
             "curl -H 'Cookie: «a=b; c=d»' host; ls",
             r#"curl -H "x-api-key: «abc»" -u me:«pw» --user='me:«a b»' host"#,
+            "curl -su me:«pw» -ume:«pw» --proxy-user me:«pw» host",
             r#"curl -d '{"password": "«a b»"}'"#,
             r#"curl -d "{\"password\": \"«a b»\", \"user\": \"me\"}""#,
             "curl host/?access_token=«abc»&page=2",

@@ -29,6 +29,14 @@ impl Commands {
         {
             return Err(format!("the command {bad:?} is empty or has an unclosed quote"));
         }
+        let has_wildcard = |command: &&String| {
+            command.contains('*') && !is_quoted(command) && command.split(' ').any(|word| word.ends_with('*'))
+        };
+        if let Some(bad) = commands.iter().find(has_wildcard) {
+            return Err(format!(
+                "{bad:?} has a wildcard, but a command is matched by its leading words; drop the *, or quote a literal one"
+            ));
+        }
         Ok(Self {
             commands,
             exact,

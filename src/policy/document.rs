@@ -14,6 +14,7 @@ use super::condition::Condition;
 use super::{Effect, Source};
 use crate::actions::Access;
 use crate::call::Input;
+use crate::json;
 use crate::time::Lifetime;
 
 /// An askgate policy.
@@ -64,7 +65,7 @@ pub(crate) struct RuleSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<OneOrMore>,
     /// For each field of the input a condition: `const`, `enum`, `glob`, or `not` around one of them.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::without_repeats", skip_serializing_if = "Option::is_none")]
     pub input: Option<Input>,
     /// The leading words of a command, such as `git push`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,7 +165,7 @@ impl Document {
 
 impl<R: DeserializeOwned> Document<R> {
     pub fn parse(source: &Source) -> Result<Self> {
-        Ok(crate::json::parse(&source.name, &source.text)?)
+        Ok(json::parse(&source.name, &source.text)?)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The narrowest rules that would allow a call that is now asked about.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::document::OneOrMore;
@@ -7,7 +9,7 @@ use super::paths::below;
 use super::rule::Rule;
 use super::{Effect, Layers, RuleSpec};
 use crate::actions::{Action, ArgKind, FileUse, Run, Scene, runs_any_code};
-use crate::call::Call;
+use crate::call::{Call, Input};
 use crate::glob;
 
 #[derive(Debug, PartialEq)]
@@ -34,13 +36,24 @@ pub(crate) fn propose(layers: Layers, call: &Call) -> Proposal {
     }
 
     let mut specs: Vec<RuleSpec> = Vec::new();
-    for finding in layers.findings(call, &judgement.actions) {
-        if !is_seen(finding.action) {
-            return Proposal::Impossible(format!("no rule can cover \"{}\"", finding.action));
-        }
-        if finding.rule.is_none() && finding.action.needs_allow() {
-            specs.extend(for_action(finding.action, &call.scene).filter(|spec| !specs.contains(spec)));
-        }
+    let (actions, findings) = (&judgement.actions, layers.findings(call, &judgement.actions));
+    if let Some(unseen) = findings.iter().find(|finding| !is_seen(finding.action)) {
+        return Proposal::Impossible(format!("no rule can cover \"{}\"", unseen.action));
+    }
+    let is_uncovered = |step: usize| findings[step].rule.is_none() && findings[step].action.needs_allow();
+    let program_of = |step: usize| {
+        actions.steps[step].parent.filter(|_| matches!(actions.steps[step].action, Action::File(_)))
+    };
+    let uncovered = || (0..findings.len()).filter(|step| is_uncovered(*step));
+    let paired: Vec<usize> = uncovered().filter_map(program_of).collect();
+    for step in uncovered().map(|step| program_of(step).unwrap_or(step)) {
+        let spec = for_action(&actions.steps[step].action, call);
+        let spec = if paired.contains(&step) {
+            spec.and_then(|spec| on_files(spec, actions.operands(step), &call.scene))
+        } else {
+            spec
+        };
+        specs.extend(spec.filter(|spec| !specs.contains(spec)));
     }
     if !judgement.actions.steps.iter().any(|step| step.action.needs_allow()) {
         specs.push(for_whole(call));
@@ -86,24 +99,41 @@ fn allow(about: &str) -> RuleSpec {
     )
 }
 
-fn for_action(action: &Action, scene: &Scene) -> Option<RuleSpec> {
-    let only = |text: &str| Some(OneOrMore::one(glob::escape(text)));
+fn for_action(action: &Action, call: &Call) -> Option<RuleSpec> {
     Some(match action {
-        Action::Run(run) => for_program(run, scene)?,
-        Action::File(FileUse { access, path, .. }) => {
-            let real = &path.as_ref()?.real;
-            let pattern = anchored(real.strip_suffix("/*").unwrap_or(real), scene);
-            let name = pattern.rsplit('/').next().unwrap_or_default();
-            RuleSpec {
-                path: only(&pattern),
-                access: Some(OneOrMore::one(*access)),
-                ..allow(&format!("{access} {name}"))
-            }
+        Action::Run(run) => for_program(run, &call.scene)?,
+        Action::File(file) => {
+            let name = file.path.as_ref()?.real.rsplit('/').find(|name| *name != "*")?;
+            on_files(allow(&format!("{} {name}", file.access)), [file], &call.scene)?
         }
         Action::Host(host) => RuleSpec { host: Some(OneOrMore::one(host.clone()?)), ..allow(host.as_ref()?) },
-        Action::Env(name) => RuleSpec { env: only(name), ..allow(name) },
+        // A rule cannot name the value, and one for `PATH` could run anything. So it holds for this line alone.
+        Action::Env(name) => RuleSpec {
+            env: Some(OneOrMore::one(glob::escape(name))),
+            input: Some(Input::from_iter([(
+                "command".into(),
+                json!({ "const": call.input.get("command")? }),
+            )])),
+            ..allow(name)
+        },
         Action::Unknown(_) => return None,
     })
+}
+
+/// `rule`, limited to these uses of files. A pattern takes in all below it, so a program's files are only ever
+/// allowed together with its command: `mkdir ~/x` must not open `~/x` to `rm`.
+fn on_files<'f>(
+    rule: RuleSpec,
+    files: impl IntoIterator<Item = &'f FileUse>,
+    scene: &Scene,
+) -> Option<RuleSpec> {
+    let (mut patterns, mut access) = (BTreeSet::new(), BTreeSet::new());
+    for file in files {
+        let real = &file.path.as_ref()?.real;
+        patterns.insert(glob::escape(&anchored(real.strip_suffix("/*").unwrap_or(real), scene)));
+        access.insert(file.access);
+    }
+    Some(RuleSpec { path: OneOrMore::of(patterns), access: OneOrMore::of(access), ..rule })
 }
 
 /// The exact command, or its known start if some word is only known at run time.
@@ -119,7 +149,7 @@ fn for_program(run: &Run, scene: &Scene) -> Option<RuleSpec> {
         return None;
     }
     let quoted = |word: &&str| match word.is_empty()
-        || word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c))
+        || word.contains(|c: char| c.is_whitespace() || "'\"\\#*".contains(c))
     {
         true => shlex::try_quote(word).ok().map(String::from),
         false => Some((*word).to_owned()),

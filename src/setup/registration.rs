@@ -49,7 +49,11 @@ pub(super) fn words(handler: &Value) -> Option<Vec<String>> {
         Some(args) => {
             [command].into_iter().chain(args.iter().filter_map(Value::as_str)).map(str::to_owned).collect()
         }
-        None => shlex::split(command)?,
+        // A redirection is the shell's, and no argument.
+        None => shlex::split(command)?
+            .into_iter()
+            .take_while(|word| !word.trim_start_matches(['1', '2', '&']).starts_with('>'))
+            .collect(),
     };
     let program = words.first()?;
     let is_askgate = program.rsplit('/').next() == Some("askgate")

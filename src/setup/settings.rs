@@ -153,6 +153,10 @@ impl Settings {
     /// The new text, with the indentation and line ends of the old.
     pub fn text(&self) -> Result<String> {
         let old = self.original.as_deref().unwrap_or_default();
+        if !self.as_read.is_empty() {
+            // Of a key that is there twice, one would be lost.
+            json::Outline::of(&self.path.display().to_string(), old)?;
+        }
         let indent = old
             .lines()
             .map(|line| &line[..line.len() - line.trim_start().len()])
@@ -166,8 +170,8 @@ impl Settings {
 
     /// Writes the file, and returns where the old one was copied to.
     pub fn save(&self) -> Result<Option<PathBuf>> {
-        let backup = files::back_up(&self.path)?;
-        files::replace(&self.path, &self.text()?)?;
+        let (text, backup) = (self.text()?, files::back_up(&self.path)?);
+        files::replace(&self.path, &text)?;
         Ok(backup)
     }
 }

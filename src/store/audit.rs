@@ -15,8 +15,9 @@ use crate::call::{Host, Input};
 use crate::policy::Effect;
 use crate::time::Time;
 
-const RECORD: &str = "SELECT c.*, d.actor FROM calls c LEFT JOIN decisions d USING (approval_id)
-    WHERE c.id = ? AND c.input IS NOT NULL";
+/// Whoever approved a call that was then refused did not decide it.
+const RECORD: &str = "SELECT c.*, iif(d.decision = 'allow' AND c.effect = 'deny', NULL, d.actor) AS actor
+    FROM calls c LEFT JOIN decisions d USING (approval_id) WHERE c.id = ? AND c.input IS NOT NULL";
 
 /// What became of one call.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

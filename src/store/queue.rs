@@ -9,7 +9,7 @@ use super::calls::{Row, Stage};
 use super::requests::{self, Choice, Reply, Status};
 use super::{Answer, Store, Survives, Verdict};
 use crate::call::Input;
-use crate::policy::{Decision, Effect};
+use crate::policy::{Decision, Effect, Judgement};
 use crate::time::{Lifetime, Time};
 
 /// A claim on the answer to one request. Its holder counts as waiting.
@@ -108,7 +108,14 @@ impl Store {
     ///
     /// `current` is what the policy says now. An approval is spent only if `may_allow`; otherwise it is left for
     /// the host to act on.
-    pub fn conclude(&self, ticket: Ticket, current: &Decision, may_allow: bool, now: Time) -> Result<Answer> {
+    pub fn conclude(
+        &self,
+        ticket: Ticket,
+        current: &Judgement,
+        may_allow: bool,
+        now: Time,
+    ) -> Result<Answer> {
+        let Judgement { decision: current, stamp, .. } = current;
         let Ticket { row, request, .. } = ticket;
         let verdict = self.write(Survives::PowerLoss, |db| {
             requests::expire_lapsed(db, now)?;
@@ -120,7 +127,10 @@ impl Store {
                 }
                 (Stage::Held, _) if current.effect == Effect::Deny => {
                     close(db, &request, Stage::Refused, current.reason_code.as_deref(), Some(false))?;
-                    db.execute("UPDATE calls SET rule_id = ? WHERE id = ?", params![current.rule_id, row.0])?;
+                    db.execute(
+                        "UPDATE calls SET rule_id = ?, policy_version = ?, policy_digest = ? WHERE id = ?",
+                        params![current.rule_id, stamp.version, stamp.digest, row.0],
+                    )?;
                     let reply = Reply {
                         reason_code: current.reason_code.clone(),
                         ..Reply::new(Choice::Deny, "askgate:policy")

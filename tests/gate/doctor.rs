@@ -129,3 +129,20 @@ fn completions_and_the_man_page_know_the_commands() {
         assert!(text.contains("approve") && text.contains("reason"), "{args:?}");
     }
 }
+
+#[test]
+fn it_finds_a_notifier_that_cannot_run() {
+    let sandbox = installed(&[]);
+    sandbox.set_policy(json!({ "version": 1, "notify": ["~/notify.sh"] }));
+    assert_finds(&sandbox, "warn", "notifies with ~/notify.sh");
+}
+
+#[test]
+fn a_redirection_in_the_registered_line_is_no_argument() {
+    let sandbox = installed(&[]);
+    let line = format!("{} hook 2>>log", crate::support::BINARY);
+    edit(&sandbox, |keys| {
+        keys["hooks"]["PreToolUse"][0]["hooks"][0] = json!({ "command": line, "onFailure": "block" })
+    });
+    sandbox.run(&["doctor"]).ok();
+}

@@ -194,11 +194,35 @@ fn it_will_not_register_a_broken_policy() {
 fn under_sudo_the_managed_hook_is_not_pointed_at_roots_files() {
     let sandbox = Sandbox::new();
     let root = nix::unistd::User::from_uid(0.into()).unwrap().unwrap();
-    let install = |db: &std::path::Path| {
+    let install = |db: &Path| {
         let mut command =
             sandbox.command(&["install", "--managed", "--dry-run", "--db", db.to_str().unwrap()]);
-        crate::support::Running::start(command.env("SUDO_UID", "1000"), "").finish()
+        Running::start(command.env("SUDO_UID", "1000"), "").finish()
     };
     install(&root.dir.join("askgate.db")).fails(1, &["under sudo", "--db"]);
     install(&sandbox.db()).ok();
+}
+
+#[test]
+fn installing_again_keeps_the_earlier_choices() {
+    let sandbox = Sandbox::new();
+    let install = |flags: &[&str]| {
+        let mut command = sandbox.command(&[&["install"], flags].concat());
+        let said = Running::start(command.env_remove("ASKGATE_HOME"), "").finish().ok().stderr;
+        (read(&settings(&sandbox))["hooks"].to_string(), said)
+    };
+    let (first, _) = install(&["--policy", "strict.json", "--db", "own.db", "--ask", "deny"]);
+    let (again, said) = install(&[]);
+    assert_eq!(again, first);
+    assert!(said.contains("--ask deny is kept"), "{said}");
+    assert_eq!(install(&["--ask", "wait"]).0, first.replace("--ask deny", "--ask wait"));
+}
+
+#[test]
+fn settings_with_a_key_twice_are_left_alone() {
+    let sandbox = Sandbox::new();
+    let text = "{\"hooks\": {\"Stop\": []},\n \"hooks\": {}}";
+    sandbox.write(settings(&sandbox), text);
+    sandbox.run(&["install"]).fails(1, &["settings.json:2:2", "given twice"]);
+    assert_eq!(fs::read_to_string(settings(&sandbox)).unwrap(), text);
 }

@@ -152,5 +152,8 @@ fn an_approval_does_not_hold_once_the_policy_denies() {
     );
     sandbox.run(&["approve", &id]).ok();
     assert_eq!(hook.finish().reason(), "Denied by rule frozen. Do not retry this call.");
-    assert_eq!(fields(&sandbox.records(&["audit"])[0], "effect rule_id"), json!(["deny", "frozen"]));
+    assert_eq!(
+        fields(&sandbox.records(&["audit"])[0], "effect rule_id policy_version actor"),
+        json!(["deny", "frozen", 2, null])
+    );
 }

@@ -86,3 +86,13 @@ fn a_relative_name_finds_no_program_in_the_project() {
         .hook(&["--ask", "dialog"], &sandbox.bash("call", "make"))
         .fails(0, &["cannot run the notify program"]);
 }
+
+#[test]
+fn a_notifier_may_be_named_from_the_home_folder() {
+    let mut notify = recorder("heard");
+    notify[0] = "~/sh".into();
+    let sandbox = Sandbox::with_policy(policy_with("notify", notify));
+    std::os::unix::fs::symlink("/bin/sh", sandbox.home.join("sh")).unwrap();
+    run(&sandbox, "first", "make");
+    assert_eq!(heard(&sandbox, "heard", "first").len(), 1);
+}

@@ -76,3 +76,10 @@ fn a_doubtful_command_prunes_nothing() {
     sandbox.run(&["audit", "--tool", "Read", "prune", "--older-than", "0s"]).fails(2, &["prune"]);
     assert_eq!(ids(&sandbox, &["audit"]), ["call"]);
 }
+
+#[test]
+fn an_age_that_may_mean_months_is_not_taken_for_minutes() {
+    Sandbox::with_policy(policy())
+        .run(&["audit", "prune", "--older-than", "6M"])
+        .fails(2, &["minutes or months"]);
+}

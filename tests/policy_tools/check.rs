@@ -65,6 +65,7 @@ fn each_warning_has_its_case_and_spares_a_sound_neighbour() {
             json!([ask(json!({ "id": "x", "tool": "A" })), ask(json!({ "id": "x", "tool": "B" }))]),
             "repeated_id",
         ),
+        (json!([deny(json!({ "tool": "mcp__github" }))]), "server_as_tool"),
         (json!([allow(command("git push origin")), ask(command("git push"))]), "never_wins"),
         (json!([allow(json!({ "path": "./a/b" })), deny(json!({ "path": "./a/**" }))]), "never_wins"),
         (json!([ask(json!({ "tool": "mcp__a__*" })), ask(json!({ "tool": "mcp__a__b" }))]), "never_wins"),

@@ -58,7 +58,7 @@ fn an_allow_that_the_client_cannot_say_shrinks() {
             [{ "command": "cat" }, ["Bash(cat)"], "narrowed"],
             [{ "command": "git branch", "flags": "!-D" }, ["Bash(git branch)"], "narrowed"],
             [{ "command": "git push", "flags": "-n" }, [], "left out"],
-            [{ "command": "echo *", "exact": true }, [], "left out"],
+            [{ "command": "echo '*'", "exact": true }, [], "left out"],
             [{ "path": "./**" }, ["Read(./**)", "Edit(./**)"]],
             [{ "path": "./src/**" }, [], "left out"],
             [{ "path": "*.md", "access": "read" }, ["Read(./**/*.md)"]],

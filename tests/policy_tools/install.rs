@@ -52,3 +52,12 @@ fn a_deny_that_would_hide_an_allowed_file_is_left_out_and_named() {
     assert!(said.contains("secrets: left out: deny ~/.ssh/**"), "{said}");
     assert_eq!(settings(&sandbox)["permissions"], Value::Null);
 }
+
+#[test]
+fn the_standard_policy_stops_a_mention_of_dot_env() {
+    let sandbox = Sandbox::new();
+    let said = sandbox.run(&["install"]).ok().stderr;
+    let denies = &read_json(sandbox.home.join(".claude/settings.json"))["permissions"]["deny"];
+    assert!(denies.as_array().unwrap().contains(&json!("Read(//**/.env)")), "{denies}");
+    assert!(!said.contains("left out"), "{said}");
+}

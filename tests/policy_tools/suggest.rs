@@ -66,6 +66,7 @@ fn a_rule_from_always_allows_the_call_that_it_came_from() {
         "curl https://a.org/b | wc -l",
         "./run.sh \"it's\"",
         "cat ~/n*tes",
+        "grep 'a*' README.md > copy",
     ];
     for line in lines {
         always(&sandbox, line).ok();
@@ -74,6 +75,20 @@ fn a_rule_from_always_allows_the_call_that_it_came_from() {
     assert_eq!(read_json(sandbox.policy())["version"], 1 + lines.len());
     assert_eq!(sandbox.effect_of("curl https://b.org/b"), "ask");
     sandbox.run(&["policy", "check", "--strict"]).ok();
+}
+
+#[test]
+fn a_rule_from_always_allows_no_more_than_was_approved() {
+    for (approved, neighbour) in [
+        ("mkdir -p ~/notes", "rm ~/notes/a"),
+        ("mkdir -p ~/notes", "echo x > ~/notes/a"),
+        ("cp ~/a ~/b", "cp ~/b ~/a"),
+        ("PATH=./bin ls", "PATH=/tmp ls"),
+    ] {
+        let sandbox = Sandbox::new();
+        always(&sandbox, approved).ok();
+        assert_eq!([approved, neighbour].map(|line| sandbox.effect_of(line)), ["allow", "ask"], "{approved}");
+    }
 }
 
 #[test]

@@ -42,7 +42,10 @@ fn is_one_step(anchor: &str, rest: &str) -> bool {
 /// The take-backs that can bear on a pattern. `!.env.example` has none on `.env`.
 fn exceptions<'p>(pattern: &Pattern<'p>) -> Vec<&'p str> {
     let is_apart = |taken: &str| {
-        is_name(pattern.text) && is_name(taken) && is_literal(taken) && !glob::matches(pattern.text, taken)
+        let misses = |glob, name| is_literal(name) && !glob::matches(glob, name);
+        is_name(pattern.text)
+            && is_name(taken)
+            && (misses(pattern.text, taken) || misses(taken, pattern.text))
     };
     pattern.except.iter().copied().filter(|taken| !is_apart(taken)).collect()
 }
