@@ -20,6 +20,10 @@ pub(crate) struct Run {
     pub abbreviations: Vec<(String, Presence)>,
     /// A word that only the run will tell may be one more option.
     pub open: bool,
+    /// Operands that mean the same to the program, with `|` between them: `install|i`.
+    pub synonyms: Vec<String>,
+    /// From this operand on, any may be the one that a rule names: `make clean install`.
+    pub unordered_from: Option<usize>,
     /// The program table has no row for it.
     pub stranger: bool,
 }
@@ -55,6 +59,21 @@ impl Run {
     /// The program without its folder.
     pub fn name(&self) -> &str {
         self.program.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// `python3` and `python`, for `python3.12`.
+    pub fn unversioned_names(&self) -> impl Iterator<Item = &str> {
+        let name = self.name();
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        [name.split('.').next().unwrap_or(name), stem]
+            .into_iter()
+            .filter(move |other| !self.stranger && *other != name)
+    }
+
+    pub fn means_the_same(&self, one: &str, other: &str) -> bool {
+        let has_both =
+            |group: &String| [one, other].iter().all(|word| group.split('|').any(|own| own == *word));
+        one == other || self.synonyms.iter().any(has_both)
     }
 
     pub fn has(&self, flag: &str) -> Presence {

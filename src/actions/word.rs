@@ -18,14 +18,27 @@ pub(crate) enum Word {
         prefix: String,
         /// It was not quoted, so it may turn out to be any number of words.
         splits: bool,
+        /// It is a commit's id, a range with one, or nothing. Only git makes use of knowing so.
+        is_commit: bool,
     },
 }
 
 impl Word {
     /// One word, of which nothing is known.
-    pub const ANY: Self = Self::Dynamic { prefix: String::new(), splits: false };
+    pub const ANY: Self = Self::starting(String::new(), false);
     /// Any number of words, of which nothing is known.
-    pub const MANY: Self = Self::Dynamic { prefix: String::new(), splits: true };
+    pub const MANY: Self = Self::starting(String::new(), true);
+    pub const COMMIT: Self = Self::Dynamic { prefix: String::new(), splits: false, is_commit: true };
+    /// Stands in a text for what the system chooses and the line cannot: a process id, the time, a random name.
+    pub const UNCHOSEN: &str = "1000000007";
+
+    pub const fn starting(prefix: String, splits: bool) -> Self {
+        Self::Dynamic { prefix, splits, is_commit: false }
+    }
+
+    pub fn is_commit(&self) -> bool {
+        matches!(self, Self::Dynamic { is_commit: true, .. })
+    }
 
     pub fn text(&self) -> Option<&str> {
         match self {
@@ -57,7 +70,7 @@ impl Word {
 
     /// Whether the run may find an option here that the text does not show.
     pub fn may_hide_option(&self) -> bool {
-        matches!(self, Self::Dynamic { prefix, splits } if *splits || prefix.is_empty() || prefix.starts_with('-'))
+        matches!(self, Self::Dynamic { prefix, splits, .. } if *splits || prefix.is_empty() || prefix.starts_with('-'))
     }
 
     /// The names in a listing as they are after splitting at blanks; any other word, as it is.
@@ -75,7 +88,7 @@ impl Word {
         let rest = self.start().get(length..).unwrap_or_default().to_owned();
         match self {
             Self::Text(_) => Self::Text(rest),
-            _ => Self::Dynamic { prefix: rest, splits: self.splits() },
+            _ => Self::starting(rest, self.splits()),
         }
     }
 }

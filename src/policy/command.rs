@@ -46,9 +46,15 @@ impl Commands {
 
     /// Whether any reading of `run` is one of the commands.
     pub fn catch(&self, run: &Run, scene: &Scene) -> Match {
-        let caught = Match::any(
-            self.for_program(run, scene, Stance::Catch).map(|words| catch_words(&words, run, self.exact)),
-        );
+        let by_name = |name| {
+            Match::any(
+                self.for_program(name, run, scene, Stance::Catch)
+                    .map(|words| catch_words(&words, run, self.exact)),
+            )
+        };
+        // A rule on `pip` likely means `pip3` too, and one on `python` may mean to spare `python3`.
+        let caught =
+            by_name(run.name()).max(Match::any(run.unversioned_names().map(by_name)).min(Match::Maybe));
         if caught == Match::No { caught } else { caught.min(self.flags_hold(run, Stance::Catch)) }
     }
 
@@ -64,7 +70,7 @@ impl Commands {
             let reaches = |words: Vec<Cow<str>>| {
                 cover_words(&words, &run.args, self.exact).is_some_and(|used| used >= words_before)
             };
-            if self.for_program(run, scene, Stance::Cover).any(reaches)
+            if self.for_program(run.name(), run, scene, Stance::Cover).any(reaches)
                 && self.flags_hold(run, Stance::Cover) == Match::Yes
             {
                 return true;
@@ -77,11 +83,11 @@ impl Commands {
     /// The words after the program, for each command that names the program of `run`.
     fn for_program<'c>(
         &'c self,
+        name: &'c str,
         run: &'c Run,
         scene: &'c Scene,
         stance: Stance,
     ) -> impl Iterator<Item = Vec<Cow<'c, str>>> {
-        let name = run.name();
         let names_it = move |program: &str| match (program.contains('/'), stance) {
             (false, Stance::Catch) => program.eq_ignore_ascii_case(name),
             (false, Stance::Cover) => program == run.program,
@@ -198,28 +204,28 @@ fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
     if exact && more_options {
         return Match::No;
     }
-    Match::all(options).min(lead(&expected, &operands, exact))
+    Match::all(options).min(lead(&expected, &operands, run, exact))
 }
 
 /// Whether `expected` leads `operands`.
-fn lead(expected: &[&str], operands: &[&Arg], exact: bool) -> Match {
+fn lead(expected: &[&str], operands: &[&Arg], run: &Run, exact: bool) -> Match {
     // `reached[n]`: whether the operands so far can be the first `n` words.
     let mut reached = vec![Match::No; expected.len() + 1];
     reached[0] = Match::Yes;
     for arg in operands {
-        let may_be_no_operand = arg.kind == ArgKind::Doubtful || arg.word.may_hide_option();
+        // A program that should print a number can fail, and print nothing.
+        let may_be_no_operand =
+            arg.kind == ArgKind::Doubtful || arg.word.may_hide_option() || arg.word == Word::Number;
         for count in (0..reached.len()).rev() {
-            let stays = if count == expected.len() && !exact {
-                Match::Yes
-            } else {
-                Match::from(may_be_no_operand).min(Match::Maybe)
-            };
+            let is_free = count == expected.len() || run.unordered_from.is_some_and(|first| count >= first);
+            let stays =
+                if is_free && !exact { Match::Yes } else { Match::from(may_be_no_operand).min(Match::Maybe) };
             let advances = match count.checked_sub(1) {
                 None => Match::No,
                 Some(_) if arg.word.splits() => {
                     Match::any(reached[..count].iter().copied()).min(Match::Maybe)
                 }
-                Some(before) => reached[before].min(word_is(&arg.word, expected[before])),
+                Some(before) => reached[before].min(word_is(&arg.word, expected[before], run)),
             };
             reached[count] = reached[count].min(stays).max(advances);
         }
@@ -227,9 +233,9 @@ fn lead(expected: &[&str], operands: &[&Arg], exact: bool) -> Match {
     reached[expected.len()]
 }
 
-fn word_is(word: &Word, expected: &str) -> Match {
+fn word_is(word: &Word, expected: &str, run: &Run) -> Match {
     match word {
-        Word::Text(text) => (text == expected).into(),
+        Word::Text(text) => run.means_the_same(text, expected).into(),
         Word::Number => Match::from(expected.parse::<i64>().is_ok()).min(Match::Maybe),
         Word::Listed(_) | Word::Dynamic { .. } => {
             Match::from(expected.starts_with(word.start())).min(Match::Maybe)

@@ -95,7 +95,11 @@ impl Asset {
         match &file.below {
             _ if self.is(path) => Match::Yes,
             Below::Nothing => Match::No,
-            Below::Files(files) => files.iter().any(|file| self.is(file)).into(),
+            Below::Files(files) => Match::from(files.iter().any(|file| self.is(file))).min(if file.guessed {
+                Match::Maybe
+            } else {
+                Match::Yes
+            }),
             Below::Unknown => match path.real.strip_suffix("/*") {
                 Some(folder) => Match::from(holds_one(folder)).min(Match::Maybe),
                 None => path.spellings().any(holds_one).into(),

@@ -150,3 +150,23 @@ fn a_moved_link_may_lead_elsewhere() {
     let lines = ["mv docs/link moved", "mv docs/link moved && cat moved", "mv docs/index moved && cat moved"];
     assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow", "ask", "allow"]);
 }
+
+#[test]
+fn a_program_that_finds_its_own_files_meets_the_rules_on_them() {
+    let rule = json!({ "id": "frozen", "effect": "deny", "path": "./migrations", "access": "write" });
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "allow", "rules": [rule] }));
+    for file in ["migrations/1.py", "src/app.py", ".claude/settings.json"] {
+        sandbox.write(file, "");
+    }
+    for (line, expected) in [
+        ("ruff format", "ask"),
+        ("python -m black .", "ask"),
+        ("git rm '*.py'", "ask"),
+        ("git rm -r .claude", "ask"),
+        ("prettier --write '**/*.json'", "ask"),
+        ("black --check . && ruff format src && gofmt -w . && git rm '*.go'", "allow"),
+        ("mypy migrations", "allow"),
+    ] {
+        assert_eq!(sandbox.effect_of(line), expected, "{line}");
+    }
+}

@@ -50,3 +50,12 @@ fn init_writes_a_starter_and_loses_no_policy() {
         include_str!("../../policies/guard.json")
     );
 }
+
+#[test]
+fn guard_passes_no_other_spelling_of_what_it_stops() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["policy", "init", "guard"]).ok();
+    for line in ["pip3.12 install x", "make clean install", "git $(seq 0) push", "gh auth status -t"] {
+        assert_eq!(sandbox.effect_of(line), "ask", "{line}");
+    }
+}

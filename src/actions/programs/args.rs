@@ -69,7 +69,12 @@ impl Parsed {
             {
                 parsed.option(word, &mut words);
             } else {
-                parsed.open |= word.may_hide_option() && parsed.next_role() != Role::Command;
+                parsed.open |= word.may_hide_option()
+                    && match parsed.next_role() {
+                        Role::Command => false,
+                        Role::Revision => !word.is_commit(),
+                        _ => true,
+                    };
                 parsed.operand(word, &mut words);
             }
         }

@@ -47,7 +47,8 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
             && (root.is_none() && it.analysis.scene.disk == Disk::Local
                 || it.parsed.operands.iter().any(leaves_repository));
     let recursion = compares_files.then_some(Filter::All(Links::Opened));
-    for word in it.parsed.operands.iter().cloned().chain(ranges).collect::<Vec<_>>() {
+    let operands = it.parsed.operands.iter().filter(|word| compares_files || !word.is_commit());
+    for word in operands.cloned().chain(ranges).collect::<Vec<_>>() {
         let is_sure = is_outside(&word) || it.parsed.has("--no-index");
         it.apply(if is_sure { Role::Read } else { Role::GuessRead }, &word, recursion.as_ref());
         // git expands a quoted `.env*` itself.
@@ -72,7 +73,14 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
 }
 
 pub(super) fn push(it: &mut Invocation) -> Word {
+    // After `push` and the remote come any number of refspecs.
+    it.amend(|run| run.unordered_from = Some(2));
     for word in it.parsed.operands.clone() {
+        if let Some(refspec) = word.text() {
+            let branch =
+                refspec.rsplit([':', '+']).next().unwrap_or(refspec).trim_start_matches("refs/heads/");
+            it.amend(|run| run.synonyms.push(format!("{refspec}|{branch}")));
+        }
         match word.start().chars().next() {
             Some('+') => it.imply(&["-f", "--force"], Presence::Yes),
             Some(':') => it.imply(&["-d", "--delete"], Presence::Yes),
@@ -84,6 +92,35 @@ pub(super) fn push(it: &mut Invocation) -> Word {
         it.imply(&["-f", "--force"], Presence::Yes);
     }
     Word::ANY
+}
+
+/// `-D` is short for `-d -f`, and so on.
+pub(super) fn branch(it: &mut Invocation) -> Word {
+    for (forced, plain) in [("-D", ["-d", "--delete"]), ("-M", ["-m", "--move"]), ("-C", ["-c", "--copy"])] {
+        if it.parsed.has(forced) {
+            it.imply(&[plain, ["-f", "--force"]].concat(), Presence::Likely);
+        } else if it.parsed.has(plain[0]) && it.parsed.has("-f") {
+            it.imply(&[forced], Presence::Likely);
+        }
+    }
+    Word::ANY
+}
+
+/// Given a key and no value, it only reads.
+pub(super) fn config(it: &mut Invocation) -> Word {
+    let reads = match it.parsed.operands.as_slice() {
+        [Word::Text(key)] => key.contains('.') || key == "list",
+        [verb, Word::Text(_)] => verb.is("get"),
+        _ => false,
+    };
+    if reads && it.parsed.only_has(&["--global", "--local", "--system"]) {
+        it.imply(&["--get"], Presence::Yes);
+    }
+    Word::ANY
+}
+
+pub(super) fn merge_base(it: &mut Invocation) -> Word {
+    if it.parsed.only_has(&[]) && !it.parsed.open { Word::COMMIT } else { Word::ANY }
 }
 
 /// It searches only what is committed, unless told to leave the index.
@@ -110,6 +147,10 @@ pub(super) fn grep(it: &mut Invocation) -> Word {
 }
 
 pub(super) fn rev_parse(it: &mut Invocation) -> Word {
+    // It echoes an operand that is no revision.
+    if it.parsed.operands == ["HEAD".into()] && it.parsed.only_has(&["--short"]) {
+        return Word::COMMIT;
+    }
     let asks_for_root = it.parsed.operands.is_empty()
         && it.parsed.has("--show-toplevel")
         && it.parsed.only_has(&["--show-toplevel", "-C"]);

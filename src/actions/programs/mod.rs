@@ -8,6 +8,7 @@ mod git;
 mod net;
 mod prints;
 mod quirks;
+mod rewrites;
 mod row;
 mod search;
 mod sed;
@@ -17,7 +18,7 @@ mod wrappers;
 use std::path::PathBuf;
 
 use self::args::{Parsed, Value};
-use self::row::{ALWAYS, Role, STRANGER};
+use self::row::{ALWAYS, Role, Row, STRANGER};
 use super::analysis::{Analysis, Usage, absolute};
 use super::shell::Stdin;
 use super::tree::{Filter, Links};
@@ -51,7 +52,8 @@ impl Analysis<'_> {
             return Word::ANY;
         };
         let name = program.rsplit('/').next().unwrap_or_default();
-        let mut parsed = Parsed::new(table::find(name).unwrap_or(&STRANGER), &words[1..]);
+        let row = table::find(name).unwrap_or(&STRANGER);
+        let mut parsed = Parsed::new(row, &words[1..]);
         if parsed.command.is_none() {
             parsed = wrappers::of_policy(self.wrappers, name, &words[1..]).unwrap_or(parsed);
         }
@@ -60,7 +62,7 @@ impl Analysis<'_> {
         let step = if is_syntax {
             None
         } else {
-            Some(self.push(Action::Run(self.run(program, &parsed, world)), parent))
+            Some(self.push(Action::Run(self.run(program, row, &parsed, world)), parent))
         };
 
         let mut invocation = Invocation { analysis: self, world: world.child(), stdin, words, parsed, step };
@@ -70,7 +72,7 @@ impl Analysis<'_> {
         if is_system_program { prints } else { Word::ANY }
     }
 
-    fn run(&self, program: &str, parsed: &Parsed, world: &World) -> Run {
+    fn run(&self, program: &str, row: &Row, parsed: &Parsed, world: &World) -> Run {
         let file = absolute(program, world.cwd()).filter(|_| program.contains('/'));
         let mut args = parsed.args.clone();
         let wraps_at = parsed.command.as_ref().map(|command| {
@@ -86,6 +88,8 @@ impl Analysis<'_> {
             flags: parsed.flags.clone(),
             abbreviations: parsed.abbreviations.clone(),
             open: parsed.open,
+            synonyms: row.synonyms.split_ascii_whitespace().map(str::to_owned).collect(),
+            unordered_from: None,
             stranger: parsed.is_stranger(),
         }
     }
@@ -185,6 +189,7 @@ impl Invocation<'_, '_> {
             | Role::Text
             | Role::TwoTexts
             | Role::Pattern
+            | Role::Revision
             | Role::Command
             | Role::Module
             | Role::Code
@@ -247,8 +252,13 @@ impl Invocation<'_, '_> {
 
     /// Records that the program behaves as if it had been given these options.
     fn imply(&mut self, flags: &[&str], presence: super::Presence) {
+        self.amend(|run| run.flags.extend(flags.iter().map(|flag| ((*flag).to_owned(), presence))));
+    }
+
+    /// Adds to what the rules will see of this program.
+    fn amend(&mut self, change: impl FnOnce(&mut Run)) {
         if let Some(Action::Run(run)) = self.step.map(|step| &mut self.analysis.steps[step].action) {
-            run.flags.extend(flags.iter().map(|flag| ((*flag).to_owned(), presence)));
+            change(run);
         }
     }
 }

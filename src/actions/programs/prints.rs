@@ -29,7 +29,18 @@ pub(super) fn path_part(it: &mut Invocation) -> Word {
     }
 }
 
-/// `wc -l < file`, `seq 3` and `nproc`.
+/// A short `seq` is written out, as `{1..3}` would be.
+pub(super) fn seq(it: &mut Invocation) -> Word {
+    let plain = |word: &Word| word.text()?.parse::<u8>().ok().filter(|number| word.is(&number.to_string()));
+    let range = match it.words[1..].iter().map(plain).collect::<Vec<_>>()[..] {
+        [Some(last @ 1..=20)] => 1..=last,
+        [Some(first), Some(last @ ..=20)] if first <= last => first..=last,
+        _ => return numbers(it),
+    };
+    Word::Text(range.map(|number| number.to_string()).collect::<Vec<_>>().join("\n"))
+}
+
+/// `wc -l < file`, `seq 100` and `nproc`.
 pub(super) fn numbers(it: &mut Invocation) -> Word {
     let has_text_options = it.parsed.values.iter().any(|value| value.role != Role::Flag)
         || it.words.iter().any(|word| word.start().starts_with("--"));
@@ -42,7 +53,13 @@ pub(super) fn numbers(it: &mut Invocation) -> Word {
 
 pub(super) fn date(it: &mut Invocation) -> Word {
     match it.parsed.operands.as_slice() {
-        [format] if format.is("+%s") || format.is("+%s%N") => Word::Number,
+        [format] if format.is("+%s") || format.is("+%s%N") => {
+            if it.words.len() == 2 {
+                Word::UNCHOSEN.into()
+            } else {
+                Word::Number
+            }
+        }
         [time] if !time.start().starts_with('+') && !it.parsed.has("-j") => {
             it.unknown("may set the clock");
             Word::ANY
@@ -105,7 +122,7 @@ pub(super) fn mktemp(it: &mut Invocation) -> Word {
         it.use_file(Access::Write.into(), &template.unwrap_or(Word::ANY));
         return Word::ANY;
     }
-    let made = Word::Text(format!("{}/tmp.XXXXXXXXXX", it.analysis.scene.tmp.written()));
+    let made = Word::Text(format!("{}/tmp.{}", it.analysis.scene.tmp.written(), Word::UNCHOSEN));
     it.use_file(Access::Write.into(), &made);
     made
 }

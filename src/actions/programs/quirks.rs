@@ -1,11 +1,43 @@
-//! Programs with one way to run or read something that their row cannot describe.
+//! Programs with one habit that their row cannot describe.
 
 use super::Invocation;
 use super::row::Role;
 use crate::actions::Word;
 
+/// A build tool runs every target that it is given.
+pub(super) fn targets(it: &mut Invocation) -> Word {
+    it.amend(|run| run.unordered_from = Some(0));
+    Word::ANY
+}
+
+/// In `yarn workspace api add` and `yarn npm publish` the verb comes later.
+pub(super) fn yarn(it: &mut Invocation) -> Word {
+    let is_scope = |word: &Word| {
+        ["workspace", "workspaces", "global", "npm", "recursive"].iter().any(|scope| word.is(scope))
+    };
+    if it.parsed.operands.first().is_some_and(is_scope) {
+        targets(it);
+    }
+    settings(it)
+}
+
+/// `--cov-report=html:DIR`.
+pub(super) fn pytest(it: &mut Invocation) -> Word {
+    for report in it.parsed.values_of("--cov-report").cloned().collect::<Vec<_>>() {
+        match report.start().split_once(':') {
+            Some((kind, _)) if !kind.starts_with("term") => {
+                it.apply(Role::Write, &report.after(kind.len() + 1), None)
+            }
+            None if report.text().is_none() => it.apply(Role::Write, &Word::ANY, None),
+            _ => {}
+        }
+    }
+    Word::ANY
+}
+
 /// `make CC=cmd test` sets a variable for all that it runs.
 pub(super) fn make(it: &mut Invocation) -> Word {
+    targets(it);
     for word in it.parsed.operands.clone().iter().filter(|word| word.start().contains('=')) {
         it.apply(Role::Assign, word, None);
         if word.text().is_none_or(|text| text.contains('$')) {

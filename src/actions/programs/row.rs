@@ -20,6 +20,8 @@ pub(super) struct Row {
     pub subcommands: &'static [Row],
     /// Its options may follow a subcommand too.
     pub shares_options: bool,
+    /// Subcommands that have several names, separated by spaces, with `|` between the names of one.
+    pub synonyms: &'static str,
     /// What the roles cannot say. Returns what the program prints, where that is known.
     pub also: Option<fn(&mut Invocation) -> Word>,
 }
@@ -36,6 +38,7 @@ pub(super) const STRANGER: Row = Row {
     defaults_to_cwd: false,
     subcommands: &[],
     shares_options: true,
+    synonyms: "",
     also: None,
 };
 
@@ -65,6 +68,8 @@ pub(super) enum Role {
     Pattern,
     /// A file of them.
     PatternFile,
+    /// A revision or a path, which git tells apart by itself.
+    Revision,
     List,
     Read,
     Write,

@@ -148,7 +148,7 @@ pub(super) fn xargs(it: &mut Invocation) -> Word {
 pub(super) fn substituted(command: &[Word], placeholder: &str, items: &Word) -> Vec<Word> {
     let substitute = |word: &Word| match word.start().find(placeholder) {
         _ if word.is(placeholder) => items.clone(),
-        Some(at) => Word::Dynamic { prefix: word.start()[..at].to_owned(), splits: word.splits() },
+        Some(at) => Word::starting(word.start()[..at].to_owned(), word.splits()),
         None => word.clone(),
     };
     command.iter().map(substitute).collect()

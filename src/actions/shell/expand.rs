@@ -43,7 +43,7 @@ impl Field {
         self.exists |= is_quoted || !text.is_empty();
         self.is_glob |= !is_quoted && text.contains(['*', '?', '[']);
         match &self.unknown {
-            Some(_) if text.is_empty() => {}
+            Some(word) if text.is_empty() || word.is_commit() && matches!(text, "..HEAD" | "...HEAD") => {}
             Some(word) => self.unknown = Some(if word.splits() { Word::MANY } else { Word::ANY }),
             None => {
                 self.text.push_str(text);
@@ -65,6 +65,9 @@ impl Field {
         self.unknown = Some(match word {
             Word::Listed(_) if is_alone && !is_quoted => word.split_listing(),
             Word::Listed(_) | Word::Number if is_alone => word.clone(),
+            _ if is_alone && word.is_commit() => {
+                Word::Dynamic { prefix: String::new(), splits, is_commit: true }
+            }
             _ if splits => Word::MANY,
             _ => Word::ANY,
         });
@@ -73,8 +76,8 @@ impl Field {
     fn into_word(self) -> Word {
         match self.unknown {
             None => Word::Text(self.text),
-            Some(Word::Dynamic { splits, .. }) => {
-                Word::Dynamic { prefix: self.text, splits: splits || self.is_glob }
+            Some(Word::Dynamic { splits, is_commit: false, .. }) => {
+                Word::starting(self.text, splits || self.is_glob)
             }
             Some(alone) => alone,
         }
@@ -123,7 +126,7 @@ impl Analysis<'_> {
         }
         match field.into_word() {
             word if word.start().len() > LONGEST_VALUE => Word::ANY,
-            Word::Dynamic { prefix, .. } => Word::Dynamic { prefix, splits: false },
+            Word::Dynamic { prefix, is_commit, .. } => Word::Dynamic { prefix, splits: false, is_commit },
             word => word,
         }
     }

@@ -118,10 +118,10 @@ impl Analysis<'_> {
             Parameter::Special(SpecialParameter::AllPositionalParameters { concatenate: false }) => {
                 return Ok(world.arguments.clone().unwrap_or_else(|| vec![Word::MANY]));
             }
+            Parameter::Special(SpecialParameter::ProcessId) => Word::UNCHOSEN.into(),
             Parameter::Special(
                 SpecialParameter::LastExitStatus
                 | SpecialParameter::PositionalParameterCount
-                | SpecialParameter::ProcessId
                 | SpecialParameter::LastBackgroundProcessId,
             ) => Word::Number,
             Parameter::Special(_) => Word::ANY,
@@ -196,7 +196,7 @@ fn is_name_char(c: char) -> bool {
 
 /// `${name%pattern}` and its kin.
 fn trimmed<'t>(form: &Form, text: &'t str, pattern: &str) -> Option<&'t str> {
-    if text.len() > LONGEST_TRIMMED || !glob::is_portable(pattern) {
+    if text.len() > LONGEST_TRIMMED || text.contains(Word::UNCHOSEN) || !glob::is_portable(pattern) {
         return None;
     }
     let mut cuts = (0..=text.len()).filter_map(|at| text.split_at_checked(at));

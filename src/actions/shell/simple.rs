@@ -135,7 +135,7 @@ impl Analysis<'_> {
 fn joined(name: &str, value: &Word) -> Word {
     match value {
         Word::Text(text) => Word::Text(format!("{name}={text}")),
-        other => Word::Dynamic { prefix: format!("{name}={}", other.start()), splits: false },
+        other => Word::starting(format!("{name}={}", other.start()), false),
     }
 }
 

@@ -1,8 +1,8 @@
 //! git and GitHub's client.
 
 use crate::actions::programs::row::Role::*;
-use crate::actions::programs::row::{Row, STRANGER};
-use crate::actions::programs::{copy, git, wrappers};
+use crate::actions::programs::row::{Row, STRANGER, Style};
+use crate::actions::programs::{copy, git, rewrites, wrappers};
 
 const TEXT: Row = Row { operands: &[Text], ..STRANGER };
 /// A pathspec is within the repository, so it needs no allow of its own.
@@ -11,7 +11,7 @@ const CHANGES: Row = STRANGER;
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    Row { names: "git", operands: &[Text, Guess], shares_options: false, subcommands: SUBCOMMANDS,
+    Row { names: "git", operands: &[Text, Guess], shares_options: false, subcommands: SUBCOMMANDS, synonyms: "add|stage",
           options: &[(Flag, "-P|--no-pager -p|--paginate --no-optional-locks --literal-pathspecs --no-replace-objects"), (Folder, "-C"), (Text, "--namespace"),
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..STRANGER },
     Row { names: "gh", operands: &[Text, Text, GuessRead], also: Some(git::gh),
@@ -21,22 +21,24 @@ pub(super) const ROWS: &[Row] = &[
 
 #[rustfmt::skip]
 const SUBCOMMANDS: &[Row] = &[
-    Row { names: "diff show log whatchanged shortlog cat-file diff-tree diff-index diff-files range-diff reflog rev-list", also: Some(git::revisions),
+    Row { names: "diff show log whatchanged shortlog cat-file diff-tree diff-index diff-files range-diff reflog rev-list", operands: &[Revision], also: Some(git::revisions),
           options: &[(Flag, "--no-index --color --format --pretty"), (Text, "-S -G -L --grep --author --committer --since --until --after --before --date"),
-                     (Write, "--output"), (Read, "-O")], ..TEXT },
+                     (Write, "--output"), (Read, "-O")], ..STRANGER },
     Row { names: "blame annotate", also: Some(git::revisions),
           options: &[(Text, "-L --date --since"), (Write, "--output"), (Read, "-S --contents --ignore-revs-file")], ..TEXT },
     Row { names: "grep", operands: &[Pattern, Text], also: Some(git::grep),
           options: &[(Flag, "--no-index --untracked"), (Pattern, "-e"), (PatternFile, "-f"), (Text, "-A -B -C -m --max-depth"), (OpaqueFlag, "-O|--open-files-in-pager")], ..STRANGER },
-    Row { names: "status check-ignore ls-tree describe merge-base name-rev show-ref for-each-ref count-objects cherry", ..TEXT },
-    Row { names: "rev-parse", options: &[(Flag, "--show-toplevel")], also: Some(git::rev_parse), ..TEXT },
+    Row { names: "status check-ignore ls-tree describe name-rev show-ref for-each-ref count-objects cherry", ..TEXT },
+    Row { names: "merge-base", also: Some(git::merge_base), ..TEXT },
+    Row { names: "rev-parse", options: &[(Flag, "--show-toplevel --short")], also: Some(git::rev_parse), ..TEXT },
     Row { names: "ls-files", options: &[(Flag, "-z -c|--cached -m|--modified"), (Read, "-X|--exclude-from"), (Text, "-x|--exclude")], also: Some(git::ls_files), ..TEXT },
     Row { names: "add stage", recursive: "-f", options: &[(Flag, "-f|--force"), (Read, "--pathspec-from-file")], ..READS },
     Row { names: "commit",
           options: &[(Flag, "-n|--no-verify -a|--all --amend"), (Attached, "-S -u"), (Read, "-F|--file -t|--template --pathspec-from-file"),
                      (Text, "-m|--message -C|--reuse-message -c|--reedit-message --author --date --fixup --squash --trailer --cleanup")], ..READS },
     Row { names: "tag notes merge", options: &[(Flag, "-d|--delete -f|--force -l|--list"), (Text, "-m|--message"), (Read, "-F|--file")], ..TEXT },
-    Row { names: "branch", options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose"), (Text, "-u|--set-upstream-to")], ..TEXT },
+    Row { names: "branch", also: Some(git::branch),
+          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose"), (Text, "-u|--set-upstream-to")], ..TEXT },
     Row { names: "push", also: Some(git::push),
           options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror"), (Text, "-o|--push-option --repo"),
                      (Opaque, "--receive-pack|--exec")], ..TEXT },
@@ -44,9 +46,9 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "clone", operands: &[Text, Write], options: &[(Text, "-b|--branch --depth -o|--origin"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..STRANGER },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
     Row { names: "checkout switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-b -B -c|--create -C|--force-create"), (Read, "--pathspec-from-file")], ..CHANGES },
-    Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Read, "--pathspec-from-file")], ..CHANGES },
+    Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Opaque, "--pathspec-from-file")], also: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "mv", options: &[(Flag, "-f|--force")], also: Some(copy::mv), ..TEXT },
-    Row { names: "rm", options: &[(Flag, "-f|--force --cached"), (Read, "--pathspec-from-file")], ..CHANGES },
+    Row { names: "rm", options: &[(Flag, "-f|--force --cached"), (Opaque, "--pathspec-from-file")], also: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run"), (Text, "-e|--exclude")], ..CHANGES },
     Row { names: "stash", options: &[(Flag, "-a|--all"), (Text, "-m|--message"), (Write, "--output")], ..READS },
     Row { names: "rebase", options: &[(Flag, "-i|--interactive"), (Script, "-x|--exec")], ..TEXT },
@@ -54,7 +56,9 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "filter-branch", options: &[(Script, "--setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter --tag-name-filter")], ..TEXT },
     Row { names: "archive format-patch", options: &[(Write, "-o|--output --output-directory"), (Opaque, "--exec")], ..READS },
     Row { names: "apply am", operands: &[Read], options: &[(OpaqueFlag, "--unsafe-paths")], ..STRANGER },
-    Row { names: "config", options: &[(Flag, "-l|--list --get --get-all --get-regexp"), (Guess, "-f|--file")], ..TEXT },
+    Row { names: "config", style: Style::Ordered, also: Some(git::config),
+          options: &[(Flag, "-l|--list --get --get-all --get-regexp --global --local --system"), (Guess, "-f|--file"),
+                     (Text, "-t|--type --blob --comment --default --url --value")], ..TEXT },
     Row { names: "worktree", subcommands: &[Row { names: "add", operands: &[Write, Text], options: &[(Text, "-b -B")], ..STRANGER }], ..CHANGES },
     Row { names: "bisect", subcommands: &[Row { names: "run", operands: &[Command], ..STRANGER }], ..TEXT },
     Row { names: "submodule", options: &[(Flag, "-q|--quiet --recursive")],

@@ -1,18 +1,22 @@
 //! Build tools, package managers, linters and infrastructure clients.
 
 use super::runners::WRAPPER;
-use crate::actions::programs::quirks;
 use crate::actions::programs::row::Role::*;
 use crate::actions::programs::row::{Row, STRANGER, Style};
+use crate::actions::programs::{quirks, rewrites};
 
 /// Its first operand is a subcommand, and so no path.
 const SUITE: Row = Row { operands: &[Text, Guess], ..STRANGER };
 /// It may rewrite the files that it is given, so they need an allow.
-const FORMATTER: Row = Row { operands: &[Edit], ..STRANGER };
+const FORMATTER: Row = Row { operands: &[Edit], also: Some(rewrites::formatter), ..STRANGER };
+const NODE_SUBCOMMANDS: &[Row] = &[
+    Row { names: "run run-script", also: Some(quirks::settings), ..SUITE },
+    Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
+];
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    Row { names: "cargo", also: Some(quirks::settings),
+    Row { names: "cargo", synonyms: "build|b check|c doc|d run|r test|t remove|rm", also: Some(quirks::settings),
           options: &[(Flag, "+ -q|--quiet -v|--verbose --locked --offline --frozen -n|--dry-run"), (Folder, "-C"), (Read, "--manifest-path"),
                      (Text, "-p|--package -F|--features -j|--jobs --color --target --profile --bin --test --example"), (Write, "--target-dir --out-dir --artifact-dir"), (Opaque, "--config -Z")], ..SUITE },
     Row { names: "rustfmt gofmt goimports black isort clang-format shfmt", options: &[(Text, "--edition --line-length")], style: Style::Words, ..FORMATTER },
@@ -25,26 +29,35 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "cmake", style: Style::Words, options: &[(Write, "-B --build"), (Read, "-S"), (OpaqueFlag, "-E -P --install")], ..STRANGER },
     Row { names: "cc gcc g++ clang clang++ rustc", style: Style::Words, options: &[(Write, "-o --out-dir"), (Opaque, "-wrapper -B")], ..STRANGER },
 
-    Row { names: "npm pnpm yarn bun", also: Some(quirks::settings),
-          subcommands: &[Row { names: "run run-script", also: Some(quirks::settings), ..SUITE },
-                         Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER }],
+    Row { names: "npm", subcommands: NODE_SUBCOMMANDS, also: Some(quirks::settings),
+          synonyms: "install|i|in|add ci|clean-install uninstall|un|unlink|remove|rm|r update|up|upgrade test|t run|run-script exec|x",
+          options: &[(Flag, "-s|--silent -q|--quiet -g|--global --workspaces --if-present --dry-run -y|--yes"), (Text, "-w|--workspace --loglevel"),
+                     (Folder, "-C|--prefix"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
+    Row { names: "pnpm yarn bun", subcommands: NODE_SUBCOMMANDS, also: Some(quirks::yarn),
+          synonyms: "install|i add|a remove|rm|uninstall|un update|up|upgrade",
           options: &[(Flag, "-s|--silent -q|--quiet -r|--recursive -g|--global --workspaces --if-present --dry-run -y|--yes -w"), (Text, "--workspace -F|--filter --loglevel"),
                      (Folder, "-C|--prefix --dir --cwd"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
     Row { names: "tsc", style: Style::Words, options: &[(Write, "--outDir --outFile --declarationDir --tsBuildInfoFile"), (Read, "-p|--project")], ..STRANGER },
     Row { names: "prettier eslint", options: &[(Text, "--ext -f|--format --max-warnings --rule --parser --ignore-pattern"), (Read, "-c|--config"), (Write, "-o|--output-file")], ..FORMATTER },
-    Row { names: "biome", operands: &[Text, Edit], ..STRANGER },
+    Row { names: "biome", operands: &[Text, Edit], ..FORMATTER },
     Row { names: "jest vitest mocha", options: &[(Text, "-t|--testNamePattern -g|--grep"), (Write, "--outputFile --coverageDirectory")], ..STRANGER },
 
-    Row { names: "pytest", options: &[(Text, "-k -m -W -n -r --tb --maxfail"), (Write, "--basetemp --junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..STRANGER },
-    Row { names: "ruff", operands: &[Text, Edit], options: &[(Text, "--select --ignore --extend-select --line-length --output-format --config"), (Write, "-o|--output-file")], ..STRANGER },
-    Row { names: "mypy pyright flake8 pylint shellcheck py_compile", options: &[(OpaqueFlag, "--install-types"), (Opaque, "--init-hook --python-executable")], ..STRANGER },
+    Row { names: "pytest", also: Some(quirks::pytest),
+          options: &[(Text, "-k -m -W -n -r --tb --maxfail --cov-report"), (Attached, "--cov --co"), (Write, "--basetemp --junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..STRANGER },
+    Row { names: "ruff", operands: &[Text, Edit],
+          options: &[(Text, "--select --ignore --extend-select --exclude --extend-exclude --line-length --output-format --config"), (Write, "-o|--output-file")], ..FORMATTER },
+    Row { names: "pyright pylint py_compile", options: &[(Opaque, "--init-hook")], ..STRANGER },
+    Row { names: "mypy flake8 shellcheck", operands: &[GuessRead],
+          options: &[(Text, "--exclude --extend-exclude"), (Read, "--config --config-file"), (OpaqueFlag, "--install-types"), (Opaque, "--python-executable"),
+                     (Write, "--output-file --junit-xml --cache-dir --html-report --txt-report --xml-report --cobertura-xml-report --xslt-html-report \
+                              --xslt-txt-report --any-exprs-report --linecount-report --linecoverage-report --lineprecision-report")], ..STRANGER },
     Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
     Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --no-dev --dev"), (Text, "--extra --group --package"), (Module, "-m|--module")], ..WRAPPER }],
           options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Read, "--project --env-file"),
                      (Opaque, "--with --with-requirements --with-editable -p|--python")], ..SUITE },
     Row { names: "poetry pipenv pdm hatch rye", subcommands: &[Row { names: "run", ..WRAPPER }], options: &[(Flag, "-q|--quiet"), (Folder, "-C|--directory")], ..SUITE },
     Row { names: "bundle", subcommands: &[Row { names: "exec", ..WRAPPER }], ..SUITE },
-    Row { names: "mvn mvnw gradle gradlew", operands: &[Text],
+    Row { names: "mvn mvnw gradle gradlew", operands: &[Text], also: Some(quirks::targets),
           options: &[(Flag, "-q|--quiet -B|--batch-mode -o|--offline --no-daemon"), (Attached, "-D -P"), (Opaque, "-I|--init-script")], ..STRANGER },
 
     Row { names: "docker podman", options: &[(Text, "-H|--host --context --log-level")],

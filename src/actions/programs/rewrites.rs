@@ -1,0 +1,64 @@
+//! Programs that find the files to change by themselves, in a folder or from a pattern of their own.
+
+use super::Invocation;
+use super::row::Role;
+use crate::actions::Word;
+use crate::actions::tree::{Filter, Links, Ripgrep};
+use crate::glob;
+
+const PYTHON: &str = "*.{py,pyi,ipynb}";
+const SCRIPTS: &str = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}";
+const WEB: &str =
+    "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json,jsonc,md,mdx,yml,yaml,css,scss,less,html}";
+
+pub(super) fn formatter(it: &mut Invocation) -> Word {
+    let parsed = &it.parsed;
+    let only_checks = parsed.has("-c|--check|--check-only|--diff");
+    let formats = parsed.operands.first().is_some_and(|verb| verb.is("format"));
+    let (names, writes) = match it.words[0].start().rsplit('/').next().unwrap_or_default() {
+        "black" | "isort" => (PYTHON, !only_checks),
+        "ruff" => (PYTHON, formats && !only_checks || parsed.has("--fix|--fix-only")),
+        "gofmt" | "goimports" => ("*.go", parsed.has("-w")),
+        "eslint" => (SCRIPTS, parsed.has("--fix")),
+        "prettier" | "biome" => (WEB, parsed.has("-w|--write|--fix")),
+        _ => return Word::ANY,
+    };
+    let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
+    let mut places: Vec<Word> = places.map(|(place, _)| place.clone()).collect();
+    places.extend(places.is_empty().then(|| ".".into()));
+    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names));
+    Word::ANY
+}
+
+/// `git rm` and `git restore`, which leave the files alone when told to change only the index.
+pub(super) fn pathspecs(it: &mut Invocation) -> Word {
+    let is_undone = it.parsed.open || it.parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-"));
+    if it.parsed.has("--cached|--staged") && !it.parsed.has("--worktree") && !is_undone {
+        return Word::ANY;
+    }
+    for pathspec in it.parsed.operands.clone() {
+        // After a colon come words that change where it starts and how it matches.
+        let pathspec = if pathspec.start().starts_with(':') { Word::ANY } else { pathspec };
+        it.apply(Role::Guess, &pathspec, None);
+        change_below(it, &pathspec, "");
+    }
+    Word::ANY
+}
+
+/// Notes that the files in a folder may change, as far as git does not ignore them and `names`, unless empty,
+/// matches them. A pattern stands for its fixed folder and its ending.
+fn change_below(it: &mut Invocation, place: &Word, names: &str) {
+    let Some(text) = place.text() else { return };
+    let (folder, names) = match text.find(glob::is_special).zip(text.rfind(glob::is_special)) {
+        Some((first, last)) => {
+            let ending = text[last + 1..].rsplit('/').next().filter(|ending| !ending.is_empty());
+            let folder = text[..first].rfind('/').map_or(".", |slash| &text[..=slash]);
+            (folder, ending.map_or(names.to_owned(), |ending| format!("*{ending}")))
+        }
+        None => (text, names.to_owned()),
+    };
+    let globs = [&names, "!.git", "!node_modules"].into_iter().filter(|glob| !glob.is_empty());
+    let globs = globs.map(str::to_owned).collect();
+    let found = Ripgrep { hidden: true, ignored: false, globs, types: Vec::new(), links: Links::Itself };
+    it.apply(Role::Guess, &folder.into(), Some(&Filter::Ripgrep(found)));
+}
