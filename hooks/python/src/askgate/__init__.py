@@ -1,14 +1,14 @@
 """Puts an Agent SDK app's tool calls through askgate. All judging is done by the `askgate` binary."""
 
-import contextlib
 import json
 import os
 import uuid
 from collections.abc import Mapping
+from subprocess import PIPE, Popen
 from typing import Any, Literal, TypedDict, Unpack
 
 import anyio
-from anyio.abc import Process
+import anyio.to_thread
 from claude_agent_sdk import (
     CanUseTool,
     HookContext,
@@ -26,8 +26,6 @@ __all__ = ["Options", "askgate", "askgate_hook"]
 
 # In seconds. No request lives longer than a day, so askgate always answers first.
 _HOOK_TIMEOUT = 25 * 60 * 60
-# In seconds: how long a cancelled askgate gets to end its request.
-_GRACE = 10
 
 _Behavior = Literal["allow", "deny", "ask"]
 
@@ -93,8 +91,8 @@ async def _settle(call: Mapping[str, object], options: Options) -> tuple[_Behavi
     flags["app_pid"] = os.getpid()
     args = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
     try:
-        process = await anyio.open_process([options.get("binary") or "askgate", "can-use-tool", *args])
-        match json.loads(await _exchange(process, call)):
+        binary = os.fspath(options.get("binary") or "askgate")
+        match json.loads(await _exchange([binary, "can-use-tool", *args], call)):
             case {"behavior": "allow"}:
                 return "allow", "Allowed by askgate."
             case {"behavior": "ask"}:
@@ -108,22 +106,18 @@ async def _settle(call: Mapping[str, object], options: Options) -> tuple[_Behavi
     return "deny", f"Denied because askgate failed ({why}). The user must check its installation."
 
 
-async def _exchange(process: Process, call: Mapping[str, object]) -> bytes:
+async def _exchange(command: list[str], call: Mapping[str, object]) -> bytes:
     """Sends the call, and gives what the process prints if it ends well."""
-    assert process.stdin and process.stdout and process.stderr
+    line = json.dumps(call).encode()
+    # Not an event loop's process: that gets SIGKILL when the loop ends, and its request would stay open.
+    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE)  # noqa: ASYNC220
     try:
-        # A binary that ends without reading is reported below.
-        with contextlib.suppress(anyio.BrokenResourceError, ConnectionError):
-            await process.stdin.send(json.dumps(call).encode())
-            await process.stdin.aclose()
-        output = b"".join([chunk async for chunk in process.stdout])
-        errors = b"".join([chunk async for chunk in process.stderr])
-        if code := await process.wait():
-            raise ChildProcessError(f"exit code {code}: {errors.decode(errors='replace').strip()}")
-        return output
+        # A limiter of its own, since the wait can be long and the app's threads are few.
+        output, errors = await anyio.to_thread.run_sync(
+            process.communicate, line, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
     finally:
-        # Left to itself, anyio would send SIGKILL, and the request would stay open.
-        with contextlib.suppress(ProcessLookupError):
-            process.terminate()
-        with anyio.move_on_after(_GRACE, shield=True):
-            await process.aclose()
+        process.terminate()
+    if process.returncode:
+        raise ChildProcessError(f"exit code {process.returncode}: {errors.decode(errors='replace').strip()}")
+    return output
