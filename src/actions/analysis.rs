@@ -16,7 +16,7 @@ pub(super) const LONGEST_PATH: usize = 4_096;
 /// Of folders, for all of a call's globs and recursive reads together.
 pub(super) const MOST_ENTRIES: usize = 100_000;
 /// The backstop behind the limits of size: the parser backtracks, and a disk can be slow.
-const LONGEST: Duration = Duration::from_secs(if cfg!(debug_assertions) { 40 } else { 4 });
+const LONGEST: Duration = Duration::from_secs(if cfg!(all(debug_assertions, not(fuzzing))) { 40 } else { 4 });
 
 pub(super) struct Analysis<'s> {
     pub scene: &'s Scene,

@@ -39,6 +39,16 @@ fn deep_nesting_is_an_unknown_action() {
 }
 
 #[test]
+fn what_would_make_the_parser_backtrack_is_refused_before_it_starts() {
+    let sandbox = world();
+    for word in [format!("../{}e", "{".repeat(20)), format!("a,{}1{}", "${a[".repeat(6), "]}".repeat(6))] {
+        let said = sandbox.run(&["explain", &format!("echo {word}")]).ok().stdout;
+        assert!(said.contains("nested too deeply"), "{said}");
+    }
+    assert_eq!(effect(&sandbox, &format!("echo '{}1,2'", "{".repeat(20))), "allow");
+}
+
+#[test]
 fn a_huge_expansion_is_an_unknown_action() {
     let sandbox = world();
     let lines = [

@@ -18,8 +18,10 @@ const MOST_TOKENS: usize = 20_000;
 const MOST_COMPOUNDS: usize = 1_000;
 /// Each costs the parser's thread 8 KB of address space.
 const MOST_LEVELS: usize = 200_000;
-/// The parser's time doubles with each.
+/// The parser's time multiplies with each level of these.
 const DEEPEST_CASE: usize = 8;
+const DEEPEST_BRACE: usize = 8;
+const DEEPEST_SUBSCRIPT: usize = 2;
 /// How many `)` are tried as the end of one substitution.
 const MOST_ENDS: usize = 64;
 /// Up to this many brackets, the parser's backtracking cannot take long.
@@ -92,12 +94,38 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
 
 /// How many `$(` and `${` are open at once, going by the brackets alone.
 fn open_expansions(text: &str) -> usize {
-    let depths = text.as_bytes().windows(2).scan(0_usize, |depth, pair| {
-        match pair {
-            [b'$', b'(' | b'{' | b'['] => *depth += 1,
-            [_, b')' | b'}' | b']'] => *depth = depth.saturating_sub(1),
-            _ => {}
+    deepest(text.as_bytes().windows(2).map(|pair| match pair {
+        [b'$', b'(' | b'{' | b'['] => 1,
+        [_, b')' | b'}' | b']'] => -1,
+        _ => 0,
+    }))
+}
+
+/// How many `${name[` are open at once.
+fn open_subscripts(text: &str) -> usize {
+    deepest(text.match_indices(['[', ']']).map(|(at, bracket)| {
+        let lead = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_#!".contains(c));
+        if bracket == "]" { -1 } else { lead.ends_with("${").into() }
+    }))
+}
+
+/// How many `{` are open at once outside quotes.
+fn open_braces(word: &str) -> usize {
+    let mut quote = None;
+    deepest(word.bytes().map(|byte| {
+        match (byte, quote) {
+            (b'{', None) => return 1,
+            (b'}', None) => return -1,
+            (b'"' | b'\'', None) => quote = Some(byte),
+            _ => quote = quote.filter(|open| *open != byte),
         }
+        0
+    }))
+}
+
+fn deepest(steps: impl Iterator<Item = isize>) -> usize {
+    let depths = steps.scan(0_usize, |depth, step| {
+        *depth = depth.saturating_add_signed(step);
         Some(*depth)
     });
     depths.max().unwrap_or(0)
@@ -147,6 +175,9 @@ pub(super) fn pieces(
     context: Context,
     deadline: Instant,
 ) -> Result<Vec<WordPieceWithSource>, Unreadable> {
+    if open_subscripts(text) > DEEPEST_SUBSCRIPT {
+        return Err(TOO_DEEP);
+    }
     match context {
         Context::Word => {
             guarded(text, brackets(text), deadline, |text| word::parse(text, &options()).map_err(|_| BROKEN))
@@ -161,6 +192,9 @@ pub(super) fn braces(
     text: &str,
     deadline: Instant,
 ) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
+    if open_braces(text) > DEEPEST_BRACE || open_subscripts(text) > DEEPEST_SUBSCRIPT {
+        return Err(TOO_DEEP);
+    }
     guarded(text, brackets(text), deadline, |text| {
         word::parse_brace_expansions(text, &options()).map_err(|_| BROKEN)
     })
