@@ -41,8 +41,9 @@ fn deep_nesting_is_an_unknown_action() {
 #[test]
 fn what_would_make_the_parser_backtrack_is_refused_before_it_starts() {
     let sandbox = world();
-    for word in [format!("../{}e", "{".repeat(20)), format!("a,{}1{}", "${a[".repeat(6), "]}".repeat(6))] {
-        let said = sandbox.run(&["explain", &format!("echo {word}")]).ok().stdout;
+    let subscripts = format!("echo {}1{}", "${a[".repeat(6), "]}".repeat(6));
+    for line in [format!("echo ../{}e", "{".repeat(20)), subscripts, "(".repeat(32) + "x"] {
+        let said = sandbox.run(&["explain", &line]).ok().stdout;
         assert!(said.contains("nested too deeply"), "{said}");
     }
     assert_eq!(effect(&sandbox, &format!("echo '{}1,2'", "{".repeat(20))), "allow");

@@ -19,8 +19,7 @@ const MOST_COMPOUNDS: usize = 1_000;
 /// Each costs the parser's thread 8 KB of address space.
 const MOST_LEVELS: usize = 200_000;
 /// The parser's time multiplies with each level of these.
-const DEEPEST_CASE: usize = 8;
-const DEEPEST_BRACE: usize = 8;
+const DEEPEST_BRACKET_OR_CASE: usize = 8;
 const DEEPEST_SUBSCRIPT: usize = 2;
 /// How many `)` are tried as the end of one substitution.
 const MOST_ENDS: usize = 64;
@@ -145,7 +144,7 @@ fn check(tokens: &[Token]) -> Result<(), Unreadable> {
             _ => {}
         }
         compounds += usize::from(matches!(token.to_str(), "(" | "{" | "if" | "do" | "case" | "!" | "coproc"));
-        if open > DEEPEST || cases > DEEPEST_CASE || compounds > MOST_COMPOUNDS {
+        if open.max(cases) > DEEPEST_BRACKET_OR_CASE || compounds > MOST_COMPOUNDS {
             return Err(TOO_DEEP);
         }
     }
@@ -192,7 +191,7 @@ pub(super) fn braces(
     text: &str,
     deadline: Instant,
 ) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
-    if open_braces(text) > DEEPEST_BRACE || open_subscripts(text) > DEEPEST_SUBSCRIPT {
+    if open_braces(text) > DEEPEST_BRACKET_OR_CASE || open_subscripts(text) > DEEPEST_SUBSCRIPT {
         return Err(TOO_DEEP);
     }
     guarded(text, brackets(text), deadline, |text| {
