@@ -50,6 +50,16 @@ fn what_would_make_the_parser_backtrack_is_refused_before_it_starts() {
 }
 
 #[test]
+fn an_empty_marker_does_not_reach_the_tokenizer() {
+    let sandbox = world();
+    for line in ["cat <<'' <<B\na\nB", "cat <<- \"'\" x<<", "cat <<\\\n\"\" <<B"] {
+        let said = sandbox.run(&["explain", line]).ok().stdout;
+        assert!(said.contains("marker is empty"), "{said}");
+    }
+    assert_eq!(effect(&sandbox, "cat <<'E'\ncout << \" \" << \"\\n\";\nE"), "allow");
+}
+
+#[test]
 fn a_huge_expansion_is_an_unknown_action() {
     let sandbox = world();
     let lines = [

@@ -56,7 +56,8 @@ fn guarded<T: Send + 'static>(
     deadline: Instant,
     parse: fn(&str) -> Result<T, Unreadable>,
 ) -> Result<T, Unreadable> {
-    if text.len() < 512 && brackets(text) + text.matches("case").count() <= FEW_BRACKETS {
+    let is_simple = text.len() < 512 && !text.contains("<<");
+    if is_simple && brackets(text) + text.matches("case").count() <= FEW_BRACKETS {
         return panic::catch_unwind(AssertUnwindSafe(|| parse(text))).unwrap_or(Err(BROKEN));
     }
     if levels > MOST_LEVELS {
@@ -79,6 +80,9 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
     if text.contains(MARK) {
         return Err("the line holds a NUL");
     }
+    if has_empty_marker(text) {
+        return Err("a here-document's marker is empty");
+    }
     if open_expansions(text) > MOST_COMPOUNDS {
         return Err(TOO_DEEP);
     }
@@ -89,6 +93,16 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
         check(&tokens)?;
         brush_parser::parse_tokens(&tokens, &options()).map_err(|_| BROKEN)
     })
+}
+
+/// Given `<<''` and a second `<<` at the end of the text, the tokenizer never returns.
+fn has_empty_marker(text: &str) -> bool {
+    let is_empty = |after: &str| {
+        let marker = after.trim_start_matches(['-', ' ', '\t', '\\', '\n']);
+        let lead = marker.chars().take_while(|c| "'\"\\\n".contains(*c));
+        lead.filter(|c| matches!(c, '\'' | '"')).count() > 1
+    };
+    text.split("<<").skip(1).any(is_empty)
 }
 
 /// How many `$(` and `${` are open at once, going by the brackets alone.
