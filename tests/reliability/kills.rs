@@ -24,11 +24,11 @@ fn a_kill_loses_no_answer_and_allows_no_call_without_its_record() {
         sandbox.hook(&["--ask", "dialog"], &sandbox.bash(id, "deploy")).ok();
         start.elapsed()
     };
-    // The kills are spread over somewhat more than a run takes on this machine.
-    let span = ["a", "b", "c"].map(timed).into_iter().min().unwrap() * 5 / 4;
     let (mut allowed, mut landed, mut sent) = (Vec::new(), 0, 0);
 
     while landed < rounds(50, 1000) {
+        // The kills are spread over somewhat more than a run takes, which changes with the machine's load.
+        let span = timed(&format!("timed_{sent}")) * 5 / 4;
         let (by_rule, by_person) = (format!("rule_{sent}"), format!("person_{sent}"));
         let mut run = |process| {
             let output = kill(process, moments.within(span));
