@@ -21,7 +21,7 @@ fn a_kill_loses_no_answer_and_allows_no_call_without_its_record() {
     let (sandbox, mut moments) = (sandbox(), Moments::new());
     let timed = |id: &str| {
         let start = Instant::now();
-        sandbox.hook(&["--ask", "dialog"], &sandbox.bash(id, "deploy")).ok();
+        sandbox.hook(&["--ask", "dialog"], &sandbox.bash(id, id)).ok();
         start.elapsed()
     };
     let (mut allowed, mut landed, mut sent) = (Vec::new(), 0, 0);
