@@ -32,7 +32,7 @@ struct Cli {
     command: Command,
 }
 
-// `hook` by itself. Setting up the other commands would be a twentieth of its time.
+// `hook` by itself. Setting up the other commands would be felt on every call.
 #[derive(Parser)]
 struct HookAlone {
     #[command(flatten)]
