@@ -153,9 +153,11 @@ fn a_moved_link_may_lead_elsewhere() {
 
 #[test]
 fn a_program_that_finds_its_own_files_meets_the_rules_on_them() {
-    let rule = json!({ "id": "frozen", "effect": "deny", "path": "./migrations", "access": "write" });
+    let rule =
+        json!({ "id": "frozen", "effect": "deny", "path": ["./migrations", "*.db"], "access": "write" });
     let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "allow", "rules": [rule] }));
-    for file in ["migrations/1.py", "src/app.py", ".claude/settings.json"] {
+    sandbox.write(".gitignore", "*.db");
+    for file in ["migrations/1.py", "src/app.py", "src/local.db", ".claude/settings.json", ".git/HEAD"] {
         sandbox.write(file, "");
     }
     for (line, expected) in [
@@ -163,6 +165,12 @@ fn a_program_that_finds_its_own_files_meets_the_rules_on_them() {
         ("python -m black .", "ask"),
         ("git rm '*.py'", "ask"),
         ("git rm -r .claude", "ask"),
+        ("git checkout -- .", "ask"),
+        ("git checkout main migrations/1.py", "deny"),
+        ("git clean -fd", "ask"),
+        ("git clean -fx src", "ask"),
+        ("git clean -n --no-dry-run -f", "ask"),
+        ("git clean -nx && git clean -f src && git checkout main src && git switch migrations", "allow"),
         ("prettier --write '**/*.json'", "ask"),
         ("black --check . && ruff format src && gofmt -w . && git rm '*.go'", "allow"),
         ("mypy migrations", "allow"),

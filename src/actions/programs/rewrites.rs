@@ -11,6 +11,13 @@ const SCRIPTS: &str = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}";
 const WEB: &str =
     "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json,jsonc,md,mdx,yml,yaml,css,scss,less,html}";
 
+/// Whether the files that git ignores are left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Unignored,
+    All,
+}
+
 pub(super) fn formatter(it: &mut Invocation) -> Word {
     let parsed = &it.parsed;
     let only_checks = parsed.has("-c|--check|--check-only|--diff");
@@ -26,28 +33,45 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
     let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
     let mut places: Vec<Word> = places.map(|(place, _)| place.clone()).collect();
     places.extend(places.is_empty().then(|| ".".into()));
-    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names));
+    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, Reach::Unignored));
     Word::ANY
 }
 
-/// `git rm` and `git restore`, which leave the files alone when told to change only the index.
+/// `git rm`, `restore` and `checkout`, which leave the files alone when told to change only the index.
 pub(super) fn pathspecs(it: &mut Invocation) -> Word {
-    let is_undone = it.parsed.open || it.parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-"));
-    if it.parsed.has("--cached|--staged") && !it.parsed.has("--worktree") && !is_undone {
-        return Word::ANY;
-    }
-    for pathspec in it.parsed.operands.clone() {
-        // After a colon come words that change where it starts and how it matches.
-        let pathspec = if pathspec.start().starts_with(':') { Word::ANY } else { pathspec };
-        it.apply(Role::Guess, &pathspec, None);
-        change_below(it, &pathspec, "");
+    if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
+        it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, Reach::Unignored));
     }
     Word::ANY
 }
 
-/// Notes that the files in a folder may change, as far as git does not ignore them and `names`, unless empty,
-/// matches them. A pattern stands for its fixed folder and its ending.
-fn change_below(it: &mut Invocation, place: &Word, names: &str) {
+/// Which files git tracks is not looked up, so `git clean` may remove any.
+pub(super) fn clean(it: &mut Invocation) -> Word {
+    let reach = if it.parsed.has("-x|-X") || it.parsed.open { Reach::All } else { Reach::Unignored };
+    let mut places = it.parsed.operands.clone();
+    places.extend(places.is_empty().then(|| ".".into()));
+    if !surely_has(it, "--dry-run") {
+        places.iter().for_each(|place| change(it, place, reach));
+    }
+    Word::ANY
+}
+
+/// git lets a later `--no-…` take an option back.
+fn surely_has(it: &Invocation, options: &str) -> bool {
+    let may_be_undone = it.parsed.open || it.parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-"));
+    it.parsed.has(options) && !may_be_undone
+}
+
+fn change(it: &mut Invocation, pathspec: &Word, reach: Reach) {
+    // After a colon come words that change where it starts and how it matches.
+    let pathspec = if pathspec.start().starts_with(':') { const { &Word::ANY } } else { pathspec };
+    it.apply(Role::Guess, pathspec, None);
+    change_below(it, pathspec, "", reach);
+}
+
+/// Notes that the files in a folder may change, as far as `names`, unless empty, matches them. A pattern stands
+/// for its fixed folder and its ending.
+fn change_below(it: &mut Invocation, place: &Word, names: &str, reach: Reach) {
     let Some(text) = place.text() else { return };
     let (folder, names) = match text.find(glob::is_special).zip(text.rfind(glob::is_special)) {
         Some((first, last)) => {
@@ -59,6 +83,7 @@ fn change_below(it: &mut Invocation, place: &Word, names: &str) {
     };
     let globs = [&names, "!.git", "!node_modules"].into_iter().filter(|glob| !glob.is_empty());
     let globs = globs.map(str::to_owned).collect();
-    let found = Ripgrep { hidden: true, ignored: false, globs, types: Vec::new(), links: Links::Itself };
+    let ignored = reach == Reach::All;
+    let found = Ripgrep { hidden: true, ignored, globs, types: Vec::new(), links: Links::Itself };
     it.apply(Role::Guess, &folder.into(), Some(&Filter::Ripgrep(found)));
 }

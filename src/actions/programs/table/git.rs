@@ -7,7 +7,6 @@ use crate::actions::programs::{copy, git, rewrites, wrappers};
 const TEXT: Row = Row { operands: &[Text], ..STRANGER };
 /// A pathspec is within the repository, so it needs no allow of its own.
 const READS: Row = Row { operands: &[GuessRead], ..STRANGER };
-const CHANGES: Row = STRANGER;
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
@@ -45,11 +44,12 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "fetch pull ls-remote", options: &[(Flag, "-f|--force"), (Opaque, "--upload-pack|--exec")], ..TEXT },
     Row { names: "clone", operands: &[Text, Write], options: &[(Text, "-b|--branch --depth -o|--origin"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..STRANGER },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
-    Row { names: "checkout switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-b -B -c|--create -C|--force-create"), (Read, "--pathspec-from-file")], ..CHANGES },
+    Row { names: "checkout", options: &[(Flag, "-f|--force"), (Text, "-b -B"), (Opaque, "--pathspec-from-file")], also: Some(rewrites::pathspecs), ..TEXT },
+    Row { names: "switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-c|--create -C|--force-create")], ..TEXT },
     Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Opaque, "--pathspec-from-file")], also: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "mv", options: &[(Flag, "-f|--force")], also: Some(copy::mv), ..TEXT },
     Row { names: "rm", options: &[(Flag, "-f|--force --cached"), (Opaque, "--pathspec-from-file")], also: Some(rewrites::pathspecs), ..TEXT },
-    Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run"), (Text, "-e|--exclude")], ..CHANGES },
+    Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run -x -X"), (Text, "-e|--exclude")], also: Some(rewrites::clean), ..TEXT },
     Row { names: "stash", options: &[(Flag, "-a|--all"), (Text, "-m|--message"), (Write, "--output")], ..READS },
     Row { names: "rebase", options: &[(Flag, "-i|--interactive"), (Script, "-x|--exec")], ..TEXT },
     Row { names: "difftool mergetool", options: &[(Script, "-x|--extcmd")], ..READS },
@@ -59,7 +59,7 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "config", style: Style::Ordered, also: Some(git::config),
           options: &[(Flag, "-l|--list --get --get-all --get-regexp --global --local --system"), (Guess, "-f|--file"),
                      (Text, "-t|--type --blob --comment --default --url --value")], ..TEXT },
-    Row { names: "worktree", subcommands: &[Row { names: "add", operands: &[Write, Text], options: &[(Text, "-b -B")], ..STRANGER }], ..CHANGES },
+    Row { names: "worktree", subcommands: &[Row { names: "add", operands: &[Write, Text], options: &[(Text, "-b -B")], ..STRANGER }], ..STRANGER },
     Row { names: "bisect", subcommands: &[Row { names: "run", operands: &[Command], ..STRANGER }], ..TEXT },
     Row { names: "submodule", options: &[(Flag, "-q|--quiet --recursive")],
           subcommands: &[Row { names: "foreach", operands: &[Command], also: Some(wrappers::joined_script), ..STRANGER }], ..TEXT },
