@@ -3,8 +3,8 @@
 //! Whether a slash divides or starts a regular expression takes a whole parser to tell. So this looks at the
 //! text as such, and where a slash leaves doubt it assumes the worst.
 
-use super::Invocation;
 use super::row::Role;
+use super::{Invocation, environment};
 use crate::actions::Word;
 
 /// Each print statement is read to its end, which takes quadratic time at worst.
@@ -24,6 +24,9 @@ pub(super) fn awk(it: &mut Invocation) -> Word {
         }
     }
     for program in programs {
+        if environment::is_in_awk(program.start()) {
+            environment::printed(it);
+        }
         match program.text().filter(|text| text.len() <= LONGEST_PROGRAM).and_then(files_written) {
             Some(files) => files.into_iter().for_each(|file| it.apply(Role::Write, &file.into(), None)),
             None => it.unknown("has a program that may run a command or open a file"),

@@ -3,6 +3,7 @@
 mod args;
 mod awk;
 mod copy;
+mod environment;
 pub(super) mod find;
 mod git;
 mod net;

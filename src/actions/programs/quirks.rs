@@ -1,7 +1,7 @@
 //! Programs with one habit that their row cannot describe.
 
-use super::Invocation;
 use super::row::Role;
+use super::{Invocation, environment};
 use crate::actions::Word;
 
 /// A build tool runs every target that it is given.
@@ -76,6 +76,9 @@ pub(super) fn jq(it: &mut Invocation) -> Word {
     };
     if it.parsed.has("-f") || it.parsed.operands.first().is_some_and(may_load) {
         it.apply(Role::Read, &Word::ANY, None);
+    }
+    if it.parsed.operands.first().is_some_and(|filter| environment::is_in_jq(filter.start())) {
+        environment::printed(it);
     }
     Word::ANY
 }

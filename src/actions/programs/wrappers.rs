@@ -1,8 +1,8 @@
 //! Programs that run other programs, where a row alone cannot say what.
 
-use super::Invocation;
 use super::args::Parsed;
 use super::row::{Role, Row, STRANGER};
+use super::{Invocation, environment};
 use crate::actions::shell::Stdin;
 use crate::actions::{Arg, ArgKind, Word};
 
@@ -94,7 +94,9 @@ pub(super) fn interpreter(it: &mut Invocation) -> Word {
 }
 
 pub(super) fn env(it: &mut Invocation) -> Word {
-    let Some(mut command) = it.parsed.command.clone() else { return Word::ANY };
+    let Some(mut command) = it.parsed.command.clone() else {
+        return if it.words == ["env".into()] { Word::ANY } else { environment::printed(it) };
+    };
     if it.parsed.has("-i") || command[0].is("-") {
         command.drain(..usize::from(command[0].is("-")));
         it.world.variables.extend(["HOME", "TMPDIR"].map(|name| (name.to_owned(), Word::ANY)));

@@ -63,8 +63,12 @@ impl Analysis<'_> {
         if options.contains(|option| !"-xrapg".contains(option)) {
             self.unknown(format!("{builtin} -{options} changes what a variable means"));
         }
-        for word in arguments.iter().skip_while(|word| word.text().is_some_and(|text| text.starts_with('-')))
-        {
+        let is_option = |word: &&Word| word.text().is_some_and(|text| text.starts_with('-'));
+        // With no name it prints every variable.
+        if matches!(builtin, "declare" | "typeset") && arguments.iter().all(|word| is_option(&word)) {
+            self.program(&["env".into()], world, None, None);
+        }
+        for word in arguments.iter().skip_while(is_option) {
             let (name, value) = match word.start().split_once('=') {
                 Some((name, _)) if !word.splits() => (name, Some(word.after(name.len() + 1))),
                 _ => (word.text().unwrap_or_default(), None),
