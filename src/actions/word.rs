@@ -110,3 +110,8 @@ impl fmt::Display for Word {
         }
     }
 }
+
+/// Whether it can be part of a variable's name.
+pub(super) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}

@@ -123,3 +123,11 @@ fn an_odd_path_for_a_file_tool_is_an_unknown_action() {
         assert_eq!(sandbox.hook(&["--ask", "dialog"], &event).decision(), "ask", "{path:.9}");
     }
 }
+
+#[test]
+fn a_jq_filter_of_many_strings_is_ordinary_input() {
+    let sandbox = Sandbox::new();
+    let strings = "\"env\",".repeat(100_000);
+    let lines = ["1", "env"].map(|last| format!("jq -n '[{strings}{last}]'"));
+    assert_eq!(lines.map(|line| effect(&sandbox, &line)), ["allow", "ask"]);
+}
