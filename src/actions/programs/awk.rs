@@ -6,6 +6,7 @@
 use super::row::Role;
 use super::{Invocation, environment};
 use crate::actions::Word;
+use crate::actions::word::is_name_char;
 
 /// Each print statement is read to its end, which takes quadratic time at worst.
 const LONGEST_PROGRAM: usize = 16 << 10;
@@ -13,10 +14,8 @@ const LONGEST_PROGRAM: usize = 16 << 10;
 pub(super) fn awk(it: &mut Invocation) -> Word {
     let mut programs: Vec<Word> = it.parsed.values_of("-e").cloned().collect();
     for (word, role) in it.parsed.operands.clone().into_iter().zip(it.parsed.roles()) {
-        let is_assignment = word
-            .start()
-            .split_once('=')
-            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+        let is_assignment =
+            word.start().split_once('=').is_some_and(|(name, _)| name.chars().all(is_name_char));
         match role {
             Role::Pattern if !it.parsed.has("-f") => programs.push(word),
             _ if is_assignment && !word.splits() => {}

@@ -31,8 +31,7 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
         _ => return Word::ANY,
     };
     let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
-    let mut places: Vec<Word> = places.map(|(place, _)| place.clone()).collect();
-    places.extend(places.is_empty().then(|| ".".into()));
+    let places = or_current_folder(places.map(|(place, _)| place.clone()).collect());
     places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, Reach::Unignored));
     Word::ANY
 }
@@ -48,12 +47,14 @@ pub(super) fn pathspecs(it: &mut Invocation) -> Word {
 /// Which files git tracks is not looked up, so `git clean` may remove any.
 pub(super) fn clean(it: &mut Invocation) -> Word {
     let reach = if it.parsed.has("-x|-X") || it.parsed.open { Reach::All } else { Reach::Unignored };
-    let mut places = it.parsed.operands.clone();
-    places.extend(places.is_empty().then(|| ".".into()));
     if !surely_has(it, "--dry-run") {
-        places.iter().for_each(|place| change(it, place, reach));
+        or_current_folder(it.parsed.operands.clone()).iter().for_each(|place| change(it, place, reach));
     }
     Word::ANY
+}
+
+fn or_current_folder(places: Vec<Word>) -> Vec<Word> {
+    if places.is_empty() { vec![".".into()] } else { places }
 }
 
 /// git lets a later `--no-…` take an option back.

@@ -6,6 +6,7 @@ use super::expand::Part;
 use super::parse::{Context, Unreadable};
 use crate::actions::Word;
 use crate::actions::analysis::Analysis;
+use crate::actions::word::is_name_char;
 use crate::actions::world::World;
 use crate::glob;
 
@@ -188,10 +189,6 @@ impl Analysis<'_> {
             }
         }
     }
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
 }
 
 /// `${name%pattern}` and its kin.

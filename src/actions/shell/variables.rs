@@ -6,6 +6,7 @@ use super::Flow;
 use super::expand::Part;
 use super::parse::Context;
 use crate::actions::analysis::Analysis;
+use crate::actions::word::is_name_char;
 use crate::actions::world::World;
 use crate::actions::{Action, Word};
 
@@ -59,16 +60,16 @@ impl Analysis<'_> {
 
     /// `export`, `declare`, `local` and their kin.
     pub(super) fn declare(&mut self, builtin: &str, arguments: &[Word], world: &mut World) {
-        let options: String = arguments.iter().map_while(|word| word.text()?.strip_prefix('-')).collect();
+        let options: Vec<&str> = arguments.iter().map_while(|word| word.text()?.strip_prefix('-')).collect();
+        let (options, operands) = (options.concat(), &arguments[options.len()..]);
         if options.contains(|option| !"-xrapg".contains(option)) {
             self.unknown(format!("{builtin} -{options} changes what a variable means"));
         }
-        let is_option = |word: &&Word| word.text().is_some_and(|text| text.starts_with('-'));
         // With no name it prints every variable.
-        if matches!(builtin, "declare" | "typeset") && arguments.iter().all(|word| is_option(&word)) {
+        if matches!(builtin, "declare" | "typeset") && operands.is_empty() {
             self.program(&["env".into()], world, None, None);
         }
-        for word in arguments.iter().skip_while(is_option) {
+        for word in operands {
             let (name, value) = match word.start().split_once('=') {
                 Some((name, _)) if !word.splits() => (name, Some(word.after(name.len() + 1))),
                 _ => (word.text().unwrap_or_default(), None),
@@ -150,6 +151,5 @@ impl Analysis<'_> {
 }
 
 pub(super) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_char)
 }
