@@ -59,3 +59,15 @@ fn guard_passes_no_other_spelling_of_what_it_stops() {
         assert_eq!(sandbox.effect_of(line), "ask", "{line}");
     }
 }
+
+#[test]
+fn guard_asks_for_the_whole_environment_and_passes_one_variable() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["policy", "init", "guard"]).ok();
+    for line in ["export --", "local -p", "printenv --null", "printenv --", "printenv --null $(cat names)"] {
+        assert_eq!(sandbox.effect_of(line), "ask", "{line}");
+    }
+    for line in ["export CI=1", "printenv HOME", "printenv --null HOME"] {
+        assert_eq!(sandbox.effect_of(line), "pass", "{line}");
+    }
+}

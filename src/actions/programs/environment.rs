@@ -8,6 +8,11 @@ pub(super) fn printed(it: &mut Invocation) -> Word {
     it.run_command(&["env".into()], None)
 }
 
+/// Only a name that is spelled out narrows it: any other word may turn out to be an option, or nothing.
+pub(super) fn printenv(it: &mut Invocation) -> Word {
+    if it.parsed.operands.iter().all(|name| name.start().is_empty()) { printed(it) } else { Word::ANY }
+}
+
 /// Among the letters that `ps` takes without a dash, `e` adds each process's environment. On macOS `-E` does.
 pub(super) fn ps(it: &mut Invocation) -> Word {
     let mut words = it.parsed.operands.iter().map(Word::start);

@@ -65,8 +65,8 @@ impl Analysis<'_> {
         if options.contains(|option| !"-xrapg".contains(option)) {
             self.unknown(format!("{builtin} -{options} changes what a variable means"));
         }
-        // With no name it prints every variable.
-        if matches!(builtin, "declare" | "typeset") && operands.is_empty() {
+        // With no name it prints every variable of its kind.
+        if operands.is_empty() {
             self.program(&["env".into()], world, None, None);
         }
         for word in operands {

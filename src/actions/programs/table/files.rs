@@ -13,8 +13,9 @@ const WRITER: Row = Row { operands: &[Write], ..STRANGER };
 pub(super) const ROWS: &[Row] = &[
     // Their operands are no files, or the shell's walk has dealt with them.
     Row { names: "echo printf test [ cd pushd popd export set read", style: Style::Ordered, ..TEXT },
-    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname printenv pgrep pkill kill killall \
+    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname pgrep pkill kill killall \
                   uptime free tput clear getconf locale sw_vers arch", ..TEXT },
+    Row { names: "printenv", also: Some(environment::printenv), ..TEXT },
     Row { names: "ps", also: Some(environment::ps),
           options: &[(Flag, "-E"), (Text, "-o|--format -O -p|--pid --ppid -q -u|--user -U|--User -g|--group -G|--Group -C -s -t --sort")], ..TEXT },
     Row { names: "pwd", also: Some(prints::pwd), ..TEXT },
