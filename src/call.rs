@@ -1,7 +1,7 @@
 //! A tool call in the one form that every host is translated to.
 
+use ring::digest::{Context as Digest, SHA256};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 use crate::actions::Scene;
 use crate::text::text_enum;
@@ -145,11 +145,11 @@ impl Call {
     }
 
     /// Equal for two calls of one tool with one input, whatever the order of their keys.
-    pub fn fingerprint(&self) -> [u8; 32] {
-        let mut digest = Sha256::new();
+    pub fn fingerprint(&self) -> Vec<u8> {
+        let mut digest = Digest::new(&SHA256);
         feed(&mut digest, b't', self.tool.name.as_bytes());
         feed_object(&mut digest, &self.input);
-        digest.finalize().into()
+        digest.finish().as_ref().to_vec()
     }
 }
 
@@ -157,13 +157,13 @@ pub(crate) fn shell_input(command: &str) -> Input {
     Input::from_iter([("command".to_owned(), command.into())])
 }
 
-fn feed(digest: &mut Sha256, tag: u8, bytes: &[u8]) {
-    digest.update([tag]);
-    digest.update((bytes.len() as u64).to_le_bytes());
+fn feed(digest: &mut Digest, tag: u8, bytes: &[u8]) {
+    digest.update(&[tag]);
+    digest.update(&(bytes.len() as u64).to_le_bytes());
     digest.update(bytes);
 }
 
-fn feed_object(digest: &mut Sha256, object: &Input) {
+fn feed_object(digest: &mut Digest, object: &Input) {
     let mut fields: Vec<_> = object.iter().collect();
     fields.sort_by_key(|(key, _)| *key);
     feed(digest, b'{', &(fields.len() as u64).to_le_bytes());
@@ -173,7 +173,7 @@ fn feed_object(digest: &mut Sha256, object: &Input) {
     }
 }
 
-fn feed_value(digest: &mut Sha256, value: &Value) {
+fn feed_value(digest: &mut Digest, value: &Value) {
     match value {
         Value::Object(object) => feed_object(digest, object),
         Value::Array(items) => {

@@ -2,8 +2,8 @@
 
 mod text;
 
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::call::Input;
 pub(crate) use text::credentials;
@@ -36,7 +36,7 @@ pub(crate) fn input(input: &Input) -> Input {
 fn field(key: &str, value: &Value) -> Value {
     match value {
         Value::String(text) if CONTENTS.contains(&key) || text.len() > LONGEST_TEXT && key != "command" => {
-            json!({ "length": text.len(), "sha256": hex::encode(Sha256::digest(text)) })
+            json!({ "length": text.len(), "sha256": hex::encode(digest(&SHA256, text.as_bytes())) })
         }
         Value::String(text) => credentials(text).into(),
         Value::Array(items) => {

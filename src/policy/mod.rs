@@ -13,7 +13,7 @@ mod rule;
 use std::path::Path;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 pub(crate) use command::{is_option, words};
 pub(crate) use decide::{Decision, Effect, Match};
@@ -77,7 +77,7 @@ impl Source {
     }
 
     pub fn digest(&self) -> String {
-        hex::encode(Sha256::digest(&self.text))
+        hex::encode(digest(&SHA256, self.text.as_bytes()))
     }
 }
 

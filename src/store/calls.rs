@@ -53,7 +53,7 @@ pub(crate) enum Prior {
 /// A call, made ready for its row before the database is locked.
 pub(super) struct Entry<'c> {
     pub call: &'c Call,
-    pub fingerprint: [u8; 32],
+    pub fingerprint: Vec<u8>,
     cwd: String,
     masked: String,
     stamp: Option<&'c Stamp>,
