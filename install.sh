@@ -3,7 +3,7 @@
 #
 #   ./install.sh [FLAGS]    FLAGS go to `askgate install`, such as --observe or --ask wait
 #
-# The binary goes to $ASKGATE_BIN_DIR, by default ~/.local/bin.
+# The two binaries go to $ASKGATE_BIN_DIR, by default ~/.local/bin.
 set -eu
 
 if ! command -v cargo >/dev/null; then
@@ -18,9 +18,11 @@ built=$("$checkout/scripts/build-release")
 folder=${ASKGATE_BIN_DIR:-$HOME/.local/bin}
 mkdir -p "$folder"
 # Renamed into place, so that a session that is running never finds half a binary.
-cp "$built" "$folder/askgate.new"
-mv -f "$folder/askgate.new" "$folder/askgate"
-echo "Installed $folder/askgate."
+for binary in askgate-hook askgate; do
+    cp "$built/$binary" "$folder/$binary.new"
+    mv -f "$folder/$binary.new" "$folder/$binary"
+done
+echo "Installed askgate and askgate-hook in $folder."
 
 "$folder/askgate" install "$@"
 

@@ -21,25 +21,27 @@ const PEERS: [(&str, &str); 2] = [("rippy", "rippy-cli"), ("longline", "longline
 
 struct Bench {
     sandbox: Sandbox,
-    binary: PathBuf,
 }
 
 fn main() {
     let args: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let (binary, chosen) = match args.split_first() {
+    let (folder, chosen) = match args.split_first() {
         Some((flag, words)) if flag == timing::PEAK_OF => return timing::print_peak_of(words),
         Some(given) => given,
         None => return println!("Run benches/run."),
     };
     let sandbox = Sandbox::new();
     sandbox.write(sandbox.policy(), STANDARD);
-    let bench = Bench { binary: sandbox.home.join("askgate-under-test"), sandbox };
-    fs::copy(binary, &bench.binary).unwrap();
-    println!("{binary}: {:.1} MB", fs::metadata(binary).unwrap().len() as f64 / 1e6);
+    for binary in ["askgate", "askgate-hook"] {
+        let size = fs::copy(format!("{folder}/{binary}"), sandbox.root.join(binary)).unwrap();
+        println!("{folder}/{binary}: {:.1} MB", size as f64 / 1e6);
+    }
+    let bench = Bench { sandbox };
 
     type Section = fn(&Bench);
-    let sections: [(&str, Section); 5] = [
+    let sections: [(&str, Section); 6] = [
         ("peers", Bench::peers),
+        ("events", Bench::events),
         ("scale", Bench::scale),
         ("large", Bench::large),
         ("waiting", Bench::waiting),
@@ -55,7 +57,9 @@ fn main() {
 impl Bench {
     /// With the flags that `install` registers, and a database of this name.
     fn askgate(&self, args: &[&str], db: &str) -> Command {
-        let mut command = self.sandbox.program(&self.binary);
+        let (binary, args) =
+            args.strip_prefix(&["hook"]).map_or(("askgate", args), |flags| ("askgate-hook", flags));
+        let mut command = self.sandbox.program(self.sandbox.root.join(binary));
         command
             .args(args)
             .arg("--db")
@@ -108,6 +112,26 @@ impl Bench {
             }
         }
         race("Three commands in a line", ROUNDS, contenders);
+    }
+
+    /// What the client waits for around one call: these three hooks, one after the other.
+    fn events(&self) {
+        let before = self.shell_call();
+        let after = self.sandbox.event("PostToolUse", "{id}", "Bash", before["tool_input"].clone());
+        let batch = json!({ "hook_event_name": "PostToolBatch", "session_id": "session", "tool_calls": [{ "tool_use_id": "{id}" }] });
+        // With a pause, no process is left from the call before, and each hook must read SQLite's log.
+        for (title, rounds, pause) in [("Calls in a burst", ROUNDS, 0), ("Calls 250 ms apart", 200, 250)] {
+            let hook = |name, event| self.hook(name, "events.db", &[], event);
+            let silent = |name, event| Contender { expected: "", ..hook(name, event) };
+            let contenders = vec![
+                self.cat(&before),
+                hook("PreToolUse", &before),
+                silent("PostToolUse", &after),
+                silent("PostToolBatch", &batch),
+            ];
+            let ratios = timing::relay(title, rounds, Duration::from_millis(pause), contenders);
+            println!("  {:<62}{:>8.2}", "all three", ratios[1..].iter().sum::<f64>());
+        }
     }
 
     fn scale(&self) {

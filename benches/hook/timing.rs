@@ -20,10 +20,10 @@ pub struct Contender {
 }
 
 impl Contender {
-    fn run(&mut self) -> Duration {
-        let event = self.event.replacen("{id}", &format!("toolu_{:x}", ulid::Ulid::generate().random()), 1);
-        let (elapsed, output) = timed(&mut self.command, event.as_bytes());
-        assert!(output.contains(self.expected), "{} printed {output:.300}", self.name);
+    fn run(&mut self, id: &str) -> Duration {
+        let (elapsed, output) = timed(&mut self.command, self.event.replacen("{id}", id, 1).as_bytes());
+        let is_right = output.contains(self.expected) && output.is_empty() == self.expected.is_empty();
+        assert!(is_right, "{} printed {output:.300}", self.name);
         elapsed
     }
 }
@@ -49,16 +49,38 @@ fn timed(command: &mut Command, stdin: &[u8]) -> (Duration, String) {
     (start.elapsed(), output)
 }
 
-/// Prints a line for each contender, with its median as a multiple of the first one's.
+/// Each round starts with another contender.
 pub fn race(title: &str, rounds: usize, mut contenders: Vec<Contender>) {
     let mut times = vec![Vec::new(); contenders.len()];
     for round in 0..WARM_UP + rounds {
         for turn in 0..contenders.len() {
             let index = (round + turn) % contenders.len();
-            let elapsed = contenders[index].run();
-            times[index].extend((round >= WARM_UP).then_some(elapsed));
+            times[index].push(contenders[index].run(&new_id()));
         }
     }
+    report(title, &contenders, times);
+}
+
+/// Each round runs the contenders in their order, with one id, after a pause.
+pub fn relay(title: &str, rounds: usize, pause: Duration, mut contenders: Vec<Contender>) -> Vec<f64> {
+    let mut times = vec![Vec::new(); contenders.len()];
+    for id in (0..WARM_UP + rounds).map(|_| new_id()) {
+        std::thread::sleep(pause);
+        // Or the first contender alone would pay for waking the processor.
+        contenders[0].run(&id);
+        contenders.iter_mut().zip(&mut times).for_each(|(contender, times)| times.push(contender.run(&id)));
+    }
+    report(title, &contenders, times)
+}
+
+fn new_id() -> String {
+    format!("toolu_{:x}", ulid::Ulid::generate().random())
+}
+
+/// Prints a line for each contender, and returns their medians as multiples of the first one's.
+fn report(title: &str, contenders: &[Contender], mut times: Vec<Vec<Duration>>) -> Vec<f64> {
+    times.iter_mut().for_each(|times| drop(times.drain(..WARM_UP)));
+    let rounds = times[0].len();
     println!(
         "\n{:<44}{:>10}{:>10}{:>8}{:>10}",
         format!("{title}, {rounds} rounds"),
@@ -77,6 +99,7 @@ pub fn race(title: &str, rounds: usize, mut contenders: Vec<Contender>) {
             median / baseline
         );
     }
+    times.iter_mut().map(|times| percentile(times, 50) / baseline).collect()
 }
 
 /// In milliseconds.

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: askgate::fuzz::init(), |input: &[u8]| askgate::fuzz::hook_input(input));
+libfuzzer_sys::fuzz_target!(init: askgate_fuzz::init(), |input: &[u8]| askgate_fuzz::hook_input(input));

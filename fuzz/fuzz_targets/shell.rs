@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: askgate::fuzz::init(), |input: &str| askgate::fuzz::shell(input));
+libfuzzer_sys::fuzz_target!(init: askgate_fuzz::init(), |input: &str| askgate_fuzz::shell(input));

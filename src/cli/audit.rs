@@ -4,15 +4,14 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, ensure};
+use askgate_gate::{Audit, AuditFilter, AuditRecord, Files, Stats, Time, roughly};
 use clap::{Args, Subcommand};
 use comfy_table::Cell;
 use jiff::SignedDuration;
 
+use super::Exit;
 use super::output::{self, FOLLOW_POLL, cell, effect_cell};
-use super::{Outcome, view};
-use crate::files::Files;
-use crate::store::{AuditFilter, AuditRecord, Stats, Store};
-use crate::time::{Time, roughly};
+use crate::view;
 
 /// A table is held in memory to be laid out, and read by a person.
 const TABLE_ROWS: u32 = 50;
@@ -24,7 +23,7 @@ const COLUMNS: [(&str, u16); 6] =
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-pub(super) struct Audit {
+pub(super) struct AuditCommand {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -57,24 +56,24 @@ struct Prune {
     json: bool,
 }
 
-impl Audit {
-    pub fn run(self, files: &Files) -> Result<Outcome> {
-        let store = if self.follow { Store::open(&files.db)? } else { Store::open_or_empty(&files.db)? };
+impl AuditCommand {
+    pub fn run(self, files: &Files) -> Result<Exit> {
+        let audit = if self.follow { Audit::open(&files.db)? } else { Audit::open_or_empty(&files.db)? };
         match &self.command {
-            Some(Command::Prune(prune)) => prune.run(&store)?,
-            None if self.follow => self.follow(&store)?,
-            None if self.stats && self.json => output::json(&store.stats(&self.filter, Time::now())?)?,
-            None if self.stats => summary(&store.stats(&self.filter, Time::now())?)?,
-            None if self.json => store.audit(&self.filter, Time::now(), |record| output::json(&record))?,
-            None => self.table(&store)?,
+            Some(Command::Prune(prune)) => prune.run(&audit)?,
+            None if self.follow => self.follow(&audit)?,
+            None if self.stats && self.json => output::json(&audit.stats(&self.filter, Time::now())?)?,
+            None if self.stats => summary(&audit.stats(&self.filter, Time::now())?)?,
+            None if self.json => audit.list(&self.filter, Time::now(), |record| output::json(&record))?,
+            None => self.table(&audit)?,
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 
-    fn table(mut self, store: &Store) -> Result<()> {
+    fn table(mut self, audit: &Audit) -> Result<()> {
         self.filter.limit.get_or_insert(TABLE_ROWS);
         let mut rows = Vec::new();
-        store.audit(&self.filter, Time::now(), |record| {
+        audit.list(&self.filter, Time::now(), |record| {
             rows.push(row(&record));
             Ok(())
         })?;
@@ -84,7 +83,7 @@ impl Audit {
         output::table(&COLUMNS.map(|(title, _)| title), rows)
     }
 
-    fn follow(mut self, store: &Store) -> Result<()> {
+    fn follow(mut self, audit: &Audit) -> Result<()> {
         if self.filter.since.is_none() {
             self.filter.limit.get_or_insert(BACKLOG);
         }
@@ -96,21 +95,21 @@ impl Audit {
             |record| if self.json { output::json(&record) } else { output::row(&widths, row(&record)) };
         let mut bookmark = None;
         loop {
-            bookmark = Some(store.follow_audit(&self.filter, bookmark.as_ref(), Time::now(), print)?);
+            bookmark = Some(audit.follow(&self.filter, bookmark.as_ref(), Time::now(), print)?);
             thread::sleep(FOLLOW_POLL);
         }
     }
 }
 
 impl Prune {
-    fn run(&self, store: &Store) -> Result<()> {
+    fn run(&self, audit: &Audit) -> Result<()> {
         let (cutoff, now) = (self.older_than, Time::now());
         ensure!(
             cutoff <= now,
             "{} has not come yet; to prune every call, give --older-than 0s",
             cutoff.local()
         );
-        let pruned = store.prune(cutoff, now)?;
+        let pruned = audit.prune(cutoff, now)?;
         if self.json {
             return output::json(&pruned);
         }

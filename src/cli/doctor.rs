@@ -1,14 +1,14 @@
 //! `doctor`.
 
 use anyhow::Result;
+use askgate_gate::Files;
+use askgate_hosts::environment;
+use askgate_policy::Effect;
 use clap::Args;
 
-use super::Outcome;
+use super::Exit;
 use super::output::{self, cell, effect_cell};
-use crate::actions::Scene;
 use crate::doctor::{self, Check, Level};
-use crate::files::Files;
-use crate::policy::Effect;
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -18,18 +18,14 @@ pub(super) struct Doctor {
 }
 
 impl Doctor {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
-        let checks = doctor::examine(files, &Scene::here(None)?)?;
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let checks = doctor::examine(files, &environment(None)?)?;
         if self.json {
             checks.iter().try_for_each(output::json)?;
         } else {
             output::table(&[], checks.iter().flat_map(rows))?;
         }
-        Ok(if checks.iter().any(|check| check.level == Level::Fail) {
-            Outcome::Objected
-        } else {
-            Outcome::Done
-        })
+        Ok(if checks.iter().any(|check| check.level == Level::Fail) { Exit::Failure } else { Exit::Success })
     }
 }
 

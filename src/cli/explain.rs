@@ -1,16 +1,17 @@
 //! `explain`, and the same account of a call in `show`.
 
 use anyhow::Result;
+use askgate_authoring::{Proposal, propose};
+use askgate_gate::{Files, Judge};
+use askgate_hosts::claude_code::tools;
+use askgate_hosts::environment;
+use askgate_policy::{Call, Effect, Explanation, Input, Match};
 use clap::Args;
 use serde_json::json;
 
+use super::Exit;
 use super::output::{self, cell, effect_cell};
-use super::{Outcome, view};
-use crate::actions::Scene;
-use crate::call::{Call, Input, Tool, shell_input};
-use crate::files::Files;
-use crate::gate::Gate;
-use crate::policy::{Effect, Judgement, Match, Proposal, propose};
+use crate::view;
 
 #[derive(Args)]
 pub(super) struct Explain {
@@ -23,36 +24,36 @@ pub(super) struct Explain {
     /// That tool's input, a JSON object
     #[arg(long, value_name = "JSON", requires = "tool", value_parser = |text: &str| serde_json::from_str::<Input>(text))]
     input: Option<Input>,
-    /// Print the judgement as one JSON object
+    /// Print the explanation as one JSON object
     #[arg(long)]
     json: bool,
 }
 
 impl Explain {
-    pub fn run(self, files: Files) -> Result<Outcome> {
-        let input = self.command.as_deref().map(shell_input).or(self.input).unwrap_or_default();
-        let call = Call::hypothetical(
-            Tool::named(self.tool.as_deref().unwrap_or("Bash")),
-            input,
-            Scene::here(None)?,
-        );
-        let gate = Gate::for_reading(files)?;
+    pub fn run(self, files: Files) -> Result<Exit> {
+        let call = match self.tool {
+            Some(tool) => Call {
+                tool: tools::named(&tool),
+                input: self.input.unwrap_or_default(),
+                env: environment(None)?,
+            },
+            None => tools::shell_call(&self.command.unwrap_or_default(), environment(None)?),
+        };
+        let judge = Judge::open(files)?;
         if self.json {
-            print_json(&gate, &call)?
+            print_json(&judge, &call)?
         } else {
-            print(&gate, &call)?
+            print(&judge, &call)?
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }
 
-pub(super) fn print(gate: &Gate, call: &Call) -> Result<()> {
-    let layers = gate.layers(&call.scene)?;
-    let Judgement { decision, stamp, actions } = gate.judge(&layers, call)?;
+pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
+    let layers = judge.layers(&call.env)?;
+    let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
     let rows: Vec<_> = view::actions(&layers, call, &actions)
-        .map(|ruling| {
-            vec![effect_cell(ruling.effect, ruling.verdict), cell(ruling.rule), cell(ruling.action)]
-        })
+        .map(|row| vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.action)])
         .collect();
     if !rows.is_empty() {
         output::table(&["EFFECT", "RULE", "ACTION"], rows)?;
@@ -62,7 +63,7 @@ pub(super) fn print(gate: &Gate, call: &Call) -> Result<()> {
     let grounds = view::grounds(decision.rule_id.as_deref(), decision.reason_code.as_deref());
     output::line(format!(
         "Outcome: {}, by {grounds} in {}, version {}",
-        decision.effect, stamp.name, stamp.version
+        decision.effect, revision.name, revision.version
     ))?;
     match decision.effect {
         Effect::Deny => decision.advice.map_or(Ok(()), output::line),
@@ -82,9 +83,9 @@ pub(super) fn print(gate: &Gate, call: &Call) -> Result<()> {
     }
 }
 
-fn print_json(gate: &Gate, call: &Call) -> Result<()> {
-    let layers = gate.layers(&call.scene)?;
-    let Judgement { decision, stamp, actions } = gate.judge(&layers, call)?;
+fn print_json(judge: &Judge, call: &Call) -> Result<()> {
+    let layers = judge.layers(&call.env)?;
+    let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
     let findings: Vec<_> = (layers.findings(call, &actions).iter())
         .map(|found| {
             let (effect, rule_id, how) = found
@@ -102,8 +103,8 @@ fn print_json(gate: &Gate, call: &Call) -> Result<()> {
         "effect": decision.effect,
         "rule_id": decision.rule_id,
         "reason_code": decision.reason_code,
-        "policy": stamp.name,
-        "policy_version": stamp.version,
+        "policy": revision.name,
+        "policy_version": revision.version,
         "actions": findings,
         "would_allow": would_allow,
     }))

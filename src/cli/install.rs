@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use askgate_analysis::Environment;
+use askgate_authoring::{Draft, counted, read_denies};
+use askgate_common::{files, text};
+use askgate_gate::{Files, process};
+use askgate_hosts::claude_code::AskMode;
+use askgate_hosts::claude_code::setup::{Client, HookCommand, Scope, Settings};
+use askgate_hosts::{FileFlags, environment};
+use askgate_policy::{STANDARD, Source};
 use clap::Args;
 
-use super::{Outcome, Places, output};
-use crate::actions::Scene;
-use crate::authoring::{Draft, counted, read_denies};
-use crate::files::{self, Files};
-use crate::hosts::claude_code::Way;
-use crate::policy::{Source, Starter};
-use crate::setup::{Client, HookCommand, Scope, Settings};
-use crate::{process, text};
+use super::{Exit, output};
 
 #[derive(Args)]
 struct Target {
@@ -53,11 +54,11 @@ impl Target {
     }
 
     /// The other scopes that have the hook, with their files.
-    fn elsewhere(&self, scene: &Scene) -> Vec<(Scope, Settings)> {
+    fn elsewhere(&self, env: &Environment) -> Vec<(Scope, Settings)> {
         // In the home folder, the project's settings are the user's.
-        let real = |scope: Scope| scene.disk.resolve(&scope.file(scene)).real;
+        let real = |scope: Scope| env.resolve(&scope.file(env)).real;
         let others = Scope::ALL.into_iter().filter(|other| real(*other) != real(self.scope()));
-        let read = others.filter_map(|scope| Some((scope, Settings::read(&scope.file(scene)).ok()?)));
+        let read = others.filter_map(|scope| Some((scope, Settings::read(&scope.file(env)).ok()?)));
         read.filter(|(_, settings)| !settings.registrations().is_empty()).collect()
     }
 }
@@ -72,17 +73,17 @@ pub(super) struct Install {
     target: Target,
     /// How an ask reaches a person [default: dialog if the client is attended, else wait]
     #[arg(long, value_name = "WAY", ignore_case = true)]
-    ask: Option<Way>,
+    ask: Option<AskMode>,
     /// Judge and audit every call but enforce nothing, to try a policy at no risk
     #[arg(long)]
     observe: bool,
 }
 
 impl Install {
-    pub fn run(mut self, places: &Places) -> Result<Outcome> {
-        let (scene, scope) = (Scene::here(None)?, self.target.scope());
-        let mut settings = Settings::read(&scope.file(&scene))?;
-        let files = &self.keep_choices(&settings, places, &scene)?;
+    pub fn run(mut self, places: &FileFlags) -> Result<Exit> {
+        let (env, scope) = (environment(None)?, self.target.scope());
+        let mut settings = Settings::read(&scope.file(&env))?;
+        let files = &self.keep_choices(&settings, places, &env)?;
         let locked_away = [&files.policy, &files.db].into_iter().find(|file| process::is_roots_by_sudo(file));
         if let (Scope::Managed, Some(file)) = (scope, locked_away) {
             anyhow::bail!(
@@ -90,7 +91,7 @@ impl Install {
                 file.display()
             );
         }
-        if let Some((other, there)) = self.target.elsewhere(&scene).first() {
+        if let Some((other, there)) = self.target.elsewhere(&env).first() {
             let (path, cure) = (there.path.display(), uninstall_command(*other));
             anyhow::bail!(
                 "askgate is already registered in {path}, and would judge each call twice; to move it, first run `{cure}`"
@@ -98,17 +99,17 @@ impl Install {
         }
         // A broken policy would block every call from now on.
         let policy = Source::read_if_present(&files.policy)?;
-        let starter = || Source { name: "the standard policy".into(), text: Starter::Standard.text().into() };
+        let starter = || Source { name: "the standard policy".into(), text: STANDARD.into() };
         let draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
 
         let command = self.command(files, scope)?;
         settings.register(&command)?;
         // The client would enforce them, and an observer enforces nothing.
         let rules = if self.observe { &[][..] } else { &draft.document.rules };
-        let (denies, left_out) = read_denies(rules, &scene);
+        let (denies, left_out) = read_denies(rules, &env);
         let added = settings.set_denies(&denies)?;
         if policy.is_none() && !self.target.dry_run {
-            files::replace(&files.policy, Starter::Standard.text())?;
+            files::replace(&files.policy, STANDARD)?;
             output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?;
         }
         self.target.save(
@@ -139,11 +140,11 @@ impl Install {
                 settings.path.display()
             ));
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 
     /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
-    fn keep_choices(&mut self, settings: &Settings, places: &Places, scene: &Scene) -> Result<Files> {
+    fn keep_choices(&mut self, settings: &Settings, places: &FileFlags, env: &Environment) -> Result<Files> {
         let (mut files, hooks) = (places.locate()?, settings.registrations());
         // A project's settings may be a stranger's.
         let is_own = matches!(self.target.scope(), Scope::User | Scope::Managed);
@@ -165,7 +166,7 @@ impl Install {
             [("--policy", &places.policy, &mut files.policy), ("--db", &places.db, &mut files.db)]
         {
             if let Some(earlier) = kept(flag, given.is_some() || has_home, file) {
-                *file = scene.absolute(earlier, &scene.cwd);
+                *file = env.absolute(earlier);
             }
         }
         Ok(files)
@@ -182,7 +183,12 @@ impl Install {
         args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
         args.extend(self.observe.then(|| "--observe".to_owned()));
         args.extend(["--registered-in".to_owned(), scope.to_string()]);
-        Ok(HookCommand { program: text(&std::env::current_exe()?)?, args, client: Client::detect() })
+        let this = std::env::current_exe()?;
+        let hook = Some(this.with_file_name("askgate-hook")).filter(|hook| hook.is_file());
+        if hook.is_none() {
+            text::warn("askgate-hook is not beside askgate, so the slower `askgate hook` is registered");
+        }
+        Ok(HookCommand { program: text(&hook.unwrap_or(this))?, args, client: Client::detect() })
     }
 }
 
@@ -193,19 +199,19 @@ pub(super) struct Uninstall {
 }
 
 impl Uninstall {
-    pub fn run(&self) -> Result<Outcome> {
-        let scene = Scene::here(None)?;
-        let mut settings = Settings::read(&self.target.scope().file(&scene))?;
+    pub fn run(&self) -> Result<Exit> {
+        let env = environment(None)?;
+        let mut settings = Settings::read(&self.target.scope().file(&env))?;
         settings.unregister();
         settings.set_denies(&[])?;
         self.target.save(&settings, "Removed the hook from")?;
-        for (scope, there) in self.target.elsewhere(&scene) {
+        for (scope, there) in self.target.elsewhere(&env) {
             text::warn(format!(
                 "the hook is still in {}; `{}` removes it",
                 there.path.display(),
                 uninstall_command(scope)
             ));
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }

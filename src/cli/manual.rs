@@ -5,17 +5,17 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Cli, Outcome, output};
+use super::{Cli, Exit, output};
 
-pub(super) fn completions(shell: clap_complete::Shell) -> Result<Outcome> {
+pub(super) fn completions(shell: clap_complete::Shell) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "askgate", &mut script);
     output::document(&String::from_utf8(script)?)?;
-    Ok(Outcome::Done)
+    Ok(Exit::Success)
 }
 
 /// One page, with a section for each command.
-pub(super) fn man() -> Result<Outcome> {
+pub(super) fn man() -> Result<Exit> {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
     let (top, mut page) = (Man::new(root.clone()), Vec::new());
@@ -28,7 +28,7 @@ pub(super) fn man() -> Result<Outcome> {
     sections.control("SH", ["COMMANDS"]);
     root.get_subcommands().for_each(|command| describe(command, &mut sections));
     output::document(&(String::from_utf8(page)? + &sections.render()))?;
-    Ok(Outcome::Done)
+    Ok(Exit::Success)
 }
 
 fn describe(command: &Command, page: &mut Roff) {

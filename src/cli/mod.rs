@@ -9,64 +9,23 @@ mod output;
 mod policy;
 mod queue;
 mod schemas;
-pub(crate) mod view;
 
-use std::env;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use askgate_common::text;
+use askgate_gate::Choice;
+use askgate_hosts::{FileFlags, agent_sdk, claude_code, managed_agents};
+use clap::{Parser, Subcommand};
 
-use crate::files::Files;
-use crate::hosts::{agent_sdk, claude_code, managed_agents};
-use crate::store::Choice;
-
-/// A permission gate for Claude agents: one policy, one approval queue, one audit
+/// A permission gate for coding agents: one policy, one approval queue, one audit
 #[derive(Parser)]
 #[command(version, after_help = "Example:\n  askgate explain 'git push --force'")]
 struct Cli {
     #[command(flatten)]
-    places: Places,
+    places: FileFlags,
     #[command(subcommand)]
     command: Command,
-}
-
-// `hook` by itself. Setting up the other commands would be felt on every call.
-#[derive(Parser)]
-struct HookAlone {
-    #[command(flatten)]
-    places: Places,
-    #[command(flatten)]
-    options: claude_code::Options,
-}
-
-impl Cli {
-    fn read() -> Self {
-        let mut args = env::args_os().skip(1).peekable();
-        let is_hook = args.peek().is_some_and(|command| command == "hook");
-        match is_hook.then(|| HookAlone::try_parse_from(args)) {
-            Some(Ok(HookAlone { places, options })) => Self { places, command: Command::Hook(options) },
-            _ => Self::parse(),
-        }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Files")]
-struct Places {
-    /// The policy [default: policy.json in $ASKGATE_HOME or the config folder]
-    #[arg(long, global = true, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// The database [default: askgate.db in $ASKGATE_HOME or the data folder]
-    #[arg(long, global = true, value_name = "FILE")]
-    db: Option<PathBuf>,
-}
-
-impl Places {
-    fn locate(&self) -> Result<Files> {
-        Files::locate(self.policy.as_deref(), self.db.as_deref())
-    }
 }
 
 // Deferred, so that a command builds the arguments of no other.
@@ -93,7 +52,7 @@ enum Command {
     Approve(queue::Approve),
     /// Refuse a waiting call
     #[command(after_help = "Example:\n  askgate deny 7QK2MD --message 'Push to a branch instead.'")]
-    Deny(queue::Answer),
+    Deny(queue::ReviewArgs),
     /// Watch and answer requests in a full-screen list
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
@@ -101,7 +60,7 @@ enum Command {
     #[command(
         after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --project shop --tool 'mcp__*' --stats"
     )]
-    Audit(audit::Audit),
+    Audit(audit::AuditCommand),
     /// Say how a call would be judged, and why; nothing is recorded
     #[command(after_help = "Example:\n  askgate explain 'cd sub && rm -fr .'")]
     Explain(explain::Explain),
@@ -132,34 +91,32 @@ enum Command {
 /// How a command ended, if not with an error.
 #[must_use]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
-    Done,
+enum Exit {
+    Success,
     /// A finding or a refusal, which the command has reported itself.
-    Objected,
+    Failure,
 }
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
-    // Past a limit on file size, a write should fail and be reported, not kill the process.
-    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    crate::actions::hush_parser();
-    let Cli { places, command } = Cli::read();
+    askgate_hosts::prepare_process();
+    let Cli { places, command } = Cli::parse();
     match run(command, &places) {
         Ok(code) => code,
         Err(why) if output::has_lost_reader(&why) => ExitCode::SUCCESS,
         Err(why) => {
-            crate::text::warn(format!("{why:#}"));
+            text::warn(format!("{why:#}"));
             ExitCode::FAILURE
         }
     }
 }
 
-fn run(command: Command, places: &Places) -> Result<ExitCode> {
+fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
     let files = || places.locate();
     let outcome = match command {
-        Command::Hook(options) => return Ok(claude_code::hook(&options, files)),
-        Command::CanUseTool(options) => agent_sdk::serve(&options, files).map(|()| Outcome::Done),
-        Command::ManagedAgents(options) => managed_agents::serve(&options, files()?).map(|()| Outcome::Done),
+        Command::Hook(options) => return Ok(claude_code::hook(&options, places)),
+        Command::CanUseTool(options) => agent_sdk::serve(&options, places).map(|()| Exit::Success),
+        Command::ManagedAgents(options) => managed_agents::serve(&options, files()?).map(|()| Exit::Success),
         Command::Schemas(command) => command.run(&files()?),
         Command::Install(install) => install.run(places),
         Command::Uninstall(uninstall) => uninstall.run(),
@@ -170,10 +127,10 @@ fn run(command: Command, places: &Places) -> Result<ExitCode> {
         Command::Show(show) => show.run(files()?),
         Command::Approve(approve) => approve.run(&files()?),
         Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
-        Command::Inbox => crate::inbox::run(files()?).map(|()| Outcome::Done),
+        Command::Inbox => crate::inbox::run(files()?).map(|()| Exit::Success),
         Command::Audit(audit) => audit.run(&files()?),
         Command::Explain(explain) => explain.run(files()?),
         Command::Policy(command) => command.run(files()?),
     };
-    Ok(if outcome? == Outcome::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if outcome? == Exit::Success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,11 +4,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
+use askgate_common::text::{visible, visible_json};
+use askgate_policy::Effect;
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Table, presets};
 use serde::Serialize;
-
-use crate::policy::Effect;
-use crate::text::{visible, visible_json};
 
 /// How often `--follow` looks for news.
 pub(super) const FOLLOW_POLL: Duration = Duration::from_millis(100);

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::thread;
 
 use anyhow::Result;
+use askgate_common::text;
+use askgate_gate::{
+    Approvals, Choice, Files, Judge, Request, Review, Settled, Status, Time, process, roughly,
+};
+use askgate_hosts::restore;
 use clap::Args;
 use serde_json::Value;
 
 use super::output::{self, FOLLOW_POLL, cell};
-use super::{Outcome, explain, view};
-use crate::files::Files;
-use crate::gate::Gate;
-use crate::store::{Choice, Reply, Request, Settled, Status, Store};
-use crate::time::{Time, roughly};
-use crate::{process, text};
+use super::{Exit, explain};
+use crate::view;
 
 #[derive(Args)]
 pub(super) struct Pending {
@@ -26,14 +27,15 @@ pub(super) struct Pending {
 }
 
 impl Pending {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
-        let store = if self.follow { Store::open(&files.db)? } else { Store::open_or_empty(&files.db)? };
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let approvals =
+            if self.follow { Approvals::open(&files.db)? } else { Approvals::open_or_empty(&files.db)? };
         if self.follow {
-            store.watch()?;
+            approvals.watch()?;
         }
         let mut printed = HashSet::new();
         loop {
-            let pending = store.pending(Time::now())?;
+            let pending = approvals.pending(Time::now())?;
             let new: Vec<&Request> =
                 pending.iter().filter(|request| !printed.contains(&request.record.id)).collect();
             match (self.json, new.is_empty()) {
@@ -43,7 +45,7 @@ impl Pending {
                 (false, true) => {}
             }
             if !self.follow {
-                return Ok(Outcome::Done);
+                return Ok(Exit::Success);
             }
             printed = pending.into_iter().map(|request| request.record.id).collect();
             thread::sleep(FOLLOW_POLL);
@@ -71,16 +73,16 @@ pub(super) struct Show {
 }
 
 impl Show {
-    pub fn run(&self, files: Files) -> Result<Outcome> {
-        let gate = Gate::for_reading(files)?;
-        let request = gate.store.request(&self.id, Time::now())?;
+    pub fn run(&self, files: Files) -> Result<Exit> {
+        let approvals = Approvals::open_or_empty(&files.db)?;
+        let request = approvals.find(&self.id, Time::now())?;
         if self.json {
             output::json(&request.record)?;
-            return Ok(Outcome::Done);
+            return Ok(Exit::Success);
         }
 
         let record = &request.record;
-        let is_unheard = record.status == Status::Pending && !gate.store.is_awaited(&request)?;
+        let is_unheard = record.status == Status::Pending && !approvals.is_awaited(&request)?;
         let facts = [
             ("Request", Some(record.id.clone())),
             (
@@ -107,40 +109,41 @@ impl Show {
             let text = if let Value::String(text) = value {
                 text.clone()
             } else {
-                serde_json::to_string_pretty(value)?
+                serde_json::to_string_pretty(&value)?
             };
             // The bar keeps a line of the input from passing for one of askgate's.
             text.split('\n').try_for_each(|line| output::line(format!("  │ {line}")))?;
         }
         output::line("")?;
-        explain::print(&gate, &request.call()?)?;
-        Ok(Outcome::Done)
+        explain::print(&Judge::open(files)?, &restore(request.call())?)?;
+        Ok(Exit::Success)
     }
 }
 
 #[derive(Args)]
 pub(super) struct Approve {
     #[command(flatten)]
-    answer: Answer,
+    answer: ReviewArgs,
     /// Also add the narrowest rules that allow this call to your policy
     #[arg(long)]
     always: bool,
 }
 
 impl Approve {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         if !self.always {
             return self.answer.run(Choice::Allow, files);
         }
-        let mut outcome = Outcome::Done;
+        let mut outcome = Exit::Success;
         for id in &self.answer.ids {
             // Only one who may approve the request gets to write a rule for it.
-            let once = Answer { ids: vec![id.clone()], ..self.answer.clone() }.run(Choice::Allow, files)?;
-            if once == Outcome::Objected {
+            let once =
+                ReviewArgs { ids: vec![id.clone()], ..self.answer.clone() }.run(Choice::Allow, files)?;
+            if once == Exit::Failure {
                 outcome = once;
             } else if let Err(why) = super::policy::allow_always(id, self.answer.json, files) {
                 text::warn(format!("{id} is approved this once, and no rule was added: {why:#}"));
-                outcome = Outcome::Objected;
+                outcome = Exit::Failure;
             }
         }
         Ok(outcome)
@@ -148,7 +151,7 @@ impl Approve {
 }
 
 #[derive(Args, Clone)]
-pub(super) struct Answer {
+pub(super) struct ReviewArgs {
     /// Approval ids, unique starts or ends of them, or tool_use_ids
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
@@ -166,39 +169,39 @@ pub(super) struct Answer {
     json: bool,
 }
 
-impl Answer {
+impl ReviewArgs {
     /// Answers each request that can be, whatever is wrong with the others.
-    pub fn run(&self, choice: Choice, files: &Files) -> Result<Outcome> {
-        let store = Store::open_or_empty(&files.db)?;
+    pub fn run(&self, choice: Choice, files: &Files) -> Result<Exit> {
+        let approvals = Approvals::open_or_empty(&files.db)?;
         let Self { reason_code, message, note, .. } = self;
-        let reply = Reply {
+        let review = Review {
             reason_code: reason_code.clone(),
             message: message.clone(),
             note: note.clone(),
-            ..Reply::new(choice, &process::actor())
+            ..Review::new(choice, &process::actor())
         };
-        let mut outcome = Outcome::Done;
+        let mut outcome = Exit::Success;
         for id in &self.ids {
-            match store.request(id, Time::now()).and_then(|request| {
-                crate::gate::answer(&store, &request, &reply).map(|settled| (request, settled))
+            match approvals.find(id, Time::now()).and_then(|request| {
+                approvals.answer(&request, &review, Time::now()).map(|settled| (request, settled))
             }) {
                 Ok((request, settled)) => outcome = outcome.max(self.report(&request, settled)?),
                 Err(why) => {
                     text::warn(why);
-                    outcome = Outcome::Objected;
+                    outcome = Exit::Failure;
                 }
             }
         }
         Ok(outcome)
     }
 
-    fn report(&self, request: &Request, settled: Settled) -> Result<Outcome> {
+    fn report(&self, request: &Request, settled: Settled) -> Result<Exit> {
         let record = &request.record;
         let (decision, is_awaited) = match settled {
             Settled::Now { decision, is_awaited } => (decision, is_awaited),
             Settled::Already(request) => {
                 text::warn(format!("{} is already settled: {}", record.id, view::standing(&request)));
-                return Ok(Outcome::Objected);
+                return Ok(Exit::Failure);
             }
         };
         if self.json {
@@ -219,6 +222,6 @@ impl Answer {
                 record.expires_at.local()
             ));
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use askgate_common::files;
+use askgate_gate::{Files, Registry, SchemaChange, SchemaRecord};
+use askgate_hosts::claude_code::setup::mcp;
+use askgate_hosts::environment;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::Outcome;
+use super::Exit;
 use super::output::{self, cell};
-use crate::actions::Scene;
-use crate::files::{self, Files};
 use crate::schemas::{self, Catalog};
-use crate::store::{Change, SchemaRecord, Store};
-use crate::time::{self, Time};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -64,7 +64,7 @@ struct Format {
 
 /// One line of the report.
 #[derive(Serialize)]
-struct Finding<'f> {
+struct ReportLine<'f> {
     source: &'f str,
     tool_name: Option<&'f str>,
     status: &'f str,
@@ -72,7 +72,7 @@ struct Finding<'f> {
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
-    let timeout = time::duration(text)?.unsigned_abs();
+    let timeout = askgate_policy::duration(text)?.unsigned_abs();
     if timeout.is_zero() {
         Err("no server answers in no time; choose more than 0s".into())
     } else {
@@ -81,37 +81,37 @@ fn timeout(text: &str) -> Result<Duration, String> {
 }
 
 impl Command {
-    pub fn run(self, files: &Files) -> Result<Outcome> {
+    pub fn run(self, files: &Files) -> Result<Exit> {
         match self {
             Self::Sync(sync) => sync.run(files),
             Self::Add(add) => add.run(files),
             Self::List { json } => {
-                list(&Store::open_or_empty(&files.db)?.schemas()?, json).map(|()| Outcome::Done)
+                list(&Registry::open_or_empty(&files.db)?.schemas()?, json).map(|()| Exit::Success)
             }
         }
     }
 }
 
 impl Sync {
-    fn run(&self, files: &Files) -> Result<Outcome> {
-        let (scene, store) = (Scene::here(None)?, Store::open(&files.db)?);
-        let servers = schemas::servers(&scene)?;
+    fn run(&self, files: &Files) -> Result<Exit> {
+        let (env, store) = (environment(None)?, Registry::open(&files.db)?);
+        let servers = mcp::servers(&env)?;
         if servers.enabled.is_empty() && servers.skipped.is_empty() && !self.format.json {
             output::line("Claude Code has no MCP server configured for this folder.")?;
         }
         let left_out = |server: &str, status, reason| {
-            self.format.print(&Finding {
+            self.format.print(&ReportLine {
                 source: &format!("server {server}"),
                 tool_name: None,
                 status,
                 reason: Some(reason),
             })
         };
-        let mut outcome = Outcome::Done;
-        for (server, catalog) in schemas::ask_all(servers.enabled, &scene, self.timeout)? {
+        let mut outcome = Exit::Success;
+        for (server, catalog) in schemas::ask_all(servers.enabled, &env, self.timeout)? {
             outcome = outcome.max(match catalog {
                 Ok(catalog) => self.format.store(&store, &catalog)?,
-                Err(why) => left_out(&server, "failed", format!("{why:#}")).map(|()| Outcome::Objected)?,
+                Err(why) => left_out(&server, "failed", format!("{why:#}")).map(|()| Exit::Failure)?,
             });
         }
         for (server, reason) in servers.skipped {
@@ -122,52 +122,51 @@ impl Sync {
 }
 
 impl Add {
-    fn run(&self, files: &Files) -> Result<Outcome> {
+    fn run(&self, files: &Files) -> Result<Exit> {
         let (name, text) = if self.file == Path::new("-") {
             ("stdin".to_owned(), io::read_to_string(io::stdin()).context("cannot read stdin")?)
         } else {
             (self.file.display().to_string(), files::read(&self.file)?)
         };
         let catalog = Catalog::parse(&name, &text, self.server.as_deref())?;
-        self.format.store(&Store::open(&files.db)?, &catalog)
+        self.format.store(&Registry::open(&files.db)?, &catalog)
     }
 }
 
 impl Format {
     /// Stores a catalog, and reports what that changed.
-    fn store(&self, store: &Store, catalog: &Catalog) -> Result<Outcome> {
+    fn store(&self, store: &Registry, catalog: &Catalog) -> Result<Exit> {
         let source = catalog.source.as_str();
-        let changes = store.store_schemas(catalog, Time::now())?;
-        for (tool, change) in changes.iter().filter(|(_, change)| self.json || **change != Change::Unchanged)
+        let (usable, all): (Vec<_>, Vec<_>) = (catalog.usable().collect(), catalog.names().collect());
+        let changes = store.store_schemas(source, &usable, catalog.is_complete.then_some(&all))?;
+        for (tool, change) in
+            changes.iter().filter(|(_, change)| self.json || **change != SchemaChange::Unchanged)
         {
-            self.print(&Finding { source, tool_name: Some(tool), status: change.as_str(), reason: None })?;
+            self.print(&ReportLine { source, tool_name: Some(tool), status: change.as_str(), reason: None })?;
         }
-        let mut outcome = Outcome::Done;
+        let mut outcome = Exit::Success;
         for (tool, why) in catalog.rejected() {
-            self.print(&Finding {
+            self.print(&ReportLine {
                 source,
                 tool_name: Some(tool),
                 status: "rejected",
                 reason: Some(why.to_string()),
             })?;
-            outcome = Outcome::Objected;
+            outcome = Exit::Failure;
         }
         if !self.json {
-            let unchanged = changes.values().filter(|change| **change == Change::Unchanged).count();
-            output::line(format!(
-                "{source}: {} stored, {unchanged} of them unchanged",
-                catalog.usable().count()
-            ))?;
+            let unchanged = changes.values().filter(|change| **change == SchemaChange::Unchanged).count();
+            output::line(format!("{source}: {} stored, {unchanged} of them unchanged", usable.len()))?;
         }
         Ok(outcome)
     }
 
-    fn print(&self, finding: &Finding) -> Result<()> {
+    fn print(&self, line: &ReportLine) -> Result<()> {
         if self.json {
-            return output::json(finding);
+            return output::json(line);
         }
-        let reason = finding.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        output::line(format!("{:<8} {}{reason}", finding.status, finding.tool_name.unwrap_or(finding.source)))
+        let reason = line.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
+        output::line(format!("{:<8} {}{reason}", line.status, line.tool_name.unwrap_or(line.source)))
     }
 }
 

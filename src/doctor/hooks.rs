@@ -3,9 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Check, Placed, REINSTALL};
-use crate::setup::{Client, HookCommand, Registration, Scope, Settings};
-use crate::time::Lifetime;
+use askgate_hosts::claude_code::setup::{Client, HookCommand, Registration, Scope, Settings};
+use askgate_policy::Lifetime;
+
+use super::{Check, REINSTALL, Registered};
 
 const CHECK: &str = "hook";
 /// What the client gives a hook that names no timeout, and what the hook then waits, in seconds.
@@ -13,8 +14,8 @@ const CLIENT_TIMEOUT: i64 = 600;
 const DEFAULT_WAIT: i64 = 570;
 const EVENTS_THAT_WAIT: [&str; 3] = ["PreToolUse", "PermissionRequest", "PreSkillShellCommand"];
 
-pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
-    let Some(first) = placed.first() else {
+pub(super) fn registration(registered: &[Registered], client: Client) -> Vec<Check> {
+    let Some(first) = registered.first() else {
         return vec![Check::fail(
             CHECK,
             "askgate is not registered in any settings file that applies here",
@@ -26,14 +27,19 @@ pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
     let mut faults = Vec::new();
     for (event, group) in &wanted {
         let must_block = group["hooks"][0]["onFailure"] == "block";
-        match placed.iter().filter(|placed| placed.hook.event == *event).collect::<Vec<_>>().as_slice() {
+        match registered
+            .iter()
+            .filter(|registered| registered.hook.event == *event)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
             [] => faults.push(Check::fail(CHECK, format!("{event} is not registered"), REINSTALL)),
             [one] => faults.extend(
                 fault(&one.hook, must_block)
                     .map(|fault| Check::fail(CHECK, format!("{event} {fault}"), REINSTALL)),
             ),
             many => {
-                let scopes: Vec<&str> = many.iter().map(|placed| placed.scope.as_str()).collect();
+                let scopes: Vec<&str> = many.iter().map(|registered| registered.scope.as_str()).collect();
                 let finding = format!("{event} is registered {} times ({})", many.len(), scopes.join(", "));
                 faults.push(Check::fail(
                     CHECK,
@@ -43,7 +49,9 @@ pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
             }
         }
     }
-    for Placed { hook, .. } in placed.iter().filter(|placed| !client.can_read(&placed.hook.event)) {
+    for Registered { hook, .. } in
+        registered.iter().filter(|registered| !client.can_read(&registered.hook.event))
+    {
         faults.push(Check::fail(
             CHECK,
             format!("{client} does not know {}, and may run no hook at all", hook.event),
@@ -54,7 +62,7 @@ pub(super) fn registration(placed: &[Placed], client: Client) -> Vec<Check> {
         faults.push(Check::ok(CHECK, format!("{} events in the {} settings", wanted.len(), first.scope)));
     }
 
-    if placed.iter().any(|placed| placed.hook.has("--observe")) {
+    if registered.iter().any(|registered| registered.hook.has("--observe")) {
         faults.push(Check::warn(
             CHECK,
             "the hook only observes: the policy is not enforced",
@@ -105,15 +113,17 @@ pub(super) fn find_program(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&path).map(|folder| folder.join(&name)).find(is_program)
 }
 
+/// Whether it is this program, or the hook beside it.
 pub(super) fn is_this_binary(program: &Path) -> bool {
-    std::env::current_exe()
-        .and_then(|own| Ok(own.canonicalize()? == program.canonicalize()?))
-        .unwrap_or(false)
+    let real = |file: &Path| file.canonicalize().ok();
+    let is_either =
+        |own: PathBuf| [real(&own.with_file_name("askgate-hook")), real(&own)].contains(&real(program));
+    program.exists() && std::env::current_exe().is_ok_and(is_either)
 }
 
 /// What else in the settings can turn the hook off, or change a call behind its back.
-pub(super) fn surroundings(settings: &[(Scope, Settings)], placed: &[Placed]) -> Vec<Check> {
-    let is_managed = placed.iter().any(|placed| placed.scope == Scope::Managed);
+pub(super) fn surroundings(settings: &[(Scope, Settings)], registered: &[Registered]) -> Vec<Check> {
+    let is_managed = registered.iter().any(|registered| registered.scope == Scope::Managed);
     let mut checks = Vec::new();
     for (scope, file) in settings {
         let path = file.path.display();

@@ -7,15 +7,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
+use askgate_analysis::Environment;
+use askgate_common::text_enum;
+use askgate_gate::{Audit, Files, Registry, Time, roughly};
+use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings};
+use askgate_policy::{Policy, Source, project_file};
 use serde::Serialize;
-
-use crate::actions::Scene;
-use crate::files::Files;
-use crate::policy::{Policy, Source, project_file};
-use crate::setup::{Client, Registration, Scope, Settings};
-use crate::store::Store;
-use crate::text::text_enum;
-use crate::time::{Time, roughly};
 
 const REINSTALL: &str = "run `askgate install` again";
 
@@ -51,18 +48,18 @@ impl Check {
 }
 
 /// A registration, and the settings file that it stands in.
-struct Placed {
+struct Registered {
     scope: Scope,
     hook: Registration,
 }
 
-pub(crate) fn examine(own_files: &Files, scene: &Scene) -> Result<Vec<Check>> {
+pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
     let client = Client::detect();
     let mut checks = vec![client_check(client)];
 
     let mut settings: Vec<(Scope, Settings)> = Vec::new();
     for scope in Scope::ALL {
-        match Settings::read(&scope.file(scene)) {
+        match Settings::read(&scope.file(env)) {
             // In the home folder, the project's settings are the user's.
             Ok(read) if settings.iter().any(|(_, seen)| seen.path == read.path) => {}
             Ok(read) => settings.push((scope, read)),
@@ -71,18 +68,17 @@ pub(crate) fn examine(own_files: &Files, scene: &Scene) -> Result<Vec<Check>> {
             }
         }
     }
-    let placed: Vec<Placed> = (settings.iter())
+    let registered: Vec<Registered> = (settings.iter())
         .flat_map(|(scope, settings)| {
-            settings.registrations().into_iter().map(|hook| Placed { scope: *scope, hook })
+            settings.registrations().into_iter().map(|hook| Registered { scope: *scope, hook })
         })
         .collect();
-    checks.extend(hooks::registration(&placed, client));
-    checks.extend(hooks::surroundings(&settings, &placed));
+    checks.extend(hooks::registration(&registered, client));
+    checks.extend(hooks::surroundings(&settings, &registered));
 
     // The hook's files are the ones that count, whichever this command was given.
-    let gate = placed.iter().find(|placed| placed.hook.event == "PreToolUse");
-    let named =
-        |flag| gate.and_then(|gate| gate.hook.value_of(flag)).map(|path| scene.absolute(path, &scene.cwd));
+    let gate = registered.iter().find(|registered| registered.hook.event == "PreToolUse");
+    let named = |flag| gate.and_then(|gate| gate.hook.value_of(flag)).map(|path| env.absolute(path));
     let files = Files {
         policy_is_named: own_files.policy_is_named || named("--policy").is_some(),
         policy: named("--policy").unwrap_or_else(|| own_files.policy.clone()),
@@ -99,13 +95,12 @@ pub(crate) fn examine(own_files: &Files, scene: &Scene) -> Result<Vec<Check>> {
         ));
     }
 
-    let store = Store::open_or_empty(&files.db).and_then(|store| store.check_integrity().map(|()| store));
-    checks.extend(policy_checks(&files, scene, store.as_ref().ok()));
-    match store {
-        Ok(store) => checks.extend([mode_check(&files), last_call_check(&store)?]),
+    checks.extend(policy_checks(&files, env));
+    match Audit::open_or_empty(&files.db).and_then(|audit| audit.check_integrity().map(|()| audit)) {
+        Ok(audit) => checks.extend([mode_check(&files), last_call_check(&audit)?]),
         Err(why) => checks.push(Check::fail("database", why, "until that is done, every call is blocked")),
     }
-    checks.extend(gate.map(|gate| round_trip::check(gate, &files, scene)));
+    checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     Ok(checks)
 }
 
@@ -123,10 +118,10 @@ fn client_check(client: Client) -> Check {
     }
 }
 
-fn policy_checks(files: &Files, scene: &Scene, store: Option<&Store>) -> Vec<Check> {
-    let project = project_file(scene);
+fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
+    let project = project_file(env);
     let sources = [
-        Source::of_user(files).map(Some),
+        files.user_policy().map(Some),
         Source::read_if_present(&files.system_policy),
         Source::read_if_present(&project),
     ];
@@ -136,17 +131,16 @@ fn policy_checks(files: &Files, scene: &Scene, store: Option<&Store>) -> Vec<Che
             format!("{why:#}"),
             "mend it with the help of `askgate policy check`; until then every call is blocked",
         ),
-        Ok(Policy { stamp, document }) => {
-            let finding = format!("{}, version {}", stamp.name, stamp.version);
+        Ok(Policy { revision, document }) => {
+            let finding = format!("{}, version {}", revision.name, revision.version);
             // A notifier starts in the home folder.
             let is_missing = |name: &&String| {
                 hooks::find_program(name)
                     .or_else(|| hooks::find_program(&format!("~/{name}")).filter(|_| name.contains('/')))
                     .is_none()
             };
-            let is_trusted =
-                |store: &Store| store.is_trusted(&scene.repository(), &stamp.digest).unwrap_or(false);
-            if stamp.name != project.display().to_string() {
+            let is_trusted = |registry: Registry| registry.is_trusted(&env.repository(), &revision.digest);
+            if revision.name != project.display().to_string() {
                 match document.notify.first().filter(is_missing) {
                     Some(name) => Check::warn(
                         "policy",
@@ -155,7 +149,7 @@ fn policy_checks(files: &Files, scene: &Scene, store: Option<&Store>) -> Vec<Che
                     ),
                     None => Check::ok("policy", finding),
                 }
-            } else if store.is_some_and(is_trusted) {
+            } else if Registry::open_or_empty(&files.db).and_then(is_trusted).unwrap_or(false) {
                 Check::ok("policy", format!("{finding}, is trusted"))
             } else {
                 Check::warn(
@@ -180,8 +174,8 @@ fn mode_check(files: &Files) -> Check {
     }
 }
 
-fn last_call_check(store: &Store) -> Result<Check> {
-    Ok(match store.last_call_of_client()? {
+fn last_call_check(audit: &Audit) -> Result<Check> {
+    Ok(match audit.last_call_of_client()? {
         Some(time) => {
             Check::ok("last call", format!("{}, {} ago", time.local(), roughly(Time::now().since(time))))
         }

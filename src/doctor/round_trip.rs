@@ -4,17 +4,16 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use askgate_analysis::Environment;
+use askgate_gate::Files;
+use askgate_hosts::claude_code::setup::Scope;
 use serde_json::{Value, json};
 
-use super::{Check, Placed, hooks};
-use crate::actions::Scene;
-use crate::files::Files;
-use crate::setup::Scope;
-use crate::store::Store;
+use super::{Check, Registered, hooks};
 
 const CHECK: &str = "round trip";
 
-pub(super) fn check(gate: &Placed, files: &Files, scene: &Scene) -> Check {
+pub(super) fn check(gate: &Registered, files: &Files, env: &Environment) -> Check {
     let program = hooks::program(&gate.hook);
     // A checkout can name any program in its settings, and looking at it must not run that.
     if matches!(gate.scope, Scope::Project | Scope::Local)
@@ -26,7 +25,7 @@ pub(super) fn check(gate: &Placed, files: &Files, scene: &Scene) -> Check {
             super::REINSTALL,
         );
     }
-    match send(gate, files, scene) {
+    match send(gate, files, env) {
         Ok(finding) => Check::ok(CHECK, finding),
         Err(why) => {
             Check::fail(CHECK, format!("{why:#}"), "mend what it says, or run `askgate install` again")
@@ -34,11 +33,11 @@ pub(super) fn check(gate: &Placed, files: &Files, scene: &Scene) -> Check {
     }
 }
 
-fn send(gate: &Placed, files: &Files, scene: &Scene) -> Result<&'static str> {
+fn send(gate: &Registered, files: &Files, env: &Environment) -> Result<&'static str> {
     let session = format!("askgate-doctor-{}", ulid::Ulid::generate());
     // Every policy denies this, so it is neither queued nor announced.
     let event = json!({
-        "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": scene.cwd,
+        "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": env.folders.cwd,
         "tool_name": "Bash", "tool_input": { "command": "askgate approve probe" },
     });
     let program = hooks::program(&gate.hook).with_context(|| format!("cannot run {}", gate.hook.words[0]))?;
@@ -53,7 +52,8 @@ fn send(gate: &Placed, files: &Files, scene: &Scene) -> Result<&'static str> {
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(event.to_string().as_bytes()));
     let output = child.wait_with_output()?;
 
-    let was_recorded = Store::open_or_empty(&files.db).and_then(|store| store.forget_session(&session));
+    let was_recorded =
+        askgate_gate::Audit::open_or_empty(&files.db).and_then(|audit| audit.forget_session(&session));
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),

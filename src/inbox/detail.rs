@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use askgate_common::text::visible;
+use askgate_gate::{Judge, Request, Status, process};
+use askgate_hosts::restore;
+use askgate_policy::{Call, Effect, Input, ToolKind};
 use ratatui::buffer::CellWidth;
 use ratatui::layout::Size;
 use ratatui::style::{Color, Style, Stylize};
@@ -10,22 +14,16 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::call::{Input, Tool};
-use crate::cli::view;
-use crate::gate::Gate;
-use crate::policy::Effect;
-use crate::process;
-use crate::store::{Request, Status};
-use crate::text::visible;
+use crate::view;
 
 /// After this a diff is still right, only longer than it need be.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 /// A longer id is cut, to leave room for its action.
 const LONGEST_RULE: usize = 24;
 
 pub(super) struct Detail {
-    entries: Vec<Entry>,
-    /// The entries, wrapped to `size`.
+    lines: Vec<DetailLine>,
+    /// The lines, wrapped to `size`.
     rows: Vec<Line<'static>>,
     size: Size,
     top: usize,
@@ -33,38 +31,37 @@ pub(super) struct Detail {
 }
 
 /// One line of text. It stands to the right of askgate's own margin, so it cannot pass for anything else.
-struct Entry {
+struct DetailLine {
     margin: Line<'static>,
     text: Span<'static>,
 }
 
 impl Detail {
-    pub fn of(request: &Request, gate: &Gate) -> Self {
-        let record = &request.record;
+    pub fn of(request: &Request, judge: &Judge) -> Self {
+        let (record, call) = (&request.record, restore(request.call()));
         let note = request.note.as_ref().filter(|_| !process::is_run_by_an_agent());
-        let mut entries = vec![
+        let mut lines = vec![
             fact("Folder", &request.cwd.to_string_lossy()),
             fact("Rule", &view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref())),
         ];
-        entries.extend(request.message.iter().map(|message| fact("Message", message)));
-        entries.extend(note.map(|note| fact("Note", note)));
-        entries.push(fact("", ""));
-        entries
-            .extend(input(&Tool::recorded(request.host, &record.tool_name, request.external), &record.input));
-        let actions = actions(request, gate).unwrap_or_else(|why| {
-            vec![Entry::new("Cannot judge it: ".red(), &format!("{why:#}"), Color::Red)]
+        lines.extend(request.message.iter().map(|message| fact("Message", message)));
+        lines.extend(note.map(|note| fact("Note", note)));
+        lines.push(fact("", ""));
+        lines.extend(input(call.as_ref().ok().and_then(|call| call.tool.built_in), &record.input));
+        let actions = call.and_then(|call| actions(request, call, judge)).unwrap_or_else(|why| {
+            vec![DetailLine::new("Cannot judge it: ".red(), &format!("{why:#}"), Color::Red)]
         });
         if !actions.is_empty() {
-            entries.push(fact("", ""));
-            entries.extend(actions);
+            lines.push(fact("", ""));
+            lines.extend(actions);
         }
-        Self { entries, rows: Vec::new(), size: Size::ZERO, top: 0, has_shown_end: false }
+        Self { lines, rows: Vec::new(), size: Size::ZERO, top: 0, has_shown_end: false }
     }
 
     /// The rows to draw in a pane of this size.
     pub fn show(&mut self, size: Size) -> &[Line<'static>] {
         if size.width != self.size.width {
-            self.rows = self.entries.iter().flat_map(|entry| entry.wrapped(size.width.into())).collect();
+            self.rows = self.lines.iter().flat_map(|line| line.wrapped(size.width.into())).collect();
             // Row numbers mean something else now, and keeping one could skip text.
             self.top = 0;
         }
@@ -101,7 +98,7 @@ impl Detail {
     }
 }
 
-impl Entry {
+impl DetailLine {
     fn new(margin: impl Into<Line<'static>>, text: &str, style: impl Into<Style>) -> Self {
         Self { margin: margin.into(), text: Span::styled(visible(text).into_owned(), style) }
     }
@@ -135,92 +132,89 @@ impl Entry {
     }
 }
 
-fn fact(label: &str, text: &str) -> Entry {
-    Entry::new(format!("{label:<8}").dim(), text, Style::new())
+fn fact(label: &str, text: &str) -> DetailLine {
+    DetailLine::new(format!("{label:<8}").dim(), text, Style::new())
 }
 
-fn quoted(text: &str, style: Style) -> Vec<Entry> {
-    text.split('\n').map(|line| Entry::new("│ ".cyan(), line, style)).collect()
+fn quoted(text: &str, style: Style) -> Vec<DetailLine> {
+    text.split('\n').map(|line| DetailLine::new("│ ".cyan(), line, style)).collect()
 }
 
 /// Every field of the input: those that make up a command or a change as such, and the rest as they are.
-fn input(tool: &Tool, input: &Input) -> Vec<Entry> {
+fn input(tool: Option<&askgate_policy::BuiltIn>, input: &Input) -> Vec<DetailLine> {
     let text = |field: &str| input.get(field).and_then(Value::as_str);
-    let special = match tool.built_in {
-        Some("Bash" | "Monitor" | "PowerShell") => {
-            text("command").map(|command| (&["command"][..], quoted(command, Style::new().bold())))
-        }
-        Some("Write") => text("content").map(|content| (&["content"][..], diff("", content))),
-        Some("Edit") => edit(input).map(|entries| (&EDIT[..], entries)),
-        Some("MultiEdit") => input.get("edits").and_then(edits).map(|entries| (&["edits"][..], entries)),
-        _ => None,
+    let special = match tool.map(|tool| tool.kind) {
+        Some(ToolKind::Edit) => (text("content").map(|content| (&["content"][..], diff("", content))))
+            .or_else(|| Some((&EDIT, edit(input)?)))
+            .or_else(|| Some((&["edits"], edits(input.get("edits")?)?))),
+        Some(_) => text("command").map(|command| (&["command"][..], quoted(command, Style::new().bold()))),
+        None => None,
     };
     match special {
-        Some((shown, entries)) => other_fields(input, shown).chain(entries).collect(),
+        Some((shown, lines)) => other_fields(input, shown).chain(lines).collect(),
         None => quoted(&format!("{:#}", Value::Object(input.clone())), Style::new()),
     }
 }
 
 const EDIT: [&str; 2] = ["old_string", "new_string"];
 
-fn edit(input: &Input) -> Option<Vec<Entry>> {
+fn edit(input: &Input) -> Option<Vec<DetailLine>> {
     let [old, new] = EDIT.map(|field| input.get(field).and_then(Value::as_str));
     Some(diff(old?, new?))
 }
 
-fn edits(edits: &Value) -> Option<Vec<Entry>> {
-    let mut entries = Vec::new();
+fn edits(edits: &Value) -> Option<Vec<DetailLine>> {
+    let mut lines = Vec::new();
     for (number, one) in (1..).zip(edits.as_array()?) {
         let one = one.as_object()?;
-        entries.push(Entry::new("@ ".cyan(), &format!("edit {number}"), Color::Cyan));
-        entries.extend(other_fields(one, &EDIT).chain(edit(one)?));
+        lines.push(DetailLine::new("@ ".cyan(), &format!("edit {number}"), Color::Cyan));
+        lines.extend(other_fields(one, &EDIT).chain(edit(one)?));
     }
-    Some(entries)
+    Some(lines)
 }
 
-fn other_fields(input: &Input, shown: &[&str]) -> impl Iterator<Item = Entry> {
+fn other_fields(input: &Input, shown: &[&str]) -> impl Iterator<Item = DetailLine> {
     input.iter().filter(|(field, _)| !shown.contains(&field.as_str())).map(|(field, value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Entry::new("│ ".cyan().dim(), &format!("{field}: {value}"), Style::new().italic())
+        DetailLine::new("│ ".cyan().dim(), &format!("{field}: {value}"), Style::new().italic())
     })
 }
 
-fn diff(old: &str, new: &str) -> Vec<Entry> {
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
-    let entry = |change: similar::Change<&str>| {
+fn diff(old: &str, new: &str) -> Vec<DetailLine> {
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
+    let line = |change: similar::Change<&str>| {
         let (margin, colour) = match change.tag() {
             ChangeTag::Delete => ("- ", Color::Red),
             ChangeTag::Insert => ("+ ", Color::Green),
             ChangeTag::Equal => ("· ", Color::Reset),
         };
         let line = change.value();
-        Entry::new(margin.fg(colour), line.strip_suffix('\n').unwrap_or(line), colour)
+        DetailLine::new(margin.fg(colour), line.strip_suffix('\n').unwrap_or(line), colour)
     };
-    diff.iter_all_changes().map(entry).collect()
+    diff.iter_all_changes().map(line).collect()
 }
 
 /// What the call would do, by the policy and the disk as they are now.
-fn actions(request: &Request, gate: &Gate) -> Result<Vec<Entry>> {
-    let call = request.call()?;
-    let layers = gate.layers(&call.scene)?;
-    let judgement = gate.judge(&layers, &call)?;
-    let rulings: Vec<_> = view::actions(&layers, &call, &judgement.actions).collect();
-    let verdicts = rulings.iter().map(|ruling| ruling.verdict.len()).fold(6, usize::max);
-    let rules = rulings.iter().map(|ruling| ruling.rule.len()).max().unwrap_or_default().min(LONGEST_RULE);
-    let mut entries: Vec<_> = (rulings.iter())
-        .map(|view::Ruling { effect, verdict, rule, action }| {
+fn actions(request: &Request, call: Call, judge: &Judge) -> Result<Vec<DetailLine>> {
+    let layers = judge.layers(&call.env)?;
+    let explanation = judge.judge(&layers, &call)?;
+    let rows: Vec<_> = view::actions(&layers, &call, &explanation.actions).collect();
+    let labels = rows.iter().map(|row| row.label.len()).fold(6, usize::max);
+    let rules = rows.iter().map(|row| row.rule.len()).max().unwrap_or_default().min(LONGEST_RULE);
+    let mut lines: Vec<_> = (rows.iter())
+        .map(|view::FindingRow { effect, label, rule, action }| {
             let colour = match effect {
                 Effect::Allow => Color::Green,
                 Effect::Pass | Effect::Ask => Color::Yellow,
                 Effect::Deny => Color::Red,
             };
             let rule = format!("{:<rules$.rules$}  ", visible(rule));
-            Entry::new(vec![format!("{verdict:<verdicts$}  ").fg(colour), rule.dim()], action, Style::new())
+            DetailLine::new(vec![format!("{label:<labels$}  ").fg(colour), rule.dim()], action, Style::new())
         })
         .collect();
-    if judgement.decision.effect == Effect::Deny && request.record.status == Status::Pending {
+    if explanation.decision.effect == Effect::Deny && request.record.status == Status::Pending {
         let warning = "The policy denies this call now, and an approval will not change that.";
-        entries.push(Entry::new("! ".red(), warning, Color::Red));
+        lines.push(DetailLine::new("! ".red(), warning, Color::Red));
     }
-    Ok(entries)
+    Ok(lines)
 }

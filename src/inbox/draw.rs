@@ -1,5 +1,7 @@
 //! The inbox's layout: tabs, the list, the detail pane, and a line for keys and prompts.
 
+use askgate_common::text::{shortened, visible};
+use askgate_gate::{Request, Status, Time, roughly};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
@@ -8,10 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Cell, Padding, Paragraph, Row, Table, TableState, Wrap};
 
 use super::state::{Cursor, Inbox, Mode, Notice, Tab};
-use crate::cli::view;
-use crate::store::{Request, Status};
-use crate::text::{shortened, visible};
-use crate::time::{Time, roughly};
+use crate::view;
 
 const SMALLEST: Size = Size::new(50, 14);
 const HELP: [(&str, &str); 10] = [

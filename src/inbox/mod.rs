@@ -13,13 +13,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-
-use crate::files::Files;
-use crate::gate::Gate;
-use crate::process;
-use crate::time::Time;
+use askgate_gate::{Approvals, Files, Judge, Time, process};
 use screen::Screen;
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use state::Inbox;
 
 /// How often the queue is read while no key is pressed.
@@ -30,9 +26,9 @@ pub(crate) fn run(files: Files) -> Result<()> {
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "the inbox needs a terminal; in a script, use `askgate pending`, `approve` and `deny`"
     );
-    let gate = Gate::open(files)?;
-    gate.store.watch()?;
-    let mut inbox = Inbox::new(gate, process::actor());
+    let approvals = Approvals::open(&files.db)?;
+    approvals.watch()?;
+    let mut inbox = Inbox::new(approvals, Judge::open(files)?, process::actor());
     let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2] {
         signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal.try_into()?)?;

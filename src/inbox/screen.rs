@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 use std::{panic, thread};
 
 use anyhow::{Context, Result};
+use askgate_common::text;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 use ratatui::{DefaultTerminal, Frame, Terminal};
-
-use crate::text;
 
 pub(super) struct Screen {
     /// Its own `drop` panics once the terminal has hung up.

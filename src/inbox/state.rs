@@ -7,20 +7,19 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use askgate_gate::{Approvals, Choice, Judge, Request, Review, Settled, Status, Time};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::detail::Detail;
-use crate::cli::view;
-use crate::gate::{self, Gate};
-use crate::store::{Choice, Reply, Request, Settled, Status};
-use crate::time::Time;
+use crate::view;
 
 /// Nobody reads a request faster, so an earlier key was meant for something else.
 pub(super) const GLANCE: Duration = Duration::from_millis(400);
 const HISTORY: u32 = 200;
 
 pub(super) struct Inbox {
-    gate: Gate,
+    approvals: Approvals,
+    judge: Judge,
     actor: String,
     pub tab: Tab,
     /// The tab's requests, and always the one under the cursor.
@@ -61,9 +60,10 @@ pub(super) enum Notice {
 }
 
 impl Inbox {
-    pub fn new(gate: Gate, actor: String) -> Self {
+    pub fn new(approvals: Approvals, judge: Judge, actor: String) -> Self {
         Self {
-            gate,
+            approvals,
+            judge,
             actor,
             tab: Tab::Pending,
             requests: Vec::new(),
@@ -76,27 +76,27 @@ impl Inbox {
     }
 
     pub fn refresh(&mut self, now: Time) -> Result<()> {
-        let store = &self.gate.store;
-        let pending = store.pending(now)?;
+        let approvals = &self.approvals;
+        let pending = approvals.pending(now)?;
         self.pending = pending.len();
-        self.requests = if self.tab == Tab::Pending { pending } else { store.settled(HISTORY)? };
+        self.requests = if self.tab == Tab::Pending { pending } else { approvals.settled(HISTORY)? };
         if self.cursor.is_none() {
             self.select(0);
         }
-        let (store, position) = (&self.gate.store, self.position());
+        let (approvals, position) = (&self.approvals, self.position());
         let Some(cursor) = &mut self.cursor else { return Ok(()) };
         if let Some(position) = position {
             cursor.request = self.requests[position].clone();
         } else {
             // One that has been pruned keeps the last state in which it was seen.
-            if let Some(current) = store.request_by_id(&cursor.request.record.id)? {
+            if let Some(current) = approvals.get(&cursor.request.record.id)? {
                 cursor.request = current;
             }
             let is_older = |other: &Request| other.record.created_at <= cursor.request.record.created_at;
             let place = self.requests.partition_point(|other| is_older(other) == (self.tab == Tab::Pending));
             self.requests.insert(place, cursor.request.clone());
         }
-        cursor.is_awaited = store.is_awaited(&cursor.request)?;
+        cursor.is_awaited = approvals.is_awaited(&cursor.request)?;
         Ok(())
     }
 
@@ -174,7 +174,7 @@ impl Inbox {
 
     fn select(&mut self, position: usize) {
         if let Some(request) = self.requests.get(position) {
-            let detail = Detail::of(request, &self.gate);
+            let detail = Detail::of(request, &self.judge);
             self.cursor =
                 Some(Cursor { request: request.clone(), detail, is_awaited: false, drawn_at: None });
         }
@@ -200,9 +200,9 @@ impl Inbox {
     fn answer(&mut self, choice: Choice, message: Option<String>) {
         self.mode = Mode::Browsing;
         let Some(Cursor { request, .. }) = &self.cursor else { return };
-        let reply = Reply { message, ..Reply::new(choice, &self.actor) };
+        let review = Review { message, ..Review::new(choice, &self.actor) };
         let done = format!("{} {}.", view::verb(choice), view::short_id(request));
-        self.notice = Some(match gate::answer(&self.gate.store, request, &reply) {
+        self.notice = Some(match self.approvals.answer(request, &review, Time::now()) {
             Ok(Settled::Now { is_awaited: true, .. }) => Notice::Done(done),
             Ok(Settled::Now { is_awaited: false, .. }) => Notice::Warning(format!(
                 "{done} Nobody waits now; the call gets this answer if it comes again."

@@ -2,6 +2,12 @@
 
 use std::time::Instant;
 
+use askgate_gate::{
+    Admission, Approvals, CallId, Choice, Files, Gate, Host, HostCall, HostOptions, Judge, Request, Review,
+    Status, StoredCall, Time,
+};
+use askgate_hosts::{FileFlags, restore};
+use askgate_policy::{Lifetime, STANDARD};
 use jiff::SignedDuration;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -11,19 +17,13 @@ use serde_json::{Value, json};
 
 use super::draw;
 use super::state::{GLANCE, Inbox, Mode};
-use crate::actions::Scene;
-use crate::call::{Call, Tool};
-use crate::cli::view;
-use crate::files::Files;
-use crate::gate::Gate;
-use crate::policy::Starter;
-use crate::store::{Admission, Choice, Reply, Request, Status, Terms};
-use crate::time::{Lifetime, Time};
+use crate::view;
 
 /// An inbox, the other side of its queue, and clocks that move only when told to.
 struct Desk {
     _folder: tempfile::TempDir,
     gate: Gate,
+    approvals: Approvals,
     inbox: Inbox,
     terminal: Terminal<TestBackend>,
     asked: Vec<String>,
@@ -35,12 +35,20 @@ impl Desk {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let [policy, system_policy, db] = ["policy", "system", "db"].map(|name| folder.path().join(name));
-        std::fs::write(&policy, Starter::Standard.text()).unwrap();
-        let files = Files { policy, policy_is_named: true, system_policy, db };
+        std::fs::write(&policy, STANDARD).unwrap();
+        let files = Files {
+            system_policy,
+            ..FileFlags { policy: Some(policy.clone()), db: Some(db) }.locate().unwrap()
+        };
         Self {
             _folder: folder,
             gate: Gate::open(files.clone()).unwrap(),
-            inbox: Inbox::new(Gate::open(files).unwrap(), "user:me".into()),
+            approvals: Approvals::open(&files.db).unwrap(),
+            inbox: Inbox::new(
+                Approvals::open(&files.db).unwrap(),
+                Judge::open(files.clone()).unwrap(),
+                "user:me".into(),
+            ),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             asked: Vec::new(),
             now: Time::now(),
@@ -57,13 +65,31 @@ impl Desk {
     }
 
     fn ask(&mut self, tool: &str, input: Value) {
-        let project = "/srv/shop".as_ref();
-        let scene = Scene::local(project, project).unwrap();
-        let mut call = Call::hypothetical(Tool::named(tool), input.as_object().unwrap().clone(), scene);
-        call.id.tool_use_id = format!("call-{}", self.asked.len());
-        let judged = self.gate.judge(&self.gate.layers(&call.scene).unwrap(), &call).unwrap();
-        let terms = Terms { lifetime: Some(Lifetime::DEFAULT), client_pid: None };
-        match self.gate.store.admit(&call, &judged.decision, &judged.stamp, terms, self.now).unwrap() {
+        let (host, input) = (Host::ClaudeCode, input.as_object().unwrap().clone());
+        let stored = StoredCall {
+            host,
+            tool: tool.into(),
+            external: false,
+            input,
+            cwd: "/srv/shop".into(),
+            project: "/srv/shop".into(),
+        };
+        let call = HostCall {
+            id: CallId {
+                host,
+                session: String::new(),
+                agent: String::new(),
+                tool_use_id: format!("call-{}", self.asked.len()),
+            },
+            call: restore(stored).unwrap(),
+            options: HostOptions {
+                max_wait: Some(Lifetime::DEFAULT),
+                client_pid: None,
+                has_dialog: true,
+                takes_allow: true,
+            },
+        };
+        match self.gate.admit(&call, self.now).unwrap() {
             Admission::Held(ticket) => self.asked.push(ticket.request),
             Admission::Answered(answer) => panic!("{answer:?}"),
         }
@@ -72,7 +98,7 @@ impl Desk {
     }
 
     fn request(&self, index: usize) -> Request {
-        self.gate.store.request_by_id(&self.asked[index]).unwrap().unwrap()
+        self.approvals.get(&self.asked[index]).unwrap().unwrap()
     }
 
     fn statuses(&self) -> Vec<Status> {
@@ -80,8 +106,8 @@ impl Desk {
     }
 
     fn deny_elsewhere(&mut self, index: usize) {
-        let reply = Reply { message: Some("Not today.".into()), ..Reply::new(Choice::Deny, "user:other") };
-        self.gate.store.settle(&self.request(index), &reply, self.now).unwrap();
+        let review = Review { message: Some("Not today.".into()), ..Review::new(Choice::Deny, "user:other") };
+        self.approvals.answer(&self.request(index), &review, self.now).unwrap();
         self.draw();
     }
 

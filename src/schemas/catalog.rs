@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
+use askgate_common::json;
+use askgate_hosts::claude_code::tools;
 use serde_json::Value;
-
-use crate::call::Tool;
-use crate::json;
 
 const SHAPES: &str = "give a `tools/list` reply or a Messages API `tools` array";
 
@@ -21,7 +20,7 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// All the tools of a server, under its own names for them.
     pub(super) fn of_server(server: &str, tools: impl Iterator<Item = (String, Value)>) -> Self {
-        let named = tools.map(|(tool, schema)| (Tool::of_server(server, &tool).name, schema));
+        let named = tools.map(|(tool, schema)| (tools::of_server(server, &tool).name, schema));
         Self::checked(format!("server {server}"), true, named)
     }
 
@@ -46,7 +45,7 @@ impl Catalog {
                 (_, None, None) if tool["type"].as_str().is_some_and(|kind| kind != "custom") => continue,
                 _ => bail!("{file}: tool {} needs a \"name\" and an \"input_schema\"; {SHAPES}", index + 1),
             };
-            let name = server.map_or_else(|| name.to_owned(), |server| Tool::of_server(server, name).name);
+            let name = server.map_or_else(|| name.to_owned(), |server| tools::of_server(server, name).name);
             tools.push((name, schema.clone()));
         }
         Ok(Self::checked(format!("file {file}"), false, tools.into_iter()))
@@ -59,7 +58,7 @@ impl Catalog {
                 Some(earlier) if earlier.as_ref().ok() != Some(&schema) => {
                     Err(anyhow!("two tools have this name and different schemas; rename one"))
                 }
-                _ => super::compile(&schema).map(|_| schema).map_err(|why| {
+                _ => askgate_gate::schema::compile(&schema).map(|_| schema).map_err(|why| {
                     anyhow!("{why}; it must be a JSON Schema of draft 7 to 2020-12 with no $ref to another document")
                 }),
             };

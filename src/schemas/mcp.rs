@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use askgate_analysis::Environment;
+use askgate_common::text::shortened;
+use askgate_gate::mask;
+use askgate_hosts::claude_code::setup::mcp::Server;
 use rmcp::model::Tool;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
@@ -14,10 +18,6 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::Value;
 
 use super::Catalog;
-use super::config::Server;
-use crate::actions::Scene;
-use crate::mask;
-use crate::text::shortened;
 
 /// Time for the servers that were given up on to be killed.
 const FAREWELL: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ const FAREWELL: Duration = Duration::from_millis(100);
 /// Asks all servers at once, and gives each `timeout` to start and to list its tools.
 pub(crate) fn ask_all(
     servers: BTreeMap<String, Result<Server>>,
-    scene: &Scene,
+    env: &Environment,
     timeout: Duration,
 ) -> Result<Vec<(String, Result<Catalog>)>> {
     // It fails only if a provider is installed already.
@@ -33,7 +33,7 @@ pub(crate) fn ask_all(
     let _ = rustls::crypto::ring::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let start = |(name, server): (String, Result<Server>)| {
-        let project = PathBuf::from(scene.project.written());
+        let project = PathBuf::from(env.folders.project.written());
         (name, runtime.spawn(async move { ask(server?, &project, timeout).await }))
     };
     let tasks: Vec<_> = servers.into_iter().map(start).collect();

@@ -38,6 +38,7 @@ class Rig:
         self.root, self.model = root, model
         self.home, self.project = root / "home", root / "home/project"
         self.binary = root / "bin/askgate"
+        self.hook = root / "bin/askgate-hook"
         self.policy_file = self.home / "askgate/policy.json"
         self.settings_file = self.home / ".claude/settings.json"
         self._processes: list[subprocess.Popen[str]] = []
@@ -45,6 +46,7 @@ class Rig:
         for folder in self.project, self.binary.parent, root / "tmp":
             folder.mkdir(parents=True)
         shutil.copy(ASKGATE, self.binary)
+        shutil.copy(ASKGATE.with_name(self.hook.name), self.hook)
         (root / "bin/claude").symlink_to(CLIENT)
         # All that a process of the rig inherits.
         self.env = {

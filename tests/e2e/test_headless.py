@@ -111,7 +111,7 @@ def test_a_request_ends_with_its_client(rig, model, stop):
     assert rig.outcome_of(call) == ("deny", "cancelled", None, "unknown_whether_it_ran")
 
 
-@pytest.mark.parametrize("broken", ["binary", "policy_file"])
+@pytest.mark.parametrize("broken", ["hook", "policy_file"])
 def test_nothing_runs_without(rig, model, broken):
     rig.policy(ALLOW_SHELL)
     model.will(bash("echo before >> log"), lambda: getattr(rig, broken).unlink() or bash("echo after >> log"))

@@ -82,3 +82,14 @@ fn a_read_only_database_blocks_the_call() {
     fs::write(sandbox.db(), bytes).unwrap();
     sandbox.hook(&[], &search(&sandbox, "2")).fails(2, &["askgate.db", "readonly", "writable"]);
 }
+
+#[test]
+fn a_burst_of_calls_is_followed_by_a_short_log() {
+    let sandbox = crate::support::Sandbox::new();
+    for id in 0..20 {
+        assert_eq!(sandbox.hook(&[], &sandbox.bash(&id.to_string(), "ls")).decision(), "allow");
+    }
+    let log = sandbox.home.join("askgate/askgate.db-wal");
+    crate::support::eventually(|| (log.metadata().unwrap().len() <= 48 << 10).then_some(()));
+    assert_eq!(sandbox.records(&["audit"]).len(), 20);
+}

@@ -54,8 +54,11 @@ fn it_finds_each_fault_in_the_registration() {
         (|hooks| hooks["PreToolUse"][0]["matcher"] = json!("Bash"), "some calls only"),
         (|hooks| hooks["PreToolUse"][0]["hooks"][0]["timeout"] = json!(60), "times out"),
         (|hooks| hooks["PreToolUse"][0]["hooks"][0]["onFailure"] = json!(null), "onFailure"),
-        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["command"] = json!("/gone/askgate"), "/gone/askgate"),
-        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["args"][1] = json!("--unheard-of"), "--unheard-of"),
+        (
+            |hooks| hooks["PreToolUse"][0]["hooks"][0]["command"] = json!("/gone/askgate-hook"),
+            "/gone/askgate-hook",
+        ),
+        (|hooks| hooks["PreToolUse"][0]["hooks"][0]["args"][0] = json!("--unheard-of"), "--unheard-of"),
     ];
     for (change, words) in faults {
         let sandbox = installed(&[]);

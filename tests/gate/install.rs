@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Running, Sandbox};
+use crate::support::{BINARY, HOOK, Running, Sandbox};
 
 const OTHERS: &str = r#"{
     "model": "opus",
@@ -49,11 +49,10 @@ fn it_registers_a_hook_that_blocks_on_failure_and_outlasts_any_request() {
     client(&sandbox, "2.1.358");
     sandbox.run(&["install", "--ask", "wait"]).ok();
     let hook = &read(&settings(&sandbox))["hooks"]["PreToolUse"][0]["hooks"][0];
-    assert_eq!([&hook["command"], &hook["onFailure"]], [BINARY, "block"]);
+    assert_eq!([&hook["command"], &hook["onFailure"]], [HOOK, "block"]);
     assert_eq!(
         hook["args"],
         json!([
-            "hook",
             "--max-wait",
             "24h",
             "--policy",
@@ -225,4 +224,24 @@ fn settings_with_a_key_twice_are_left_alone() {
     sandbox.write(settings(&sandbox), text);
     sandbox.run(&["install"]).fails(1, &["settings.json:2:2", "given twice"]);
     assert_eq!(fs::read_to_string(settings(&sandbox)).unwrap(), text);
+}
+
+#[test]
+fn a_registration_of_askgate_hook_works_and_is_moved_to_the_small_binary() {
+    let sandbox = Sandbox::new();
+    client(&sandbox, "2.1.358");
+    let alone = sandbox.root.join("bin/askgate");
+    fs::hard_link(BINARY, &alone).unwrap();
+    let run = |args: &[&str]| Running::start(sandbox.program(&alone).args(args), "").finish().ok();
+    let handlers = || read(&settings(&sandbox))["hooks"]["PreToolUse"].clone();
+    assert!(run(&["install", "--ask", "wait"]).stderr.contains("not beside askgate"));
+    assert_eq!(handlers()[0]["hooks"][0]["args"][0], "hook");
+    assert!(run(&["doctor"]).stdout.contains("denied and recorded a probe"));
+
+    sandbox.run(&["install"]).ok();
+    assert_eq!(
+        (handlers().as_array().unwrap().len(), &handlers()[0]["hooks"][0]["command"]),
+        (1, &json!(HOOK))
+    );
+    assert!(handlers().to_string().contains(r#""--ask","wait""#));
 }

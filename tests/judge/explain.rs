@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::cases::world;
 use crate::support::Sandbox;
+use crate::tools::project;
 
 #[test]
 fn it_shows_each_action_its_rule_and_the_outcome_and_records_nothing() {
-    let sandbox = world();
+    let sandbox = project();
     let shown = sandbox.run(&["explain", "CI=1 cat README.md | lint; cat $X"]).ok().stdout;
     let shown = shown.replace(sandbox.home.to_str().unwrap(), "~");
     let expected = "\
@@ -45,7 +45,7 @@ fn the_rules_that_it_proposes_allow_the_call_and_not_its_neighbour() {
 #[test]
 fn it_names_the_ask_rule_that_stands_in_the_way() {
     assert!(
-        world()
+        project()
             .run(&["explain", "git push"])
             .ok()
             .stdout

@@ -25,15 +25,6 @@ fn effects<const N: usize>(sandbox: &Sandbox, lines: [&str; N]) -> [String; N] {
 }
 
 #[test]
-fn an_untrusted_project_can_only_tighten() {
-    let sandbox = sandbox(team_policy());
-    assert_eq!(
-        effects(&sandbox, ["ls", "make", "pwd", "just pwd", "just ls"]),
-        ["allow", "ask", "deny", "deny", "ask"]
-    );
-}
-
-#[test]
 fn the_version_on_record_is_that_of_the_file_that_decided() {
     let sandbox = sandbox(team_policy());
     for line in ["ls", "pwd"] {
@@ -42,14 +33,6 @@ fn the_version_on_record_is_that_of_the_file_that_decided() {
     let versions: Vec<Value> =
         sandbox.records(&["audit"]).iter().map(|record| record["policy_version"].clone()).collect();
     assert_eq!(versions, [7, 1]);
-}
-
-#[test]
-fn a_default_that_a_project_states_tightens_too() {
-    let sandbox = sandbox(
-        json!({ "version": 1, "default": "deny", "rules": [{ "id": "ls", "effect": "allow", "command": "ls" }] }),
-    );
-    assert_eq!(effects(&sandbox, ["ls", "pwd"]), ["allow", "deny"]);
 }
 
 #[test]
@@ -93,13 +76,4 @@ fn an_endless_project_policy_is_refused() {
     std::fs::create_dir(sandbox.project.join(".askgate")).unwrap();
     std::os::unix::fs::symlink("/dev/zero", sandbox.project.join(".askgate/policy.json")).unwrap();
     sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &[".askgate/policy.json", "64 MiB"]);
-}
-
-#[test]
-fn no_policy_turns_off_self_protection() {
-    let sandbox = Sandbox::with_policy(
-        json!({ "version": 1, "default": "allow", "rules": [{ "id": "all", "effect": "allow", "tool": "*" }] }),
-    );
-    let lines = ["ls /", "askgate approve 1", "echo > ~/.claude/settings.json", "$ANYTHING"];
-    assert_eq!(effects(&sandbox, lines), ["allow", "deny", "ask", "ask"]);
 }

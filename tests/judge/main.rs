@@ -1,16 +1,13 @@
 //! How calls are judged: actions, rules and layers.
 
 mod against_bash;
-mod cases;
-mod core_rules;
 mod documented;
 mod explain;
 mod layers;
-mod limits;
-mod paths;
 mod starters;
 #[path = "../support/mod.rs"]
 mod support;
+mod tools;
 
 use proptest::test_runner::{Config, RngSeed};
 

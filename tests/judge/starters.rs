@@ -18,9 +18,8 @@ fn standard_allows_everyday_work_and_stops_the_rest() {
     let sandbox = Sandbox::new();
     sandbox.write("../main/.git/config", "");
     sandbox.write("build/out.js", "");
-    let cases = include_str!("../cases/standard.txt")
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let cases =
+        include_str!("standard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     for (expected, line) in cases.map(|case| case.split_once(' ').unwrap()) {
         assert_eq!(sandbox.effect_of(line.trim_start()), expected, "{line}");
     }

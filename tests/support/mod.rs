@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_askgate");
+pub const HOOK: &str = env!("CARGO_BIN_EXE_askgate-hook");
 
 pub struct Sandbox {
     _root: tempfile::TempDir,
@@ -117,7 +118,7 @@ impl Sandbox {
     }
 
     pub fn start_hook(&self, flags: &[&str], event: &Value) -> Running {
-        Running::start(&mut self.command(&[&["hook"], flags].concat()), event.to_string())
+        Running::start(self.program(HOOK).args(flags), event.to_string())
     }
 
     pub fn hook(&self, flags: &[&str], event: &Value) -> Output {

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use askgate_authoring::{Draft, Kind, counted, lint};
+use askgate_common::json::JsonError;
+use askgate_gate::{Files, Registry};
+use askgate_policy::Source;
 use clap::Args;
 use serde::Serialize;
 
-use super::{for_each, objected_if, source};
-use crate::authoring::{Draft, Kind, counted, lint};
-use crate::cli::{Outcome, output};
-use crate::files::Files;
-use crate::json::Fault;
-use crate::policy::Source;
-use crate::store::Store;
+use super::{failure_if, for_each, source};
+use crate::cli::{Exit, output};
 
 #[derive(Args)]
 pub(in crate::cli) struct Check {
@@ -31,60 +30,62 @@ pub(in crate::cli) struct Check {
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct Diagnostic {
     severity: &'static str,
     code: &'static str,
     rule_id: Option<String>,
     #[serde(flatten)]
-    fault: Fault,
+    fault: JsonError,
 }
 
-impl Finding {
+impl Diagnostic {
     const ERROR: &str = "error";
 
-    fn error(fault: Fault) -> Self {
+    fn error(fault: JsonError) -> Self {
         Self { severity: Self::ERROR, code: "invalid", rule_id: None, fault }
     }
 }
 
 impl Check {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         for_each(&self.named, |file| {
             let source = source(file, files)?;
             let name = source.name.clone();
-            let (findings, held) = match self.findings(source, files) {
+            let (diagnostics, held) = match self.diagnostics(source, files) {
                 Ok(found) => found,
-                Err(why) => (vec![Finding::error(why.downcast()?)], String::new()),
+                Err(why) => (vec![Diagnostic::error(why.downcast()?)], String::new()),
             };
-            for finding in &findings {
-                let Fault { file, line, column, message } = &finding.fault;
+            for diagnostic in &diagnostics {
+                let JsonError { file, line, column, message } = &diagnostic.fault;
                 if self.json {
-                    output::json(finding)?;
+                    output::json(diagnostic)?;
                 } else {
-                    output::line(format!("{file}:{line}:{column}: {}: {message}", finding.severity))?;
+                    output::line(format!("{file}:{line}:{column}: {}: {message}", diagnostic.severity))?;
                 }
             }
-            if findings.is_empty() && !self.json {
+            if diagnostics.is_empty() && !self.json {
                 output::line(format!("{name}: {held}, nothing wrong."))?;
             }
-            Ok(objected_if(findings.iter().any(|finding| self.strict || finding.severity == Finding::ERROR)))
+            Ok(failure_if(
+                diagnostics.iter().any(|diagnostic| self.strict || diagnostic.severity == Diagnostic::ERROR),
+            ))
         })
     }
 
     /// What is wrong with the file, and what it holds.
-    fn findings(&self, source: Source, files: &Files) -> Result<(Vec<Finding>, String)> {
+    fn diagnostics(&self, source: Source, files: &Files) -> Result<(Vec<Diagnostic>, String)> {
         if self.kind != Kind::Policy {
             let (faults, count) = self.kind.check(&source)?;
-            return Ok((faults.into_iter().map(Finding::error).collect(), counted(count, "record")));
+            return Ok((faults.into_iter().map(Diagnostic::error).collect(), counted(count, "record")));
         }
         let draft = Draft::new(source)?;
-        let warnings = lint(&draft, &Store::open_or_empty(&files.db)?.schemas()?)?.into_iter();
-        let findings = warnings.map(|found| Finding {
+        let warnings = lint(&draft, &Registry::open_or_empty(&files.db)?.schemas()?)?.into_iter();
+        let diagnostics = warnings.map(|found| Diagnostic {
             severity: "warning",
             code: found.code,
             rule_id: found.rule_id,
             fault: found.fault,
         });
-        Ok((findings.collect(), counted(draft.document.rules.len(), "rule")))
+        Ok((diagnostics.collect(), counted(draft.document.rules.len(), "rule")))
     }
 }

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use askgate_authoring::{Change, Direction, Draft, Replayed, counted, diff, replay};
+use askgate_gate::{Files, Time};
+use askgate_policy::{Effect, Source};
 use clap::Args;
 use comfy_table::Cell;
 use serde::Serialize;
 
-use super::{objected_if, source};
-use crate::authoring::{Change, Direction, Draft, Replayed, counted, diff, replay};
+use super::{failure_if, source};
+use crate::cli::Exit;
 use crate::cli::output::{self, cell, effect_cell};
-use crate::cli::{Outcome, view};
-use crate::files::Files;
-use crate::policy::{Effect, Source};
-use crate::time::Time;
+use crate::view;
 
 #[derive(Args)]
 #[command(allow_missing_positional = true)]
@@ -41,7 +41,7 @@ enum Line<'l> {
 }
 
 impl Diff {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         let (old, new) =
             (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(Source::read(&self.new)?)?);
         let changes = diff(&old.document, &new.document);
@@ -61,7 +61,7 @@ impl Diff {
         }
         let mut directions =
             changes.iter().map(|change| change.direction).chain(calls.iter().map(|call| call.direction));
-        Ok(objected_if(directions.any(|direction| direction == Direction::Looser)))
+        Ok(failure_if(directions.any(|direction| direction == Direction::Looser)))
     }
 }
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use askgate_authoring::Draft;
+use askgate_common::files;
+use askgate_gate::Files;
 use clap::Args;
 use serde_json::json;
 
-use super::{for_each, objected_if, source};
-use crate::authoring::Draft;
-use crate::cli::{Outcome, output};
-use crate::files::{self, Files};
+use super::{failure_if, for_each, source};
+use crate::cli::{Exit, output};
 
 #[derive(Args)]
 pub(in crate::cli) struct Fmt {
@@ -25,7 +26,7 @@ pub(in crate::cli) struct Fmt {
 }
 
 impl Fmt {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         for_each(&self.named, |file| {
             let draft = Draft::new(source(file, files)?)?;
             let (name, text) = (&draft.source.name, draft.formatted()?);
@@ -41,7 +42,7 @@ impl Fmt {
                 (true, false) => output::line(format!("Formatted {name}."))?,
                 (false, _) => {}
             }
-            Ok(objected_if(differs && self.check))
+            Ok(failure_if(differs && self.check))
         })
     }
 }

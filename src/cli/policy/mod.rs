@@ -13,13 +13,13 @@ mod trust;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use askgate_common::text;
+use askgate_gate::Files;
+use askgate_policy::Source;
 use clap::Subcommand;
-
 pub(super) use suggest::allow_always;
 
-use super::{Outcome, output};
-use crate::files::Files;
-use crate::policy::Source;
+use super::{Exit, output};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -56,7 +56,7 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub fn run(self, files: Files) -> Result<Outcome> {
+    pub fn run(self, files: Files) -> Result<Exit> {
         match self {
             Self::Init(init) => init.run(&files),
             Self::Check(check) => check.run(&files),
@@ -74,24 +74,24 @@ impl Command {
 
 /// The policy in `file`, or the user's if none is named.
 fn source(file: Option<&PathBuf>, files: &Files) -> Result<Source> {
-    file.map_or_else(|| Source::of_user(files), |file| Source::read(file))
+    file.map_or_else(|| files.user_policy(), |file| Source::read(file))
 }
 
 /// Runs `work` on each file, or on the user's policy if none is named. An error in one does not stop the rest.
-fn for_each(named: &[PathBuf], mut work: impl FnMut(Option<&PathBuf>) -> Result<Outcome>) -> Result<Outcome> {
+fn for_each(named: &[PathBuf], mut work: impl FnMut(Option<&PathBuf>) -> Result<Exit>) -> Result<Exit> {
     if named.is_empty() {
         return work(None);
     }
-    named.iter().try_fold(Outcome::Done, |outcome, file| match work(Some(file)) {
+    named.iter().try_fold(Exit::Success, |outcome, file| match work(Some(file)) {
         Ok(this) => Ok(outcome.max(this)),
         Err(why) if output::has_lost_reader(&why) => Err(why),
         Err(why) => {
-            crate::text::warn(format!("{why:#}"));
-            Ok(Outcome::Objected)
+            text::warn(format!("{why:#}"));
+            Ok(Exit::Failure)
         }
     })
 }
 
-fn objected_if(has_finding: bool) -> Outcome {
-    if has_finding { Outcome::Objected } else { Outcome::Done }
+fn failure_if(has_finding: bool) -> Exit {
+    if has_finding { Exit::Failure } else { Exit::Success }
 }

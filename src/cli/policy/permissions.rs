@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use askgate_authoring::{Destination, Draft, Note, export, import, laid_out};
+use askgate_common::text;
+use askgate_gate::Files;
+use askgate_hosts::claude_code::setup::Scope;
+use askgate_hosts::environment;
+use askgate_policy::Source;
 use clap::Args;
 use serde_json::json;
 
-use super::{objected_if, source};
-use crate::actions::Scene;
-use crate::authoring::{Destination, Draft, Note, export, import, laid_out};
-use crate::cli::{Outcome, output};
-use crate::files::Files;
-use crate::policy::Source;
-use crate::setup::Scope;
-use crate::text;
+use super::{failure_if, source};
+use crate::cli::{Exit, output};
 
 #[derive(Args)]
 pub(in crate::cli) struct Import {
@@ -26,11 +26,11 @@ pub(in crate::cli) struct Import {
 }
 
 impl Import {
-    pub fn run(&self) -> Result<Outcome> {
-        let scene = Scene::here(None)?;
+    pub fn run(&self) -> Result<Exit> {
+        let env = environment(None)?;
         let usual: Vec<PathBuf> =
-            Scope::ALL.iter().map(|scope| scope.file(&scene)).filter(|file| file.exists()).collect();
-        let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &scene)?;
+            Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.exists()).collect();
+        let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &env)?;
         // What is printed must load.
         let draft = Draft::new(Source { name: "the imported policy".into(), text: laid_out(&policy)? })?;
         if self.json {
@@ -39,7 +39,7 @@ impl Import {
             output::document(&draft.source.text)?;
             notes.iter().for_each(text::warn);
         }
-        Ok(objected_if(notes.iter().any(Note::is_loss)))
+        Ok(failure_if(notes.iter().any(Note::is_loss)))
     }
 }
 
@@ -56,16 +56,16 @@ pub(in crate::cli) struct Export {
 }
 
 impl Export {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         let destination = if self.project { Destination::Project } else { Destination::Anywhere };
         let (permissions, notes) =
-            export(&Draft::new(source(self.file.as_ref(), files)?)?, destination, &Scene::here(None)?)?;
+            export(&Draft::new(source(self.file.as_ref(), files)?)?, destination, &environment(None)?)?;
         if self.json {
             output::json(&json!({ "permissions": permissions, "notes": notes }))?;
         } else {
             output::document(&format!("{:#}\n", json!({ "permissions": permissions })))?;
             notes.iter().for_each(text::warn);
         }
-        Ok(objected_if(notes.iter().any(Note::is_loss)))
+        Ok(failure_if(notes.iter().any(Note::is_loss)))
     }
 }

@@ -1,10 +1,10 @@
 //! `policy schema`.
 
 use anyhow::Result;
+use askgate_authoring::Kind;
 use clap::Args;
 
-use crate::authoring::Kind;
-use crate::cli::{Outcome, output};
+use crate::cli::{Exit, output};
 
 #[derive(Args)]
 pub(in crate::cli) struct Schema {
@@ -16,9 +16,9 @@ pub(in crate::cli) struct Schema {
 }
 
 impl Schema {
-    pub fn run(&self) -> Result<Outcome> {
+    pub fn run(&self) -> Result<Exit> {
         let schema = self.kind.schema();
         if self.json { output::json(&schema) } else { output::document(&format!("{schema:#}\n")) }?;
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }

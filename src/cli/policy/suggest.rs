@@ -3,17 +3,16 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Result, bail};
+use askgate_authoring::{Proposal, add_rules, counted, inline, lasting_rules, suggest};
+use askgate_common::text;
+use askgate_gate::{Approvals, Files, Judge, Time};
+use askgate_hosts::restore;
+use askgate_policy::{Document, RuleSpec};
 use clap::Args;
 use serde_json::json;
 
-use crate::authoring::{add_rules, counted, inline, lasting_rules, suggest};
-use crate::cli::Outcome;
+use crate::cli::Exit;
 use crate::cli::output::{self, cell};
-use crate::files::Files;
-use crate::gate::Gate;
-use crate::policy::{Document, Proposal, RuleSpec};
-use crate::text;
-use crate::time::Time;
 
 #[derive(Args)]
 pub(in crate::cli) struct Suggest {
@@ -29,8 +28,12 @@ pub(in crate::cli) struct Suggest {
 }
 
 impl Suggest {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
-        let advice = suggest(&Gate::for_reading(files.clone())?, self.min.get())?;
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let advice = suggest(
+            &Judge::open(files.clone())?,
+            &Approvals::open_or_empty(&files.db)?.answered()?,
+            self.min.get(),
+        )?;
         let (saves, mut rules): (Vec<usize>, Vec<RuleSpec>) =
             advice.suggestions.into_iter().map(|found| (found.saves, found.rule)).unzip();
         let written = (self.apply && !rules.is_empty()).then(|| add_rules(files, &mut rules)).transpose()?;
@@ -53,7 +56,7 @@ impl Suggest {
                 counted(approvals, "approved request")
             ));
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }
 
@@ -67,8 +70,11 @@ pub(in crate::cli) fn allow_always(id: &str, is_json: bool, files: &Files) -> Re
             output::line(line)
         }
     };
-    let gate = Gate::for_reading(files.clone())?;
-    match lasting_rules(&gate, &gate.store.request(id, Time::now())?.call()?)? {
+    let judge = Judge::open(files.clone())?;
+    match lasting_rules(
+        &judge,
+        &restore(Approvals::open_or_empty(&files.db)?.find(id, Time::now())?.call())?,
+    )? {
         Proposal::Rules(rules) if rules.is_empty() => say("Your policy allows it already.".into()),
         Proposal::Rules(mut rules) => {
             let policy = add_rules(files, &mut rules)?;

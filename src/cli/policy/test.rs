@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use askgate_authoring::{Draft, counted, run_tests};
+use askgate_gate::Files;
+use askgate_hosts::environment;
 use clap::Args;
 
-use super::{for_each, objected_if, source};
-use crate::actions::Scene;
-use crate::authoring::{Draft, counted, run_tests};
-use crate::cli::{Outcome, output, view};
-use crate::files::Files;
+use super::{failure_if, for_each, source};
+use crate::cli::{Exit, output};
+use crate::view;
 
 #[derive(Args)]
 pub(in crate::cli) struct Test {
@@ -22,11 +23,11 @@ pub(in crate::cli) struct Test {
 }
 
 impl Test {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
-        let scene = Scene::here(None)?;
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let env = environment(None)?;
         for_each(&self.named, |file| {
             let draft = Draft::new(source(file, files)?)?;
-            let (name, trials) = (&draft.source.name, run_tests(&draft, files, &scene)?);
+            let (name, trials) = (&draft.source.name, run_tests(&draft, files, &env)?);
             if trials.is_empty() {
                 bail!(
                     r#"{name} has no tests; add some, as in "tests": [{{"command": "git push -f", "expect": "deny"}}]"#
@@ -47,7 +48,7 @@ impl Test {
                 let passed = trials.len() - failed.len();
                 output::line(format!("{name}: {passed} of {} passed.", counted(trials.len(), "test")))?;
             }
-            Ok(objected_if(!failed.is_empty()))
+            Ok(failure_if(!failed.is_empty()))
         })
     }
 }

@@ -1,13 +1,12 @@
 //! `policy trust`.
 
 use anyhow::Result;
+use askgate_gate::{Files, Registry};
+use askgate_hosts::environment;
+use askgate_policy::{Document, Effect, Policy, RuleSpec, Source, project_file};
 use clap::Args;
 
-use crate::actions::Scene;
-use crate::cli::{Outcome, output};
-use crate::files::Files;
-use crate::policy::{Document, Effect, Policy, RuleSpec, Source, project_file};
-use crate::store::Store;
+use crate::cli::{Exit, output};
 
 #[derive(Args)]
 pub(in crate::cli) struct Trust {
@@ -17,16 +16,16 @@ pub(in crate::cli) struct Trust {
 }
 
 impl Trust {
-    pub fn run(&self, files: &Files) -> Result<Outcome> {
-        let scene = Scene::here(None)?;
-        let (store, path) = (Store::open(&files.db)?, project_file(&scene));
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let env = environment(None)?;
+        let (store, path) = (Registry::open(&files.db)?, project_file(&env));
         if self.revoke {
-            store.distrust(&scene.repository())?;
+            store.distrust(&env.repository())?;
             output::line(format!("{} can now only tighten your policy.", path.display()))?;
-            return Ok(Outcome::Done);
+            return Ok(Exit::Success);
         }
         let source = Source::read(&path)?;
-        store.trust(&scene.repository(), &Policy::parse(&source)?.stamp.digest)?;
+        store.trust(&env.repository(), &Policy::parse(&source)?.revision.digest)?;
         output::line(format!(
             "Trusted {} until it changes. These now count with your own rules:",
             path.display()
@@ -36,6 +35,6 @@ impl Trust {
         for rule in document.rules.iter().filter(|rule| rule.effect == Effect::Allow) {
             output::line(format!("  {}", serde_json::to_string(rule)?))?;
         }
-        Ok(Outcome::Done)
+        Ok(Exit::Success)
     }
 }

@@ -1,0 +1,95 @@
+//! Where a call would run: its folders, its disk and its variables.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::FilePath;
+use crate::fs::{FileSystem, Remote};
+use crate::path::REMOTE_HOME;
+
+/// The folders that paths and patterns can start at.
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// As the host spelled it.
+    pub cwd: PathBuf,
+    pub project: FilePath,
+    pub home: FilePath,
+    pub tmp: FilePath,
+}
+
+#[derive(Clone, Debug)]
+pub struct Environment {
+    pub folders: Folders,
+    pub fs: Rc<dyn FileSystem>,
+    /// Looks up a variable that the call's shell starts with.
+    pub variables: fn(&str) -> Option<String>,
+}
+
+impl Environment {
+    pub fn new(
+        fs: Rc<dyn FileSystem>,
+        variables: fn(&str) -> Option<String>,
+        cwd: &Path,
+        project: &Path,
+        home: &Path,
+        tmp: &Path,
+    ) -> Self {
+        let [project, home, tmp] = [project, home, tmp].map(|folder| fs.resolve(folder));
+        Self { folders: Folders { cwd: cwd.to_owned(), project, home, tmp }, fs, variables }
+    }
+
+    /// A container somewhere else, which works in `folder`.
+    pub fn remote(folder: &Path) -> Self {
+        Self::new(Rc::new(Remote), |_| None, folder, folder, Path::new(REMOTE_HOME), Path::new("/tmp"))
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.folders.cwd
+    }
+
+    pub fn project(&self) -> &Path {
+        self.folders.project.written().as_ref()
+    }
+
+    pub fn home(&self) -> &Path {
+        self.folders.home.written().as_ref()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        (self.variables)(name)
+    }
+
+    /// Resolves an absolute path, without looking again at the folders that lead to the project or the home.
+    pub fn resolve(&self, path: &Path) -> FilePath {
+        let mut known = [&self.folders.project, &self.folders.home]
+            .into_iter()
+            .filter(|folder| folder.aliases.is_empty());
+        let within = known
+            .find_map(|folder| Some(self.fs.resolve_from(folder, path.strip_prefix(&folder.real).ok()?)));
+        within.unwrap_or_else(|| self.fs.resolve(path))
+    }
+
+    /// A path as a tool writes it: absolute, from `~`, or relative to the current folder.
+    pub fn absolute(&self, text: &str) -> PathBuf {
+        match text.strip_prefix('~') {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                format!("{}{rest}", self.home().display()).into()
+            }
+            _ => self.cwd().join(text),
+        }
+    }
+
+    /// What all worktrees of the project's repository have in common: git's folder, else the project.
+    pub fn repository(&self) -> String {
+        let project = &self.folders.project.real;
+        let Some(root) = self.fs.work_tree(project.as_ref()) else { return project.clone() };
+        let mut folder = root.join(".git");
+        if let Some(target) = self.fs.read(&folder).as_deref().and_then(|text| text.strip_prefix("gitdir:")) {
+            folder = root.join(target.trim());
+        }
+        if let Some(common) = self.fs.read(&folder.join("commondir")) {
+            folder.push(common.trim());
+        }
+        self.fs.resolve(&folder).real
+    }
+}

@@ -1,0 +1,32 @@
+//! What a call would do: the programs it runs, the files it touches, the hosts it reaches.
+//!
+//! [`analyze`] turns [`Operation`]s into [`Actions`]. It knows no host and no policy, runs nothing, and sees the
+//! disk only through a [`FileSystem`].
+
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod action;
+mod budget;
+mod environment;
+mod fs;
+mod operation;
+mod path;
+mod programs;
+mod recorder;
+mod run;
+mod shell;
+mod walk;
+mod word;
+
+pub use action::{Access, Action, Actions, Below, FileUse, Step};
+pub use environment::{Environment, Folders};
+#[cfg(feature = "memory")]
+pub use fs::Memory;
+pub use fs::{Disk, FileSystem};
+pub use operation::{Operation, analyze};
+pub use path::FilePath;
+pub use programs::runs_any_code;
+pub use recorder::LONGEST_PATH;
+pub use run::{Arg, ArgKind, Presence, Run};
+pub use shell::hush_parser;
+pub use word::Word;

@@ -1,0 +1,215 @@
+//! `git` and `gh`: revisions that name files, refspecs that are options, and settings on the command line.
+
+use std::path::Path;
+
+use super::row::Role;
+use super::{Invocation, search};
+use crate::recorder::absolute;
+use crate::walk::{Filter, Links, Ripgrep};
+use crate::{Presence, Word};
+
+/// `git -c` with one of these runs nothing.
+pub(super) fn is_harmless_setting(setting: &Word) -> bool {
+    const KEYS: [&str; 9] = [
+        "user.name=",
+        "user.email=",
+        "color.",
+        "advice.",
+        "core.quotepath=",
+        "core.autocrlf=",
+        "init.defaultbranch=",
+        "log.date=",
+        "diff.renames=",
+    ];
+    let start = setting.start().to_lowercase();
+    let whole = setting.text().map(str::to_lowercase);
+    !setting.splits() && KEYS.iter().any(|key| start.starts_with(key))
+        || matches!(
+            whole.as_deref(),
+            Some("core.pager=cat" | "core.pager=" | "core.editor=true" | "commit.gpgsign=false")
+        )
+}
+
+/// `diff`, `show`, `log` and the like, whose operands are revisions, paths, or `REVISION:PATH`.
+pub(super) fn revisions(it: &mut Invocation) -> Word {
+    let ranges = it.parsed.values_of("-L").cloned();
+    // Given a path outside the repository, `git diff` compares files and folders as `diff` does.
+    let is_outside =
+        |word: &Word| word.start().starts_with('/') || word.start().split('/').any(|step| step == "..");
+    let root = toplevel(it);
+    let leaves_repository = |word: &Word| {
+        let path = absolute(word.start(), it.state.cwd()).map(|path| it.env.resolve(&path).real);
+        is_outside(word)
+            && !path.zip(root.as_ref()).is_some_and(|(path, root)| Path::new(&path).starts_with(root))
+    };
+    let compares_files = it.parsed.has("--no-index")
+        || it.parsed.operands.len() > 1
+            && (root.is_none() && it.env.fs.is_visible() || it.parsed.operands.iter().any(leaves_repository));
+    let recursion = compares_files.then_some(Filter::All(Links::Opened));
+    let operands = it.parsed.operands.iter().filter(|word| compares_files || !word.is_commit());
+    for word in operands.cloned().chain(ranges).collect::<Vec<_>>() {
+        let is_sure = is_outside(&word) || it.parsed.has("--no-index");
+        it.apply(if is_sure { Role::Read } else { Role::GuessRead }, &word, recursion.as_ref());
+        // git expands a quoted `.env*` itself.
+        if let Some(pattern) = word.text().filter(|text| text.contains('*')) {
+            it.apply(Role::GuessRead, &pattern.replace('*', "").trim_start_matches('/').into(), None);
+        }
+        if let Some(colon) = word
+            .start()
+            .rfind(':')
+            .filter(|_| !word.start().starts_with(":(exclude") && !word.start().starts_with(":!"))
+        {
+            let path = word.after(colon + 1);
+            let root =
+                root.as_ref().filter(|_| !path.start().starts_with("./") && !path.start().starts_with("../"));
+            let path = root
+                .zip(path.text())
+                .map_or(path.clone(), |(root, path)| Word::Text(format!("{root}/{path}")));
+            it.apply(Role::GuessRead, &path, None);
+        }
+    }
+    Word::ANY
+}
+
+pub(super) fn push(it: &mut Invocation) -> Word {
+    // After `push` and the remote come any number of refspecs.
+    it.amend(|run| run.unordered_from = Some(2));
+    for word in it.parsed.operands.clone() {
+        if let Some(refspec) = word.text() {
+            let branch =
+                refspec.rsplit([':', '+']).next().unwrap_or(refspec).trim_start_matches("refs/heads/");
+            it.amend(|run| run.synonyms.push(format!("{refspec}|{branch}")));
+        }
+        match word.start().chars().next() {
+            Some('+') => it.imply(&["-f", "--force"], Presence::Yes),
+            Some(':') => it.imply(&["-d", "--delete"], Presence::Yes),
+            None if word.text().is_none() => it.imply(&["-f", "--force", "-d", "--delete"], Presence::Maybe),
+            _ => {}
+        }
+    }
+    if it.parsed.has("--mirror") {
+        it.imply(&["-f", "--force"], Presence::Yes);
+    }
+    Word::ANY
+}
+
+/// `-D` is short for `-d -f`, and so on.
+pub(super) fn branch(it: &mut Invocation) -> Word {
+    for (forced, plain) in [("-D", ["-d", "--delete"]), ("-M", ["-m", "--move"]), ("-C", ["-c", "--copy"])] {
+        if it.parsed.has(forced) {
+            it.imply(&[plain, ["-f", "--force"]].concat(), Presence::Likely);
+        } else if it.parsed.has(plain[0]) && it.parsed.has("-f") {
+            it.imply(&[forced], Presence::Likely);
+        }
+    }
+    Word::ANY
+}
+
+/// Given a key and no value, it only reads.
+pub(super) fn config(it: &mut Invocation) -> Word {
+    let reads = match it.parsed.operands.as_slice() {
+        [Word::Text(key)] => key.contains('.') || key == "list",
+        [verb, Word::Text(_)] => verb.is("get"),
+        _ => false,
+    };
+    if reads && it.parsed.only_has(&["--global", "--local", "--system"]) {
+        it.imply(&["--get"], Presence::Yes);
+    }
+    Word::ANY
+}
+
+pub(super) fn merge_base(it: &mut Invocation) -> Word {
+    if it.parsed.only_has(&[]) && !it.parsed.open { Word::COMMIT } else { Word::ANY }
+}
+
+/// It searches only what is committed, unless told to leave the index.
+pub(super) fn grep(it: &mut Invocation) -> Word {
+    let leaves_index = it.parsed.has("--no-index|--untracked");
+    let files = it
+        .parsed
+        .operands
+        .iter()
+        .zip(it.parsed.roles())
+        .filter(|(word, role)| *role != Role::Pattern || word.splits());
+    it.parsed.operands = files.map(|(word, _)| word.clone()).collect();
+    if !leaves_index {
+        return revisions(it);
+    }
+    let is_plain = |word: &Word| !word.start().contains(['*', '?', '[', ':']);
+    let roots =
+        Some(it.parsed.operands.clone()).filter(|roots| !roots.is_empty() && roots.iter().all(is_plain));
+    roots
+        .unwrap_or_else(|| vec![".".into()])
+        .iter()
+        .for_each(|root| it.apply(Role::Read, root, Some(&Filter::All(Links::Itself))));
+    Word::ANY
+}
+
+pub(super) fn rev_parse(it: &mut Invocation) -> Word {
+    // It echoes an operand that is no revision.
+    if it.parsed.operands == ["HEAD".into()] && it.parsed.only_has(&["--short"]) {
+        return Word::COMMIT;
+    }
+    let asks_for_root = it.parsed.operands.is_empty()
+        && it.parsed.has("--show-toplevel")
+        && it.parsed.only_has(&["--show-toplevel", "-C"]);
+    toplevel(it).filter(|_| asks_for_root).map_or(Word::ANY, Word::Text)
+}
+
+/// Tracked files are taken to be those that git does not ignore.
+pub(super) fn ls_files(it: &mut Invocation) -> Word {
+    if !it.parsed.only_has(&["-z", "-c", "-m"]) {
+        return Word::ANY;
+    }
+    let is_extension = |word: &Word| {
+        word.text()
+            .and_then(|text| text.strip_prefix("*."))
+            .is_some_and(|end| end.chars().all(char::is_alphanumeric))
+    };
+    let is_plain = |word: &Word| !word.start().contains(['*', '?', '[', ':']);
+    let operands = it.parsed.operands.as_slice();
+    let (roots, globs) = match operands {
+        _ if operands.iter().all(is_plain) => (operands, Vec::new()),
+        _ if operands.iter().all(is_extension) => {
+            (&[][..], operands.iter().map(|word| word.start().to_owned()).collect())
+        }
+        _ => (&[][..], Vec::new()),
+    };
+    let globs = globs.into_iter().chain(["!.git".to_owned()]).collect();
+    search::listing(
+        it,
+        roots,
+        Filter::Ripgrep(Ripgrep {
+            hidden: true,
+            ignored: false,
+            globs,
+            types: Vec::new(),
+            links: Links::Itself,
+        }),
+    )
+}
+
+/// `gh` talks to whatever host a repository or a URL names.
+pub(super) fn gh(it: &mut Invocation) -> Word {
+    let has_host =
+        |name: &&Word| name.text().is_none_or(|text| text.matches('/').count() > 1 || text.contains('@'));
+    let is_url = |word: &&Word| word.start().contains("://");
+    let names_repository = it.parsed.operands.first().is_some_and(|noun| noun.is("repo"));
+    let operands =
+        it.parsed.operands.iter().skip(2).filter(|word| is_url(word) || names_repository && has_host(word));
+    let named =
+        it.parsed.values_of("-R").filter(has_host).chain(it.parsed.values_of("--hostname")).chain(operands);
+    let is_github = |word: &&Word| word.start().trim_start_matches("https://").starts_with("github.com/");
+    for place in named.filter(|word| !is_github(word)).cloned().collect::<Vec<_>>() {
+        it.apply(Role::Url, &place, None);
+    }
+    Word::ANY
+}
+
+fn toplevel(it: &Invocation) -> Option<String> {
+    let disk = &it.env.fs;
+    let cwd = disk.resolve(it.state.cwd().filter(|_| disk.is_visible())?).real;
+    // Elsewhere git fails, and prints nothing.
+    let is_in_work_tree = disk.is_folder(cwd.as_ref())? && !cwd.split('/').any(|step| step == ".git");
+    disk.work_tree(cwd.as_ref()).filter(|_| is_in_work_tree)?.to_str().map(str::to_owned)
+}

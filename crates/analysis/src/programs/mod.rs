@@ -1,0 +1,274 @@
+//! What programs do with their arguments: a table of rows, and the code that applies one.
+
+mod args;
+mod awk;
+mod copy;
+mod environment;
+pub(super) mod find;
+mod git;
+mod net;
+mod prints;
+mod quirks;
+mod rewrites;
+mod row;
+mod search;
+mod sed;
+mod table;
+mod wrappers;
+
+use std::path::PathBuf;
+
+use self::args::{Parsed, Value};
+use self::row::{ALWAYS, GENERIC, Role, Row};
+use super::recorder::{Usage, absolute};
+use super::shell::{Shell, ShellState, Stdin};
+use super::walk::{Filter, Links};
+use super::{Access, Action, Environment, Run, Word};
+
+/// Whether allowing the program as such would allow any code at all.
+pub fn runs_any_code(program: &str) -> bool {
+    table::find(program).is_some_and(table::is_interpreter)
+}
+
+/// One program being run.
+pub(super) struct Invocation<'i, 's> {
+    shell: &'i mut Shell<'s>,
+    env: &'s Environment,
+    /// Its own, so `git -C` and `env X=1` reach no further.
+    state: ShellState,
+    stdin: Stdin<'i>,
+    words: &'i [Word],
+    parsed: Parsed,
+    /// Its place among the actions.
+    step: Option<usize>,
+}
+
+/// Adds the actions of an external command, and returns what it prints.
+pub(crate) fn analyze(
+    shell: &mut Shell,
+    words: &[Word],
+    state: &ShellState,
+    stdin: Stdin,
+    parent: Option<usize>,
+) -> Word {
+    // zsh reads `=rm` as the path of `rm`.
+    let Some(program) = words.first().and_then(Word::text).filter(|program| !program.starts_with('=')) else {
+        shell.recorder.unknown("the program is only known at run time");
+        return Word::ANY;
+    };
+    let env = shell.recorder.env;
+    let name = program.rsplit('/').next().unwrap_or_default();
+    let row = table::find(name).unwrap_or(&GENERIC);
+    let mut parsed = Parsed::new(row, &words[1..]);
+    if parsed.command.is_none() {
+        parsed = wrappers::of_policy(shell.wrappers, name, &words[1..]).unwrap_or(parsed);
+    }
+    let is_system_program = ["", "/bin/", "/usr/bin/"].contains(&&program[..program.len() - name.len()]);
+    let is_syntax = is_system_program && wrappers::is_literal_script(&parsed, stdin);
+    let step = if is_syntax {
+        None
+    } else {
+        Some(shell.recorder.push(Action::Run(describe(env, program, row, &parsed, state)), parent))
+    };
+
+    let mut invocation = Invocation { shell, env, state: state.child(), stdin, words, parsed, step };
+    invocation.apply_roles();
+    let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
+    // A program of the same name in another folder may print anything.
+    if is_system_program { prints } else { Word::ANY }
+}
+
+fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state: &ShellState) -> Run {
+    let file = absolute(program, state.cwd()).filter(|_| program.contains('/'));
+    let mut args = parsed.args.clone();
+    let wraps_at = parsed.command.as_ref().map(|command| {
+        let own = args.len();
+        args.extend(Parsed::new(&GENERIC, command).args);
+        own
+    });
+    Run {
+        program: program.to_owned(),
+        file: file.map(|file| env.fs.resolve_entry(&file)),
+        args,
+        wraps_at,
+        flags: parsed.flags.clone(),
+        abbreviations: parsed.abbreviations.clone(),
+        open: parsed.open,
+        synonyms: row.synonyms.split_ascii_whitespace().map(str::to_owned).collect(),
+        unordered_from: None,
+        is_generic: parsed.is_generic(),
+    }
+}
+
+impl Invocation<'_, '_> {
+    fn apply_roles(&mut self) {
+        let row = self.parsed.row;
+        if self.parsed.open && self.parsed.has_potent_options() {
+            self.unknown("may be given an option that is only known at run time");
+        }
+        let is_recursive = row.recursive == ALWAYS || self.parsed.has(row.recursive);
+        let links = if row.operands == [Role::Remove] { Links::Itself } else { Links::Opened };
+        let recursion = is_recursive.then_some(Filter::All(links));
+
+        let mut values = self.parsed.values.clone();
+        values.sort_by_key(|value| value.role != Role::Folder);
+        for Value { role, spellings, word } in values {
+            match (role, word) {
+                (Role::GitSetting, Some(setting)) if git::is_harmless_setting(&setting) => {}
+                (Role::Opaque | Role::OpaqueFlag | Role::GitSetting, _) => {
+                    self.unknown(&format!("{spellings} can run, read or write anything"))
+                }
+                (Role::Code, Some(code)) if code.text().is_none() => {
+                    self.unknown("runs code that is only known at run time")
+                }
+                (Role::Read, Some(word)) => self.apply(role, &word, recursion.as_ref()),
+                (role, Some(word)) => self.apply(role, &word, None),
+                (_, None) => {}
+            }
+        }
+
+        for (word, role) in self.parsed.operands.clone().iter().zip(self.parsed.roles()) {
+            self.apply(role, word, recursion.as_ref());
+            if word.splits() {
+                // Its other words would be the operands that follow.
+                row.operands.last().inspect(|last| self.apply(**last, word, None));
+            }
+        }
+        if row.defaults_to_cwd && self.parsed.operands.is_empty() {
+            self.use_file(Usage { guessed: true, ..Access::List.into() }, &".".into());
+        }
+
+        match self.parsed.command.clone() {
+            Some(command) if row.handler.is_none() => drop(self.run_wrapped(&command)),
+            None if self.parsed.open && matches!(row.operands.last(), Some(Role::Command | Role::Assign)) => {
+                self.unknown("may find a command among words that are only known at run time");
+            }
+            Some(_) | None => {}
+        }
+    }
+
+    fn apply(&mut self, role: Role, word: &Word, recursion: Option<&Filter>) {
+        let usage = |access: Access| Usage { recursion, ..access.into() };
+        let guess = |access| Usage { guessed: true, ..usage(access) };
+        match role {
+            Role::List => self.use_file(Access::List.into(), word),
+            Role::Read | Role::PatternFile | Role::TextAndFile => self.use_file(usage(Access::Read), word),
+            Role::Write => self.use_file(usage(Access::Write), word),
+            Role::Edit => [Access::Read, Access::Write]
+                .into_iter()
+                .for_each(|access| self.use_file(usage(access), word)),
+            Role::Remove => self.shell.recorder.file(
+                Usage { of_entry: true, ..usage(Access::Write) },
+                word,
+                self.state.cwd(),
+                self.step,
+            ),
+            Role::Guess | Role::GuessRead if word.start().contains('\n') => {}
+            Role::Guess | Role::GuessRead => {
+                let usage = guess(if role == Role::Guess { Access::Write } else { Access::Read });
+                self.use_file(usage, word);
+                if self.names_a_place_outside(word) {
+                    self.use_file(Usage { guessed: false, ..usage }, word);
+                }
+                // `@FILE`, `if=FILE`.
+                word.start().rfind(['=', '@']).inspect(|mark| self.use_file(usage, &word.after(mark + 1)));
+            }
+            Role::Folder => {
+                self.shell.recorder.file(Access::List, word, self.state.cwd(), None);
+                let folder = self.path(word);
+                self.state.cwd = folder.map(|folder| PathBuf::from(self.env.resolve(&folder).real));
+            }
+            Role::Url => self.shell.recorder.url(word, self.state.cwd(), self.step),
+            Role::Data => net::data(self, word),
+            Role::Script => self.run_script(word, None),
+            Role::Assign => {
+                let name = word.start().split('=').next().unwrap_or_default();
+                self.state.export(name, Some(word.after(name.len() + 1)), &mut self.shell.recorder);
+            }
+            Role::Unset => {
+                self.state.export(word.text().unwrap_or_default(), Some(Word::ANY), &mut self.shell.recorder)
+            }
+            Role::Flag
+            | Role::Attached
+            | Role::Text
+            | Role::TwoTexts
+            | Role::Pattern
+            | Role::Revision
+            | Role::Command
+            | Role::Module
+            | Role::Code
+            | Role::GitSetting
+            | Role::Opaque
+            | Role::OpaqueFlag => {}
+        }
+    }
+
+    /// Whether a guess is as good as sure, and so needs an allow: `tsc ~/other/app.ts` is no work in the project.
+    /// Of the arguments of a script, or of a program without a row, too little is known to say so.
+    fn names_a_place_outside(&self, word: &Word) -> bool {
+        let env = self.env;
+        let is_place = |path: PathBuf| {
+            let real = PathBuf::from(env.resolve(&path).real);
+            let mut folders = real.ancestors().take(2).filter(|folder| folder.parent().is_some());
+            !real.starts_with(&env.folders.project.real)
+                && folders.any(|folder| env.fs.is_folder(folder) != Some(false))
+        };
+        !self.parsed.is_generic()
+            && !table::is_interpreter(self.parsed.row)
+            && word
+                .text()
+                .filter(|text| text.contains('/') || *text == "..")
+                .and_then(|text| absolute(text, self.state.cwd()))
+                .is_some_and(is_place)
+    }
+
+    fn use_file(&mut self, usage: Usage, word: &Word) {
+        // A lone dash is the standard input or output.
+        if !word.is("-") {
+            self.shell.recorder.file(usage, word, self.state.cwd(), self.step);
+        }
+    }
+
+    /// Runs the command of a wrapper, which is sure only if all the wrapper's own words are.
+    fn run_wrapped(&mut self, command: &[Word]) -> Word {
+        if self.parsed.is_doubtful || self.parsed.open {
+            self.unknown("has arguments that leave it unclear what it runs");
+        }
+        self.run_command(command, self.stdin)
+    }
+
+    fn run_command(&mut self, command: &[Word], stdin: Stdin) -> Word {
+        let (state, step) = (&self.state, self.step);
+        self.shell.nested(|shell| analyze(shell, command, state, stdin, step)).unwrap_or(Word::ANY)
+    }
+
+    fn run_script(&mut self, script: &Word, arguments: Option<Vec<Word>>) {
+        let Some(text) = script.text() else {
+            return self.unknown("runs a script that is only known at run time");
+        };
+        let (state, stdin) =
+            (ShellState { arguments, ..self.state.clone() }, self.stdin.and(Some(Word::ANY)));
+        self.shell.subshell(|shell| shell.script(text, state, stdin.as_ref()));
+    }
+
+    /// The absolute path that a word names, if the text tells.
+    fn path(&self, word: &Word) -> Option<PathBuf> {
+        absolute(word.text()?, self.state.cwd())
+    }
+
+    fn unknown(&mut self, why: &str) {
+        self.shell.recorder.unknown(format!("{} {why}", self.words[0]));
+    }
+
+    /// Records that the program behaves as if it had been given these options.
+    fn imply(&mut self, flags: &[&str], presence: super::Presence) {
+        self.amend(|run| run.flags.extend(flags.iter().map(|flag| ((*flag).to_owned(), presence))));
+    }
+
+    /// Adds to what the rules will see of this program.
+    fn amend(&mut self, change: impl FnOnce(&mut Run)) {
+        if let Some(Action::Run(run)) = self.step.map(|step| &mut self.shell.recorder.steps[step].action) {
+            change(run);
+        }
+    }
+}

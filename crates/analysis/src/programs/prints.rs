@@ -1,0 +1,127 @@
+//! Programs whose output can be told from the text, so that `cd "$(git rev-parse --show-toplevel)"` is followed.
+
+use std::path::Path;
+
+use super::Invocation;
+use super::row::Role;
+use crate::fs::Permission;
+use crate::{Access, Word};
+
+pub(super) fn pwd(it: &mut Invocation) -> Word {
+    it.state.cwd().and_then(Path::to_str).filter(|_| it.words.len() == 1).map_or(Word::ANY, Word::from)
+}
+
+/// `basename` and `dirname` of one plain path.
+pub(super) fn path_part(it: &mut Invocation) -> Word {
+    let [program, Word::Text(path)] = it.words else { return Word::ANY };
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let is_plain = !name.is_empty()
+        && !folder.is_empty()
+        && !folder.ends_with('/')
+        && !path.starts_with('-')
+        && !path.contains('\n');
+    if !is_plain {
+        Word::ANY
+    } else if program.start().ends_with("basename") {
+        name.into()
+    } else {
+        folder.into()
+    }
+}
+
+/// A short `seq` is written out, as `{1..3}` would be.
+pub(super) fn seq(it: &mut Invocation) -> Word {
+    let plain = |word: &Word| word.text()?.parse::<u8>().ok().filter(|number| word.is(&number.to_string()));
+    let range = match it.words[1..].iter().map(plain).collect::<Vec<_>>()[..] {
+        [Some(last @ 1..=20)] => 1..=last,
+        [Some(first), Some(last @ ..=20)] if first <= last => first..=last,
+        _ => return numbers(it),
+    };
+    Word::Text(range.map(|number| number.to_string()).collect::<Vec<_>>().join("\n"))
+}
+
+/// `wc -l < file`, `seq 100` and `nproc`.
+pub(super) fn numbers(it: &mut Invocation) -> Word {
+    let has_text_options = it.parsed.values.iter().any(|value| value.role != Role::Flag)
+        || it.words.iter().any(|word| word.start().starts_with("--"));
+    if it.parsed.operands.iter().all(Word::is_numeric) && !has_text_options {
+        Word::Number
+    } else {
+        Word::ANY
+    }
+}
+
+pub(super) fn date(it: &mut Invocation) -> Word {
+    match it.parsed.operands.as_slice() {
+        [format] if format.is("+%s") || format.is("+%s%N") => {
+            if it.words.len() == 2 {
+                Word::UNCHOSEN.into()
+            } else {
+                Word::Number
+            }
+        }
+        [time] if !time.start().starts_with('+') && !it.parsed.has("-j") => {
+            it.unknown("may set the clock");
+            Word::ANY
+        }
+        _ => Word::ANY,
+    }
+}
+
+/// `head`, `sort` and the like hand on some of a listing's lines, whole.
+pub(super) fn some_lines(it: &mut Invocation) -> Word {
+    let keeps_lines = it.parsed.only_has(&["-n", "-r", "-u", "-V"]);
+    match it.stdin {
+        Some(listed @ Word::Listed(_)) if keeps_lines && it.parsed.operands.is_empty() => listed.clone(),
+        _ => Word::ANY,
+    }
+}
+
+pub(super) fn mkdir(it: &mut Invocation) -> Word {
+    let disk = &it.env.fs;
+    for path in it.parsed.operands.iter().filter_map(|word| it.path(word)).collect::<Vec<_>>() {
+        // `mkdir -p a/../b` makes `a` on its way.
+        for left in path.ancestors().filter(|step| step.ends_with("..")).filter_map(Path::parent) {
+            if it.parsed.has("-p") && disk.is_folder(left) != Some(true) {
+                it.shell.recorder.file(Access::Write, &Word::from(&*left), None, it.step);
+            }
+        }
+        // It will be there if its first missing part can be made.
+        let has_room =
+            path.ancestors().skip(1).find(|folder| disk.kind(folder).is_some()).is_some_and(|folder| {
+                (it.parsed.has("-p") || path.parent() == Some(folder))
+                    && disk.permits(folder, Permission::Write)
+            });
+        let real = disk.resolve(&path).real;
+        let earlier = it
+            .shell
+            .recorder
+            .changes
+            .written
+            .iter()
+            .filter(|file| Path::new(&real).starts_with(&file.real))
+            .count();
+        if has_room
+            && (disk.is_folder(&path) == Some(true) || disk.kind(&path).is_none())
+            && earlier == 1
+            && !it.parsed.has("-m")
+        {
+            it.shell.recorder.changes.made_folders.push(real);
+        }
+    }
+    Word::ANY
+}
+
+/// The name is random, so any new name in the temporary folder stands for it.
+pub(super) fn mktemp(it: &mut Invocation) -> Word {
+    let is_plain =
+        it.words[1..].iter().all(|word| word.is("-d")) && !it.state.variables.contains_key("TMPDIR");
+    if !is_plain {
+        let template = it.parsed.operands.first().cloned().filter(|_| !it.parsed.has("-p|-t|--tmpdir"));
+        it.use_file(Access::Write.into(), &template.unwrap_or(Word::ANY));
+        return Word::ANY;
+    }
+    let made = Word::Text(format!("{}/tmp.{}", it.env.folders.tmp.written(), Word::UNCHOSEN));
+    it.use_file(Access::Write.into(), &made);
+    made
+}

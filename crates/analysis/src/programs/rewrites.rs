@@ -1,0 +1,91 @@
+//! Programs that find the files to change by themselves, in a folder or from a pattern of their own.
+
+use askgate_common::glob;
+
+use super::Invocation;
+use super::row::Role;
+use crate::Word;
+use crate::walk::{Filter, Links, Ripgrep};
+
+const PYTHON: &str = "*.{py,pyi,ipynb}";
+const SCRIPTS: &str = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}";
+const WEB: &str =
+    "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json,jsonc,md,mdx,yml,yaml,css,scss,less,html}";
+
+/// Whether the files that git ignores are left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Unignored,
+    All,
+}
+
+pub(super) fn formatter(it: &mut Invocation) -> Word {
+    let parsed = &it.parsed;
+    let only_checks = parsed.has("-c|--check|--check-only|--diff");
+    let formats = parsed.operands.first().is_some_and(|verb| verb.is("format"));
+    let (names, writes) = match it.words[0].start().rsplit('/').next().unwrap_or_default() {
+        "black" | "isort" => (PYTHON, !only_checks),
+        "ruff" => (PYTHON, formats && !only_checks || parsed.has("--fix|--fix-only")),
+        "gofmt" | "goimports" => ("*.go", parsed.has("-w")),
+        "eslint" => (SCRIPTS, parsed.has("--fix")),
+        "prettier" | "biome" => (WEB, parsed.has("-w|--write|--fix")),
+        _ => return Word::ANY,
+    };
+    let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
+    let places = or_current_folder(places.map(|(place, _)| place.clone()).collect());
+    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, Reach::Unignored));
+    Word::ANY
+}
+
+/// `git rm`, `restore` and `checkout`, which leave the files alone when told to change only the index.
+pub(super) fn pathspecs(it: &mut Invocation) -> Word {
+    if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
+        it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, Reach::Unignored));
+    }
+    Word::ANY
+}
+
+/// Which files git tracks is not looked up, so `git clean` may remove any.
+pub(super) fn clean(it: &mut Invocation) -> Word {
+    let reach = if it.parsed.has("-x|-X") || it.parsed.open { Reach::All } else { Reach::Unignored };
+    if !surely_has(it, "--dry-run") {
+        or_current_folder(it.parsed.operands.clone()).iter().for_each(|place| change(it, place, reach));
+    }
+    Word::ANY
+}
+
+fn or_current_folder(places: Vec<Word>) -> Vec<Word> {
+    if places.is_empty() { vec![".".into()] } else { places }
+}
+
+/// git lets a later `--no-…` take an option back.
+fn surely_has(it: &Invocation, options: &str) -> bool {
+    let may_be_undone = it.parsed.open || it.parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-"));
+    it.parsed.has(options) && !may_be_undone
+}
+
+fn change(it: &mut Invocation, pathspec: &Word, reach: Reach) {
+    // After a colon come words that change where it starts and how it matches.
+    let pathspec = if pathspec.start().starts_with(':') { const { &Word::ANY } } else { pathspec };
+    it.apply(Role::Guess, pathspec, None);
+    change_below(it, pathspec, "", reach);
+}
+
+/// Notes that the files in a folder may change, as far as `names`, unless empty, matches them. A pattern stands
+/// for its fixed folder and its ending.
+fn change_below(it: &mut Invocation, place: &Word, names: &str, reach: Reach) {
+    let Some(text) = place.text() else { return };
+    let (folder, names) = match text.find(glob::is_special).zip(text.rfind(glob::is_special)) {
+        Some((first, last)) => {
+            let ending = text[last + 1..].rsplit('/').next().filter(|ending| !ending.is_empty());
+            let folder = text[..first].rfind('/').map_or(".", |slash| &text[..=slash]);
+            (folder, ending.map_or(names.to_owned(), |ending| format!("*{ending}")))
+        }
+        None => (text, names.to_owned()),
+    };
+    let globs = [&names, "!.git", "!node_modules"].into_iter().filter(|glob| !glob.is_empty());
+    let globs = globs.map(str::to_owned).collect();
+    let ignored = reach == Reach::All;
+    let found = Ripgrep { hidden: true, ignored, globs, types: Vec::new(), links: Links::Itself };
+    it.apply(Role::Guess, &folder.into(), Some(&Filter::Ripgrep(found)));
+}

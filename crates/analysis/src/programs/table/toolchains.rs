@@ -1,0 +1,71 @@
+//! Build tools, package managers, linters and infrastructure clients.
+
+use super::runners::WRAPPER;
+use crate::programs::row::Role::*;
+use crate::programs::row::{GENERIC, Row, Style};
+use crate::programs::{quirks, rewrites};
+
+/// Its first operand is a subcommand, and so no path.
+const SUITE: Row = Row { operands: &[Text, Guess], ..GENERIC };
+/// It may rewrite the files that it is given, so they need an allow.
+const FORMATTER: Row = Row { operands: &[Edit], handler: Some(rewrites::formatter), ..GENERIC };
+const NODE_SUBCOMMANDS: &[Row] = &[
+    Row { names: "run run-script", handler: Some(quirks::settings), ..SUITE },
+    Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
+];
+
+#[rustfmt::skip]
+pub(super) const ROWS: &[Row] = &[
+    Row { names: "cargo", synonyms: "build|b check|c doc|d run|r test|t remove|rm", handler: Some(quirks::settings),
+          options: &[(Flag, "+ -q|--quiet -v|--verbose --locked --offline --frozen -n|--dry-run"), (Folder, "-C"), (Read, "--manifest-path"),
+                     (Text, "-p|--package -F|--features -j|--jobs --color --target --profile --bin --test --example"), (Write, "--target-dir --out-dir --artifact-dir"), (Opaque, "--config -Z")], ..SUITE },
+    Row { names: "rustfmt gofmt goimports black isort clang-format shfmt", options: &[(Text, "--edition --line-length")], style: Style::Words, ..FORMATTER },
+    Row { names: "go", style: Style::Words,
+          options: &[(Folder, "-C"), (Write, "-o -coverprofile -cpuprofile -memprofile -trace -outputdir"), (Text, "-run -bench -count -tags -timeout"),
+                     (Opaque, "-exec -toolexec -vettool -overlay -ldflags -gccgoflags")], ..SUITE },
+    Row { names: "make gmake", operands: &[Text], handler: Some(quirks::make),
+          options: &[(Flag, "-s|--silent -k|--keep-going -n|--dry-run -B|--always-make --no-print-directory"), (Attached, "-j|--jobs"), (Folder, "-C|--directory"),
+                     (Opaque, "-f|--file|--makefile -E|--eval")], ..GENERIC },
+    Row { names: "cmake", style: Style::Words, options: &[(Write, "-B --build"), (Read, "-S"), (OpaqueFlag, "-E -P --install")], ..GENERIC },
+    Row { names: "cc gcc g++ clang clang++ rustc", style: Style::Words, options: &[(Write, "-o --out-dir"), (Opaque, "-wrapper -B")], ..GENERIC },
+
+    Row { names: "npm", subcommands: NODE_SUBCOMMANDS, handler: Some(quirks::settings),
+          synonyms: "install|i|in|add ci|clean-install uninstall|un|unlink|remove|rm|r update|up|upgrade test|t run|run-script exec|x",
+          options: &[(Flag, "-s|--silent -q|--quiet -g|--global --workspaces --if-present --dry-run -y|--yes"), (Text, "-w|--workspace --loglevel"),
+                     (Folder, "-C|--prefix"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
+    Row { names: "pnpm yarn bun", subcommands: NODE_SUBCOMMANDS, handler: Some(quirks::yarn),
+          synonyms: "install|i add|a remove|rm|uninstall|un update|up|upgrade",
+          options: &[(Flag, "-s|--silent -q|--quiet -r|--recursive -g|--global --workspaces --if-present --dry-run -y|--yes -w"), (Text, "--workspace -F|--filter --loglevel"),
+                     (Folder, "-C|--prefix --dir --cwd"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
+    Row { names: "tsc", style: Style::Words, options: &[(Write, "--outDir --outFile --declarationDir --tsBuildInfoFile"), (Read, "-p|--project")], ..GENERIC },
+    Row { names: "prettier eslint", options: &[(Text, "--ext -f|--format --max-warnings --rule --parser --ignore-pattern"), (Read, "-c|--config"), (Write, "-o|--output-file")], ..FORMATTER },
+    Row { names: "biome", operands: &[Text, Edit], ..FORMATTER },
+    Row { names: "jest vitest mocha", options: &[(Text, "-t|--testNamePattern -g|--grep"), (Write, "--outputFile --coverageDirectory")], ..GENERIC },
+
+    Row { names: "pytest", handler: Some(quirks::pytest),
+          options: &[(Text, "-k -m -W -n -r --tb --maxfail --cov-report"), (Attached, "--cov --co"), (Write, "--basetemp --junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..GENERIC },
+    Row { names: "ruff", operands: &[Text, Edit],
+          options: &[(Text, "--select --ignore --extend-select --exclude --extend-exclude --line-length --output-format --config"), (Write, "-o|--output-file")], ..FORMATTER },
+    Row { names: "pyright pylint py_compile", options: &[(Opaque, "--init-hook")], ..GENERIC },
+    Row { names: "mypy flake8 shellcheck", operands: &[GuessRead],
+          options: &[(Text, "--exclude --extend-exclude"), (Read, "--config --config-file"), (OpaqueFlag, "--install-types"), (Opaque, "--python-executable"),
+                     (Write, "--output-file --junit-xml --cache-dir --html-report --txt-report --xml-report --cobertura-xml-report --xslt-html-report \
+                              --xslt-txt-report --any-exprs-report --linecount-report --linecoverage-report --lineprecision-report")], ..GENERIC },
+    Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
+    Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --no-dev --dev"), (Text, "--extra --group --package"), (Module, "-m|--module")], ..WRAPPER }],
+          options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Read, "--project --env-file"),
+                     (Opaque, "--with --with-requirements --with-editable -p|--python")], ..SUITE },
+    Row { names: "poetry pipenv pdm hatch rye", subcommands: &[Row { names: "run", ..WRAPPER }], options: &[(Flag, "-q|--quiet"), (Folder, "-C|--directory")], ..SUITE },
+    Row { names: "bundle", subcommands: &[Row { names: "exec", ..WRAPPER }], ..SUITE },
+    Row { names: "mvn mvnw gradle gradlew", operands: &[Text], handler: Some(quirks::targets),
+          options: &[(Flag, "-q|--quiet -B|--batch-mode -o|--offline --no-daemon"), (Attached, "-D -P"), (Opaque, "-I|--init-script")], ..GENERIC },
+
+    Row { names: "docker podman", options: &[(Text, "-H|--host --context --log-level")],
+          subcommands: &[Row { names: "compose", options: &[(Guess, "-f|--file"), (Text, "-p|--project-name --profile")], ..GENERIC }], ..SUITE },
+    Row { names: "kubectl oc helm", options: &[(Text, "-n|--namespace --context --kube-context --cluster --user -s|--server -o|--output -l|--selector"), (GuessRead, "--kubeconfig")], ..SUITE },
+    Row { names: "terraform tofu", style: Style::Words, options: &[(Folder, "-chdir")], ..SUITE },
+    Row { names: "aws gcloud az", options: &[(Text, "--profile --region --output --query --project --subscription --endpoint-url")], ..SUITE },
+    Row { names: "askgate", operands: &[Text, Text, GuessRead],
+          options: &[(Flag, "-h|--help --json --check --apply --dry-run --stats -f|--follow"), (GuessRead, "--policy --db"),
+                     (Text, "--since --session --tool --effect --rule --limit --project --search --input --as")], ..GENERIC },
+];

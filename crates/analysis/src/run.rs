@@ -1,0 +1,100 @@
+//! One program with its arguments, sorted into options and operands.
+
+use std::fmt;
+
+use crate::{FilePath, Word};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// As written: `git`, `/bin/rm`, `./build.sh`.
+    pub program: String,
+    /// The file that a program written with a slash names.
+    pub file: Option<FilePath>,
+    /// For a wrapper, these go on into the arguments of what it runs.
+    pub args: Vec<Arg>,
+    /// For a wrapper, the index in `args` of the program that it runs.
+    pub wraps_at: Option<usize>,
+    /// Each option given, under all its spellings.
+    pub flags: Vec<(String, Presence)>,
+    /// Long options that the program may take as short for others.
+    pub abbreviations: Vec<(String, Presence)>,
+    /// A word that only the run will tell may be one more option.
+    pub open: bool,
+    /// Operands that mean the same to the program, with `|` between them: `install|i`.
+    pub synonyms: Vec<String>,
+    /// From this operand on, any may be the one that a rule names: `make clean install`.
+    pub unordered_from: Option<usize>,
+    /// The program table has no row for it.
+    pub is_generic: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arg {
+    pub word: Word,
+    pub kind: ArgKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgKind {
+    Operand,
+    /// An option that the program's row names, or the value of one.
+    Option,
+    /// An option that it does not name.
+    UnknownOption,
+    /// An operand, unless it is the value of the unknown option before it.
+    Doubtful,
+}
+
+/// How sure it is that an option was given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    No,
+    Maybe,
+    /// By convention: the `-f` in `-fv`, for a program without a row.
+    Likely,
+    Yes,
+}
+
+impl Run {
+    /// The program without its folder.
+    pub fn name(&self) -> &str {
+        self.program.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// `python3` and `python`, for `python3.12`.
+    pub fn unversioned_names(&self) -> impl Iterator<Item = &str> {
+        let name = self.name();
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        [name.split('.').next().unwrap_or(name), stem]
+            .into_iter()
+            .filter(move |other| !self.is_generic && *other != name)
+    }
+
+    pub fn means_the_same(&self, one: &str, other: &str) -> bool {
+        let has_both =
+            |group: &String| [one, other].iter().all(|word| group.split('|').any(|own| own == *word));
+        one == other || self.synonyms.iter().any(has_both)
+    }
+
+    pub fn has(&self, flag: &str) -> Presence {
+        let given = self.flags.iter().filter(|(name, _)| name == flag);
+        let abbreviated = self.abbreviations.iter().filter(|(start, _)| flag.starts_with(start.as_str()));
+        let unseen = if self.open { Presence::Maybe } else { Presence::No };
+        let presence = given.chain(abbreviated).map(|(_, presence)| *presence).fold(unseen, Ord::max);
+        let taken_back = |name: &String| {
+            name.strip_prefix("--no-").is_some_and(|rest| flag.strip_prefix("--") == Some(rest))
+        };
+        if self.flags.iter().any(|(name, _)| taken_back(name)) {
+            presence.min(Presence::Maybe)
+        } else {
+            presence
+        }
+    }
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.program)?;
+        self.args.iter().try_for_each(|arg| write!(f, " {}", arg.word))
+    }
+}

@@ -1,0 +1,315 @@
+//! Word expansion: braces, tildes, parameters, substitutions, splitting and globs, in bash's order.
+
+use askgate_common::glob;
+use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
+
+use super::parse::{self, Context, MARK, Unreadable};
+use super::{Shell, ShellState, braces, globbing};
+use crate::Word;
+
+/// Keeps `a=$a$a` in a loop from filling the memory.
+pub(super) const LONGEST_VALUE: usize = 8 << 20;
+const LONGEST_SPLIT: usize = 64 << 10;
+
+/// A word with its quotes removed and its expansions done, before splitting and globbing.
+pub(super) enum Part {
+    /// Written in the line, outside quotes: its glob characters count.
+    Bare(String),
+    /// A value that is taken as it is.
+    Quoted(Word),
+    /// A value that is split and globbed.
+    Unquoted(Word),
+    /// Between two of the words of `"$@"`.
+    Break,
+}
+
+/// One word in the making.
+#[derive(Default)]
+struct Field {
+    text: String,
+    /// `text` with its quoted glob characters escaped.
+    pattern: String,
+    is_glob: bool,
+    /// Quotes make a word even of nothing.
+    exists: bool,
+    /// Set once a part is not text; `text` then stays what came before it.
+    unknown: Option<Word>,
+}
+
+impl Field {
+    fn push(&mut self, text: &str, is_quoted: bool) {
+        self.exists |= is_quoted || !text.is_empty();
+        self.is_glob |= !is_quoted && text.contains(['*', '?', '[']);
+        match &self.unknown {
+            Some(word) if text.is_empty() || word.is_commit() && matches!(text, "..HEAD" | "...HEAD") => {}
+            Some(word) => self.unknown = Some(if word.splits() { Word::MANY } else { Word::ANY }),
+            None => {
+                self.text.push_str(text);
+                self.pattern.push_str(&if is_quoted {
+                    glob::escape(text)
+                } else {
+                    text.replace('\\', "\\\\").replace('{', "\\{").replace('}', "\\}")
+                });
+            }
+        }
+    }
+
+    fn push_unknown(&mut self, word: &Word, is_quoted: bool) {
+        let is_alone = self.text.is_empty() && self.unknown.is_none();
+        let splits = word.splits()
+            || !is_quoted && *word != Word::Number
+            || self.unknown.as_ref().is_some_and(Word::splits);
+        self.push(word.start(), true);
+        self.unknown = Some(match word {
+            Word::Listed(_) if is_alone && !is_quoted => word.split_listing(),
+            Word::Listed(_) | Word::Number if is_alone => word.clone(),
+            _ if is_alone && word.is_commit() => {
+                Word::Dynamic { prefix: String::new(), splits, is_commit: true }
+            }
+            _ if splits => Word::MANY,
+            _ => Word::ANY,
+        });
+    }
+
+    fn into_word(self) -> Word {
+        match self.unknown {
+            None => Word::Text(self.text),
+            Some(Word::Dynamic { splits, is_commit: false, .. }) => {
+                Word::starting(self.text, splits || self.is_glob)
+            }
+            Some(alone) => alone,
+        }
+    }
+}
+
+/// Expands words in one state of the shell, which an expansion can change.
+pub(super) struct Expander<'e, 's> {
+    pub shell: &'e mut Shell<'s>,
+    pub state: &'e mut ShellState,
+}
+
+impl Expander<'_, '_> {
+    fn nested<T>(&mut self, expand: impl FnOnce(&mut Expander) -> T) -> Option<T> {
+        self.shell.nested(|shell| expand(&mut shell.expander(self.state)))
+    }
+
+    /// The words that an argument becomes.
+    pub(super) fn words(&mut self, text: &str) -> Vec<Word> {
+        if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:,@%+".contains(&byte)) {
+            return vec![text.into()];
+        }
+        let words = self.substitute(text, Context::Word).and_then(|(text, outputs)| {
+            let mut words = Vec::new();
+            for text in braces::expand(&text, self.shell.recorder.budget.deadline)? {
+                let parts = self.parts(&text, Context::Word, &outputs)?;
+                words.extend(self.fields(parts));
+            }
+            Ok(words)
+        });
+        words.unwrap_or_else(|why| {
+            self.shell.unknown(why);
+            vec![Word::MANY]
+        })
+    }
+
+    /// The value of a word that is neither split nor globbed, as in an assignment.
+    pub(super) fn value(&mut self, text: &str) -> Word {
+        self.whole(text, Context::Word)
+    }
+
+    pub(super) fn document(&mut self, text: &str) -> Word {
+        if text.contains(['$', '`', '\\']) { self.whole(text, Context::Document) } else { text.into() }
+    }
+
+    fn whole(&mut self, text: &str, context: Context) -> Word {
+        let mut field = Field::default();
+        for part in self.all_parts(text, context) {
+            match part {
+                Part::Bare(text) | Part::Quoted(Word::Text(text)) | Part::Unquoted(Word::Text(text)) => {
+                    field.push(&text, true)
+                }
+                Part::Quoted(word) | Part::Unquoted(word) => field.push_unknown(&word, true),
+                Part::Break => field.push(" ", true),
+            }
+        }
+        match field.into_word() {
+            word if word.start().len() > LONGEST_VALUE => Word::ANY,
+            Word::Dynamic { prefix, is_commit, .. } => Word::Dynamic { prefix, splits: false, is_commit },
+            word => word,
+        }
+    }
+
+    pub(super) fn all_parts(&mut self, text: &str, context: Context) -> Vec<Part> {
+        let parts =
+            self.substitute(text, context).and_then(|(text, outputs)| self.parts(&text, context, &outputs));
+        parts.unwrap_or_else(|why| {
+            self.shell.unknown(why);
+            vec![Part::Quoted(Word::ANY)]
+        })
+    }
+
+    /// Walks a word's command substitutions, wherever in it they stand, and returns what each prints.
+    fn substitute(&mut self, text: &str, context: Context) -> Result<(String, Vec<Word>), Unreadable> {
+        let (lifted, scripts) = parse::lift(text, context, self.shell.recorder.budget.deadline)?;
+        let outputs = scripts.iter().map(|(text, script)| {
+            self.shell.subshell(|this| this.parsed_script(text, script, self.state.clone(), None)).prints
+        });
+        Ok((lifted, outputs.collect()))
+    }
+
+    pub(super) fn parts(
+        &mut self,
+        text: &str,
+        context: Context,
+        outputs: &[Word],
+    ) -> Result<Vec<Part>, Unreadable> {
+        let pieces = parse::pieces(text, context, self.shell.recorder.budget.deadline)?;
+        let mut parts = Vec::new();
+        self.add_parts(&pieces, context == Context::Document, outputs, &mut parts)?;
+        Ok(parts)
+    }
+
+    fn add_parts(
+        &mut self,
+        pieces: &[WordPieceWithSource],
+        is_quoted: bool,
+        outputs: &[Word],
+        parts: &mut Vec<Part>,
+    ) -> Result<(), Unreadable> {
+        const MISREAD: Unreadable = "a word does not parse as bash would read it";
+        let value = |word| if is_quoted { Part::Quoted(word) } else { Part::Unquoted(word) };
+        for (index, WordPieceWithSource { piece, .. }) in pieces.iter().enumerate() {
+            let after_dollar =
+                index > 0 && matches!(&pieces[index - 1].piece, WordPiece::Text(text) if text.ends_with('$'));
+            match piece {
+                WordPiece::Text(text)
+                | WordPiece::SingleQuotedText(text)
+                | WordPiece::AnsiCQuotedText(text)
+                    if text.contains(MARK) =>
+                {
+                    return Err(MISREAD);
+                }
+                // What is left of an expansion that the parser gave up on.
+                WordPiece::Text(text) if after_dollar && text.starts_with(['{', '(', '[']) => {
+                    return Err(MISREAD);
+                }
+                WordPiece::Text(text) if is_quoted => parts.push(Part::Quoted(text.as_str().into())),
+                WordPiece::Text(text)
+                    if text.contains([' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')']) =>
+                {
+                    return Err(MISREAD);
+                }
+                WordPiece::Text(text) => parts.push(Part::Bare(text.clone())),
+                WordPiece::SingleQuotedText(text) => parts.push(Part::Quoted(text.as_str().into())),
+                WordPiece::AnsiCQuotedText(text) => {
+                    parts.push(Part::Quoted(ansi_c(text).map_or(Word::ANY, Word::Text)))
+                }
+                WordPiece::EscapeSequence(text) => parts.push(Part::Quoted(text[1..].into())),
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    if inner.is_empty() {
+                        parts.push(Part::Quoted("".into()));
+                    }
+                    self.add_parts(inner, true, outputs, parts)?;
+                }
+                WordPiece::TildeExpansion(tilde) => parts.push(Part::Quoted(match tilde {
+                    TildeExpr::Home => self.state.value("HOME", self.shell.recorder.env),
+                    TildeExpr::WorkingDir => self.state.value("PWD", self.shell.recorder.env),
+                    _ => Word::ANY,
+                })),
+                WordPiece::ParameterExpansion(expression) => {
+                    let words = self.nested(|this| this.parameter(expression, outputs)).ok_or(MISREAD)??;
+                    for (index, word) in words.into_iter().enumerate() {
+                        parts.extend((index > 0).then_some(Part::Break).into_iter().chain([value(word)]));
+                    }
+                }
+                WordPiece::CommandSubstitution(text) => {
+                    let output =
+                        text.strip_prefix(MARK).and_then(|number| outputs.get(number.parse::<usize>().ok()?));
+                    parts.push(value(output.ok_or(MISREAD)?.clone()));
+                }
+                WordPiece::BackquotedCommandSubstitution(_) => return Err(MISREAD),
+                WordPiece::ArithmeticExpression(expression) => {
+                    let inner = self
+                        .nested(|this| this.parts(&expression.value, Context::Document, outputs))
+                        .ok_or(MISREAD)??;
+                    self.evaluate(inner);
+                    parts.push(value(Word::Number));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Splits at the blanks in unquoted values, then expands globs.
+    fn fields(&mut self, parts: Vec<Part>) -> Vec<Word> {
+        let mut fields = Vec::new();
+        let mut field = Field::default();
+        for part in parts {
+            match part {
+                Part::Bare(text) => field.push(&text, false),
+                Part::Quoted(Word::Text(text)) => field.push(&text, true),
+                Part::Quoted(word) => field.push_unknown(&word, true),
+                Part::Unquoted(_) if self.state.variables.contains_key("IFS") => {
+                    field.push_unknown(&Word::MANY, false)
+                }
+                Part::Unquoted(Word::Text(text))
+                    if text.len() > LONGEST_SPLIT
+                        || text.contains('\\') && text.contains(['*', '?', '[']) =>
+                {
+                    field.push_unknown(&Word::MANY, false)
+                }
+                Part::Unquoted(Word::Text(text)) => {
+                    for (index, piece) in text.split([' ', '\t', '\n']).enumerate() {
+                        if index > 0 {
+                            fields.push(std::mem::take(&mut field));
+                        }
+                        field.push(piece, false);
+                    }
+                }
+                Part::Unquoted(word) => field.push_unknown(&word, false),
+                Part::Break => fields.push(std::mem::take(&mut field)),
+            }
+        }
+        let mut words = Vec::new();
+        for field in fields.into_iter().chain([field]).filter(|field| field.exists) {
+            match if field.is_glob && field.unknown.is_none() {
+                globbing::matches(&mut self.shell.recorder, &field.pattern, self.state.cwd())
+            } else {
+                Some(Vec::new())
+            } {
+                Some(matches) if matches.is_empty() => words.push(field.into_word()),
+                Some(matches) => words.extend(matches.into_iter().map(Word::Text)),
+                None => words.push(Word::MANY),
+            }
+        }
+        words
+    }
+}
+
+/// The text of `$'…'`, unless it has an escape that depends on the locale, or cuts the word short.
+fn ansi_c(text: &str) -> Option<String> {
+    let mut chars = text.chars().peekable();
+    let mut bytes = Vec::new();
+    while let Some(c) = chars.next() {
+        if c != '\\' {
+            bytes.extend(c.encode_utf8(&mut [0; 4]).bytes());
+            continue;
+        }
+        let (radix, most) = match chars.next_if(|c| matches!(c, 'x' | 'u' | 'U')) {
+            Some('x') => (16, 2),
+            Some('u') => (16, 4),
+            Some(_) => (16, 8),
+            None => (8, 3),
+        };
+        let digits: String = std::iter::from_fn(|| chars.next_if(|c| c.is_digit(radix))).take(most).collect();
+        bytes.push(match u8::from_str_radix(&digits, radix) {
+            Ok(byte) if byte != 0 && (most <= 3 || byte.is_ascii()) => byte,
+            Err(_) if radix == 8 && digits.is_empty() => {
+                let escape = chars.next()?;
+                *b"\x07\x08\x1b\x1b\x0c\n\r\t\x0b\\'\"?".get("abeEfnrtv\\'\"?".find(escape)?)?
+            }
+            _ => return None,
+        });
+    }
+    String::from_utf8(bytes).ok()
+}

@@ -1,0 +1,152 @@
+//! A simple command: its assignments, its words, and what its first word turns out to name.
+
+use brush_parser::ast::{
+    self, AssignmentName, AssignmentValue, CommandPrefixOrSuffixItem as Item, IoRedirect,
+};
+
+use super::variables::is_name;
+use super::{Flow, Shell, ShellState, Stdin, builtins};
+use crate::recorder::PIPE;
+use crate::{Word, programs};
+
+const MOST_WORDS: usize = 4_096;
+/// Their `NAME=value` arguments are assignments, and so are neither split nor globbed.
+const DECLARATIONS: [&str; 5] = ["export", "declare", "typeset", "local", "readonly"];
+
+impl Shell<'_> {
+    pub(super) fn simple(
+        &mut self,
+        command: &ast::SimpleCommand,
+        mut state: ShellState,
+        stdin: Stdin,
+    ) -> Flow {
+        let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
+        let suffix = command.suffix.iter().flat_map(|suffix| &suffix.0);
+        let has_redirects = suffix.clone().any(|item| matches!(item, Item::IoRedirect(_)));
+        let mut words = command
+            .word_or_name
+            .as_ref()
+            .map_or_else(Vec::new, |name| self.expander(&mut state).words(&name.value));
+        let declares =
+            command.word_or_name.as_ref().is_some_and(|name| DECLARATIONS.contains(&name.value.as_str()));
+        let (mut assignments, mut redirects): (Vec<&ast::Assignment>, Vec<&IoRedirect>) = Default::default();
+        for (item, is_prefix) in prefix.map(|item| (item, true)).chain(suffix.map(|item| (item, false))) {
+            match item {
+                Item::IoRedirect(redirect) => redirects.push(redirect),
+                Item::AssignmentWord(assignment, _) if is_prefix => assignments.push(assignment),
+                Item::AssignmentWord(assignment, _) if declares => {
+                    let (name, value) = self.assigned(assignment, &mut state);
+                    words.push(joined(&name, &value));
+                }
+                // `of=~/x` has its tilde expanded, though it is no assignment.
+                Item::AssignmentWord(_, word) => words
+                    .extend(self.expander(&mut state).words(&word.value.replacen("=~/", "=\"$HOME\"/", 1))),
+                Item::Word(word) => {
+                    if has_redirects && names_descriptor(&word.value) {
+                        self.unknown("a redirection may set a variable");
+                    }
+                    words.extend(self.expander(&mut state).words(&word.value));
+                }
+                Item::ProcessSubstitution(_, inner) => {
+                    self.subshell(|this| this.list(&inner.list, vec![state.clone()], None));
+                    words.push(PIPE.into());
+                }
+            }
+            if words.len() > MOST_WORDS {
+                self.unknown("a command has too many words to follow");
+                words.truncate(MOST_WORDS);
+            }
+        }
+
+        if words.is_empty() {
+            // Bash opens the files before it assigns, or after, depending on its mode.
+            self.with_redirects(&redirects, state.clone(), stdin, |_, state, _| Flow::either(vec![state]));
+            for assignment in assignments.drain(..) {
+                let (name, value) = self.assigned(assignment, &mut state);
+                state.assign(&name, value, &mut self.recorder);
+            }
+        }
+        self.with_redirects(&redirects, state, stdin, |this, mut state, stdin| {
+            let mut names = Vec::new();
+            for assignment in assignments {
+                let (name, value) = this.assigned(assignment, &mut state);
+                // `IFS= read` steers that one builtin, and reaches no program.
+                if name != "IFS" || !words[0].is("read") {
+                    names.push((name.clone(), state.clone()));
+                    state.export(&name, Some(value), &mut this.recorder);
+                }
+            }
+            let mut flow = this.invoke(&words, state, stdin, true);
+            for state in flow.ok.iter_mut().chain(&mut flow.failed) {
+                // Whether such a value outlasts its command depends on the command and on the shell's mode.
+                for (name, before) in &names {
+                    state.variables.insert(name.clone(), Word::ANY);
+                    if !before.exported.contains(name) {
+                        state.exported.remove(name);
+                    }
+                }
+            }
+            flow
+        })
+    }
+
+    /// Runs `words` as a function, a builtin or a program, in the order that the shell looks for them.
+    pub(super) fn invoke(
+        &mut self,
+        words: &[Word],
+        state: ShellState,
+        stdin: Stdin,
+        with_functions: bool,
+    ) -> Flow {
+        let Some((name, arguments)) = words.split_first() else { return Flow::either(vec![state]) };
+        if let Some(index) = name.text().and_then(|name| state.functions.get(name)).filter(|_| with_functions)
+        {
+            return self.call(*index, state.clone(), Some(arguments.to_vec()), stdin);
+        }
+        builtins::run(self, words, state.clone(), stdin).unwrap_or_else(|| {
+            let prints = programs::analyze(self, words, &state, stdin, None);
+            Flow { prints, ..Flow::either(vec![state]) }
+        })
+    }
+
+    /// The name that an assignment sets, and its new value.
+    fn assigned(&mut self, assignment: &ast::Assignment, state: &mut ShellState) -> (String, Word) {
+        let value = match &assignment.value {
+            // A tilde after a colon is expanded too.
+            AssignmentValue::Scalar(word) => {
+                Some(self.expander(state).value(&word.value)).filter(|_| !word.value.contains(":~"))
+            }
+            AssignmentValue::Array(items) => {
+                for (key, item) in items {
+                    key.iter().for_each(|key| self.expander(state).arithmetic(&key.value));
+                    self.expander(state).words(&item.value);
+                }
+                None
+            }
+        };
+        match &assignment.name {
+            AssignmentName::VariableName(name) => {
+                (name.clone(), value.filter(|_| !assignment.append).unwrap_or(Word::ANY))
+            }
+            AssignmentName::ArrayElementName(name, index) => {
+                self.expander(state).arithmetic(index);
+                (name.clone(), Word::ANY)
+            }
+        }
+    }
+}
+
+/// `NAME=value` as one word.
+fn joined(name: &str, value: &Word) -> Word {
+    match value {
+        Word::Text(text) => Word::Text(format!("{name}={text}")),
+        other => Word::starting(format!("{name}={}", other.start()), false),
+    }
+}
+
+/// `{NAME}>file` puts a descriptor's number in `NAME`, where the parser sees a plain word.
+fn names_descriptor(word: &str) -> bool {
+    let name = word.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
+    let name = name.split('[').next().unwrap_or_default();
+    is_name(name)
+}

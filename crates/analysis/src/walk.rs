@@ -1,0 +1,196 @@
+//! The files that a recursive program would really reach.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use askgate_common::glob;
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::types::{Types, TypesBuilder};
+
+use crate::fs::{FileKind, Skip, Skips};
+use crate::programs::find::Search;
+use crate::recorder::Recorder;
+use crate::{Below, FilePath};
+
+/// The names that a program prints, to be looked up only if another program opens them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub(crate) cwd: PathBuf,
+    pub(crate) roots: Vec<String>,
+    pub(crate) filter: Filter,
+    /// The names are split at blanks on their way.
+    pub(crate) splits: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Filter {
+    All(Links),
+    Grep(Grep),
+    Ripgrep(Ripgrep),
+    /// What reaches one of the actions in a `find` expression.
+    Find {
+        search: Rc<Search>,
+        action: usize,
+        links: Links,
+    },
+}
+
+/// What a program makes of a symlink that it comes across.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Links {
+    Itself,
+    Opened,
+    /// Opened, and entered if it leads to a folder.
+    Followed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grep {
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub exclude_folders: Vec<String>,
+    /// An `--include` came first, so what no pattern matches is left out.
+    pub only_included: bool,
+    pub links: Links,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Ripgrep {
+    /// Hidden files are searched too.
+    pub hidden: bool,
+    /// So are files that ignore rules name.
+    pub ignored: bool,
+    pub globs: Vec<String>,
+    pub types: Vec<String>,
+    pub links: Links,
+}
+
+impl Filter {
+    /// The filter for a program that is handed these names and opens them.
+    pub fn opening_links(&self) -> Self {
+        let mut filter = self.clone();
+        let (Self::All(links)
+        | Self::Grep(Grep { links, .. })
+        | Self::Ripgrep(Ripgrep { links, .. })
+        | Self::Find { links, .. }) = &mut filter;
+        *links = Links::Opened.max(*links);
+        filter
+    }
+
+    fn links(&self) -> Links {
+        let (Self::All(links)
+        | Self::Grep(Grep { links, .. })
+        | Self::Ripgrep(Ripgrep { links, .. })
+        | Self::Find { links, .. }) = self;
+        *links
+    }
+
+    /// Whether the program takes the entry, and whether it goes on into it.
+    fn judge(&self, entry: &Entry) -> (bool, bool) {
+        let is_folder = entry.kind == FileKind::Folder;
+        let name = entry.shown.rsplit('/').next().unwrap_or_default();
+        let named = |patterns: &[String]| patterns.iter().any(|pattern| glob::matches_shell(pattern, name));
+        match self {
+            Self::All(_) => (entry.depth > 0, true),
+            Self::Ripgrep(_) => (!is_folder, true),
+            Self::Grep(grep) if is_folder => (false, entry.depth == 0 || !named(&grep.exclude_folders)),
+            Self::Grep(grep) => (named(&grep.include) || !grep.only_included && !named(&grep.exclude), true),
+            Self::Find { search, action, .. } => search.judge(*action, entry),
+        }
+    }
+}
+
+/// Something that a walk comes across.
+pub(crate) struct Entry<'e> {
+    /// Its path as the program would print it.
+    pub shown: &'e str,
+    pub depth: usize,
+    pub kind: FileKind,
+}
+
+/// What `filter` reaches below `root`, which the program knows as `text`. If `whole_folders`, all that is in a
+/// folder that it takes is reached too.
+pub(crate) fn below(
+    recorder: &mut Recorder,
+    root: &FilePath,
+    text: &str,
+    cwd: Option<&Path>,
+    filter: &Filter,
+    whole_folders: bool,
+) -> Below {
+    let (env, start) = (recorder.env, cwd.unwrap_or(Path::new("/")).join(text));
+    let inside = root.join("").real;
+    let mut files: Vec<FilePath> =
+        recorder.changes.written.iter().filter(|file| file.real.starts_with(&inside)).cloned().collect();
+    let Some(is_folder) = env.fs.is_folder(&start) else { return Below::Unknown };
+    if !is_folder || env.fs.kind(root.real.as_ref()) == Some(FileKind::Link) {
+        return if files.is_empty() { Below::Nothing } else { Below::Files(files) };
+    }
+    let mut skips = match filter {
+        Filter::Ripgrep(ripgrep) => Some(ripgrep.skips(recorder, &start, cwd.unwrap_or(&start))),
+        Filter::All(_) | Filter::Grep(_) | Filter::Find { .. } => None,
+    };
+
+    let (takes, enters) = filter.judge(&Entry { shown: text, depth: 0, kind: FileKind::Folder });
+    files.extend(takes.then(|| root.clone()));
+    // Each folder that is still to be read: its path from the start, and whether it is taken whole.
+    let mut ahead =
+        Vec::from_iter((enters || takes && whole_folders).then(|| (PathBuf::new(), takes && whole_folders)));
+    while let Some((folder, is_whole)) = ahead.pop() {
+        for (name, found) in env.fs.read_folder(&start.join(&folder)) {
+            if recorder.budget.spend_entry().is_none() {
+                return Below::Unknown;
+            }
+            let relative = folder.join(name);
+            let is_link = found == FileKind::Link;
+            let path = match filter.links() {
+                Links::Followed => env.resolve(&start.join(&relative)),
+                Links::Opened if is_link => env.resolve(&start.join(&relative)),
+                Links::Opened | Links::Itself => root.join(&relative.to_string_lossy()),
+            };
+            let follows = is_link && filter.links() == Links::Followed;
+            let kind = if follows { env.fs.target_kind(path.real.as_ref()).unwrap_or(found) } else { found };
+            let is_loop =
+                || folder.ancestors().any(|above| env.resolve(&start.join(above)).real == path.real);
+            if follows && is_loop()
+                || skips.as_mut().is_some_and(|skips| skips(&relative, kind == FileKind::Folder))
+            {
+                continue;
+            }
+            let (shown, depth) = (Path::new(text).join(&relative), relative.iter().count());
+            let (takes, enters) = if is_whole {
+                (true, true)
+            } else {
+                filter.judge(&Entry { shown: &shown.to_string_lossy(), depth, kind })
+            };
+            if kind == FileKind::Folder && (enters || takes && whole_folders) {
+                ahead.push((relative, takes && whole_folders));
+            }
+            files.extend(takes.then_some(path));
+        }
+    }
+    Below::Files(files)
+}
+
+impl Ripgrep {
+    fn skips(&self, recorder: &Recorder, root: &Path, cwd: &Path) -> Skips {
+        // An ignore file that the line writes first, or a configuration file, could bring anything back.
+        let is_sure = !recorder.changes.written.iter().any(|file| file.real.ends_with("ignore"))
+            && recorder.env.variable("RIPGREP_CONFIG_PATH").is_none();
+        let mut globs = OverrideBuilder::new(cwd);
+        let globs =
+            self.globs.iter().try_for_each(|glob| globs.add(glob).map(drop)).and_then(|()| globs.build());
+        let mut types = TypesBuilder::new();
+        if !self.types.is_empty() {
+            self.types.iter().fold(types.add_defaults(), |types, name| types.select(name));
+        }
+        // If a rule does not compile, nothing is left out.
+        let (globs, types, is_sure) = match (globs, types.build()) {
+            (Ok(globs), Ok(types)) => (globs, types, is_sure),
+            _ => (Override::empty(), Types::empty(), false),
+        };
+        let skip =
+            Skip { cwd, hidden: is_sure && !self.hidden, ignored: is_sure && !self.ignored, globs, types };
+        recorder.env.fs.skips(root, skip)
+    }
+}

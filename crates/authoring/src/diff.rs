@@ -1,0 +1,215 @@
+//! What changed between two policies, and which way. Whatever is not shown to be harmless is a loosening.
+
+use std::cmp::Ordering;
+
+use askgate_common::text_enum;
+use askgate_policy::{Document, Effect, Lifetime, RuleSpec};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::clause::{Clause, clauses};
+use super::some_of;
+
+text_enum! {
+    /// In the order in which changes are listed.
+    pub enum Direction {
+        Looser = "looser",
+        Tighter = "tighter",
+        Neutral = "neutral",
+        /// A remark on `version`.
+        Note = "note",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub direction: Direction,
+    /// `rules`, or the setting that changed.
+    pub key: &'static str,
+    pub rule_id: Option<String>,
+    pub summary: String,
+    /// Null for what was added.
+    pub old: Value,
+    /// Null for what was removed.
+    pub new: Value,
+}
+
+pub fn diff(old: &Document, new: &Document) -> Vec<Change> {
+    let mut changes = settings(old, new);
+    let (before, after) = (Side::of(old), Side::of(new));
+    let mut added: Vec<&RuleSpec> = new.rules.iter().collect();
+    let mut take =
+        |is_it: &dyn Fn(&RuleSpec) -> bool| Some(added.remove(added.iter().position(|rule| is_it(rule))?));
+    let gone: Vec<&RuleSpec> =
+        old.rules.iter().filter(|rule| take(&|other| other == *rule).is_none()).collect();
+    for rule in gone {
+        let is_renamed = |other: &RuleSpec| RuleSpec { id: rule.id.clone(), ..other.clone() } == *rule;
+        let successor = take(&|other| other.id == rule.id).or_else(|| take(&is_renamed));
+        changes.push(rule_change(Some(rule), successor, &before, &after));
+    }
+    changes.extend(added.into_iter().map(|rule| rule_change(None, Some(rule), &before, &after)));
+
+    let order = |of: &Document, also_in: &Document| -> Vec<String> {
+        of.rules.iter().filter(|rule| also_in.rules.contains(rule)).map(|rule| rule.id.clone()).collect()
+    };
+    let (old_order, new_order) = (order(old, new), order(new, old));
+    if old_order != new_order && old_order.len() == new_order.len() {
+        let summary = "reordered, which changes only the rule that a decision names".into();
+        changes.push(change(Direction::Neutral, "rules", summary, old_order, new_order));
+    }
+    let remark = match new.version.cmp(&old.version) {
+        Ordering::Equal if !changes.is_empty() => {
+            Some(format!("still {}, though the content changed", new.version))
+        }
+        Ordering::Less => Some(format!("went down from {} to {}", old.version, new.version)),
+        _ => None,
+    };
+    changes.extend(remark.map(|remark| change(Direction::Note, "version", remark, old.version, new.version)));
+    changes.sort_by_key(|change| change.direction);
+    changes
+}
+
+fn change<T: Serialize>(direction: Direction, key: &'static str, summary: String, old: T, new: T) -> Change {
+    Change { direction, key, rule_id: None, summary, old: json!(old), new: json!(new) }
+}
+
+fn settings(old: &Document, new: &Document) -> Vec<Change> {
+    fn setting<T: Serialize + PartialEq>(
+        key: &'static str,
+        old: T,
+        new: T,
+        direction: Direction,
+    ) -> Option<Change> {
+        let shown = |value: &T| {
+            Some(json!(value))
+                .filter(|value| !value.is_null())
+                .map_or("none".into(), |value| super::inline(&value))
+        };
+        (old != new).then(|| change(direction, key, format!("{} to {}", shown(&old), shown(&new)), old, new))
+    }
+    let by_strictness = |order| match order {
+        Ordering::Less => Direction::Looser,
+        Ordering::Greater => Direction::Tighter,
+        Ordering::Equal => Direction::Neutral,
+    };
+    // Named apart, so that a key added later cannot be forgotten here.
+    let Document {
+        schema,
+        version: _,
+        default,
+        expires_after,
+        require_schema,
+        notify,
+        wrappers,
+        rules: _,
+        tests,
+    } = new;
+    // An absent default is ask in the user's policy, and pass in one that only tightens.
+    let against = |absent| by_strictness(default.unwrap_or(absent).cmp(&old.default.unwrap_or(absent)));
+    let lifetime = |written: Option<Lifetime>| written.unwrap_or(Lifetime::DEFAULT);
+    let has_same_wrappers = wrappers.iter().all(|one| old.wrappers.contains(one))
+        && old.wrappers.iter().all(|one| wrappers.contains(one));
+    let changes = [
+        setting("default", old.default, *default, against(Effect::Ask).min(against(Effect::Pass))),
+        // An approval can be spent for as long as its request lives.
+        setting(
+            "expires_after",
+            old.expires_after,
+            *expires_after,
+            by_strictness(lifetime(old.expires_after).cmp(&lifetime(*expires_after))),
+        ),
+        setting(
+            "require_schema",
+            old.require_schema,
+            *require_schema,
+            by_strictness(require_schema.cmp(&old.require_schema)),
+        ),
+        // It is a program that gets run, or a person who is no longer told.
+        setting("notify", &old.notify, notify, Direction::Looser),
+        // They change what every rule sees of a command.
+        setting(
+            "wrappers",
+            &old.wrappers,
+            wrappers,
+            if has_same_wrappers { Direction::Neutral } else { Direction::Looser },
+        ),
+        setting("$schema", &old.schema, schema, Direction::Neutral),
+        (old.tests != *tests)
+            .then(|| change(Direction::Neutral, "tests", "changed".into(), &old.tests, tests)),
+    ];
+    changes.into_iter().flatten().collect()
+}
+
+/// One of the two policies, taken apart.
+struct Side<'d> {
+    document: &'d Document,
+    clauses: Vec<(Effect, Clause<'d>)>,
+}
+
+impl<'d> Side<'d> {
+    fn of(document: &'d Document) -> Self {
+        let of_rule = |rule: &'d RuleSpec| clauses(rule).into_iter().map(|clause| (rule.effect, clause));
+        Self { document, clauses: document.rules.iter().flat_map(of_rule).collect() }
+    }
+
+    /// The parts of `rule` that no rule here stands in for: an allow for an allow, else one at least as strict.
+    fn lacks(&self, rule: &RuleSpec) -> Vec<String> {
+        let stands_in =
+            |effect: Effect| effect == rule.effect || (effect, rule.effect) == (Effect::Deny, Effect::Ask);
+        let is_here = |clause: &Clause| {
+            self.clauses
+                .iter()
+                .any(|(effect, wide)| stands_in(*effect) && wide.includes(clause, &self.document.wrappers))
+        };
+        clauses(rule).iter().filter(|clause| !is_here(clause)).map(Clause::to_string).collect()
+    }
+}
+
+fn rule_change(old: Option<&RuleSpec>, new: Option<&RuleSpec>, before: &Side, after: &Side) -> Change {
+    let is_edit = old.zip(new).is_some_and(|(old, new)| old.effect == new.effect);
+    let lost = old.map(|rule| (rule.effect, after.lacks(rule))).filter(|(_, parts)| !parts.is_empty());
+    let gained = new.map(|rule| (rule.effect, before.lacks(rule))).filter(|(_, parts)| !parts.is_empty());
+    let lost = lost.map(|(effect, parts)| {
+        let direction = if effect == Effect::Allow { Direction::Tighter } else { Direction::Looser };
+        let (verb, parts) = (verb(effect), some_of(&parts));
+        (
+            direction,
+            if is_edit { format!("{verb} less of {parts}") } else { format!("no longer {verb} {parts}") },
+        )
+    });
+    let gained = gained.map(|(effect, parts)| {
+        let said = format!("{}{} {}", verb(effect), if is_edit { " more of" } else { "" }, some_of(&parts));
+        match effect {
+            Effect::Ask if before.document.default == Some(Effect::Deny) => {
+                (Direction::Looser, said + ", which the default may have denied")
+            }
+            Effect::Ask | Effect::Deny => (Direction::Tighter, said),
+            Effect::Allow | Effect::Pass => (Direction::Looser, said),
+        }
+    });
+    let mut effects: Vec<_> = lost.into_iter().chain(gained).collect();
+    effects.sort();
+
+    let what = match (old, new) {
+        (Some(old), Some(new)) if old.id != new.id => format!("renamed from {}", old.id),
+        (Some(old), Some(new)) if old.effect != new.effect => format!("{} to {}", old.effect, new.effect),
+        (Some(_), Some(_)) => "changed".to_owned(),
+        (None, _) => "added".to_owned(),
+        (_, None) => "removed".to_owned(),
+    };
+    let direction = effects.first().map_or(Direction::Neutral, |(direction, _)| *direction);
+    let summary =
+        [what].into_iter().chain(effects.into_iter().map(|(_, said)| said)).collect::<Vec<_>>().join("; ");
+    Change {
+        rule_id: new.or(old).map(|rule| rule.id.clone()),
+        ..change(direction, "rules", summary, old, new)
+    }
+}
+
+fn verb(effect: Effect) -> &'static str {
+    match effect {
+        Effect::Allow | Effect::Pass => "allows",
+        Effect::Ask => "asks about",
+        Effect::Deny => "denies",
+    }
+}

@@ -1,0 +1,44 @@
+//! The tools that treat a policy like code. None of this runs in the hook.
+
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod cases;
+mod clause;
+mod diff;
+mod draft;
+mod export;
+mod import;
+mod layout;
+mod lint;
+mod native;
+mod propose;
+mod records;
+mod replay;
+mod suggest;
+
+pub use cases::run_tests;
+pub use diff::{Change, Direction, diff};
+pub use draft::{Draft, add_rules};
+pub use export::{Destination, export, read_denies};
+pub use import::import;
+pub use layout::{inline, laid_out};
+pub use lint::lint;
+pub use native::Note;
+pub use propose::{Proposal, propose};
+pub use records::Kind;
+pub use replay::{Replayed, replay};
+pub use suggest::{lasting_rules, suggest};
+
+/// `1 rule`, `2 rules`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few of `items`, and how many more there are.
+fn some_of(items: &[String]) -> String {
+    const SHOWN: usize = 6;
+    match items.split_at_checked(SHOWN) {
+        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}

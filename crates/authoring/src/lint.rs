@@ -1,0 +1,198 @@
+//! What is valid in a policy, and still likely a mistake.
+
+use anyhow::Result;
+use askgate_analysis::{Action, Step, runs_any_code};
+use askgate_common::json::{JsonError, closest};
+use askgate_common::text::visible;
+use askgate_gate::SchemaRecord;
+use askgate_hosts::claude_code::tools;
+use askgate_policy::{Effect, Input, RuleSpec, ToolKind};
+use serde_json::{Map, Value};
+
+use super::clause::{Clause, Subject, actions_of, clauses, clauses_as, imagined, is_literal};
+use super::native::is_server;
+use super::{Draft, cases, some_of};
+
+#[derive(Debug)]
+pub struct Warning {
+    pub code: &'static str,
+    pub rule_id: Option<String>,
+    pub fault: JsonError,
+}
+
+/// The warnings, in the order of the file. A malformed test is an error.
+pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
+    let document = &draft.document;
+    (0..document.tests.len())
+        .try_for_each(|index| cases::call_of(draft, index, &imagined("").env).map(drop))?;
+    let mut warnings = Vec::new();
+    if document.default == Some(Effect::Allow) {
+        let message = "the default allows whatever no rule foresaw; use \"ask\" or \"deny\"".into();
+        warnings.push(Warning {
+            code: "default_allow",
+            rule_id: None,
+            fault: draft.outline.fault("/default", message),
+        });
+    }
+
+    let rules = Rules {
+        specs: &document.rules,
+        clauses: document.rules.iter().map(clauses).collect(),
+        wrappers: &document.wrappers,
+    };
+    for (index, rule) in document.rules.iter().enumerate() {
+        let mut warn = |code, part: &str, said: String| {
+            let fault =
+                draft.outline.fault(&format!("/rules/{index}{part}"), format!("rule {:?}: {said}", rule.id));
+            warnings.push(Warning { code, rule_id: Some(rule.id.clone()), fault });
+        };
+        if let Some(first) = document.rules[..index].iter().position(|other| other.id == rule.id) {
+            let line = draft.outline.fault(&format!("/rules/{first}"), String::new()).line;
+            warn("repeated_id", "", format!("the rule on line {line} has this id too; rename one"));
+        }
+        if let Some(winners) = rules.winners_over(index) {
+            warn(
+                "never_wins",
+                "",
+                format!("it can never win, because of {}; remove it or narrow that", some_of(&winners)),
+            );
+        }
+        for tool in tools::names(ToolKind::Shell).into_iter().filter(|tool| rules.leaves_open(index, tool)) {
+            warn("monitor_open", "/tool", format!("{tool} runs shell commands too; add it to \"tool\""));
+        }
+        for server in
+            rule.tool.as_deref().unwrap_or_default().iter().filter(|name| is_server(name) && is_literal(name))
+        {
+            warn(
+                "server_as_tool",
+                "/tool",
+                format!("no tool is called {server:?}; for all of that server's, write \"{server}__*\""),
+            );
+        }
+        for (key, texts) in [("/tool", &rule.tool), ("/command", &rule.command), ("/path", &rule.path)] {
+            for text in texts.as_deref().unwrap_or_default().iter().filter(|text| visible(text) != **text) {
+                warn(
+                    "hidden_character",
+                    key,
+                    format!("{text:?} has a character that does not show; type it anew"),
+                );
+            }
+        }
+        for field in rule.unknown_conditions() {
+            let said = "is not one of const, enum, glob and not, so it is never more than a maybe";
+            warn(
+                "unknown_condition",
+                &format!("/input/{field}"),
+                format!("the condition on {field:?} {said}"),
+            );
+        }
+        for clause in rules.clauses[index].iter().filter(|_| rule.effect == Effect::Allow) {
+            if allows_any_code(clause, &document.wrappers) {
+                let said = format!("\"{clause}\" runs any code; name the script or module, or add \"exact\"");
+                warn("allows_any_code", "/command", said);
+            }
+            if allows_any_input(clause, schemas) {
+                let said = format!(
+                    "it allows {clause} with any arguments; narrow it with \"input\", \"command\", \"path\" or \"host\""
+                );
+                warn("allows_any_input", "/tool", said);
+            }
+        }
+        let is_named = |tool: &str| {
+            rule.tool.is_some() && rules.clauses[index].iter().any(|clause| clause.applies_to(tool))
+        };
+        let named: Vec<&SchemaRecord> = schemas.iter().filter(|stored| is_named(&stored.tool_name)).collect();
+        // Under a glob, a field needs only one of the tools to have it.
+        let known: Option<Vec<Vec<String>>> = named.iter().map(|stored| fields(&stored.schema)).collect();
+        let Some(known) = known.filter(|known| !known.is_empty()).map(|known| known.concat()) else {
+            continue;
+        };
+        for field in rule.input.iter().flat_map(Map::keys).filter(|field| !known.contains(field)) {
+            let tools: Vec<String> = named.iter().map(|stored| stored.tool_name.clone()).collect();
+            let hint = closest(field, known.iter().map(String::as_str)).map_or_else(
+                || "`askgate schemas list` shows its fields".into(),
+                |likely| format!("did you mean {likely:?}?"),
+            );
+            let said = format!("the stored schema of {} has no field {field:?}; {hint}", some_of(&tools));
+            warn("unknown_field", &format!("/input/{field}"), said);
+        }
+    }
+    warnings.sort_by_key(|warning| (warning.fault.line, warning.fault.column));
+    Ok(warnings)
+}
+
+struct Rules<'d> {
+    specs: &'d [RuleSpec],
+    clauses: Vec<Vec<Clause<'d>>>,
+    wrappers: &'d [String],
+}
+
+impl Rules<'_> {
+    /// The rules that come before the one at `index` wherever it applies, if between them they leave it nothing.
+    fn winners_over(&self, index: usize) -> Option<Vec<String>> {
+        let rule = &self.specs[index];
+        let winners = |read_as: Effect| {
+            let comes_first = |(at, other): &(usize, &RuleSpec)| {
+                (other.effect == Effect::Allow) == (read_as == Effect::Allow)
+                    && (other.effect > rule.effect || other.effect == rule.effect && *at < index)
+            };
+            let winner = |clause: &Clause| {
+                let mut earlier = self.specs.iter().enumerate().filter(comes_first);
+                earlier.find(|(at, _)| self.includes(*at, clause)).map(|(_, other)| format!("{:?}", other.id))
+            };
+            clauses_as(rule, read_as).iter().map(winner).collect::<Option<Vec<_>>>()
+        };
+        let mut winners = winners(Effect::Deny).or_else(|| winners(rule.effect))?;
+        winners.sort();
+        winners.dedup();
+        Some(winners)
+    }
+
+    /// Whether a deny on `Bash` misses another tool that runs a shell.
+    fn leaves_open(&self, index: usize, tool: &str) -> bool {
+        let is_denied = |clause: &Clause| {
+            (0..self.specs.len()).any(|at| self.specs[at].effect == Effect::Deny && self.includes(at, clause))
+        };
+        let is_open = |clause: &Clause| clause.applies_to("Bash") && !is_denied(&clause.for_tool(tool));
+        self.specs[index].effect == Effect::Deny && self.clauses[index].iter().any(is_open)
+    }
+
+    fn includes(&self, index: usize, clause: &Clause) -> bool {
+        self.clauses[index].iter().any(|wide| wide.includes(clause, self.wrappers))
+    }
+}
+
+/// `python`, `bash -c` and `uv run python`, but not `python -m pytest` or `node --version`.
+fn allows_any_code(clause: &Clause, wrappers: &[String]) -> bool {
+    let Subject::Run(command, _) = &clause.subject else { return false };
+    let only_informs = |word: &String| matches!(word.as_str(), "--version" | "--help");
+    let names_no_script = |words: &[String]| {
+        words.split_first().is_some_and(|(program, rest)| {
+            runs_any_code(program.rsplit('/').next().unwrap_or_default())
+                && rest.iter().all(|word| word.starts_with('-') && !only_informs(word))
+        })
+    };
+    let is_wrapped = |program: &String| {
+        let runs_it = |step: &Step| matches!(&step.action, Action::Run(run) if run.program == *program);
+        actions_of(command.text, wrappers).steps.iter().any(runs_it)
+    };
+    let words = &command.words;
+    !command.exact
+        && (0..words.len()).any(|at| names_no_script(&words[at..]) && (at == 0 || is_wrapped(&words[at])))
+}
+
+fn allows_any_input(clause: &Clause, schemas: &[SchemaRecord]) -> bool {
+    let has_fields = |stored: &&SchemaRecord| fields(&stored.schema).is_some_and(|fields| !fields.is_empty());
+    let stored = schemas.iter().filter(has_fields).map(|stored| stored.tool_name.as_str());
+    let acting = tools::TABLE.iter().filter(|tool| !(tool.operations)(&Input::new()).is_empty());
+    matches!(clause.subject, Subject::Call)
+        && clause.input.is_none()
+        && acting.map(|tool| tool.name).chain(stored).any(|tool| clause.applies_to(tool))
+}
+
+/// The fields in a tool's schema, if it names them all in one place.
+fn fields(schema: &Value) -> Option<Vec<String>> {
+    let is_flat =
+        ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"].iter().all(|key| schema.get(key).is_none());
+    Some(schema["properties"].as_object().filter(|_| is_flat)?.keys().cloned().collect())
+}

@@ -1,0 +1,122 @@
+//! Text on its way in from files and out to terminals.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use unicode_general_category::{GeneralCategory, get_general_category};
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Whether a terminal would obey the character, or show nothing for it.
+fn is_hidden(c: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};
+    // Variation selectors and Hangul fillers count as marks and letters, and are blank all the same.
+    let is_blank = matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
+    is_blank
+        || c != ' '
+            && matches!(
+                get_general_category(c),
+                Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
+            )
+}
+
+/// `text` on one line, with every hidden character spelled out, so that no part of it can hide another.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_hidden) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+/// JSON text with the hidden characters that JSON lets through written as escapes. Its value is unchanged.
+pub fn visible_json(json: &str) -> Cow<'_, str> {
+    let needs_escape = |c: char| c > '~' && is_hidden(c);
+    if !json.contains(needs_escape) {
+        return json.into();
+    }
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if needs_escape(c) {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.into()
+}
+
+/// At most `limit` characters of `text`, and a mark if there was more.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// Writes a line to stderr. Unlike `eprintln!` it survives a closed one.
+pub fn warn(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "askgate: {}", visible(&message.to_string()));
+}
+
+/// An enum whose variants have one spelling in JSON, in SQL and on the terminal. Reading ignores letter case.
+#[macro_export]
+macro_rules! text_enum {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, schemars::JsonSchema)]
+        $(#[$meta])*
+        $vis enum $name { $($(#[$doc])* #[serde(rename = $text)] $variant,)+ }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                $(if text.eq_ignore_ascii_case($text) { return Ok(Self::$variant); })+
+                Err(format!("{text:?} is not one of {}", [$($text),+].join(", ")))
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_in_a_text_can_steer_the_terminal() {
+        assert_eq!(visible("a\x1b[2K\rb\n\u{202e}c\u{9b}\u{a0}"), r"a\u{1b}[2K\rb\n\u{202e}c\u{9b}\u{a0}");
+        assert_eq!(visible("a\u{3164}\u{e0100}"), r"a\u{3164}\u{e0100}");
+        assert_eq!(visible("wc docs/说明.md"), "wc docs/说明.md");
+    }
+
+    #[test]
+    fn escaping_json_keeps_its_value() {
+        let text = "a\u{202e}\u{7f}\u{e0041}é";
+        let json = serde_json::to_string(text).unwrap();
+        assert_eq!(visible_json(&json), r#""a\u202e\u007f\udb40\udc41é""#);
+        assert_eq!(serde_json::from_str::<String>(&visible_json(&json)).unwrap(), text);
+    }
+}

@@ -1,0 +1,211 @@
+//! The one flow that every host's calls go through: judge, record, wait, answer.
+
+use std::time::{Duration, Instant};
+use std::{slice, thread};
+
+use anyhow::Result;
+use askgate_common::text;
+use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, ToolKind};
+
+use crate::process::Interrupt;
+use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket};
+use crate::{Files, Host, HostCall, Judge, Time, notify, roughly};
+
+/// How often a waiter looks for its answer.
+pub const POLL: Duration = Duration::from_millis(25);
+
+/// A host's way in. It can present a call and report what became of it, and can neither judge nor approve one.
+pub struct Gate {
+    judge: Judge,
+}
+
+/// How a call that its host no longer waits on has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closed {
+    DeniedByHost,
+    Ran,
+    /// It is not known to have run.
+    Dropped,
+}
+
+impl Gate {
+    pub fn open(files: Files) -> Result<Self> {
+        Ok(Self { judge: Judge { store: Store::open(&files.db)?, files } })
+    }
+
+    /// Judges a call and records it. If the host has no rules of its own to pass to, a pass is an ask.
+    pub fn admit<'c>(&self, call: &'c HostCall, now: Time) -> Result<Admission<'c>> {
+        let (store, is_dialog) = (self.store(), call.call.tool.is(ToolKind::Dialog));
+        if is_dialog && !call.options.has_dialog {
+            let advice = Some("This app cannot show the tool's dialog; ask in plain text.".into());
+            return store.refuse(call, &Decision { advice, ..Decision::because(Effect::Deny, "own_dialog") });
+        }
+        let (layers, mut explanation) =
+            self.judge(call).or_else(|why| store.refuse(call, &unusable()).and(Err(why)))?;
+        let Explanation { decision, revision, .. } = &mut explanation;
+        if decision.effect == Effect::Pass && !call.id.host.has_own_rules() && !is_dialog {
+            decision.effect = Effect::Ask;
+        }
+        match store.admit(call, decision, revision, lifetime(&layers, call), now)? {
+            Admission::Held(ticket) if decision.effect == Effect::Deny => {
+                store.conclude(call, ticket, &explanation, now).map(Admission::Answered)
+            }
+            Admission::Held(ticket) => self.announce(&layers, ticket).map(Admission::Held),
+            answered @ Admission::Answered(_) => Ok(answered),
+        }
+    }
+
+    /// For a call that comes again without its id: finds what became of it. If it was let through, it is the
+    /// host that wants a person, and `may_queue` says whether the queue may answer for them.
+    pub fn recall(&self, call: &HostCall, may_queue: bool) -> Result<Earlier> {
+        let layers = self.judge.layers(&call.call.env)?;
+        let may_queue = may_queue && !call.call.tool.is(ToolKind::Dialog);
+        match self.store().recall(call, lifetime(&layers, call), may_queue, Time::now())? {
+            Earlier::Held(ticket) => self.announce(&layers, ticket).map(Earlier::Held),
+            other => Ok(other),
+        }
+    }
+
+    /// Judges and records a call, and has no say in it.
+    pub fn observe(&self, call: &HostCall) -> Result<()> {
+        match self.judge(call) {
+            Ok((_, judged)) => self.store().observe(call, &judged.decision, Some(&judged.revision)),
+            Err(why) => self.store().observe(call, &unusable(), None).and(Err(why)),
+        }
+    }
+
+    /// Records a call that its host could not read.
+    pub fn refuse_unreadable(&self, call: &HostCall) -> Result<()> {
+        self.store().refuse(call, &Decision::because(Effect::Deny, "unreadable_call")).map(drop)
+    }
+
+    /// Blocks until the request has ended, one way or another.
+    pub fn wait(&self, call: &HostCall, ticket: &Ticket, interrupt: &Interrupt) -> Result<()> {
+        if self.is_pending(ticket)? {
+            let (id, left) = (&ticket.request, roughly((ticket.deadline - Instant::now()).try_into()?));
+            text::warn(format!("waiting up to {left} for `askgate approve {id}` or `askgate deny {id}`"));
+        }
+        self.wait_until(ticket, interrupt, || Ok(false))?;
+        if interrupt.has_come() {
+            self.store().cancel(ticket, &call.id.host.actor(), Time::now())?;
+        }
+        Ok(())
+    }
+
+    /// Waits for `condition`, and says whether it came about while the request was still pending.
+    pub fn wait_until(
+        &self,
+        ticket: &Ticket,
+        interrupt: &Interrupt,
+        condition: impl Fn() -> Result<bool>,
+    ) -> Result<bool> {
+        while !interrupt.has_come() && self.is_pending(ticket)? {
+            if condition()? {
+                return Ok(true);
+            }
+            thread::sleep(POLL);
+        }
+        Ok(false)
+    }
+
+    /// One look at a request, for a host that waits on many.
+    pub fn is_pending(&self, ticket: &Ticket) -> Result<bool> {
+        if Instant::now() >= ticket.deadline {
+            self.store().expire(ticket)?;
+        }
+        self.store().is_pending(ticket, Time::now())
+    }
+
+    /// The answer to a request that has ended. An approval holds only if the policy has not turned to deny.
+    pub fn conclude<'c>(&self, call: &'c HostCall, ticket: Ticket) -> Result<Recorded<'c>> {
+        self.store().conclude(call, ticket, &self.judge(call)?.1, Time::now())
+    }
+
+    /// Hands the answer to `send`, and once that has worked records it as written back.
+    pub fn deliver<T>(&self, recorded: Recorded, send: impl FnOnce(Answer) -> Result<T>) -> Result<T> {
+        self.store().deliver(recorded, send)
+    }
+
+    /// Records that a call has run.
+    pub fn finish(&self, call: &HostCall) -> Result<()> {
+        self.store().finish(call, Time::now())
+    }
+
+    /// Closes the calls of one agent's turn that have not finished, or with no `turn` those of the whole session.
+    pub fn abandon(&self, host: Host, session: &str, turn: Option<(&str, &[String])>) -> Result<()> {
+        self.store().abandon(host, session, turn, Time::now())
+    }
+
+    /// Brings the record in line with a host that replays its history, whichever process queued the call.
+    pub fn close(&self, call: &HostCall, how: Closed) -> Result<()> {
+        let id = &call.id;
+        match (self.store().is_finished(id)?, how) {
+            (None, Closed::DeniedByHost) => {
+                self.store().refuse(call, &Decision::because(Effect::Deny, "host_denied")).map(drop)
+            }
+            (None | Some(true), _) => Ok(()),
+            (Some(false), _) => {
+                if how == Closed::Ran {
+                    self.finish(call)?;
+                }
+                self.abandon(id.host, &id.session, Some((&id.agent, slice::from_ref(&id.tool_use_id))))
+            }
+        }
+    }
+
+    /// Whether somebody would hear of a request in the queue: by a notifier, an inbox or a follower.
+    pub fn is_watched(&self, call: &HostCall) -> Result<bool> {
+        Ok(self.store().is_watched()?
+            || self.judge.layers(&call.call.env)?.notify.iter().any(|command| !command.is_empty()))
+    }
+
+    /// Whether an older call just like the ticket's is held, and has not been recalled yet.
+    pub fn is_behind_a_twin(&self, ticket: &Ticket) -> Result<bool> {
+        self.store().is_behind_a_twin(ticket)
+    }
+
+    /// Whether the call has gone ahead without this waiter.
+    pub fn is_overtaken(&self, ticket: &Ticket) -> Result<bool> {
+        self.store().is_overtaken(ticket)
+    }
+
+    /// Whether the session has a call of one of these tools that has not finished.
+    pub fn is_running(&self, session: &str, tools: &[&str]) -> Result<bool> {
+        self.store().is_running(session, tools)
+    }
+
+    /// Whether a process should be started to run [`Self::maintain`], which no call should have to wait for.
+    pub fn needs_maintenance(&self) -> bool {
+        self.store().needs_maintenance()
+    }
+
+    pub fn maintain(&self) -> Result<()> {
+        self.store().maintain()
+    }
+
+    fn store(&self) -> &Store {
+        &self.judge.store
+    }
+
+    fn judge(&self, HostCall { call, .. }: &HostCall) -> Result<(Layers, Explanation)> {
+        let layers = self.judge.layers(&call.env)?;
+        let explanation = self.judge.judge(&layers, call)?;
+        Ok((layers, explanation))
+    }
+
+    fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
+        if ticket.is_new && layers.notify.iter().any(|command| !command.is_empty()) {
+            let request = self.store().request(&ticket.request)?;
+            request.inspect(|request| notify::announce(&layers.notify, &request.record));
+        }
+        Ok(ticket)
+    }
+}
+
+fn unusable() -> Decision {
+    Decision::because(Effect::Deny, "policy_unusable")
+}
+
+fn lifetime(layers: &Layers, call: &HostCall) -> Option<Lifetime> {
+    call.options.max_wait.map(|longest| longest.min(layers.lifetime()))
+}

@@ -1,0 +1,65 @@
+//! Judges a call, and records nothing.
+
+use anyhow::{Context, Result};
+use askgate_analysis::{Actions, Environment};
+use askgate_policy::{Call, Decision, Effect, Explanation, Layers, Policy, ToolKind};
+
+use crate::store::Store;
+use crate::{Files, schema};
+
+pub struct Judge {
+    pub(crate) files: Files,
+    pub(crate) store: Store,
+}
+
+impl Judge {
+    pub fn open(files: Files) -> Result<Self> {
+        Ok(Self { store: Store::open_or_empty(&files.db)?, files })
+    }
+
+    /// Read anew for every decision, so that an edit applies at once.
+    pub fn layers(&self, env: &Environment) -> Result<Layers> {
+        let user = self.files.protect(Policy::parse(&self.files.user_policy()?)?);
+        user.with_other_layers(&self.files.system_policy, env, |digest| {
+            self.store.is_trusted(&env.repository(), digest)
+        })
+    }
+
+    /// Checks the call against its tool's schema, then against the rules.
+    pub fn judge(&self, layers: &Layers, call: &Call) -> Result<Explanation> {
+        if let Some(decision) = self.check_schema(layers, call)? {
+            return Ok(Explanation {
+                decision,
+                revision: layers.revision().clone(),
+                actions: Actions::default(),
+            });
+        }
+        let mut explanation = layers.judge(call);
+        let Decision { effect, rule_id, .. } = &explanation.decision;
+        if call.tool.is(ToolKind::Dialog) && (*effect != Effect::Deny || rule_id.is_none()) {
+            explanation.decision = Decision::because(Effect::Pass, "own_dialog");
+        }
+        Ok(explanation)
+    }
+
+    pub fn has_schema(&self, tool: &str) -> Result<bool> {
+        Ok(self.store.schema(tool)?.is_some())
+    }
+
+    fn check_schema(&self, layers: &Layers, Call { tool, input, .. }: &Call) -> Result<Option<Decision>> {
+        let name = &tool.name;
+        let broken =
+            || format!("the stored schema of {name} is broken; replace it with `askgate schemas add`");
+        let refusal = match if tool.built_in.is_none() { self.store.schema(name)? } else { None } {
+            Some(schema) => {
+                schema::faults(&schema, input).with_context(broken)?.map(|faults| ("schema_invalid", faults))
+            }
+            None if tool.external && layers.requires_schema() => {
+                Some(("schema_missing", "The user must first run `askgate schemas sync`.".into()))
+            }
+            None => None,
+        };
+        Ok(refusal
+            .map(|(code, advice)| Decision { advice: Some(advice), ..Decision::because(Effect::Deny, code) }))
+    }
+}

@@ -1,0 +1,24 @@
+//! The flow that every call goes through, and the database behind it.
+//!
+//! The database is private. Hosts get a [`Gate`], which gives them an [`Answer`]. People get [`Approvals`] and the
+//! [`Audit`], and a [`Judge`] to ask what would happen.
+
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod call;
+mod files;
+mod gate;
+mod judge;
+pub mod mask;
+mod notify;
+pub mod process;
+pub mod schema;
+mod store;
+mod time;
+
+pub use call::{CallId, Host, HostCall, HostOptions, StoredCall};
+pub use files::Files;
+pub use gate::{Closed, Gate, POLL};
+pub use judge::Judge;
+pub use store::*;
+pub use time::{Time, roughly};

@@ -1,0 +1,121 @@
+//! Takes file contents and credentials out of an input before it goes anywhere but the queue.
+
+mod text;
+
+use askgate_policy::Input;
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+pub use text::credentials;
+
+pub const MASK: &str = "***";
+/// The fields in which tools carry the contents of a file.
+#[rustfmt::skip]
+const CONTENTS: [&str; 11] = [
+    "content", "contents", "file_content", "file_text", "new_source", "old_string", "new_string", "old_str",
+    "new_str", "oldText", "newText",
+];
+/// Any longer text is kept like a file's contents. A command is not, or padding would hide it from the audit.
+const LONGEST_TEXT: usize = 16 * 1024;
+
+pub fn input(input: &Input) -> Input {
+    // A header or a variable, written as a pair.
+    let is_secret_pair = ["name", "key"]
+        .iter()
+        .any(|field| input.get(*field).and_then(Value::as_str).is_some_and(is_secret_name));
+    let masked = |key: &str, value| {
+        if is_secret_name(key) || is_secret_pair && key == "value" {
+            secret(value)
+        } else {
+            field(key, value)
+        }
+    };
+    input.iter().map(|(key, value)| (key.clone(), masked(key, value))).collect()
+}
+
+fn field(key: &str, value: &Value) -> Value {
+    match value {
+        Value::String(text) if CONTENTS.contains(&key) || text.len() > LONGEST_TEXT && key != "command" => {
+            json!({ "length": text.len(), "sha256": hex::encode(digest(&SHA256, text.as_bytes())) })
+        }
+        Value::String(text) => credentials(text).into(),
+        Value::Array(items) => {
+            let before = [None].into_iter().chain(items.iter().map(Value::as_str));
+            let masked = |(before, item): (Option<&str>, _)| {
+                if before.is_some_and(is_secret_flag) { secret(item) } else { field(key, item) }
+            };
+            before.zip(items).map(masked).collect()
+        }
+        Value::Object(object) => input(object).into(),
+        scalar => scalar.clone(),
+    }
+}
+
+/// Keeps only the shape of a value.
+fn secret(value: &Value) -> Value {
+    match value {
+        Value::String(_) | Value::Number(_) => MASK.into(),
+        Value::Array(items) => items.iter().map(secret).collect(),
+        Value::Object(object) => object.iter().map(|(key, value)| (key.clone(), secret(value))).collect(),
+        Value::Bool(_) | Value::Null => value.clone(),
+    }
+}
+
+/// `GITHUB_TOKEN`, `apiKey`, `--password`, `X-Api-Key`, `Authorization`.
+fn is_secret_name(name: &str) -> bool {
+    #[rustfmt::skip]
+    const ENDINGS: [&str; 13] = [
+        "token", "secret", "password", "passwd", "passphrase", "apikey", "accesskey", "secretkey", "secretkeybase",
+        "privatekey", "credentials", "authorization", "cookie",
+    ];
+    // Too short to tell, except in a variable's name.
+    const SUFFIXES: [&str; 5] = ["_KEY", "_PASS", "_PWD", "_PAT", "_AUTH"];
+    let letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase());
+    ENDINGS.iter().any(|ending| letters.clone().take(ending.len()).eq(ending.bytes().rev()))
+        || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+/// Whether the next word is a secret.
+fn is_secret_flag(word: &str) -> bool {
+    word.starts_with("--") && !word.starts_with("--no-") && !word.contains('=') && is_secret_name(word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masked(value: &Value) -> Value {
+        input(value.as_object().unwrap()).into()
+    }
+
+    #[test]
+    fn contents_become_length_and_digest_at_any_depth() {
+        let digest = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!(
+            masked(&json!({ "edits": [{ "new_string": "abc" }] })),
+            json!({ "edits": [{ "new_string": { "length": 3, "sha256": digest } }] })
+        );
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_any_shape() {
+        for (value, expected) in [
+            (
+                json!({ "headers": { "Authorization": "Basic x" } }),
+                json!({ "headers": { "Authorization": "***" } }),
+            ),
+            (json!({ "password": 1234, "max_tokens": 5 }), json!({ "password": "***", "max_tokens": 5 })),
+            (json!({ "credentials": { "id": ["x"] } }), json!({ "credentials": { "id": ["***"] } })),
+            (json!({ "name": "NPM_TOKEN", "value": "x" }), json!({ "name": "NPM_TOKEN", "value": "***" })),
+            (json!({ "args": ["--token", "x", "go"] }), json!({ "args": ["--token", "***", "go"] })),
+        ] {
+            assert_eq!(masked(&value), expected);
+        }
+    }
+
+    #[test]
+    fn padding_does_not_hide_a_command() {
+        let padded = format!("rm -r src{}", " ".repeat(LONGEST_TEXT));
+        let kept = masked(&json!({ "command": padded, "body": padded }));
+        assert_eq!((&kept["command"], &kept["body"]["length"]), (&json!(padded), &json!(padded.len())));
+    }
+}

@@ -1,0 +1,90 @@
+//! What the operating system says about this process and the client around it.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fs, io, iter, thread};
+
+use anyhow::Result;
+use nix::errno::Errno;
+use nix::unistd::{Pid, Uid, User};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// The variables by which Claude Code marks what it starts.
+const SESSION_MARKS: [&str; 3] = ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID"];
+
+/// `user:NAME`, from the uid: the environment is the caller's to forge.
+pub fn actor() -> String {
+    let uid = Uid::current();
+    format!("user:{}", User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name))
+}
+
+/// Whether another user runs this through `sudo`, and `file` is in root's home.
+pub fn is_roots_by_sudo(file: &Path) -> bool {
+    env::var("SUDO_UID").is_ok_and(|uid| uid != "0")
+        && User::from_uid(Uid::from_raw(0)).ok().flatten().is_some_and(|root| file.starts_with(root.dir))
+}
+
+/// Whether what this process prints may be read by a model.
+pub fn is_run_by_an_agent() -> bool {
+    env::var_os("CLAUDECODE").is_some()
+}
+
+/// The Claude Code process that started this one.
+pub fn client_pid() -> Option<i32> {
+    env::var("CLAUDE_PID").ok()?.parse().ok().filter(|pid| *pid > 0)
+}
+
+/// Whether this process was started from within the given session.
+pub(crate) fn belongs_to(session: &str, client: Option<i32>) -> bool {
+    env::var("CLAUDE_CODE_SESSION_ID").is_ok_and(|own| own == session)
+        || client.is_some_and(|client| client_pid() == Some(client) || ancestors().any(|pid| pid == client))
+}
+
+/// This process's parents, as far as `/proc` shows them. What askgate itself starts, a notifier, is the
+/// user's program and not the session's, so the line ends there.
+fn ancestors() -> impl Iterator<Item = i32> {
+    let parent = |pid: &i32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    };
+    let own = crate::files::binaries();
+    iter::successors(Some(nix::unistd::getppid().as_raw()), parent).take_while(move |pid| {
+        !fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| own.contains(&program))
+    })
+}
+
+/// Starts a program that is no part of the session, and leaves it running.
+pub fn detach(command: &mut Command) -> io::Result<()> {
+    // Its own process group and no shared output: the client waits for, and kills, what a hook leaves behind.
+    command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    let mut child = SESSION_MARKS.iter().fold(command, Command::env_remove).spawn()?;
+    thread::Builder::new().spawn(move || child.wait()).map(drop)
+}
+
+fn is_alive(pid: i32) -> bool {
+    nix::sys::signal::kill(Pid::from_raw(pid), None) != Err(Errno::ESRCH)
+}
+
+/// Tells a waiting process that it should stop: it was signalled, or its client is gone.
+pub struct Interrupt {
+    signalled: Arc<AtomicBool>,
+    client: Option<i32>,
+}
+
+impl Interrupt {
+    pub fn watch(client: Option<i32>) -> Result<Self> {
+        let signalled = Arc::new(AtomicBool::new(false));
+        for signal in [SIGTERM, SIGINT, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&signalled))?;
+        }
+        // A client that cannot be seen even now is in another pid namespace.
+        Ok(Self { signalled, client: client.filter(|pid| is_alive(*pid)) })
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.signalled.load(Ordering::Relaxed) || self.client.is_some_and(|pid| !is_alive(pid))
+    }
+}

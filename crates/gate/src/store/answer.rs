@@ -1,0 +1,75 @@
+//! What a host is told. Only the store makes an allow, so nothing is allowed without its record.
+
+use anyhow::Result;
+use askgate_policy::{Decision, Input};
+use serde::Serialize;
+
+use super::calls::RowId;
+use super::{Store, Survives};
+use crate::HostCall;
+
+#[derive(Debug)]
+pub enum Answer<'c> {
+    Allow(Permit<'c>),
+    /// With the message for the model.
+    Deny(String),
+    /// The host's own rules decide.
+    Pass,
+}
+
+/// Shows that an allow was recorded. A host's allow reply holds one, and in JSON it is the input that was allowed.
+#[must_use]
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Permit<'c> {
+    input: &'c Input,
+    #[serde(skip)]
+    by_person: bool,
+}
+
+/// An answer on record that has yet to reach its host.
+#[must_use]
+#[derive(Debug)]
+pub struct Recorded<'c> {
+    pub(super) row: RowId,
+    pub(super) answer: Answer<'c>,
+}
+
+impl Permit<'_> {
+    pub fn by_person(&self) -> bool {
+        self.by_person
+    }
+}
+
+impl<'c> Answer<'c> {
+    pub(super) fn allow(HostCall { call, options, .. }: &'c HostCall, by_person: bool) -> Self {
+        if options.takes_allow { Self::Allow(Permit { input: &call.input, by_person }) } else { Self::Pass }
+    }
+
+    /// A rule id, a reason code and advice meant for the model: a denial tells it nothing else.
+    pub(super) fn deny(decision: &Decision) -> Self {
+        let by = decision.rule_id.as_ref().map_or_else(|| "askgate".to_owned(), |id| format!("rule {id}"));
+        let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
+        let advice = decision.advice.as_ref().map_or_else(String::new, |advice| format!(" {advice}"));
+        Self::Deny(format!("Denied by {by}{reason}. Do not retry this call.{advice}"))
+    }
+}
+
+impl Store {
+    pub fn deliver<T>(
+        &self,
+        Recorded { row, answer }: Recorded,
+        send: impl FnOnce(Answer) -> Result<T>,
+    ) -> Result<T> {
+        let is_silence = matches!(answer, Answer::Pass);
+        let sent = send(answer)?;
+        let mark = |db: &rusqlite::Connection| {
+            Ok(db.execute("UPDATE calls SET wrote_back = 1 WHERE id = ?", [row.0])?)
+        };
+        // The host has its answer, and failing now would contradict it.
+        if !is_silence && let Err(why) = self.write(Survives::Crash, mark) {
+            askgate_common::text::warn(why);
+        }
+        Ok(sent)
+    }
+}

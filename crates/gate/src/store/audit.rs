@@ -1,0 +1,142 @@
+//! Reading the audit.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use askgate_policy::{Effect, Input};
+use rusqlite::{Transaction, TransactionBehavior};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::filter::{ALL, AuditFilter};
+use super::outcomes::Remark;
+use super::requests::json;
+use super::{Audit, Parsed};
+use crate::Host;
+use crate::time::Time;
+
+/// Whoever approved a call that was then refused did not decide it.
+const RECORD: &str = "SELECT c.*, iif(d.decision = 'allow' AND c.effect = 'deny', NULL, d.actor) AS actor
+    FROM calls c LEFT JOIN decisions d USING (approval_id) WHERE c.id = ? AND c.input IS NOT NULL";
+
+/// What became of one call.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuditRecord {
+    pub tool_use_id: String,
+    /// The final one; `ask` while the call is held.
+    pub effect: Effect,
+    pub rule_id: Option<String>,
+    pub reason_code: Option<String>,
+    /// The answer reached the host.
+    pub wrote_back: bool,
+    pub time: Time,
+    pub host: Host,
+    pub session_id: String,
+    pub agent_id: Option<String>,
+    pub project: String,
+    pub cwd: String,
+    pub tool_name: String,
+    /// With file contents as length and digest, and credentials masked.
+    pub input: Input,
+    /// Null if no policy was consulted.
+    pub policy_version: Option<u32>,
+    pub policy_digest: Option<String>,
+    pub approval_id: Option<String>,
+    pub actor: Option<String>,
+    /// Null while it is not known.
+    pub ran: Option<bool>,
+    pub remark: Option<Remark>,
+    /// False if askgate only observed.
+    pub enforced: bool,
+}
+
+/// How far a follower of the audit has read.
+pub struct Bookmark {
+    call: i64,
+    request: i64,
+    /// The calls whose effect was not final yet.
+    held: BTreeSet<i64>,
+}
+
+impl Audit {
+    /// Hands each matching record to `each`, latest first, without holding them in memory.
+    pub fn list(
+        &self,
+        filter: &AuditFilter,
+        now: Time,
+        mut each: impl FnMut(AuditRecord) -> Result<()>,
+    ) -> Result<()> {
+        self.0.catch_up(now)?;
+        filter.scan(&self.0.db, ALL, RECORD, |row| each(record(row)?))
+    }
+
+    /// Hands `each` the matching calls that are new since `bookmark` or have another effect now, oldest
+    /// first. With no bookmark those are the latest ones, up to the filter's limit.
+    pub fn follow(
+        &self,
+        filter: &AuditFilter,
+        bookmark: Option<&Bookmark>,
+        now: Time,
+        mut each: impl FnMut(AuditRecord) -> Result<()>,
+    ) -> Result<Bookmark> {
+        self.0.catch_up(now)?;
+        // One snapshot, so that no change falls between the records and the bookmark.
+        let db = Transaction::new_unchecked(&self.0.db, TransactionBehavior::Deferred)?;
+        let last =
+            |table| db.query_row(&format!("SELECT ifnull(max(rowid), 0) FROM {table}"), [], |row| row.get(0));
+        let mut held = db.prepare_cached("SELECT call FROM requests INDEXED BY open_requests WHERE open")?;
+        let held = held.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let next = Bookmark { call: last("calls")?, request: last("requests")?, held };
+
+        let mut due = Vec::new();
+        let mut note = |row: &rusqlite::Row| -> Result<()> {
+            due.push(row.get::<_, i64>("id")?);
+            Ok(())
+        };
+        if let Some(bookmark) = bookmark {
+            let filter = AuditFilter { limit: None, ..filter.clone() };
+            filter.scan(&db, bookmark.call + 1..=next.call, RECORD, &mut note)?;
+            // An effect changes when a request is made for an earlier call, and when a request closes.
+            let mut queued = db.prepare_cached("SELECT call FROM requests WHERE rowid > ?")?;
+            let mut changed: BTreeSet<i64> =
+                queued.query_map([bookmark.request], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            changed.extend(bookmark.held.difference(&next.held));
+            for &id in changed.range(..=bookmark.call).rev() {
+                filter.scan(&db, id..=id, RECORD, &mut note)?;
+            }
+        } else {
+            filter.scan(&db, ALL, RECORD, note)?;
+        }
+        let mut query = db.prepare_cached(RECORD)?;
+        due.into_iter().rev().try_for_each(|id| each(query.query_row([id], record)?))?;
+        Ok(next)
+    }
+}
+
+fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
+    let (Parsed(effect), ran): (Parsed<Effect>, Option<bool>) = (row.get("effect")?, row.get("ran")?);
+    let was_dropped = effect == Effect::Deny && ran.is_none() && row.get("enforced")?;
+    Ok(AuditRecord {
+        tool_use_id: row.get("tool_use_id")?,
+        effect,
+        rule_id: row.get("rule_id")?,
+        reason_code: row.get("reason_code")?,
+        wrote_back: row.get("wrote_back")?,
+        time: row.get("at")?,
+        host: row.get("host")?,
+        session_id: row.get("session_id")?,
+        agent_id: Some(row.get::<_, String>("agent_id")?).filter(|agent| !agent.is_empty()),
+        project: row.get("project")?,
+        cwd: row.get("cwd")?,
+        tool_name: row.get("tool")?,
+        input: json(row, "input")?,
+        policy_version: row.get("policy_version")?,
+        policy_digest: row.get("policy_digest")?,
+        approval_id: row.get("approval_id")?,
+        actor: row.get("actor")?,
+        ran,
+        remark: row.get::<_, Option<Remark>>("remark")?.or(was_dropped.then_some(Remark::Unknown)),
+        enforced: row.get("enforced")?,
+    })
+}

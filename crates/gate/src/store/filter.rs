@@ -1,0 +1,154 @@
+//! Finding the calls that match a filter, by indexes alone wherever there is one.
+
+use std::cmp::Reverse;
+use std::ops::RangeInclusive;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::Result;
+use askgate_analysis::{Disk, FileSystem};
+use askgate_common::glob;
+use askgate_policy::Effect;
+use rusqlite::types::Value;
+use rusqlite::{Connection, Row, params_from_iter};
+
+use crate::time::Time;
+
+/// Every row id.
+pub(super) const ALL: RangeInclusive<i64> = 0..=i64::MAX;
+/// SQLite takes at most 500 terms in a compound query.
+const MOST_TERMS: usize = 256;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct AuditFilter {
+    /// Only calls since then: 2h, 7d, 2026-09-23 or a timestamp
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<Time>,
+    /// Only calls of this session
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    /// Only calls in this project: its folder, or that folder's name
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// Only calls of this tool, or of those that a glob matches
+    #[arg(long, value_name = "NAME", value_parser = |text: &str| glob::validate(text).map(|()| text.to_owned()))]
+    pub tool: Option<String>,
+    /// Only calls with this outcome: allow, deny, ask or pass
+    #[arg(long)]
+    pub effect: Option<Effect>,
+    /// Only calls that this rule decided
+    #[arg(long, value_name = "ID")]
+    pub rule: Option<String>,
+    /// Only calls whose masked input contains this text, in either case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub search: Option<String>,
+    /// At most this many calls [default: 50 in a table, all with --json]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u32>,
+}
+
+/// An indexed column, and the values that it may have.
+type Wanted = (&'static str, Vec<String>);
+
+impl AuditFilter {
+    /// Runs `lookup` with the id of each matching call among `ids`, latest first, and hands its row to `each`.
+    pub(super) fn scan(
+        &self,
+        db: &Connection,
+        ids: RangeInclusive<i64>,
+        lookup: &str,
+        mut each: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let wanted = self.wanted(db)?;
+        if wanted.iter().any(|(_, values)| values.is_empty()) {
+            return Ok(());
+        }
+        let (query, values) = self.query(wanted, ids)?;
+        let (mut query, mut lookup) = (db.prepare_cached(&query)?, db.prepare_cached(lookup)?);
+        let mut found = query.query(params_from_iter(values))?;
+        let mut left = self.limit.map_or(u64::MAX, u64::from);
+        while left > 0
+            && let Some(id) = found.next()?
+        {
+            // An id is never before its time, but it is later if the clock has been set back.
+            if let Some(row) = lookup.query([id.get::<_, i64>(0)?])?.next()?
+                && row.get::<_, Time>("at").map(|at| self.since.is_none_or(|since| at >= since))?
+            {
+                each(row)?;
+                left -= 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// From the column that is likely to match most calls to the one that is likely to match fewest.
+    fn wanted(&self, db: &Connection) -> Result<Vec<Wanted>> {
+        let mut wanted = Vec::new();
+        wanted.extend(self.effect.map(|effect| ("effect", vec![effect.to_string()])));
+        if let Some(pattern) = &self.tool {
+            wanted.push(values_of(db, "tool", |tool| glob::matches_text(pattern, tool))?);
+        }
+        if let Some(named) = &self.project {
+            let folder = <dyn FileSystem>::resolve(&Disk, &path::absolute(named)?).real;
+            let fits = |project: &str| project == folder || Path::new(project).ends_with(named);
+            wanted.push(values_of(db, "project", fits)?);
+        }
+        wanted.extend(self.rule.clone().map(|rule| ("rule_id", vec![rule])));
+        wanted.extend(self.session.clone().map(|session| ("session_id", vec![session])));
+        Ok(wanted)
+    }
+
+    /// The query for the ids. It has a term per index and value, which SQLite merges in the order of ids;
+    /// joined by `AND`, they would read the table's row for every new of one index.
+    fn query(&self, mut wanted: Vec<Wanted>, ids: RangeInclusive<i64>) -> Result<(String, Vec<Value>)> {
+        let first = self.since.map_or(0, |since| since.millis().saturating_mul(1000)).max(*ids.start());
+        let mut values = vec![Value::from(first), Value::from(*ids.end())];
+        let mut bind = |text: String| {
+            values.push(text.into());
+            format!("?{}", values.len())
+        };
+        let select = "SELECT id FROM calls WHERE id BETWEEN ?1 AND ?2";
+        let search = match &self.search {
+            Some(text) => format!(" AND input LIKE {} ESCAPE '!'", bind(containing(text)?)),
+            None => String::new(),
+        };
+
+        // Compound operators bind from the left, so only the first column can be a union.
+        wanted.sort_by_key(|(_, values)| Reverse(values.len()));
+        let mut columns = Vec::new();
+        for (place, (column, values)) in wanted.iter().enumerate() {
+            let per_term = if place == 0 { values.len().div_ceil(MOST_TERMS) } else { values.len() };
+            let search = if place + 1 == wanted.len() { &search } else { "" };
+            let term = |values: &[String]| {
+                let marks: Vec<_> = values.iter().cloned().map(&mut bind).collect();
+                format!("{select} AND {column} IN ({}){search}", marks.join(", "))
+            };
+            columns.push(values.chunks(per_term).map(term).collect::<Vec<_>>().join(" UNION ALL "));
+        }
+        if columns.is_empty() {
+            columns.push(format!("{select}{search}"));
+        }
+        Ok((columns.join(" INTERSECT ") + " ORDER BY id DESC", values))
+    }
+}
+
+/// The values of an indexed column that `fit`. It takes one step through the index for each value.
+fn values_of(db: &Connection, column: &'static str, fit: impl Fn(&str) -> bool) -> Result<Wanted> {
+    let mut query = db.prepare_cached(&format!(
+        "WITH RECURSIVE seen (value) AS (SELECT min({column}) FROM calls
+            UNION ALL SELECT (SELECT min({column}) FROM calls WHERE {column} > value) FROM seen WHERE value NOT NULL)
+         SELECT value FROM seen WHERE value NOT NULL"
+    ))?;
+    let mut values: Vec<String> = query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    values.retain(|value| fit(value));
+    Ok((column, values))
+}
+
+/// The `LIKE` pattern for JSON that has `text` in one of its strings.
+fn containing(text: &str) -> Result<String> {
+    let quoted = serde_json::to_string(text)?;
+    let escaped = quoted[1..quoted.len() - 1].replace('!', "!!").replace('%', "!%").replace('_', "!_");
+    Ok(format!("%{escaped}%"))
+}

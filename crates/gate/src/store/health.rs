@@ -1,0 +1,33 @@
+//! What `doctor` asks of the database.
+
+use anyhow::{Result, ensure};
+use rusqlite::OptionalExtension;
+
+use super::{Audit, Survives};
+use crate::Host;
+use crate::time::Time;
+
+impl Audit {
+    pub fn check_integrity(&self) -> Result<()> {
+        let verdict: String =
+            self.0.read(|db| db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
+        ensure!(
+            verdict == "ok",
+            "{} is damaged ({verdict}); move it aside, and askgate will start a new one",
+            self.0.path.display()
+        );
+        Ok(())
+    }
+
+    pub fn last_call_of_client(&self) -> Result<Option<Time>> {
+        let query = "SELECT at FROM calls WHERE host = ? ORDER BY id DESC LIMIT 1";
+        self.0.read(|db| db.query_row(query, [Host::ClaudeCode], |row| row.get(0)).optional())
+    }
+
+    /// Takes a probe out of the audit again, and says whether it was there.
+    pub fn forget_session(&self, session: &str) -> Result<bool> {
+        self.0.write(Survives::Crash, |db| {
+            Ok(db.execute("DELETE FROM calls WHERE session_id = ?", [session])? > 0)
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! The database: all of askgate's SQL.
+
+mod answer;
+mod audit;
+mod calls;
+mod filter;
+mod health;
+mod history;
+mod maintenance;
+mod outcomes;
+mod prune;
+mod queue;
+mod registry;
+mod requests;
+mod stats;
+mod waiters;
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+pub use answer::{Answer, Permit, Recorded};
+use anyhow::{Result, anyhow, bail};
+use askgate_common::files::beside;
+pub use audit::AuditRecord;
+pub use calls::{Admission, Earlier};
+pub use filter::AuditFilter;
+pub use history::PastCall;
+pub use queue::Ticket;
+pub use registry::{SchemaChange, SchemaRecord};
+pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status};
+use rusqlite::config::DbConfig;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+pub use stats::Stats;
+use waiters::Waiters;
+
+/// Names the file beside the database that processes lock.
+const LOCK_SUFFIX: &str = "-lock";
+/// What the names of the database and the files beside it end in.
+pub(crate) const SUFFIXES: [&str; 5] = ["", "-wal", "-shm", "-journal", LOCK_SUFFIX];
+/// Released migrations are never edited: a change of format is one more new.
+const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/1.sql"))];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Store {
+    db: Connection,
+    path: PathBuf,
+    waiters: Waiters,
+}
+
+/// Declares a part of the database that the other crates may use.
+macro_rules! views {
+    ($($(#[$doc:meta])* $name:ident;)+) => {$(
+        $(#[$doc])*
+        pub struct $name(Store);
+
+        impl $name {
+            pub fn open(db: &Path) -> Result<Self> {
+                Store::open(db).map(Self)
+            }
+
+            /// For commands that record nothing: a database that does not exist reads as an empty one.
+            pub fn open_or_empty(db: &Path) -> Result<Self> {
+                Store::open_or_empty(db).map(Self)
+            }
+        }
+    )+};
+}
+
+views! {
+    /// People's side of the queue.
+    Approvals;
+    /// The record of past calls.
+    Audit;
+    /// What the user has stored for judging: tools' schemas, and the project policies they trust.
+    Registry;
+}
+
+/// Stores enums as their text.
+macro_rules! sql_text {
+    ($($name:ty),+) => {$(
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+                Ok(self.as_str().into())
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                Parsed::column_result(value).map(|Parsed(parsed)| parsed)
+            }
+        }
+    )+};
+}
+
+sql_text!(crate::Host, Choice, Status, calls::Stage, outcomes::Remark);
+
+/// A column of text, read as another crate's enum.
+struct Parsed<T>(T);
+
+impl<T: FromStr<Err = String>> FromSql for Parsed<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str()?.parse().map(Self).map_err(|why| FromSqlError::Other(why.into()))
+    }
+}
+
+/// What a write must survive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Survives {
+    /// Enough for an audit row, and spares every call an `fsync`.
+    Crash,
+    PowerLoss,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || -> Result<Self> {
+            if !path.exists() {
+                DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+                // Made here and not by SQLite, so that it is never readable by others.
+                private_file(path)?;
+            }
+            let db = Connection::open_with_flags(
+                path,
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            let mut store = Self::with(db, path);
+            if store.format()? != MIGRATIONS.len() {
+                store.migrate()?;
+            }
+            Ok(store)
+        };
+        open().map_err(|why| with_cure(path, &why))
+    }
+
+    pub fn open_or_empty(path: &Path) -> Result<Self> {
+        if path.exists() {
+            return Self::open(path);
+        }
+        let mut db = Connection::open_in_memory()?;
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
+        Ok(Self::with(db, path))
+    }
+
+    fn with(db: Connection, path: &Path) -> Self {
+        Self { db, path: path.to_owned(), waiters: Waiters::new(beside(path, LOCK_SUFFIX)) }
+    }
+
+    fn format(&self) -> Result<usize> {
+        let format: u32 = self.db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if format as usize > MIGRATIONS.len() {
+            bail!("it was written by a newer askgate (format {format}); upgrade askgate");
+        }
+        Ok(format as usize)
+    }
+
+    fn migrate(&mut self) -> Result<()> {
+        // SQLite does not wait for its turn to switch to WAL, so processes that start together queue here.
+        let turn = private_file(&beside(&self.path, "-migration"))?;
+        turn.lock()?;
+        if self.format()? == 0
+            && self.db.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))?
+        {
+            bail!("it is some other program's database; name another file with --db");
+        }
+        if self.format()? < MIGRATIONS.len() {
+            // A call changes a page of each index, and every later process reads those from the log.
+            self.db.execute_batch("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")?;
+            Migrations::from_slice(MIGRATIONS).to_latest(&mut self.db)?;
+            self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        }
+        let _ = fs::remove_file(beside(&self.path, "-migration"));
+        Ok(())
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&self.db).map_err(|why| with_cure(&self.path, &why.into()))
+    }
+
+    /// Runs `change` as the only writer, and commits all of it or nothing.
+    fn write<T>(&self, survives: Survives, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let write = || {
+            self.db.execute_batch(match survives {
+                Survives::Crash => "PRAGMA synchronous = NORMAL",
+                Survives::PowerLoss => "PRAGMA synchronous = FULL",
+            })?;
+            let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+            let outcome = change(&transaction)?;
+            transaction.commit()?;
+            Ok(outcome)
+        };
+        write().map_err(|why| with_cure(&self.path, &why))
+    }
+}
+
+fn private_file(path: &Path) -> std::io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+fn with_cure(path: &Path, error: &anyhow::Error) -> anyhow::Error {
+    let code = error.chain().find_map(|cause| cause.downcast_ref::<rusqlite::Error>()?.sqlite_error_code());
+    let cure = match code {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            "; close the program that holds it open for writing"
+        }
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            "; move it aside, and askgate will start a new one"
+        }
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "; make room on its disk",
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => "; make it and its folder writable",
+        None if error.is::<std::io::Error>() => "; make it and its folder writable",
+        _ => "",
+    };
+    anyhow!("cannot use the database {}: {error}{cure}", path.display())
+}

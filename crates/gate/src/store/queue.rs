@@ -1,0 +1,197 @@
+//! A held call's side of the queue: it joins a request, and in the end takes its answer.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use askgate_policy::{Decision, Effect, Explanation, Lifetime};
+use rusqlite::{Connection, params};
+
+use super::calls::{RowId, Stage};
+use super::requests::{self, Choice, Review, Status};
+use super::{Answer, Parsed, Recorded, Store, Survives};
+use crate::HostCall;
+use crate::time::Time;
+
+/// A claim on the answer to one request. Its holder counts as waiting.
+#[must_use]
+#[derive(Debug)]
+pub struct Ticket {
+    pub(super) row: RowId,
+    pub request: String,
+    /// Why the call is held.
+    pub rule_id: Option<String>,
+    pub reason_code: Option<String>,
+    /// This call made the request, and did not find it.
+    pub(crate) is_new: bool,
+    /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
+    pub(crate) deadline: Instant,
+}
+
+pub(super) fn enqueue(
+    db: &Connection,
+    row: RowId,
+    call: &HostCall,
+    decision: &Decision,
+    lifetime: Lifetime,
+    now: Time,
+) -> Result<String> {
+    let id = format!("apr_{}", ulid::Ulid::generate());
+    db.execute(
+        "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
+            advice, client_pid, status, created_at, expires_at, input)
+         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ? FROM calls WHERE id = ?",
+        params![
+            id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid, now,
+            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, row.0
+        ],
+    )?;
+    db.execute(
+        "UPDATE calls SET stage = 'held', effect = 'ask', rule_id = ?, reason_code = ?, approval_id = ?, wrote_back = 0 WHERE id = ?",
+        params![decision.rule_id, decision.reason_code, id, row.0],
+    )?;
+    Ok(id)
+}
+
+/// Gives the call of `request` its final stage, and with it the effect that the audit shows.
+pub(super) fn close(
+    db: &Connection,
+    request: &str,
+    stage: Stage,
+    reason_code: Option<&str>,
+    ran: Option<bool>,
+) -> Result<()> {
+    let effect = if stage == Stage::Refused { Effect::Deny } else { Effect::Allow };
+    db.execute(
+        "UPDATE calls SET stage = ?, effect = ?, reason_code = ?, ran = ? WHERE id = (SELECT call FROM requests WHERE id = ? AND open)",
+        params![stage, effect.as_str(), reason_code, ran, request],
+    )?;
+    db.execute("UPDATE requests SET open = 0 WHERE id = ?", [request])?;
+    Ok(())
+}
+
+/// Ends a request that its host has dropped. Whether the call ran is not known.
+pub(super) fn cancel(db: &Connection, request: &str, actor: &str, now: Time) -> Result<()> {
+    const REASON: &str = "cancelled";
+    close(db, request, Stage::Refused, Some(REASON), None)?;
+    requests::record(
+        db,
+        request,
+        &Review { reason_code: Some(REASON.into()), ..Review::new(Choice::Deny, actor) },
+        now,
+    )
+}
+
+impl Store {
+    /// Starts to wait on a request, for no longer than `max_wait`: the process that made it may have had more time.
+    pub(super) fn join(
+        &self,
+        db: &Connection,
+        request: &str,
+        is_new: bool,
+        max_wait: Lifetime,
+        now: Time,
+    ) -> Result<Ticket> {
+        let query = "SELECT call, expires_at, matched_rule, reason_code FROM requests WHERE id = ?";
+        let (row, expires_at, rule_id, reason_code): (_, Time, _, _) =
+            db.query_row(query, [request], |found| {
+                Ok((RowId(found.get(0)?), found.get(1)?, found.get(2)?, found.get(3)?))
+            })?;
+        self.waiters.join(row)?;
+        let left = expires_at.since(now).min(max_wait.duration()).try_into().unwrap_or_default();
+        Ok(Ticket {
+            row,
+            request: request.to_owned(),
+            rule_id,
+            reason_code,
+            is_new,
+            deadline: Instant::now() + left,
+        })
+    }
+
+    /// Whether there is still nothing to do but wait. This is what a waiter polls.
+    pub fn is_pending(&self, ticket: &Ticket, now: Time) -> Result<bool> {
+        let query =
+            format!("SELECT status = 'pending' AND NOT ({}) FROM requests WHERE id = ?2", requests::LAPSED);
+        self.read(|db| db.prepare_cached(&query)?.query_row(params![now, ticket.request], |row| row.get(0)))
+    }
+
+    /// Takes the answer to a request that is no longer pending, or that the policy has turned against.
+    ///
+    /// `current` is what the policy says now. An approval is spent only if the host takes an allow; else it is left for
+    /// the host to act on.
+    pub fn conclude<'c>(
+        &self,
+        call: &'c HostCall,
+        ticket: Ticket,
+        current: &Explanation,
+        now: Time,
+    ) -> Result<Recorded<'c>> {
+        let Explanation { decision: current, revision, .. } = current;
+        let Ticket { row, request, .. } = ticket;
+        let answer = self.write(Survives::PowerLoss, |db| {
+            requests::expire_lapsed(db, now)?;
+            let (status, stage, so_far) = standing(db, &request)?;
+            Ok(match (stage, status) {
+                (Stage::Refused, _) => Answer::deny(&so_far),
+                (Stage::Released | Stage::Finished, _) => {
+                    Answer::deny(&Decision::because(Effect::Deny, "already_executed"))
+                }
+                (Stage::Held, _) if current.effect == Effect::Deny => {
+                    close(db, &request, Stage::Refused, current.reason_code.as_deref(), Some(false))?;
+                    db.execute(
+                        "UPDATE calls SET rule_id = ?, policy_version = ?, policy_digest = ? WHERE id = ?",
+                        params![current.rule_id, revision.version, revision.digest, row.0],
+                    )?;
+                    let review = Review {
+                        reason_code: current.reason_code.clone(),
+                        ..Review::new(Choice::Deny, "askgate:policy")
+                    };
+                    requests::record(db, &request, &review, now)?;
+                    Answer::deny(current)
+                }
+                (Stage::Held, Status::Approved) if call.options.takes_allow => {
+                    close(db, &request, Stage::Released, so_far.reason_code.as_deref(), None)?;
+                    Answer::allow(call, true)
+                }
+                (Stage::Held, Status::Approved) => Answer::Pass,
+                (Stage::Held | Stage::Judged, _) => {
+                    anyhow::bail!("the request {request} has no answer yet; was the clock set back?")
+                }
+            })
+        })?;
+        self.waiters.leave(row)?;
+        Ok(Recorded { row, answer })
+    }
+
+    pub fn is_overtaken(&self, ticket: &Ticket) -> Result<bool> {
+        let query = "SELECT stage IN ('released', 'finished') FROM calls WHERE id = ?";
+        self.read(|db| db.query_row(query, [ticket.row.0], |row| row.get(0)))
+    }
+
+    /// Ends the request, unless it has ended already.
+    pub fn cancel(&self, ticket: &Ticket, actor: &str, now: Time) -> Result<()> {
+        self.write(Survives::PowerLoss, |db| {
+            requests::expire_lapsed(db, now)?;
+            cancel(db, &ticket.request, actor, now)
+        })
+    }
+
+    /// Ends the request as expired whatever the wall clock says, unless it has ended already.
+    pub fn expire(&self, ticket: &Ticket) -> Result<()> {
+        self.write(Survives::PowerLoss, |db| requests::expire(db, &ticket.request))
+    }
+}
+
+/// Where a request and its call stand, and the rule, reason and advice that go with that.
+fn standing(db: &Connection, request: &str) -> rusqlite::Result<(Status, Stage, Decision)> {
+    db.query_row(
+        "SELECT r.status, c.stage, c.effect, c.rule_id, iif(r.open, ifnull(d.reason_code, c.reason_code), c.reason_code),
+            ifnull(d.message, r.advice)
+         FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
+        [request],
+        |row| {
+            let decision = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, reason_code: row.get(4)?, advice: row.get(5)? };
+            Ok((row.get(0)?, row.get(1)?, decision))
+        },
+    )
+}

@@ -1,0 +1,109 @@
+//! What the user has stored for judging: tools' schemas, and the project policies they trust.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use askgate_common::text_enum;
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::requests::json;
+use super::{Registry, Store, Survives};
+use crate::time::Time;
+
+#[derive(Debug, Serialize)]
+pub struct SchemaRecord {
+    pub tool_name: String,
+    /// The server or the file that it came from.
+    pub source: String,
+    pub stored_at: Time,
+    pub schema: Value,
+}
+
+text_enum! {
+    /// What storing did to one tool's schema.
+    pub enum SchemaChange {
+        Added = "added",
+        Changed = "changed",
+        Removed = "removed",
+        Unchanged = "unchanged",
+    }
+}
+
+impl Registry {
+    pub fn schemas(&self) -> Result<Vec<SchemaRecord>> {
+        let record = |row: &rusqlite::Row| {
+            Ok(SchemaRecord {
+                tool_name: row.get("tool")?,
+                source: row.get("source")?,
+                stored_at: row.get("stored_at")?,
+                schema: json(row, "schema")?,
+            })
+        };
+        self.0.read(|db| {
+            db.prepare("SELECT * FROM tool_schemas ORDER BY tool")?.query_map([], record)?.collect()
+        })
+    }
+
+    /// Stores the schemas that `source` gave. Given `all` its tools' names, it drops those that it no longer has.
+    pub fn store_schemas(
+        &self,
+        source: &str,
+        schemas: &[(&str, &Value)],
+        all: Option<&[&str]>,
+    ) -> Result<BTreeMap<String, SchemaChange>> {
+        self.0.write(Survives::PowerLoss, |db| {
+            let mut changes = BTreeMap::new();
+            for &(tool, schema) in schemas {
+                let change = match self.0.schema(tool)? {
+                    None => SchemaChange::Added,
+                    Some(old) if old == *schema => SchemaChange::Unchanged,
+                    Some(_) => SchemaChange::Changed,
+                };
+                let row = params![tool, source, Time::now(), schema.to_string()];
+                db.execute("INSERT OR REPLACE INTO tool_schemas VALUES (?, ?, ?, ?)", row)?;
+                changes.insert(tool.to_owned(), change);
+            }
+            if let Some(all) = all {
+                let mut delete = db.prepare(
+                    "DELETE FROM tool_schemas WHERE source = ? AND tool NOT IN (SELECT value FROM json_each(?)) RETURNING tool",
+                )?;
+                let listed = serde_json::to_string(all)?;
+                for tool in delete.query_map([source, &listed], |row| row.get(0))? {
+                    changes.insert(tool?, SchemaChange::Removed);
+                }
+            }
+            Ok(changes)
+        })
+    }
+
+    pub fn is_trusted(&self, repository: &str, digest: &str) -> Result<bool> {
+        self.0.is_trusted(repository, digest)
+    }
+
+    /// Trusts one more content of a repository's policy: its worktrees may each have their own.
+    pub fn trust(&self, repository: &str, digest: &str) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO trusted_policies VALUES (?, ?)";
+        self.0.write(Survives::PowerLoss, |db| Ok(db.execute(insert, [repository, digest]).map(drop)?))
+    }
+
+    pub fn distrust(&self, repository: &str) -> Result<()> {
+        let delete = "DELETE FROM trusted_policies WHERE repository = ?";
+        self.0.write(Survives::PowerLoss, |db| Ok(db.execute(delete, [repository]).map(drop)?))
+    }
+}
+
+impl Store {
+    pub fn schema(&self, tool: &str) -> Result<Option<Value>> {
+        self.read(|db| {
+            db.query_row("SELECT schema FROM tool_schemas WHERE tool = ?", [tool], |row| json(row, "schema"))
+                .optional()
+        })
+    }
+
+    pub fn is_trusted(&self, repository: &str, digest: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM trusted_policies WHERE repository = ? AND digest = ?";
+        self.read(|db| db.prepare(query)?.exists([repository, digest]))
+    }
+}

@@ -1,0 +1,289 @@
+//! People's side of the queue: finding requests and answering them.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use askgate_common::text_enum;
+use askgate_policy::Input;
+use rusqlite::types::Type;
+use rusqlite::{Connection, Params, params};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::calls::{RowId, Stage};
+use super::queue::close;
+use super::{Approvals, Store, Survives};
+use crate::time::Time;
+use crate::{Host, StoredCall, process};
+
+/// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
+/// been set back, and how long the request has really been open is unknown.
+pub(super) const LAPSED: &str = "expires_at <= ?1 OR created_at > ?1 + 60000";
+
+text_enum! {
+    pub enum Status {
+        Pending = "pending",
+        Approved = "approved",
+        Denied = "denied",
+        Expired = "expired",
+    }
+}
+
+text_enum! {
+    pub enum Choice {
+        Allow = "allow",
+        Deny = "deny",
+    }
+}
+
+/// A call that waits, or waited, for a person.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestRecord {
+    pub id: String,
+    pub session_id: String,
+    pub tool_use_id: String,
+    pub tool_name: String,
+    pub input: Input,
+    pub matched_rule: Option<String>,
+    #[schemars(range(min = 1))]
+    pub policy_version: u32,
+    pub status: Status,
+    pub created_at: Time,
+    pub expires_at: Time,
+}
+
+/// The answer to a request.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DecisionRecord {
+    pub approval_id: String,
+    pub tool_use_id: String,
+    pub decision: Choice,
+    pub actor: String,
+    pub reason_code: Option<String>,
+    pub decided_at: Time,
+}
+
+/// A request with all that is stored around it.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub record: RequestRecord,
+    pub reason_code: Option<String>,
+    pub host: Host,
+    pub external: bool,
+    pub cwd: PathBuf,
+    pub project: PathBuf,
+    pub client_pid: Option<i32>,
+    pub decision: Option<DecisionRecord>,
+    /// What the model was told with a denial.
+    pub message: Option<String>,
+    /// Private: it must never reach a model.
+    pub note: Option<String>,
+    row: RowId,
+}
+
+/// A person's answer to a request, as it is given.
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub choice: Choice,
+    pub actor: String,
+    /// The rule's, if absent.
+    pub reason_code: Option<String>,
+    pub message: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Review {
+    pub fn new(choice: Choice, actor: &str) -> Self {
+        Self { choice, actor: actor.to_owned(), reason_code: None, message: None, note: None }
+    }
+}
+
+#[derive(Debug)]
+pub enum Settled {
+    Now {
+        decision: DecisionRecord,
+        is_awaited: bool,
+    },
+    /// It was no longer pending, and is unchanged.
+    Already(Box<Request>),
+}
+
+impl Request {
+    pub fn call(&self) -> StoredCall {
+        let Self { record, host, external, cwd, project, .. } = self.clone();
+        StoredCall { host, tool: record.tool_name, external, input: record.input, cwd, project }
+    }
+}
+
+impl Approvals {
+    /// The pending requests, oldest first.
+    pub fn pending(&self, now: Time) -> Result<Vec<Request>> {
+        self.0.catch_up(now)?;
+        self.0.read(|db| select(db, "r.open AND r.status = 'pending' ORDER BY r.created_at, r.call", []))
+    }
+
+    /// The latest requests that have ended, newest first.
+    pub fn settled(&self, limit: u32) -> Result<Vec<Request>> {
+        self.0.read(|db| select(db, "r.status <> 'pending' ORDER BY r.rowid DESC LIMIT ?", [limit]))
+    }
+
+    pub fn get(&self, id: &str) -> Result<Option<Request>> {
+        self.0.request(id)
+    }
+
+    /// The request that `id` names: an approval id, a unique start or end of one, or a `tool_use_id`.
+    pub fn find(&self, id: &str, now: Time) -> Result<Request> {
+        self.0.catch_up(now)?;
+        let mut found = self.0.read(|db| select(db, "r.id = ?1 OR r.tool_use_id = ?1", [id]))?;
+        if found.is_empty() && !id.is_empty() {
+            let part = "r.id IN (SELECT id FROM requests WHERE instr(upper(id), ?1) IN (1, 5) OR substr(id, -length(?1)) = ?1 LIMIT 5)";
+            found = self.0.read(|db| select(db, part, [id.to_uppercase()]))?;
+        }
+        if found.len() > 1 {
+            let ids: Vec<_> = found.iter().map(|request| request.record.id.as_str()).collect();
+            bail!("{id:?} fits several requests ({}); give a whole id", ids.join(", "));
+        }
+        found.pop().ok_or_else(|| {
+            anyhow::anyhow!("no request has the id {id:?}; `askgate pending` lists the open ones")
+        })
+    }
+
+    /// Answers a request if it is still pending, unless this process is the very agent that asked.
+    pub fn answer(&self, request: &Request, review: &Review, now: Time) -> Result<Settled> {
+        let RequestRecord { id, session_id, .. } = &request.record;
+        if review.choice == Choice::Allow && process::belongs_to(session_id, request.client_pid) {
+            bail!("a session cannot approve its own request; approve {id} from another terminal");
+        }
+        self.0.write(Survives::PowerLoss, |db| {
+            expire_lapsed(db, now)?;
+            let current = || select(db, "r.id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows);
+            let before = current()?;
+            if before.record.status != Status::Pending {
+                return Ok(Settled::Already(Box::new(before)));
+            }
+            record(db, id, review, now)?;
+            let decision = current()?.decision.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+            if review.choice == Choice::Deny {
+                close(db, id, Stage::Refused, decision.reason_code.as_deref(), Some(false))?;
+            }
+            // Asked before the commit: after it the waiter may be done and gone.
+            Ok(Settled::Now { decision, is_awaited: self.is_awaited(request)? })
+        })
+    }
+
+    pub fn is_awaited(&self, request: &Request) -> Result<bool> {
+        self.0.waiters.any(request.row)
+    }
+
+    /// The requests that a person answered, here or in the client's dialog, oldest first.
+    pub fn answered(&self) -> Result<Vec<Request>> {
+        self.0.read(|db| select(db, "d.actor NOT LIKE 'askgate:%' ORDER BY r.call", []))
+    }
+}
+
+impl Store {
+    pub fn request(&self, id: &str) -> Result<Option<Request>> {
+        Ok(self.read(|db| select(db, "r.id = ?", [id]))?.pop())
+    }
+
+    /// Writes down the expiries that are due, so that every reader sees the same.
+    pub(super) fn catch_up(&self, now: Time) -> Result<()> {
+        if self.read(|db| lapsed(db, now))?.is_empty() {
+            return Ok(());
+        }
+        self.write(Survives::PowerLoss, |db| expire_lapsed(db, now))
+    }
+}
+
+/// Stores the answer to a request, unless it has one.
+pub(super) fn record(db: &Connection, request: &str, review: &Review, now: Time) -> Result<()> {
+    let Review { choice, actor, reason_code, message, note } = review;
+    db.execute(
+        "INSERT INTO decisions (approval_id, decision, actor, reason_code, message, note, decided_at)
+         SELECT id, ?, ?, ifnull(?, reason_code), ?, ?, ? FROM requests WHERE id = ? AND status = 'pending'",
+        params![choice, actor, reason_code, message, note, now, request],
+    )?;
+    end(db, request, if *choice == Choice::Allow { Status::Approved } else { Status::Denied })
+}
+
+fn end(db: &Connection, request: &str, status: Status) -> Result<()> {
+    db.execute(
+        "UPDATE requests SET status = ? WHERE id = ? AND status = 'pending'",
+        params![status, request],
+    )?;
+    Ok(())
+}
+
+/// A pending request expires; an approved one stays approved, but can no longer be spent.
+pub(super) fn expire(db: &Connection, request: &str) -> Result<()> {
+    close(db, request, Stage::Refused, Some("approval_expired"), Some(false))?;
+    end(db, request, Status::Expired)
+}
+
+pub(super) fn expire_lapsed(db: &Connection, now: Time) -> Result<()> {
+    lapsed(db, now)?.iter().try_for_each(|request| expire(db, request))
+}
+
+fn lapsed(db: &Connection, now: Time) -> rusqlite::Result<Vec<String>> {
+    let query = format!("SELECT id FROM requests INDEXED BY open_requests WHERE open AND ({LAPSED})");
+    db.prepare_cached(&query)?.query_map([now], |row| row.get(0))?.collect()
+}
+
+pub(super) fn select(
+    db: &Connection,
+    condition: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Request>> {
+    let query = format!(
+        "SELECT r.*, c.host, c.tool, c.external, c.cwd, c.project,
+            d.decision, d.actor, d.reason_code AS given_reason, d.message, d.note, d.decided_at
+         FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE {condition}"
+    );
+    db.prepare_cached(&query)?.query_map(params, request)?.collect()
+}
+
+fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
+    let record = RequestRecord {
+        id: row.get("id")?,
+        session_id: row.get("session_id")?,
+        tool_use_id: row.get("tool_use_id")?,
+        tool_name: row.get("tool")?,
+        input: json(row, "input")?,
+        matched_rule: row.get("matched_rule")?,
+        policy_version: row.get("policy_version")?,
+        status: row.get("status")?,
+        created_at: row.get("created_at")?,
+        expires_at: row.get("expires_at")?,
+    };
+    let decision = row.get::<_, Option<Choice>>("decision")?.map(|decision| -> rusqlite::Result<_> {
+        Ok(DecisionRecord {
+            approval_id: record.id.clone(),
+            tool_use_id: record.tool_use_id.clone(),
+            decision,
+            actor: row.get("actor")?,
+            reason_code: row.get("given_reason")?,
+            decided_at: row.get("decided_at")?,
+        })
+    });
+    Ok(Request {
+        decision: decision.transpose()?,
+        record,
+        reason_code: row.get("reason_code")?,
+        host: row.get("host")?,
+        external: row.get("external")?,
+        cwd: row.get::<_, String>("cwd")?.into(),
+        project: row.get::<_, String>("project")?.into(),
+        client_pid: row.get("client_pid")?,
+        message: row.get("message")?,
+        note: row.get("note")?,
+        row: RowId(row.get("call")?),
+    })
+}
+
+pub(super) fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: &str) -> rusqlite::Result<T> {
+    let index = row.as_ref().column_index(column)?;
+    serde_json::from_str(row.get_ref(index)?.as_str()?)
+        .map_err(|why| rusqlite::Error::FromSqlConversionFailure(index, Type::Text, why.into()))
+}

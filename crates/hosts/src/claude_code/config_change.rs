@@ -1,0 +1,70 @@
+//! Keeps a running session from losing the gate to a change in its settings.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use askgate_analysis::Environment;
+use askgate_common::files;
+use askgate_gate::Files;
+
+use super::Options;
+use super::event::Event;
+use super::setup::{Scope, Settings};
+
+/// Fails if the settings on disk would turn askgate off, which makes the client keep those that it has.
+///
+/// Every file counts, whichever has changed: the client reloads them all, and so a harmless change would bring
+/// in one that was refused before.
+pub(super) fn check(event: &Event, files: &Files, options: &Options) -> Result<()> {
+    let Some(changed) = event.source.as_deref().and_then(Scope::of_source) else { return Ok(()) };
+    let env = crate::environment(event.cwd.as_deref())?;
+    let file = |scope: Scope| {
+        event.file_path.clone().filter(|_| scope == changed).unwrap_or_else(|| scope.file(&env))
+    };
+    // A hook that does not say may come from a plugin or `--settings`, and then no file can lose it.
+    let keeper = options
+        .registered_in
+        .or((changed == Scope::User || file(Scope::User).exists()).then_some(Scope::User));
+    let mut all = Vec::new();
+    for scope in Scope::ALL {
+        match Settings::read(&file(scope)) {
+            Ok(settings) => all.push(settings),
+            Err(why) if Some(scope) == keeper => return Err(why),
+            // The client ignores the file too.
+            Err(_) => {}
+        }
+    }
+
+    let moves_home = |settings: &&Settings| {
+        let home = settings.variable("ASKGATE_HOME");
+        !files.policy_is_named
+            && home.is_some_and(|home| files::variable("ASKGATE_HOME") != Some(home.into()))
+    };
+    let (culprit, loss) = if let Some(settings) = all.iter().find(|settings| settings.disables_hooks()) {
+        (settings.path.clone(), "turns hooks off")
+    } else if let Some(settings) = all.iter().find(moves_home) {
+        (settings.path.clone(), "points ASKGATE_HOME at another policy")
+    } else if let Some(keeper) =
+        keeper.filter(|_| !all.iter().any(|settings| registers_gate(settings, files, &env)))
+    {
+        (file(keeper), "removes or changes the askgate hook")
+    } else {
+        return Ok(());
+    };
+    bail!(
+        "this session ignores changes to its settings while {} {loss}. If you meant it, restart Claude Code",
+        culprit.display()
+    )
+}
+
+/// Whether the settings put every call before a hook with this one's policy and database.
+fn registers_gate(settings: &Settings, files: &Files, env: &Environment) -> bool {
+    settings.registrations().iter().any(|hook| {
+        let names = |flag, own: &Path| hook.value_of(flag).is_none_or(|named| env.absolute(named) == own);
+        hook.event == "PreToolUse"
+            && hook.sees_every_call
+            && !hook.has("--observe")
+            && names("--policy", &files.policy)
+            && names("--db", &files.db)
+    })
+}

@@ -1,0 +1,227 @@
+//! Claude Code: its hook events, its tools and its settings.
+
+mod config_change;
+mod event;
+mod reply;
+pub mod setup;
+pub mod tools;
+
+use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use askgate_common::text::{self, visible};
+use askgate_common::text_enum;
+use askgate_gate::process::{self, Interrupt};
+use askgate_gate::{Admission, Earlier, Files, Gate, Host, HostCall, Recorded, Ticket, Time};
+use askgate_policy::{Lifetime, ToolKind};
+
+use self::event::{Event, Kind};
+use self::setup::Scope;
+use crate::FileFlags;
+
+/// The one exit code at which the client blocks. At any other failure it runs the call.
+const BLOCK: u8 = 2;
+/// How long after an `ask` its dialog may take to open. None opens if another hook denied the call.
+const DIALOG_DELAY: Duration = Duration::from_secs(3);
+/// How long a queue that nobody watches has a background subagent's request to itself.
+const HEAD_START: Duration = Duration::from_secs(5);
+
+text_enum! {
+    /// How an ask reaches a person.
+    #[derive(clap::ValueEnum)]
+    pub enum AskMode {
+        /// The client's dialog opens, and either it or the queue answers
+        Dialog = "dialog",
+        /// The call waits for an answer from the queue
+        Wait = "wait",
+        /// Nobody can answer, so the call is refused at once
+        Deny = "deny",
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// How an ask reaches a person [default: dialog if the client is attended, else wait]
+    #[arg(long, value_name = "WAY", ignore_case = true)]
+    pub ask: Option<AskMode>,
+    /// The longest that a request may live; keep it below the hook's timeout
+    // The client gives a hook 600 s unless told otherwise, and then runs the call.
+    #[arg(long, value_name = "DURATION", default_value = "570s")]
+    pub max_wait: Lifetime,
+    /// Judge and audit every call, but tell the client nothing
+    #[arg(long)]
+    pub observe: bool,
+    /// The settings file that registers this hook, which a running session must not empty
+    #[arg(long, value_name = "SCOPE")]
+    pub registered_in: Option<Scope>,
+    /// Serve no event, and tidy the database
+    #[arg(long, hide = true)]
+    maintain: bool,
+}
+
+/// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
+pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
+    if options.maintain {
+        let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
+        return if done.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() };
+    }
+    let mut kind = None;
+    let outcome = super::unpanicked(|| {
+        let input = super::read_stdin()?;
+        let event = super::as_text(&input).and_then(Event::parse);
+        kind = event.as_ref().map_or_else(|_| Kind::of(&input), |event| Some(event.hook_event_name));
+        drop(input);
+        if kind == Some(Kind::Unserved) {
+            return Ok(());
+        }
+        let event = event?;
+        Hook { options, kind: event.hook_event_name }.serve(event, files.locate()?)
+    });
+    let Err(fault) = outcome else { return ExitCode::SUCCESS };
+
+    let fault = format!("{fault:#}");
+    text::warn(&fault);
+    let reported = match kind {
+        _ if options.observe => reply::notice(&fault),
+        Some(Kind::PostToolUse | Kind::PostToolUseFailure | Kind::PostToolBatch | Kind::SessionEnd) => {
+            reply::notice(&fault)
+        }
+        // The client reads no exit code as the answer to a dialog.
+        Some(kind @ Kind::PermissionRequest) => reply::deny(kind, &format!("askgate: {fault}")),
+        _ => return BLOCK.into(),
+    };
+    if reported.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() }
+}
+
+/// Reads an event as the hook does, and goes no further.
+pub fn read_call(bytes: &[u8]) -> Result<HostCall> {
+    Kind::of(bytes);
+    Event::parse(super::as_text(bytes)?)?.into_call(None)
+}
+
+struct Hook<'o> {
+    options: &'o Options,
+    kind: Kind,
+}
+
+impl Hook<'_> {
+    fn serve(&self, event: Event, files: Files) -> Result<()> {
+        let max_wait = (self.mode() != AskMode::Deny).then_some(self.options.max_wait);
+        let gate = match self.kind {
+            Kind::PermissionRequest | Kind::ConfigChange if self.options.observe => return Ok(()),
+            Kind::ConfigChange => return config_change::check(&event, &files, self.options),
+            Kind::Unserved => return Ok(()),
+            Kind::PostToolBatch | Kind::SessionEnd => {
+                let ids: Vec<String> = event.tool_calls.iter().map(|call| call.tool_use_id.clone()).collect();
+                let turn = (self.kind == Kind::PostToolBatch)
+                    .then_some((event.agent_id.as_deref().unwrap_or_default(), &ids[..]));
+                return Gate::open(files)?.abandon(Host::ClaudeCode, &event.session()?, turn);
+            }
+            _ => {
+                let (call, gate) = (&event.into_call(max_wait)?, Gate::open(files)?);
+                match self.kind {
+                    Kind::PostToolUse | Kind::PostToolUseFailure => gate.finish(call),
+                    Kind::PermissionRequest => self.at_dialog(&gate, call),
+                    _ if self.options.observe => gate.observe(call),
+                    _ => self.before_call(&gate, call),
+                }?;
+                gate
+            }
+        };
+        if gate.needs_maintenance() {
+            // The same command line names the same database. If it cannot start, a later hook tries again.
+            let mut this = Command::new(std::env::current_exe().unwrap_or_default());
+            let _ = process::detach(
+                this.args(std::env::args_os().skip(1)).arg("--maintain").stdin(Stdio::null()),
+            );
+        }
+        Ok(())
+    }
+
+    fn before_call(&self, gate: &Gate, call: &HostCall) -> Result<()> {
+        let interrupt = Interrupt::watch(call.options.client_pid)?;
+        let ticket = match gate.admit(call, Time::now())? {
+            Admission::Answered(recorded) => return self.deliver(gate, recorded),
+            Admission::Held(ticket) => ticket,
+        };
+        // A skill's command has no dialog.
+        if self.mode() == AskMode::Dialog
+            && self.kind == Kind::PreToolUse
+            && reaches_dialog(gate, &ticket, &interrupt)?
+        {
+            let rule =
+                ticket.rule_id.map_or_else(|| "no rule allows this".to_owned(), |id| format!("rule {id}"));
+            let reason = ticket.reason_code.map_or_else(String::new, |code| format!(" ({code})"));
+            let id = ticket.request;
+            return reply::ask(&visible(&format!(
+                "askgate: {rule}{reason}. Answer here, or run: askgate approve {id}"
+            )));
+        }
+        gate.wait(call, &ticket, &interrupt)?;
+        self.deliver(gate, gate.conclude(call, ticket)?)
+    }
+
+    fn at_dialog(&self, gate: &Gate, call: &HostCall) -> Result<()> {
+        let (interrupt, has_dialog) =
+            (Interrupt::watch(call.options.client_pid)?, self.mode() == AskMode::Dialog);
+        let ticket = match gate.recall(call, has_dialog)? {
+            Earlier::LetThrough => return Ok(()),
+            Earlier::Held(ticket) => ticket,
+            Earlier::Unseen => match gate.admit(call, Time::now())? {
+                Admission::Answered(recorded) => return self.deliver(gate, recorded),
+                Admission::Held(ticket) => ticket,
+            },
+        };
+        if has_dialog && makes_way_for_dialog(gate, call, &ticket, &interrupt)? {
+            return Ok(());
+        }
+        gate.wait(call, &ticket, &interrupt)?;
+        if gate.is_overtaken(&ticket)? {
+            // The dialog said yes, of which the client tells this process nothing.
+            return Ok(());
+        }
+        self.deliver(gate, gate.conclude(call, ticket)?)
+    }
+
+    fn deliver(&self, gate: &Gate, recorded: Recorded) -> Result<()> {
+        gate.deliver(recorded, |answer| reply::answer(self.kind, answer))
+    }
+
+    fn mode(&self) -> AskMode {
+        let is_attended = match std::env::var("CLAUDE_CODE_SESSION_ATTENDED") {
+            Ok(attended) => attended == "1",
+            // Older clients do not say, and name their terminal UI `cli`.
+            Err(_) => std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry == "cli"),
+        };
+        self.options.ask.unwrap_or(if is_attended { AskMode::Dialog } else { AskMode::Wait })
+    }
+}
+
+/// Whether the request is still unanswered when its turn for a dialog comes.
+///
+/// PermissionRequest names no id, so identical calls go to their dialogs one by one. Each event then finds
+/// just one call that nobody waits on, and the id in a dialog is the one that closes it.
+fn reaches_dialog(gate: &Gate, ticket: &Ticket, interrupt: &Interrupt) -> Result<bool> {
+    let start = Instant::now();
+    gate.wait_until(ticket, interrupt, || {
+        Ok(!gate.is_behind_a_twin(ticket)? || start.elapsed() > DIALOG_DELAY)
+    })
+}
+
+/// Whether this hook should end with its request unanswered.
+///
+/// A background subagent's dialog opens only once the hook has ended, so one place must answer for both. That
+/// is the queue for as long as somebody would hear of the request there, and else the dialog.
+fn makes_way_for_dialog(
+    gate: &Gate,
+    call: &HostCall,
+    ticket: &Ticket,
+    interrupt: &Interrupt,
+) -> Result<bool> {
+    let start = Instant::now();
+    Ok(!call.id.agent.is_empty()
+        && gate.wait_until(ticket, interrupt, || Ok(start.elapsed() > HEAD_START && !gate.is_watched(call)?))?
+        // The call that starts a subagent in the background returns at once.
+        && !gate.is_running(&call.id.session, &tools::names(ToolKind::Agent))?)
+}

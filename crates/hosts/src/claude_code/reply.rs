@@ -1,0 +1,116 @@
+//! What a hook says to Claude Code.
+
+use anyhow::Result;
+use askgate_gate::{Answer, Permit};
+use serde::Serialize;
+use serde_json::json;
+
+use super::event::Kind;
+use crate::print;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Output<T> {
+    hook_specific_output: ForEvent<T>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ForEvent<T> {
+    hook_event_name: Kind,
+    #[serde(flatten)]
+    fields: T,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "permissionDecision", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum BeforeCall<'r> {
+    Allow {
+        permission_decision_reason: &'r str,
+        #[serde(skip_serializing_if = "Echo::is_left_out")]
+        updated_input: Echo<'r>,
+    },
+    Ask {
+        permission_decision_reason: &'r str,
+    },
+    Deny {
+        permission_decision_reason: &'r str,
+    },
+}
+
+#[derive(Serialize)]
+struct AtDialog<'r> {
+    decision: Behavior<'r>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "behavior", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Behavior<'r> {
+    Allow {
+        #[serde(skip_serializing_if = "Echo::is_left_out")]
+        updated_input: Echo<'r>,
+    },
+    Deny {
+        message: &'r str,
+    },
+}
+
+/// The allowed input, sent back so that what runs is what was judged.
+#[derive(Serialize)]
+#[serde(transparent)]
+struct Echo<'r> {
+    permit: Permit<'r>,
+    #[serde(skip)]
+    is_left_out: bool,
+}
+
+impl Echo<'_> {
+    fn is_left_out(&self) -> bool {
+        self.is_left_out
+    }
+}
+
+pub(super) fn answer(kind: Kind, answer: Answer) -> Result<()> {
+    match answer {
+        Answer::Pass => Ok(()),
+        Answer::Deny(message) => deny(kind, &message),
+        Answer::Allow(permit) if kind == Kind::PermissionRequest => {
+            // With `updatedInput` the client ignores this allow if one of its own ask rules matches. That is right
+            // for a rule's allow, and would strand a person's.
+            let updated_input = Echo { is_left_out: permit.by_person(), permit };
+            send(kind, AtDialog { decision: Behavior::Allow { updated_input } })
+        }
+        Answer::Allow(permit) => {
+            let reason = if permit.by_person() {
+                "Approved through askgate."
+            } else {
+                "Allowed by the askgate policy."
+            };
+            // Any `updatedInput` stops a skill's command.
+            let updated_input = Echo { is_left_out: kind == Kind::PreSkillShellCommand, permit };
+            send(kind, BeforeCall::Allow { permission_decision_reason: reason, updated_input })
+        }
+    }
+}
+
+pub(super) fn deny(kind: Kind, message: &str) -> Result<()> {
+    if kind == Kind::PermissionRequest {
+        send(kind, AtDialog { decision: Behavior::Deny { message } })
+    } else {
+        send(kind, BeforeCall::Deny { permission_decision_reason: message })
+    }
+}
+
+/// Opens the client's dialog, with `reason` in it.
+pub(super) fn ask(reason: &str) -> Result<()> {
+    send(Kind::PreToolUse, BeforeCall::Ask { permission_decision_reason: reason })
+}
+
+/// Tells the user of a fault, and changes nothing.
+pub(super) fn notice(message: &str) -> Result<()> {
+    print(&json!({ "systemMessage": format!("askgate: {message}") }))
+}
+
+fn send(hook_event_name: Kind, fields: impl Serialize) -> Result<()> {
+    print(&Output { hook_specific_output: ForEvent { hook_event_name, fields } })
+}

@@ -1,0 +1,208 @@
+//! One of Claude Code's settings files, changed without disturbing what else it holds.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use askgate_common::{files, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::registration::{self, HookCommand, Registration};
+
+/// The key of [`AddedDenies`]. The client ignores it, and it stays with the file when that is copied or shared.
+const ADDED: &str = "askgateAdded";
+
+/// What askgate put in `permissions`, so that it takes out nothing else.
+#[derive(Default, Serialize, Deserialize)]
+struct AddedDenies {
+    deny: Vec<String>,
+    /// The keys that it had to make for them.
+    made: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Settings {
+    pub path: PathBuf,
+    /// The text on disk, if there is a file.
+    original: Option<String>,
+    as_read: Map<String, Value>,
+    keys: Map<String, Value>,
+}
+
+impl Settings {
+    pub fn read(path: &Path) -> Result<Self> {
+        let original = files::read_if_present(path)?;
+        let keys = match original
+            .as_deref()
+            .filter(|text| !askgate_common::text::without_bom(text).trim().is_empty())
+        {
+            Some(text) => json::parse(&path.display().to_string(), text)?,
+            None => Map::new(),
+        };
+        Ok(Self { path: path.to_owned(), original, as_read: keys.clone(), keys })
+    }
+
+    pub fn disables_hooks(&self) -> bool {
+        self.keys
+            .get("disableAllHooks")
+            .is_some_and(|value| !matches!(value, Value::Bool(false) | Value::Null))
+    }
+
+    pub fn allows_managed_hooks_only(&self) -> bool {
+        self.keys.get("allowManagedHooksOnly") == Some(&Value::Bool(true))
+    }
+
+    /// A variable that these settings put in the environment of hooks.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.keys.get("env")?[name].as_str()
+    }
+
+    /// Every handler, with its event and its matcher group.
+    pub fn handlers(&self) -> impl Iterator<Item = (&str, &Value, &Value)> {
+        let events = self.keys.get("hooks").and_then(Value::as_object).into_iter().flatten();
+        events.flat_map(|(event, groups)| {
+            items(groups).flat_map(move |group| {
+                items(&group["hooks"]).map(move |handler| (event.as_str(), group, handler))
+            })
+        })
+    }
+
+    pub fn registrations(&self) -> Vec<Registration> {
+        self.handlers()
+            .filter_map(|(event, group, handler)| Registration::read(event, group, handler))
+            .collect()
+    }
+
+    /// Makes `command` the only askgate hook. Where there was one, the new one takes its place.
+    pub fn register(&mut self, command: &HookCommand) -> Result<()> {
+        let path = self.path.display();
+        let Value::Object(events) = self.keys.entry("hooks").or_insert(json!({})) else {
+            bail!("{path}: \"hooks\" must be an object; mend it and try again");
+        };
+        let wanted = command.groups()?;
+        events.retain(|event, groups| wanted.iter().any(|(name, _)| name == event) || keep_others(groups));
+        for (event, group) in wanted {
+            let Value::Array(groups) = events.entry(&event).or_insert(json!([])) else {
+                bail!("{path}: \"hooks\".{event:?} must be a list; mend it and try again");
+            };
+            let place = groups.iter().position(|group| items(&group["hooks"]).any(is_ours));
+            remove_ours(groups);
+            groups.insert(place.unwrap_or(groups.len()), group);
+        }
+        Ok(())
+    }
+
+    /// Removes askgate's hooks, and whatever held nothing else.
+    pub fn unregister(&mut self) {
+        if let Some(Value::Object(events)) = self.keys.get_mut("hooks").filter(|events| **events != json!({}))
+        {
+            events.retain(|_, groups| keep_others(groups));
+            if events.is_empty() {
+                self.keys.shift_remove("hooks");
+            }
+        }
+    }
+
+    /// Makes `denies` the ones that askgate has in `permissions.deny`, and returns how many the user lacked.
+    pub fn set_denies(&mut self, denies: &[String]) -> Result<usize> {
+        let path = self.path.display();
+        let before: AddedDenies = match self.keys.get(ADDED) {
+            Some(record) => serde_json::from_value(record.clone())
+                .with_context(|| format!("{path}: {ADDED:?} is not as askgate wrote it; remove it"))?,
+            None if denies.is_empty() => return Ok(0),
+            None => AddedDenies::default(),
+        };
+        let made = |key: &str, keys: &Map<String, Value>| {
+            (before.made.iter().any(|made| made == key) || !keys.contains_key(key)).then(|| key.to_owned())
+        };
+        let made_permissions = made("permissions", &self.keys);
+        let Value::Object(permissions) = self.keys.entry("permissions").or_insert(json!({})) else {
+            bail!("{path}: \"permissions\" must be an object; mend it and try again");
+        };
+        let made_list = made("deny", permissions);
+        let Value::Array(list) = permissions.entry("deny").or_insert(json!([])) else {
+            bail!("{path}: \"permissions\".\"deny\" must be a list; mend it and try again");
+        };
+
+        for old in &before.deny {
+            list.iter().position(|entry| entry == old).map(|at| list.remove(at));
+        }
+        let deny: Vec<String> =
+            denies.iter().filter(|new| list.iter().all(|own| own != *new)).cloned().collect();
+        // A `!` takes back from the entries before it, and none of the user's may be among them.
+        list.splice(..0, deny.iter().map(|entry| json!(entry)));
+
+        if list.is_empty() && made_list.is_some() {
+            permissions.shift_remove("deny");
+        }
+        if permissions.is_empty() && made_permissions.is_some() {
+            self.keys.shift_remove("permissions");
+        }
+        let count = deny.len();
+        if count == 0 {
+            self.keys.shift_remove(ADDED);
+        } else {
+            let made = made_permissions.into_iter().chain(made_list).collect();
+            self.keys.insert(ADDED.into(), serde_json::to_value(AddedDenies { deny, made })?);
+        }
+        Ok(count)
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.keys != self.as_read
+    }
+
+    /// The new text, with the indentation and line ends of the old.
+    pub fn text(&self) -> Result<String> {
+        let old = self.original.as_deref().unwrap_or_default();
+        if !self.as_read.is_empty() {
+            // Of a key that is there twice, one would be lost.
+            json::Outline::of(&self.path.display().to_string(), old)?;
+        }
+        let indent = old
+            .lines()
+            .map(|line| &line[..line.len() - line.trim_start().len()])
+            .find(|indent| !indent.is_empty());
+        let format = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
+        let mut bytes = Vec::new();
+        self.keys.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, format))?;
+        let text = String::from_utf8(bytes)? + "\n";
+        Ok(if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
+    }
+
+    /// Writes the file, and returns where the old one was copied to.
+    pub fn save(&self) -> Result<Option<PathBuf>> {
+        let (text, backup) = (self.text()?, files::back_up(&self.path)?);
+        files::replace(&self.path, &text)?;
+        Ok(backup)
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn is_ours(handler: &Value) -> bool {
+    registration::words(handler).is_some()
+}
+
+fn remove_ours(groups: &mut Vec<Value>) {
+    groups.retain_mut(|group| match group.get_mut("hooks") {
+        Some(Value::Array(handlers)) if !handlers.is_empty() => {
+            handlers.retain(|handler| !is_ours(handler));
+            !handlers.is_empty()
+        }
+        _ => true,
+    });
+}
+
+/// Removes askgate's hooks from an event, and says whether the event should stay.
+fn keep_others(groups: &mut Value) -> bool {
+    match groups {
+        Value::Array(groups) if !groups.is_empty() => {
+            remove_ours(groups);
+            !groups.is_empty()
+        }
+        _ => true,
+    }
+}

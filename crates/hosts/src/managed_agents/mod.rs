@@ -1,0 +1,191 @@
+//! `askgate managed-agents`: a Managed Agents session's events in, the replies out.
+
+mod event;
+mod ledger;
+mod reply;
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{io, mem, thread};
+
+use anyhow::{Context, Result, bail};
+use askgate_analysis::Environment;
+use askgate_common::text;
+use askgate_gate::process::Interrupt;
+use askgate_gate::{Admission, Answer, CallId, Closed, Files, Gate, Host, HostCall, POLL, Ticket, Time};
+use askgate_policy::{Call, Input, Tool};
+use clap::builder::NonEmptyStringValueParser;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use self::event::{Event, ToolUse};
+use self::ledger::{CallState, Ledger, Need, Open, Progress};
+use crate::claude_code::tools;
+use crate::{Waiting, denial_for, unpanicked};
+
+/// A replayed call may have its answer further on, so nothing is done until the input has paused this long.
+const QUIET: Duration = Duration::from_millis(200);
+/// A reply that streams in never pauses, and must not hold up the calls of other threads.
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The session's id
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    session: String,
+    /// The working folder in the session's container, which is also its project root
+    #[arg(long, value_name = "DIR", default_value = "/workspace", value_parser = absolute)]
+    cwd: PathBuf,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+fn absolute(text: &str) -> Result<PathBuf, &'static str> {
+    text.starts_with('/')
+        .then(|| text.into())
+        .ok_or("give the whole path in the container, such as /workspace")
+}
+
+/// A tool of the platform's own set, where `web_fetch` is the client's `WebFetch`.
+pub(crate) fn tool(name: &str) -> Tool {
+    Tool { name: name.to_owned(), built_in: tools::find(&name.replace('_', "")), external: false }
+}
+
+/// Serves until a signal comes, nobody reads the replies, or the input and all its requests have ended.
+pub fn serve(options: &Options, files: Files) -> Result<()> {
+    let session = Session { options, gate: Gate::open(files)? };
+    let interrupt = Interrupt::watch(None)?;
+    let (sender, events) = mpsc::channel();
+    thread::spawn(move || event::read(io::stdin().lock()).try_for_each(|event| sender.send(event).ok()));
+
+    let mut ledger = Ledger::default();
+    let (mut last_line, mut last_news) = (Instant::now(), Instant::now());
+    while !interrupt.has_come() && has_reader() {
+        match events.recv_timeout(POLL) {
+            Ok(event) => {
+                let event = event.context("cannot read the events")?;
+                last_line = Instant::now();
+                if !matches!(event, Event::Irrelevant) {
+                    last_news = last_line;
+                }
+                ledger.note(event);
+                if last_news.elapsed() < LONGEST_DELAY {
+                    continue;
+                }
+                last_news = last_line;
+                session.review(&mut ledger)?;
+            }
+            Err(RecvTimeoutError::Timeout) if last_line.elapsed() < QUIET => {}
+            Err(RecvTimeoutError::Timeout) => session.review(&mut ledger)?,
+            Err(RecvTimeoutError::Disconnected) => {
+                session.review(&mut ledger)?;
+                if !ledger.has_requests() {
+                    break;
+                }
+                thread::sleep(POLL);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a reply would reach anyone. If not, an approval must be left unspent for the next process.
+fn has_reader() -> bool {
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::POLLOUT)];
+    let _ = poll(&mut watched, PollTimeout::ZERO);
+    !watched[0].revents().is_some_and(|seen| seen.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
+}
+
+struct Session<'o> {
+    options: &'o Options,
+    gate: Gate,
+}
+
+impl Session<'_> {
+    /// Fails only if a reply cannot be written.
+    fn review(&self, ledger: &mut Ledger) -> Result<()> {
+        ledger.review(|Open { tool_use, progress, .. }, state| {
+            *progress = match (state, mem::take(progress)) {
+                (CallState::Needs(_), Progress::HandedOver) => Progress::HandedOver,
+                (CallState::Needs(need), Progress::Replied(met)) if met == need => Progress::Replied(met),
+                (CallState::Needs(need), Progress::Held(ticket)) => {
+                    self.advance(tool_use, need, Some(ticket))?
+                }
+                (CallState::Needs(need), _) => self.advance(tool_use, need, None)?,
+                (_, so_far) => {
+                    let how = if let CallState::Closed(how) = state { how } else { Closed::Dropped };
+                    self.gate
+                        .close(&self.call(tool_use), how)
+                        .unwrap_or_else(|why| text::warn(format!("{why:#}")));
+                    if matches!(so_far, Progress::Held(_)) { Progress::Untouched } else { so_far }
+                }
+            };
+            Ok(())
+        })
+    }
+
+    /// Takes a call as far through the gate as it can go without waiting.
+    fn advance(&self, tool_use: &ToolUse, need: Need, ticket: Option<Ticket>) -> Result<Progress> {
+        let call = &self.call(tool_use);
+        let deny = |message: &str| reply::deny(&tool_use.id, need, message).map(|()| Progress::Replied(need));
+        match unpanicked(|| self.admit(tool_use, call, ticket)) {
+            Ok(Admission::Held(ticket)) => Ok(Progress::Held(ticket)),
+            Ok(Admission::Answered(recorded)) => self.gate.deliver(recorded, |answer| match answer {
+                Answer::Allow(permit) => {
+                    reply::allow(call, need, permit)?;
+                    Ok(if need == Need::Confirmation {
+                        Progress::Replied(need)
+                    } else {
+                        Progress::HandedOver
+                    })
+                }
+                Answer::Deny(message) => deny(&message),
+                Answer::Pass => deny("askgate: this host has no rules of its own"),
+            }),
+            Err(fault) => deny(&denial_for(&fault)),
+        }
+    }
+
+    fn admit<'c>(
+        &self,
+        tool_use: &ToolUse,
+        call: &'c HostCall,
+        ticket: Option<Ticket>,
+    ) -> Result<Admission<'c>> {
+        let admission = match (ticket, &tool_use.content) {
+            (Some(ticket), _) => Admission::Held(ticket),
+            (None, Ok(_)) => self.gate.admit(call, Time::now())?,
+            (None, Err(why)) => {
+                self.gate.refuse_unreadable(call)?;
+                bail!("{why:#}")
+            }
+        };
+        match admission {
+            Admission::Held(ticket) if !self.gate.is_pending(&ticket)? => {
+                self.gate.conclude(call, ticket).map(Admission::Answered)
+            }
+            other => Ok(other),
+        }
+    }
+
+    /// A call that could not be read is on record with no tool and no input.
+    fn call(&self, tool_use: &ToolUse) -> HostCall {
+        let Options { session, cwd, waiting } = self.options;
+        let (tool, input) =
+            tool_use.content.as_ref().cloned().unwrap_or_else(|_| (Tool::external(""), Input::new()));
+        // Event ids are unique across a session's threads, and a thread is not named on all copies of an event.
+        let id = CallId {
+            host: Host::ManagedAgents,
+            session: session.clone(),
+            agent: String::new(),
+            tool_use_id: tool_use.id.clone(),
+        };
+        HostCall {
+            id,
+            call: Call { tool, input, env: Environment::remote(cwd) },
+            options: waiting.options(false),
+        }
+    }
+}

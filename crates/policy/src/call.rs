@@ -1,0 +1,95 @@
+//! A tool call, in the one form that every host is translated to.
+
+use askgate_analysis::{Actions, Environment, FilePath, Folders, Operation};
+use serde_json::{Map, Value};
+
+/// A tool's arguments, exactly as the model wrote them.
+pub type Input = Map<String, Value>;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub tool: Tool,
+    pub input: Input,
+    pub env: Environment,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    /// As the host gave it.
+    pub name: String,
+    pub built_in: Option<&'static BuiltIn>,
+    /// An MCP or custom tool: its input was checked by nobody, and what it does is not known.
+    pub external: bool,
+}
+
+/// A row in a host's table of tools.
+#[derive(Debug)]
+pub struct BuiltIn {
+    /// What rules call it.
+    pub name: &'static str,
+    pub kind: ToolKind,
+    /// The input field that holds the path it works on.
+    pub path_field: Option<&'static str>,
+    pub operations: fn(&Input) -> Vec<Operation<'_>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolKind {
+    Shell,
+    Read,
+    Edit,
+    /// Starts a subagent.
+    Agent,
+    /// Is itself a question to the user. Allowing it would skip the question.
+    Dialog,
+    Other,
+}
+
+impl Tool {
+    pub fn external(name: &str) -> Self {
+        Self { name: name.to_owned(), built_in: None, external: true }
+    }
+
+    pub fn is(&self, kind: ToolKind) -> bool {
+        self.built_in.is_some_and(|tool| tool.kind == kind)
+    }
+
+    pub fn path_field(&self) -> Option<&'static str> {
+        self.built_in?.path_field
+    }
+
+    pub fn operations<'i>(&self, input: &'i Input) -> Vec<Operation<'i>> {
+        self.built_in.map_or_else(Vec::new, |tool| (tool.operations)(input))
+    }
+}
+
+impl Call {
+    /// `wrappers` are the policy's additions to the program table.
+    pub fn actions(&self, wrappers: &[String]) -> Actions {
+        askgate_analysis::analyze(&self.tool.operations(&self.input), &self.env, wrappers)
+    }
+}
+
+/// All that rules may know of a call. It has no way to the disk, which keeps deciding pure.
+pub(crate) struct Facts<'c> {
+    pub tool: &'c Tool,
+    pub input: &'c Input,
+    pub folders: &'c Folders,
+    pub actions: &'c Actions,
+    /// The tool's path field, resolved.
+    pub path: Option<FilePath>,
+}
+
+impl<'c> Facts<'c> {
+    pub fn of(Call { tool, input, env }: &'c Call, actions: &'c Actions) -> Self {
+        let written = tool.path_field().and_then(|field| input.get(field)?.as_str());
+        let path = written.filter(|path| path.len() <= askgate_analysis::LONGEST_PATH);
+        Self {
+            tool,
+            input,
+            folders: &env.folders,
+            actions,
+            path: path.map(|path| env.resolve(&env.absolute(path))),
+        }
+    }
+}

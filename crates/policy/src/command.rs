@@ -1,0 +1,245 @@
+//! Rules' tests on programs: `command`, `exact` and `flags`.
+
+use std::borrow::Cow;
+
+use askgate_analysis::{Action, Actions, Arg, ArgKind, Folders, Presence, Run, Word};
+use askgate_common::glob;
+
+use crate::decide::{Match, MatchMode};
+use crate::paths::Pattern;
+
+#[derive(Debug)]
+pub(crate) struct Commands {
+    /// Each is split into words only once its program has matched: a policy has hundreds.
+    commands: Vec<String>,
+    exact: bool,
+    flags: Vec<Flag>,
+}
+
+#[derive(Debug)]
+struct Flag {
+    spellings: Vec<String>,
+    absent: bool,
+}
+
+impl Commands {
+    pub fn new(commands: Vec<String>, exact: bool, flags: &[String]) -> Result<Self, String> {
+        if let Some(bad) = commands
+            .iter()
+            .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
+        {
+            return Err(format!("the command {bad:?} is empty or has an unclosed quote"));
+        }
+        let has_wildcard = |command: &&String| {
+            command.contains('*') && !is_quoted(command) && command.split(' ').any(|word| word.ends_with('*'))
+        };
+        if let Some(bad) = commands.iter().find(has_wildcard) {
+            return Err(format!(
+                "{bad:?} has a wildcard, but a command is matched by its leading words; drop the *, or quote a literal one"
+            ));
+        }
+        Ok(Self {
+            commands,
+            exact,
+            flags: flags.iter().map(|flag| Flag::new(flag)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Whether any reading of `run` is one of the commands.
+    pub fn catch(&self, run: &Run, folders: &Folders) -> Match {
+        let by_name = |name| {
+            Match::any(
+                self.for_program(name, run, folders, MatchMode::Broad)
+                    .map(|words| catch_words(&words, run, self.exact)),
+            )
+        };
+        // A rule on `pip` likely means `pip3` too, and one on `python` may mean to spare `python3`.
+        let caught =
+            by_name(run.name()).max(Match::any(run.unversioned_names().map(by_name)).min(Match::Maybe));
+        if caught == Match::No { caught } else { caught.min(self.flags_hold(run, MatchMode::Broad)) }
+    }
+
+    /// Whether the program at `step` is surely one of the commands, or is named by one through its wrappers.
+    pub fn cover(&self, actions: &Actions, step: usize, folders: &Folders) -> bool {
+        let (mut at, mut words_before) = (Some(step), 0);
+        while let Some(index) = at {
+            let Action::Run(run) = &actions.steps[index].action else { return false };
+            if index != step {
+                let Some(own) = run.wraps_at else { return false };
+                words_before += own + 1;
+            }
+            let reaches = |words: Vec<Cow<str>>| {
+                cover_words(&words, &run.args, self.exact).is_some_and(|used| used >= words_before)
+            };
+            if self.for_program(run.name(), run, folders, MatchMode::Strict).any(reaches)
+                && self.flags_hold(run, MatchMode::Strict) == Match::Yes
+            {
+                return true;
+            }
+            at = actions.steps[index].parent;
+        }
+        false
+    }
+
+    /// The words after the program, for each command that names the program of `run`.
+    fn for_program<'c>(
+        &'c self,
+        name: &'c str,
+        run: &'c Run,
+        folders: &'c Folders,
+        mode: MatchMode,
+    ) -> impl Iterator<Item = Vec<Cow<'c, str>>> {
+        let names_it = move |program: &str| match (program.contains('/'), mode) {
+            (false, MatchMode::Broad) => program.eq_ignore_ascii_case(name),
+            (false, MatchMode::Strict) => program == run.program,
+            (true, _) => run
+                .file
+                .as_ref()
+                .map_or(mode == MatchMode::Broad && program.rsplit('/').next() == Some(name), |file| {
+                    Pattern::rooted(&glob::escape(program), mode).names(file, folders, mode)
+                }),
+        };
+        self.commands.iter().filter_map(move |command| {
+            let first = command.split_ascii_whitespace().next()?;
+            if !is_quoted(first) && !names_it(first) {
+                return None;
+            }
+            let mut words = words(command).into_iter();
+            names_it(&words.next()?).then(|| words.collect())
+        })
+    }
+
+    fn flags_hold(&self, run: &Run, mode: MatchMode) -> Match {
+        Match::all(self.flags.iter().map(|Flag { spellings, absent }| {
+            let given = |mode| Match::any(spellings.iter().map(|spelling| given(run, spelling, mode)));
+            if *absent { given(mode.negated()).negated() } else { given(mode) }
+        }))
+    }
+}
+
+impl Flag {
+    fn new(written: &str) -> Result<Self, String> {
+        let names = written.strip_prefix('!');
+        let spellings: Vec<String> =
+            names.unwrap_or(written).split('|').map(|name| name.trim().to_owned()).collect();
+        match spellings.iter().find(|name| !is_option(name) || name.contains(' ')) {
+            Some(bad) => Err(format!("{bad:?} is no flag; write each as \"-f|--force\" or \"!--dry-run\"")),
+            None => Ok(Self { spellings, absent: names.is_some() }),
+        }
+    }
+}
+
+fn is_quoted(command: &str) -> bool {
+    command.bytes().any(|byte| matches!(byte, b'\'' | b'"' | b'\\'))
+}
+
+pub fn is_option(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-') && word != "--"
+}
+
+/// The words of a rule's `command`; none if a quote is left open.
+pub fn words(command: &str) -> Vec<Cow<'_, str>> {
+    if is_quoted(command) {
+        shlex::split(command).into_iter().flatten().map(Cow::Owned).collect()
+    } else {
+        command.split_ascii_whitespace().map(Cow::Borrowed).collect()
+    }
+}
+
+fn given(run: &Run, flag: &str, mode: MatchMode) -> Match {
+    let single = |flag: &str| match (run.has(flag), mode) {
+        (Presence::Yes, _) | (Presence::Likely, MatchMode::Broad) => Match::Yes,
+        (Presence::Maybe, _) | (Presence::Likely, MatchMode::Strict) => Match::Maybe,
+        (Presence::No, _) => Match::No,
+    };
+    // A rule's `-rf` is also `-r` with `-f`.
+    let bundle = flag
+        .strip_prefix('-')
+        .filter(|letters| letters.len() > 1 && letters.bytes().all(|c| c.is_ascii_alphabetic()));
+    single(flag).max(
+        bundle.map_or(Match::No, |letters| Match::all(letters.chars().map(|c| single(&format!("-{c}"))))),
+    )
+}
+
+/// How many of `args` the words account for, if they surely lead them. Only options that the program's row
+/// knows may stand between.
+fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
+    let mut used = 0;
+    for (index, word) in words.iter().enumerate() {
+        let follows_option = index > 0 && is_option(&words[index - 1]);
+        let stays_in_place = is_option(word) || follows_option && args.get(used)?.word.is(word);
+        if !stays_in_place {
+            used += args[used..]
+                .iter()
+                .take_while(|arg| arg.kind == ArgKind::Option && !arg.word.splits())
+                .count();
+        }
+        args.get(used).filter(|arg| arg.word.is(word))?;
+        used += 1;
+    }
+    (!exact || used == args.len()).then_some(used)
+}
+
+/// Whether the words may lead the arguments, with their options anywhere and in any spelling.
+fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
+    if cover_words(words, &run.args, exact).is_some() {
+        return Match::Yes;
+    }
+    let mut expected: Vec<&str> = Vec::new();
+    let mut options = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        let is_value = |pair: &[Arg]| {
+            pair[0].word.is(&words[index - 1]) && pair[1].word.is(word) && pair[1].kind == ArgKind::Option
+        };
+        if is_option(word) && !run.args.iter().any(|arg| arg.kind == ArgKind::Operand && arg.word.is(word)) {
+            options.push(given(run, word, MatchMode::Broad));
+        } else if index == 0 || !run.args.windows(2).any(is_value) {
+            expected.push(word);
+        }
+    }
+    let is_operand =
+        |arg: &&Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful) || arg.word.splits();
+    let operands: Vec<&Arg> = run.args.iter().filter(is_operand).collect();
+    let last_operand = run.args.iter().rposition(|arg| arg.kind == ArgKind::Operand).unwrap_or(0);
+    let more_options = run.args[last_operand..].iter().filter(|arg| !is_operand(arg)).count() > options.len();
+    if exact && more_options {
+        return Match::No;
+    }
+    Match::all(options).min(lead(&expected, &operands, run, exact))
+}
+
+/// Whether `expected` leads `operands`.
+fn lead(expected: &[&str], operands: &[&Arg], run: &Run, exact: bool) -> Match {
+    // `reached[n]`: whether the operands so far can be the first `n` words.
+    let mut reached = vec![Match::No; expected.len() + 1];
+    reached[0] = Match::Yes;
+    for arg in operands {
+        // A program that should print a number can fail, and print nothing.
+        let may_be_no_operand =
+            arg.kind == ArgKind::Doubtful || arg.word.may_hide_option() || arg.word == Word::Number;
+        for count in (0..reached.len()).rev() {
+            let is_free = count == expected.len() || run.unordered_from.is_some_and(|first| count >= first);
+            let stays =
+                if is_free && !exact { Match::Yes } else { Match::from(may_be_no_operand).min(Match::Maybe) };
+            let advances = match count.checked_sub(1) {
+                None => Match::No,
+                Some(_) if arg.word.splits() => {
+                    Match::any(reached[..count].iter().copied()).min(Match::Maybe)
+                }
+                Some(before) => reached[before].min(word_is(&arg.word, expected[before], run)),
+            };
+            reached[count] = reached[count].min(stays).max(advances);
+        }
+    }
+    reached[expected.len()]
+}
+
+fn word_is(word: &Word, expected: &str, run: &Run) -> Match {
+    match word {
+        Word::Text(text) => run.means_the_same(text, expected).into(),
+        Word::Number => Match::from(expected.parse::<i64>().is_ok()).min(Match::Maybe),
+        Word::Listed(_) | Word::Dynamic { .. } => {
+            Match::from(expected.starts_with(word.start())).min(Match::Maybe)
+        }
+    }
+}

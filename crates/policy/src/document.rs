@@ -1,0 +1,244 @@
+//! A policy as it is written.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::num::NonZeroU32;
+
+use anyhow::Result;
+use askgate_analysis::Access;
+use askgate_common::json;
+use schemars::JsonSchema;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::condition::Condition;
+use crate::{Effect, Input, Lifetime, Source};
+
+/// An askgate policy.
+// With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a policy object")]
+#[schemars(rename = "Policy")]
+pub struct Document<R = RuleSpec> {
+    /// Where an editor finds this schema.
+    #[serde(rename = "$schema", skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
+    /// Your own revision number, copied to every record.
+    pub version: NonZeroU32,
+    /// What happens when no rule matches; `ask` if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Effect>,
+    /// How long a request waits for its answer: at most 24h, and 15m if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires_after: Option<Lifetime>,
+    /// Deny an MCP or custom tool whose schema is not stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_schema: bool,
+    /// A program and its arguments, run for each new request. It has no effect in a project's policy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<String>,
+    /// Commands that run the rest of their arguments as a program, such as `uv run`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wrappers: Vec<String>,
+    #[serde(default = "Vec::new")]
+    #[schemars(!default)]
+    pub rules: Vec<R>,
+    /// Calls and their expected outcomes, for `askgate policy test`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestCase>,
+}
+
+/// A rule needs `tool`, or the keys of one kind of action. All its keys must match.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a rule object")]
+#[schemars(rename = "Rule")]
+pub struct RuleSpec {
+    /// Names the rule in denials and in the audit.
+    pub id: String,
+    #[schemars(schema_with = "rule_effects")]
+    pub effect: Effect,
+    /// Tool names, or globs over them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<OneOrMore>,
+    /// For each field of the input a condition: `const`, `enum`, `glob`, or `not` around one of them.
+    #[serde(default, deserialize_with = "json::without_repeats", skip_serializing_if = "Option::is_none")]
+    pub input: Option<Input>,
+    /// The leading words of a command, such as `git push`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<OneOrMore>,
+    /// `command` gives all the words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+    /// Options that must all be given (`-f|--force`) or absent (`!--dry-run`).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flags: Option<OneOrMore>,
+    /// Patterns much as in `.gitignore`; the last match wins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<OneOrMore>,
+    /// Which uses of `path` the rule is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<OneOrMore<Access>>,
+    /// Host names, or globs such as `*.python.org`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<OneOrMore>,
+    /// Names of variables set for a program, or globs such as `RUST_*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<OneOrMore>,
+    /// A short code for the model and the audit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<String>,
+    /// Advice for the model, added to a denial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+fn rule_effects(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "enum": [Effect::Allow, Effect::Ask, Effect::Deny] })
+}
+
+impl RuleSpec {
+    /// A rule that still lacks what it is about.
+    pub fn new(id: String, effect: Effect) -> Self {
+        Self {
+            id,
+            effect,
+            tool: None,
+            input: None,
+            command: None,
+            exact: false,
+            flags: None,
+            path: None,
+            access: None,
+            host: None,
+            env: None,
+            reason_code: None,
+            message: None,
+        }
+    }
+
+    /// The input fields whose condition askgate does not know, and so takes for a maybe.
+    pub fn unknown_conditions(&self) -> impl Iterator<Item = &String> {
+        let is_unknown = |written: &Value| {
+            let mut condition = Condition::new(written.clone());
+            while let Ok(Condition::Not(inner)) = condition {
+                condition = Ok(*inner);
+            }
+            matches!(condition, Ok(Condition::Unknown))
+        };
+        self.input.iter().flatten().filter(move |(_, written)| is_unknown(written)).map(|(field, _)| field)
+    }
+}
+
+/// A shell `command`, or a `tool` with its `input`, and the outcome that it should have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a test object")]
+pub struct TestCase {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Input>,
+    pub expect: Effect,
+}
+
+impl Document {
+    /// A first version, with nothing but a default and rules.
+    pub fn new(default: Effect, rules: Vec<RuleSpec>) -> Self {
+        Self {
+            schema: None,
+            version: NonZeroU32::MIN,
+            default: Some(default),
+            expires_after: None,
+            require_schema: false,
+            notify: Vec::new(),
+            wrappers: Vec::new(),
+            rules,
+            tests: Vec::new(),
+        }
+    }
+}
+
+impl<R: DeserializeOwned> Document<R> {
+    pub fn parse(source: &Source) -> Result<Self> {
+        Ok(json::parse(&source.name, &source.text)?)
+    }
+}
+
+/// A value, or a list of at least one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OneOrMore<T = String>(Vec<T>);
+
+impl<T> OneOrMore<T> {
+    pub fn one(item: T) -> Self {
+        Self(vec![item])
+    }
+
+    /// `None` for an empty list.
+    pub fn of(items: impl IntoIterator<Item = T>) -> Option<Self> {
+        Some(Self(items.into_iter().collect())).filter(|list| !list.is_empty())
+    }
+
+    pub fn into_vec(self) -> Vec<T> {
+        self.0
+    }
+}
+
+impl<T> std::ops::Deref for OneOrMore<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Serialize> Serialize for OneOrMore<T> {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.0.as_slice() {
+            [one] => one.serialize(to),
+            more => more.serialize(to),
+        }
+    }
+}
+
+// By hand, because an untagged enum would say only that no variant matched.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
+    fn deserialize<D: de::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(std::marker::PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or a list of strings")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(de::value::StrDeserializer::new(text))?])
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(items))
+            }
+        }
+
+        let items = from.deserialize_any(Visitor(std::marker::PhantomData))?;
+        if items.is_empty() {
+            return Err(de::Error::custom("an empty list matches nothing; fill it or remove it"));
+        }
+        Ok(Self(items))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for OneOrMore<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("OneOrMore{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let item = generator.subschema_for::<T>();
+        schemars::json_schema!({ "anyOf": [item, { "type": "array", "items": item, "minItems": 1 }] })
+    }
+}

@@ -1,0 +1,170 @@
+//! The built-in rules that keep an agent from changing the gate that judges it.
+
+use std::path::{Path, PathBuf};
+
+use askgate_analysis::{
+    Access, Action, Actions, ArgKind, Below, Environment, FilePath, FileUse, Presence, Run,
+};
+
+use crate::{Effect, Match, Rule, below};
+
+/// What no policy can open to a call.
+#[derive(Clone, Debug)]
+pub struct Protected {
+    /// The policies, the database and the files beside it.
+    pub files: Vec<PathBuf>,
+    pub binaries: Vec<PathBuf>,
+    pub settings: HostSettings,
+}
+
+/// The hosts' settings, in which askgate could be turned off.
+#[derive(Clone, Copy, Debug)]
+pub struct HostSettings {
+    pub files: fn(&Environment) -> Vec<PathBuf>,
+    /// Says whether a path, in lower case, is one more wherever it stands.
+    pub named: fn(&str) -> bool,
+}
+
+/// The subject of a built-in rule.
+#[derive(Debug)]
+pub(crate) struct Guarded {
+    /// Under all their spellings.
+    files: Vec<String>,
+    named: fn(&str) -> bool,
+    /// Set if askgate's own commands count too.
+    binaries: Option<Vec<PathBuf>>,
+}
+
+impl Protected {
+    pub(crate) fn rules(&self, env: &Environment, actions: &Actions) -> [Rule; 2] {
+        let writes = actions
+            .steps
+            .iter()
+            .any(|step| matches!(&step.action, Action::File(file) if file.access == Access::Write));
+        // Resolving takes system calls that most calls do not need.
+        let spellings = |paths: &dyn Fn() -> Vec<PathBuf>| {
+            let resolved =
+                if writes { paths() } else { Vec::new() }.into_iter().map(|path| env.resolve(&path));
+            resolved.flat_map(|path| path.aliases.into_iter().chain([path.real])).collect()
+        };
+        let own = Guarded {
+            files: spellings(&|| self.own_files(env)),
+            named: |path| path.ends_with("/.askgate") || path.ends_with("/.askgate/policy.json"),
+            binaries: Some(self.binaries.clone()),
+        };
+        let settings = Guarded {
+            files: spellings(&|| (self.settings.files)(env)),
+            named: self.settings.named,
+            binaries: None,
+        };
+        let (own_advice, settings_advice) = (
+            "Only the user may change askgate or answer its requests.",
+            "Ask the user to change these settings.",
+        );
+        [
+            Rule::protecting(own, Effect::Deny, "askgate-self-protection", "self_protection", own_advice),
+            Rule::protecting(
+                settings,
+                Effect::Ask,
+                "askgate-client-settings",
+                "client_settings",
+                settings_advice,
+            ),
+        ]
+    }
+
+    fn own_files(&self, env: &Environment) -> Vec<PathBuf> {
+        let is_own = |folder: &&Path| {
+            folder.ends_with("askgate")
+                && env.folders.project.spellings().all(|project| *folder != Path::new(project))
+        };
+        let folders = self.files.iter().filter_map(|file| file.parent()).filter(is_own).map(Path::to_owned);
+        self.files
+            .iter()
+            .chain(&self.binaries)
+            .cloned()
+            .chain(folders)
+            .chain([crate::project_file(env)])
+            .collect()
+    }
+}
+
+impl Guarded {
+    pub fn catches(&self, action: &Action) -> Match {
+        match action {
+            Action::File(file) if file.access == Access::Write => self.is_written(file),
+            Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
+            Action::Unknown(_) => Match::Maybe,
+            Action::File(_) | Action::Host(_) | Action::Env(_) => Match::No,
+        }
+    }
+
+    fn is_written(&self, file: &FileUse) -> Match {
+        let Some(path) = &file.path else { return Match::Maybe };
+        let holds_one =
+            |folder: &str| self.files.iter().any(|file| below(folder, file, path.folds_case).is_some());
+        match &file.below {
+            _ if self.is(path) => Match::Yes,
+            Below::Nothing => Match::No,
+            Below::Files(files) => Match::from(files.iter().any(|file| self.is(file))).min(if file.guessed {
+                Match::Maybe
+            } else {
+                Match::Yes
+            }),
+            Below::Unknown => match path.real.strip_suffix("/*") {
+                Some(folder) => Match::from(holds_one(folder)).min(Match::Maybe),
+                None => path.spellings().any(holds_one).into(),
+            },
+        }
+    }
+
+    fn is(&self, path: &FilePath) -> bool {
+        path.spellings().any(|spelling| {
+            (self.named)(&spelling.to_lowercase())
+                || self.files.iter().any(|file| below(file, spelling, path.folds_case) == Some(""))
+        })
+    }
+}
+
+fn changes_askgate(run: &Run, binaries: &[PathBuf]) -> Match {
+    let is_named =
+        |program: &str, name| program.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    let is_askgate = |program: &str| is_named(program, "askgate");
+    let is_this_binary = |file: &FilePath| binaries.iter().any(|own| own == Path::new(&file.real));
+    let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
+    let operands: Vec<Option<&str>> = operands.map(|arg| arg.word.text()).collect();
+    // Given a forged event, the hook would record that a dialog was answered.
+    if is_named(&run.program, "askgate-hook") {
+        return (run.has("--help") != Presence::Yes).into();
+    }
+    if is_askgate(&run.program) || run.file.as_ref().is_some_and(is_this_binary) {
+        return is_changing_command(&operands, run);
+    }
+    let named_at = operands.iter().position(|operand| operand.is_some_and(is_askgate));
+    match (run.name(), operands.as_slice(), named_at) {
+        ("cargo", [Some("install" | "uninstall"), ..], Some(_)) => Match::Yes,
+        // It may be a wrapper that the program table lacks.
+        (_, _, Some(at)) if run.is_generic => is_changing_command(&operands[at + 1..], run).min(Match::Maybe),
+        _ if run.is_generic && operands.iter().flatten().any(|word| is_named(word, "askgate-hook")) => {
+            Match::Maybe
+        }
+        _ => Match::No,
+    }
+}
+
+/// Lists what only reads, so that a command added later starts out protected.
+fn is_changing_command(operands: &[Option<&str>], run: &Run) -> Match {
+    let unless = |flag| Match::from(run.has(flag) != Presence::Yes);
+    match operands {
+        []
+        | [Some("pending" | "show" | "explain" | "doctor" | "help" | "completions" | "man"), ..]
+        | [Some("audit" | "policy" | "schemas")]
+        | [Some("schemas"), Some("list"), ..]
+        | [Some("policy"), Some("check" | "test" | "diff" | "import" | "export" | "schema"), ..] => Match::No,
+        [Some("policy"), Some("suggest"), ..] => (run.has("--apply") != Presence::No).into(),
+        [Some("policy"), Some("fmt"), ..] => unless("--check"),
+        [Some("install" | "uninstall"), ..] => unless("--dry-run"),
+        [None, ..] | [Some("audit" | "policy" | "schemas"), None, ..] => Match::Maybe,
+        _ => unless("--help"),
+    }
+}

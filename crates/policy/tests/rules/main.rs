@@ -1,0 +1,56 @@
+//! Rules and layers, on a file system in memory.
+
+mod cases;
+mod layers;
+mod paths;
+mod restated;
+
+use askgate_analysis::{Access, Environment, Operation};
+use askgate_policy::*;
+use serde_json::{Value, json};
+
+static SHELL: BuiltIn = BuiltIn {
+    name: "Bash",
+    kind: ToolKind::Shell,
+    path_field: None,
+    operations: |input| vec![Operation::Shell(input["command"].as_str().unwrap())],
+};
+static READ: BuiltIn = BuiltIn {
+    name: "Read",
+    kind: ToolKind::Read,
+    path_field: Some("path"),
+    operations: |input| vec![Operation::File(Access::Read, input["path"].as_str())],
+};
+
+/// A user's policy with no other layer.
+fn policy(written: Value) -> Layers {
+    let policy = Policy::parse(&Source { name: "user".into(), text: written.to_string() }).unwrap();
+    let settings = HostSettings { files: |_| Vec::new(), named: |path| path.contains("/.claude/settings") };
+    let files = vec![
+        "/home/me/askgate/policy.json".into(),
+        "/home/me/askgate/askgate.db".into(),
+        "/home/me/askgate/askgate.db-wal".into(),
+    ];
+    Layers::new(policy, Protected { files, binaries: vec!["/home/me/bin/gate".into()], settings })
+}
+
+fn rules(default: &str, rules: Value) -> Layers {
+    policy(json!({ "version": 1, "default": default, "rules": rules }))
+}
+
+fn call(name: &str, input: Value, env: &Environment) -> Call {
+    let built_in = [&SHELL, &READ].into_iter().find(|tool| tool.name == name);
+    Call {
+        tool: Tool { name: name.into(), built_in, external: built_in.is_none() },
+        input: serde_json::from_value(input).unwrap(),
+        env: env.clone(),
+    }
+}
+
+fn shell(layers: &Layers, env: &Environment, line: &str) -> &'static str {
+    layers.judge(&call("Bash", json!({ "command": line }), env)).decision.effect.as_str()
+}
+
+fn read(layers: &Layers, env: &Environment, path: &str) -> &'static str {
+    layers.judge(&call("Read", json!({ "path": path }), env)).decision.effect.as_str()
+}
