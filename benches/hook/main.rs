@@ -114,7 +114,7 @@ impl Bench {
         race("Three commands in a line", ROUNDS, contenders);
     }
 
-    /// What the client waits for around one call: these three hooks, one after the other.
+    /// What the client waits for around one call: two hooks. It does not wait for the third.
     fn events(&self) {
         let before = self.shell_call();
         let after = self.sandbox.event("PostToolUse", "{id}", "Bash", before["tool_input"].clone());
@@ -130,7 +130,7 @@ impl Bench {
                 silent("PostToolBatch", &batch),
             ];
             let ratios = timing::relay(title, rounds, Duration::from_millis(pause), contenders);
-            println!("  {:<62}{:>8.2}", "all three", ratios[1..].iter().sum::<f64>());
+            println!("  {:<62}{:>8.2}", "the two that the client waits for", ratios[1] + ratios[2]);
         }
     }
 

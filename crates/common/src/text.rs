@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::marker::PhantomData;
+use std::str::FromStr;
 
 use unicode_general_category::{GeneralCategory, get_general_category};
 
@@ -64,6 +66,21 @@ pub fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "askgate: {}", visible(&message.to_string()));
 }
 
+/// Reads a JSON string with `FromStr`, without a copy.
+pub struct ParseVisitor<T>(pub PhantomData<T>);
+
+impl<T: FromStr<Err = String>> serde::de::Visitor<'_> for ParseVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
 /// An enum whose variants have one spelling in JSON, in SQL and on the terminal. Reading ignores letter case.
 #[macro_export]
 macro_rules! text_enum {
@@ -94,7 +111,7 @@ macro_rules! text_enum {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+                from.deserialize_str($crate::text::ParseVisitor(std::marker::PhantomData))
             }
         }
 

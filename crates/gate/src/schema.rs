@@ -8,15 +8,22 @@ use serde_json::Value;
 
 /// Enough for the model to mend its call.
 const FAULTS_NAMED: usize = 5;
+/// Parts of the keywords that 2020-12 added or gave another meaning.
+const CHANGED_SINCE_DRAFT_7: [&str; 7] =
+    ["\"$", "prefixItems", "unevaluated", "dependent", "Contains", "contentEncoding", "contentMediaType"];
 
 pub fn compile(schema: &Value) -> Result<jsonschema::Validator> {
     // `format` is only a hint from draft 2019-09 on, and few servers enforce it before that.
     let options = || jsonschema::options().offline().should_validate_formats(false);
-    let built = options().build(schema).or_else(|why| match schema.get("$schema") {
+    let as_draft_7 = || options().with_draft(Draft::Draft7).build(schema);
+    let text = schema.to_string();
+    let built = match schema.get("$schema") {
+        Some(_) => options().build(schema),
+        // Both drafts read it alike, and the older one's meta-schema takes a third of the time to set up.
+        None if !CHANGED_SINCE_DRAFT_7.iter().any(|keyword| text.contains(keyword)) => as_draft_7(),
         // MCP's default is 2020-12, but older servers write draft 7 without saying so.
-        None => options().with_draft(Draft::Draft7).build(schema).map_err(|_| why),
-        Some(_) => Err(why),
-    });
+        None => options().build(schema).or_else(|why| as_draft_7().map_err(|_| why)),
+    };
     built.map_err(|why| anyhow!("{}", shortened(&why.to_string(), 300)))
 }
 

@@ -7,7 +7,9 @@ pub mod claude_code;
 mod local;
 pub mod managed_agents;
 
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::fd::AsFd;
 use std::panic::{self, AssertUnwindSafe};
 
 use anyhow::{Result, anyhow, bail};
@@ -92,12 +94,13 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
     }
 }
 
-/// Prints one whole JSON line in one write: given half an object, Claude Code runs the call.
+/// Prints one JSON line. A usual one takes one write, and given half an object Claude Code would run the call.
 fn print(reply: &impl Serialize) -> Result<()> {
-    let mut line = serde_json::to_vec(reply)?;
-    line.push(b'\n');
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(&line)?;
+    // Not through `Stdout` itself, which would search a large input for line ends.
+    let mut stdout =
+        BufWriter::with_capacity(256 << 10, File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    serde_json::to_writer(&mut stdout, reply)?;
+    stdout.write_all(b"\n")?;
     Ok(stdout.flush()?)
 }
 

@@ -13,17 +13,11 @@ pub(crate) struct Commands {
     /// Each is split into words only once its program has matched: a policy has hundreds.
     commands: Vec<String>,
     exact: bool,
-    flags: Vec<Flag>,
-}
-
-#[derive(Debug)]
-struct Flag {
-    spellings: Vec<String>,
-    absent: bool,
+    flags: Vec<String>,
 }
 
 impl Commands {
-    pub fn new(commands: Vec<String>, exact: bool, flags: &[String]) -> Result<Self, String> {
+    pub fn new(commands: Vec<String>, exact: bool, flags: Vec<String>) -> Result<Self, String> {
         if let Some(bad) = commands
             .iter()
             .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
@@ -38,11 +32,12 @@ impl Commands {
                 "{bad:?} has a wildcard, but a command is matched by its leading words; drop the *, or quote a literal one"
             ));
         }
-        Ok(Self {
-            commands,
-            exact,
-            flags: flags.iter().map(|flag| Flag::new(flag)).collect::<Result<_, _>>()?,
-        })
+        if let Some(bad) =
+            flags.iter().flat_map(|flag| spellings(flag)).find(|name| !is_option(name) || name.contains(' '))
+        {
+            return Err(format!("{bad:?} is no flag; write each as \"-f|--force\" or \"!--dry-run\""));
+        }
+        Ok(Self { commands, exact, flags })
     }
 
     /// Whether any reading of `run` is one of the commands.
@@ -110,23 +105,16 @@ impl Commands {
     }
 
     fn flags_hold(&self, run: &Run, mode: MatchMode) -> Match {
-        Match::all(self.flags.iter().map(|Flag { spellings, absent }| {
-            let given = |mode| Match::any(spellings.iter().map(|spelling| given(run, spelling, mode)));
-            if *absent { given(mode.negated()).negated() } else { given(mode) }
+        Match::all(self.flags.iter().map(|flag| {
+            let given = |mode| Match::any(spellings(flag).map(|spelling| given(run, spelling, mode)));
+            if flag.starts_with('!') { given(mode.negated()).negated() } else { given(mode) }
         }))
     }
 }
 
-impl Flag {
-    fn new(written: &str) -> Result<Self, String> {
-        let names = written.strip_prefix('!');
-        let spellings: Vec<String> =
-            names.unwrap_or(written).split('|').map(|name| name.trim().to_owned()).collect();
-        match spellings.iter().find(|name| !is_option(name) || name.contains(' ')) {
-            Some(bad) => Err(format!("{bad:?} is no flag; write each as \"-f|--force\" or \"!--dry-run\"")),
-            None => Ok(Self { spellings, absent: names.is_some() }),
-        }
-    }
+/// The spellings in one of a rule's `flags`.
+fn spellings(flag: &str) -> impl Iterator<Item = &str> {
+    flag.strip_prefix('!').unwrap_or(flag).split('|').map(str::trim)
 }
 
 fn is_quoted(command: &str) -> bool {

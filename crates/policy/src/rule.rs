@@ -202,7 +202,11 @@ impl TryFrom<RuleSpec> for Rule {
                     return Err("say what it is about: tool, command, path, host or env".into());
                 }
                 (Some(commands), files, None, None) => Some(Subject::Run(
-                    Commands::new(commands.into_vec(), exact, flags.as_deref().unwrap_or_default())?,
+                    Commands::new(
+                        commands.into_vec(),
+                        exact,
+                        flags.map(OneOrMore::into_vec).unwrap_or_default(),
+                    )?,
                     files,
                 )),
                 (None, Some(files), None, None) => Some(Subject::File(files)),

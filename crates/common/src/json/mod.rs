@@ -9,6 +9,7 @@ pub use outline::Outline;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer};
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::text::without_bom;
 
@@ -18,12 +19,23 @@ pub fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, JsonError
     serde_json::from_str(text).map_err(|why| JsonError::new(name, text, &why))
 }
 
-/// Reads a part of a file as free-form JSON, in which serde would keep one of two equal keys and say nothing.
-pub fn without_repeats<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
-    let text = Box::<RawValue>::deserialize(from)?;
-    Outline::of("", text.get())
-        .and_then(|_| parse("", text.get()))
-        .map_err(|fault| de::Error::custom(fault.message))
+/// Reads a part of a file as a free-form object, in which serde would keep one of two equal keys and say nothing.
+pub fn without_repeats<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Map<String, Value>>, D::Error> {
+    fn keys(value: &Value) -> usize {
+        value.as_object().map_or(0, |object| object.len() + object.values().map(keys).sum::<usize>())
+    }
+    let text = <&RawValue>::deserialize(from)?.get();
+    let read = || {
+        let object: Option<Map<String, Value>> = parse("", text)?;
+        // Each key has a colon, so as many keys as colons spare the slower look.
+        if object.iter().flat_map(Map::values).map(|value| 1 + keys(value)).sum::<usize>()
+            != text.matches(':').count()
+        {
+            Outline::of("", text)?;
+        }
+        Ok(object)
+    };
+    read().map_err(|why: JsonError| de::Error::custom(why.message))
 }
 
 #[derive(Debug, serde::Serialize)]

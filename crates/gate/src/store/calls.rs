@@ -1,5 +1,7 @@
 //! The start of a call's life: it is judged, and then held, released or refused.
 
+use std::thread;
+
 use anyhow::Result;
 use askgate_common::text_enum;
 use askgate_policy::{Call, Decision, Effect, Lifetime, Revision};
@@ -54,16 +56,22 @@ pub(super) struct NewRow<'c> {
 
 impl<'c> NewRow<'c> {
     pub fn new(call: &'c HostCall, revision: Option<&Revision>) -> Result<Self> {
-        let masked = serde_json::to_string(&mask::input(&call.call.input))?;
-        let cwd = call.call.env.cwd().to_string_lossy().into_owned();
-        Ok(Self {
-            call,
-            fingerprint: fingerprint(&call.call.tool.name, &call.call.input),
-            cwd,
-            masked,
-            revision: revision.cloned(),
-            enforced: true,
-        })
+        let Call { tool, input, env } = &call.call;
+        let (name, is_large) = (
+            &tool.name,
+            input.values().any(|value| value.as_str().is_some_and(|text| text.len() > 256 << 10)),
+        );
+        // Both hash all of a file's contents.
+        let (masked, fingerprint) = thread::scope(|threads| {
+            let beside = is_large.then(|| threads.spawn(|| fingerprint(name, input)));
+            (
+                mask::input(input),
+                beside.and_then(|thread| thread.join().ok()).unwrap_or_else(|| fingerprint(name, input)),
+            )
+        });
+        let masked = serde_json::to_string(&masked)?;
+        let cwd = env.cwd().to_string_lossy().into_owned();
+        Ok(Self { call, fingerprint, cwd, masked, revision: revision.cloned(), enforced: true })
     }
 
     pub fn insert(&self, db: &Connection, stage: Stage, decision: &Decision, now: Time) -> Result<RowId> {

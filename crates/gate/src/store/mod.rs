@@ -186,8 +186,9 @@ impl Store {
     /// Runs `change` as the only writer, and commits all of it or nothing.
     fn write<T>(&self, survives: Survives, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let write = || {
+            // `maintain` checkpoints well before SQLite would.
             self.db.execute_batch(match survives {
-                Survives::Crash => "PRAGMA synchronous = NORMAL",
+                Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
                 Survives::PowerLoss => "PRAGMA synchronous = FULL",
             })?;
             let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;

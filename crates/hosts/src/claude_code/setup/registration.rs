@@ -13,7 +13,7 @@ pub struct Registration {
     pub event: String,
     /// The program and its arguments.
     pub words: Vec<String>,
-    /// No matcher or condition narrows it, and the client waits for it.
+    /// No matcher or condition narrows it, and the client waits for it where that matters.
     pub sees_every_call: bool,
     /// In seconds.
     pub timeout: Option<i64>,
@@ -25,7 +25,7 @@ impl Registration {
         let words = words(handler)?;
         let is_unconditional =
             matches!(group["matcher"].as_str(), None | Some("" | "*" | ".*")) && handler["if"].is_null();
-        let sees_every_call = is_unconditional && handler["async"] != true;
+        let sees_every_call = is_unconditional && (handler["async"] != true || event == "PostToolBatch");
         let (timeout, blocks_on_failure) = (handler["timeout"].as_i64(), handler["onFailure"] == "block");
         Some(Self { event: event.to_owned(), words, sees_every_call, timeout, blocks_on_failure })
     }
