@@ -67,6 +67,9 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
     ))?;
     match decision.effect {
         Effect::Deny => decision.advice.map_or(Ok(()), output::line),
+        Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
+            decision.advice.map_or(Ok(()), output::line)
+        }
         Effect::Ask => match propose(layers, call) {
             Proposal::Rules(rules) => {
                 output::line("To allow it, add to \"rules\":")?;

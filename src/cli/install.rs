@@ -102,7 +102,7 @@ impl Install {
         let starter = || Source { name: "the standard policy".into(), text: STANDARD.into() };
         let draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
 
-        let command = self.command(files, scope)?;
+        let command = self.command(files, scope, &env)?;
         settings.register(&command)?;
         // The client would enforce them, and an observer enforces nothing.
         let rules = if self.observe { &[][..] } else { &draft.document.rules };
@@ -172,7 +172,7 @@ impl Install {
         Ok(files)
     }
 
-    fn command(&self, files: &Files, scope: Scope) -> Result<HookCommand> {
+    fn command(&self, files: &Files, scope: Scope, env: &Environment) -> Result<HookCommand> {
         let text = |path: &Path| {
             path.to_str()
                 .map(str::to_owned)
@@ -180,6 +180,12 @@ impl Install {
         };
         // Named in full, since a project's settings can set the hook's environment.
         let mut args = vec!["--policy".to_owned(), text(&files.policy)?, "--db".to_owned(), text(&files.db)?];
+        args.extend([
+            "--home".to_owned(),
+            text(env.home())?,
+            "--tmp".to_owned(),
+            env.folders.tmp.written().to_owned(),
+        ]);
         args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
         args.extend(self.observe.then(|| "--observe".to_owned()));
         args.extend(["--registered-in".to_owned(), scope.to_string()]);

@@ -70,3 +70,22 @@ fn guard_asks_for_the_whole_environment_and_passes_one_variable() {
         assert_eq!(sandbox.effect_of(line), "pass", "{line}");
     }
 }
+
+#[test]
+fn the_starters_ask_before_a_secret_is_staged_or_work_is_deleted() {
+    let sandbox = Sandbox::new();
+    for file in [".env", "src/main.rs", "src/gen/api.rs", "logs/today", "dist/app.js", ".ignore"] {
+        sandbox.write(file, ".env\n");
+    }
+    let staging = ["git add .", "git add -A", "cd src && git add :/", "git add '*'"];
+    assert_eq!(staging.map(|line| sandbox.effect_of(line)), ["ask"; 4]);
+    assert_eq!(["git add src", "git add -u"].map(|line| sandbox.effect_of(line)), ["allow"; 2]);
+    sandbox.write(".gitignore", ".env\nlogs/\ngen\n");
+    assert_eq!(staging.map(|line| sandbox.effect_of(line)), ["allow"; 4]);
+    for line in ["git add -f .", "rm -rf src", "rm -r *", "cd src && rm -fr ../src/"] {
+        assert_eq!(sandbox.effect_of(line), "ask", "{line}");
+    }
+    for line in ["rm -rf logs src/gen dist", "rm src/main.rs", "rm -rf not-there"] {
+        assert_eq!(sandbox.effect_of(line), "allow", "{line}");
+    }
+}

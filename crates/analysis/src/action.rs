@@ -1,6 +1,7 @@
 //! The things that a call can do.
 
 use std::fmt;
+use std::rc::Rc;
 
 use askgate_common::text_enum;
 
@@ -10,6 +11,10 @@ use crate::{FilePath, Run};
 #[derive(Debug, Default)]
 pub struct Actions {
     pub steps: Vec<Step>,
+    /// The limit that kept a part of the call from being followed, and a way round it.
+    pub limit: Option<&'static str>,
+    /// For each step, the steps whose parent it is.
+    children: Vec<Vec<usize>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +32,8 @@ pub enum Action {
     Host(Option<String>),
     /// Sets a variable for a program.
     Env(String),
+    /// May print the value of a variable.
+    Print(String),
     /// Something that the text does not show, and why not.
     Unknown(String),
 }
@@ -49,22 +56,32 @@ pub struct FileUse {
     /// The word may be no path at all: it can meet a deny or ask rule, and needs no allow.
     /// A guessed write may as well be a read.
     pub guessed: bool,
+    /// The files here that exist and that git does not ignore, once [`FileUse::look_up_ignored`] has found them.
+    pub unignored: Option<Vec<FilePath>>,
 }
 
 /// What a recursive read or write reaches under its path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Below {
     Nothing,
-    Files(Vec<FilePath>),
+    Files(Rc<[FilePath]>),
     /// Too many entries to look at, or a disk that is not here.
     Unknown,
 }
 
 impl Actions {
+    pub(crate) fn new(steps: Vec<Step>, limit: Option<&'static str>) -> Self {
+        let mut children = vec![Vec::new(); steps.len()];
+        for (index, step) in steps.iter().enumerate() {
+            step.parent.inspect(|parent| children[*parent].push(index));
+        }
+        Self { steps, limit, children }
+    }
+
     /// The files among the operands of the program at `index`.
     pub fn operands(&self, index: usize) -> impl Iterator<Item = &FileUse> + Clone {
-        self.steps.iter().skip(index).filter_map(move |step| match &step.action {
-            Action::File(file) if step.parent == Some(index) => Some(file),
+        self.children[index].iter().filter_map(|child| match &self.steps[*child].action {
+            Action::File(file) => Some(file),
             _ => None,
         })
     }
@@ -72,7 +89,7 @@ impl Actions {
 
 impl Action {
     pub fn needs_allow(&self) -> bool {
-        !matches!(self, Self::File(FileUse { guessed: true, .. }))
+        !matches!(self, Self::File(FileUse { guessed: true, .. }) | Self::Print(_))
     }
 }
 
@@ -80,7 +97,7 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Run(run) => write!(f, "run {run}"),
-            Self::File(FileUse { access, path, below, guessed }) => {
+            Self::File(FileUse { access, path, below, guessed, .. }) => {
                 let path = path.as_ref().map_or("a path known only at run time", |path| &path.real);
                 write!(f, "{}{access} {path}", if *guessed { "perhaps " } else { "" })?;
                 match below {
@@ -93,6 +110,7 @@ impl fmt::Display for Action {
                 write!(f, "reach {}", host.as_deref().unwrap_or("a host known only at run time"))
             }
             Self::Env(name) => write!(f, "set {name}"),
+            Self::Print(name) => write!(f, "print ${name}"),
             Self::Unknown(why) => write!(f, "unknown: {why}"),
         }
     }

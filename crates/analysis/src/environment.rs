@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::FilePath;
-use crate::fs::{FileSystem, Remote};
+use crate::fs::{FileKind, FileSystem, Remote};
 use crate::path::REMOTE_HOME;
 
 /// The folders that paths and patterns can start at.
@@ -15,6 +15,10 @@ pub struct Folders {
     pub project: FilePath,
     pub home: FilePath,
     pub tmp: FilePath,
+    /// Those of `/tmp`, `/etc` and `/var` that are symlinks, as all three are on macOS.
+    pub links: Vec<FilePath>,
+    /// The home folder is a guess, so the rules that start at it may miss what they are meant for.
+    pub is_home_unsure: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +39,16 @@ impl Environment {
         tmp: &Path,
     ) -> Self {
         let [project, home, tmp] = [project, home, tmp].map(|folder| fs.resolve(folder));
-        Self { folders: Folders { cwd: cwd.to_owned(), project, home, tmp }, fs, variables }
+        let links = ["/tmp", "/etc", "/var"]
+            .map(Path::new)
+            .into_iter()
+            .filter(|folder| fs.kind(folder) == Some(FileKind::Link));
+        let links = links.map(|link| fs.resolve(link)).collect();
+        Self {
+            folders: Folders { cwd: cwd.to_owned(), project, home, tmp, links, is_home_unsure: false },
+            fs,
+            variables,
+        }
     }
 
     /// A container somewhere else, which works in `folder`.

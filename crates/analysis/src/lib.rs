@@ -7,8 +7,11 @@
 
 mod action;
 mod budget;
+mod changes;
 mod environment;
 mod fs;
+mod git;
+mod listing;
 mod operation;
 mod path;
 mod programs;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use askgate_common::glob;
 
+use crate::fs::IgnoreFiles;
 use crate::recorder::{LONGEST_PATH, Recorder, Usage};
 use crate::walk::{Filter, Links, Ripgrep};
 use crate::{Access, Actions, Environment, Word, shell};
@@ -13,6 +14,8 @@ use crate::{Access, Actions, Environment, Word, shell};
 pub enum Operation<'c> {
     Shell(&'c str),
     File(Access, Option<&'c str>),
+    /// Uses a file on the way to something else, such as an upload. So the file's allow is not the call's.
+    Indirect(Access, Option<&'c str>),
     /// Lists the names that match a pattern.
     Glob {
         folder: &'c str,
@@ -39,6 +42,11 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
                 let path = path.map_or(Word::ANY, |path| tool_path(&mut recorder, path));
                 recorder.file(access, &path, cwd, None);
             }
+            Operation::Indirect(access, path) => {
+                let path = path.map_or(Word::ANY, |path| tool_path(&mut recorder, path));
+                let recursion = (access == Access::Read).then_some(&Filter::All(Links::Opened));
+                recorder.file(Usage { guessed: true, recursion, ..access.into() }, &path, cwd, None);
+            }
             Operation::Glob { folder, pattern } => {
                 let folder = tool_path(&mut recorder, folder);
                 let start = folder.text().zip(fixed_start(pattern)).map(|(folder, start)| {
@@ -50,7 +58,7 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Search { path, ref globs, file_type } => {
                 let filter = Filter::Ripgrep(Ripgrep {
                     hidden: true,
-                    ignored: false,
+                    ignored: IgnoreFiles::Ripgrep,
                     globs: ["!.git"].iter().chain(globs).map(|glob| (*glob).to_owned()).collect(),
                     types: file_type.map(str::to_owned).into_iter().collect(),
                     links: Links::Itself,
@@ -62,7 +70,7 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Unknown(why) => recorder.unknown(why),
         }
     }
-    Actions { steps: recorder.steps }
+    Actions::new(recorder.steps, recorder.budget.reached)
 }
 
 fn tool_path(recorder: &mut Recorder, path: &str) -> Word {

@@ -30,9 +30,14 @@ impl FilePath {
         self.aliases.first().unwrap_or(&self.real)
     }
 
+    /// The memory that it takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>() + self.spellings().map(|spelling| spelling.len() + 16).sum::<usize>()
+    }
+
     /// The path of something in this folder that is known to be no symlink.
     pub fn join(&self, relative: &str) -> Self {
-        let join = |folder: &String| format!("{}/{relative}", folder.trim_end_matches('/'));
+        let join = |folder: &String| [folder.trim_end_matches('/'), "/", relative].concat();
         Self { real: join(&self.real), aliases: self.aliases.iter().map(join).collect(), ..*self }
     }
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, limit};
+use crate::changes::Changes;
 use crate::path::tidy;
-use crate::walk::{self, Filter, Listing};
-use crate::{Access, Action, Below, Environment, FilePath, FileUse, Step, Word};
+use crate::walk::{self, Filter, Walk};
+use crate::{Access, Action, Below, Environment, FilePath, FileUse, Step, Word, listing};
 
 const MOST_ACTIONS: usize = 10_000;
 /// The kernel takes no longer one.
@@ -18,15 +19,8 @@ pub(crate) struct Recorder<'s> {
     pub steps: Vec<Step>,
     pub changes: Changes,
     pub budget: Budget,
-}
-
-/// What the line has done to the disk so far, which its later commands will find there.
-#[derive(Default)]
-pub(crate) struct Changes {
-    pub written: Vec<FilePath>,
-    pub made_folders: Vec<String>,
-    /// Symlinks that the line has made or moved, and folders with such links: the disk cannot say where they lead.
-    pub made_links: Vec<String>,
+    /// Moving or editing a folder looks at the same files several times.
+    pub last_walk: Option<(Walk, Below)>,
 }
 
 /// How a word is used as a path.
@@ -48,7 +42,7 @@ impl From<Access> for Usage<'_> {
 
 impl<'s> Recorder<'s> {
     pub fn new(env: &'s Environment) -> Self {
-        Self { env, steps: Vec::new(), changes: Changes::default(), budget: Budget::new() }
+        Self { env, steps: Vec::new(), changes: Changes::default(), budget: Budget::new(), last_walk: None }
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -68,7 +62,13 @@ impl<'s> Recorder<'s> {
     }
 
     pub fn unknown(&mut self, why: impl Into<String>) {
-        self.push(Action::Unknown(why.into()), None);
+        let why = why.into();
+        self.budget.reached = self.budget.reached.or(limit::ALL.into_iter().find(|limit| *limit == why));
+        self.push(Action::Unknown(why), None);
+    }
+
+    pub fn print(&mut self, variable: String) {
+        self.push(Action::Print(variable), None);
     }
 
     pub fn file<'u>(
@@ -81,7 +81,9 @@ impl<'s> Recorder<'s> {
         let usage = usage.into();
         let found = match word {
             Word::Text(text) if text.is_empty() => return,
-            Word::Listed(listing) if cwd == Some(&listing.cwd) => return self.listed(usage, listing, parent),
+            Word::Listed(listing) if cwd == Some(&listing.cwd) => {
+                return listing::record(self, usage, listing, parent);
+            }
             Word::Text(text) if text.len() > LONGEST_PATH && usage.guessed => return,
             Word::Text(text) => absolute(text, cwd),
             Word::Number => absolute("0", cwd),
@@ -111,37 +113,6 @@ impl<'s> Recorder<'s> {
         !self.changes.made_links.is_empty() && path.ancestors().skip(usize::from(stops_at_link)).any(is_made)
     }
 
-    fn listed(&mut self, usage: Usage, listing: &Listing, parent: Option<usize>) {
-        let filter = if usage.of_entry { listing.filter.clone() } else { listing.filter.opening_links() };
-        for text in &listing.roots {
-            let root = self.env.resolve(&listing.cwd.join(text));
-            let mut below = match usage.access {
-                Access::List => Below::Nothing,
-                _ => walk::below(self, &root, text, Some(&listing.cwd), &filter, usage.recursion.is_some()),
-            };
-            let is_option = |file: &FilePath| {
-                file.written()
-                    .strip_prefix(root.written())
-                    .is_some_and(|name| name.starts_with("/-") || listing.splits && name.contains(" -"))
-            };
-            if matches!(&below, Below::Files(files) if files.iter().any(is_option)) {
-                self.unknown("a listed file has a name that would be taken for an option");
-            }
-            if let (Below::Files(files), true) = (&mut below, listing.splits) {
-                // "a .env" is two names to whoever splits at blanks.
-                let names = files.iter().filter_map(|file| file.written().strip_prefix(root.written()));
-                let pieces = names
-                    .flat_map(|name| name.split_whitespace().skip(1))
-                    .map(|piece| piece.replace(['\'', '"', '\\'], ""));
-                let pieces: Vec<_> = pieces.map(|piece| self.env.resolve(&listing.cwd.join(piece))).collect();
-                files.extend(pieces);
-            }
-            // The folder is not itself among the names, so one nameless entry stands for them.
-            let is_folder = self.env.fs.is_folder(Path::new(&root.real)) != Some(false);
-            self.record(usage, Some(if is_folder { root.join("*") } else { root }), below, parent);
-        }
-    }
-
     pub fn record(&mut self, usage: Usage, path: Option<FilePath>, below: Below, parent: Option<usize>) {
         // Where these lead depends on the process that opens them.
         let is_indirect = |path: &FilePath| {
@@ -151,13 +122,22 @@ impl<'s> Recorder<'s> {
         };
         let path = path.filter(|path| !is_indirect(path));
         if usage.access == Access::Write && !usage.guessed {
-            self.changes.written.extend(path.clone());
+            path.iter().for_each(|path| self.changes.write(&path.real));
             if let (Below::Files(files), false) = (&below, usage.of_entry) {
-                self.changes.written.extend(files.iter().cloned());
+                // Past the budget nothing more is followed, so nothing would ask for them.
+                if self.budget.spend(files.iter().map(FilePath::size).sum(), limit::FILES).is_ok() {
+                    files.iter().for_each(|file| self.changes.write(&file.real));
+                }
             }
         }
         self.push(
-            Action::File(FileUse { access: usage.access, path, below, guessed: usage.guessed }),
+            Action::File(FileUse {
+                access: usage.access,
+                path,
+                below,
+                guessed: usage.guessed,
+                unignored: None,
+            }),
             parent,
         );
     }

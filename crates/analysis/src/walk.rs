@@ -7,20 +7,11 @@ use askgate_common::glob;
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 
-use crate::fs::{FileKind, Skip, Skips};
+use crate::budget::limit;
+use crate::fs::{FileKind, IgnoreFiles, Skip, Skips};
 use crate::programs::find::Search;
 use crate::recorder::Recorder;
 use crate::{Below, FilePath};
-
-/// The names that a program prints, to be looked up only if another program opens them.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Listing {
-    pub(crate) cwd: PathBuf,
-    pub(crate) roots: Vec<String>,
-    pub(crate) filter: Filter,
-    /// The names are split at blanks on their way.
-    pub(crate) splits: bool,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Filter {
@@ -58,8 +49,7 @@ pub(crate) struct Grep {
 pub(crate) struct Ripgrep {
     /// Hidden files are searched too.
     pub hidden: bool,
-    /// So are files that ignore rules name.
-    pub ignored: bool,
+    pub ignored: IgnoreFiles,
     pub globs: Vec<String>,
     pub types: Vec<String>,
     pub links: Links,
@@ -118,27 +108,70 @@ pub(crate) fn below(
     filter: &Filter,
     whole_folders: bool,
 ) -> Below {
-    let (env, start) = (recorder.env, cwd.unwrap_or(Path::new("/")).join(text));
-    let inside = root.join("").real;
-    let mut files: Vec<FilePath> =
-        recorder.changes.written.iter().filter(|file| file.real.starts_with(&inside)).cloned().collect();
-    let Some(is_folder) = env.fs.is_folder(&start) else { return Below::Unknown };
-    if !is_folder || env.fs.kind(root.real.as_ref()) == Some(FileKind::Link) {
-        return if files.is_empty() { Below::Nothing } else { Below::Files(files) };
+    let (fs, cwd) = (&recorder.env.fs, cwd.map(Path::to_owned));
+    let start = cwd.as_deref().unwrap_or(Path::new("/")).join(text);
+    let Some(is_folder) = fs.is_folder(&start) else { return Below::Unknown };
+    let written: Vec<FilePath> =
+        recorder.changes.below(&root.real).map(|relative| root.join(relative)).collect();
+    if recorder.budget.spend(written.iter().map(FilePath::size).sum(), limit::FILES).is_err() {
+        return Below::Unknown;
     }
+    let found = if is_folder && fs.kind(root.real.as_ref()) != Some(FileKind::Link) {
+        let is_sure = !recorder.changes.has_ignore_file;
+        let walk = Walk {
+            root: root.clone(),
+            text: text.to_owned(),
+            cwd,
+            filter: filter.clone(),
+            whole_folders,
+            is_sure,
+        };
+        let found = recorder.last_walk.take().filter(|(last, _)| *last == walk).map(|(_, found)| found);
+        let found = found.unwrap_or_else(|| on_disk(recorder, &walk, &start));
+        recorder.last_walk = Some((walk, found.clone()));
+        found
+    } else {
+        Below::Nothing
+    };
+    match found {
+        Below::Nothing if !written.is_empty() => Below::Files(written.into()),
+        Below::Files(files) if !written.is_empty() => {
+            match recorder.budget.spend(files.iter().map(FilePath::size).sum(), limit::FILES) {
+                Ok(()) => Below::Files(written.into_iter().chain(files.iter().cloned()).collect()),
+                Err(_) => Below::Unknown,
+            }
+        }
+        found => found,
+    }
+}
+
+/// All that decides what a walk finds on the disk.
+#[derive(PartialEq)]
+pub(crate) struct Walk {
+    root: FilePath,
+    text: String,
+    cwd: Option<PathBuf>,
+    filter: Filter,
+    whole_folders: bool,
+    is_sure: bool,
+}
+
+fn on_disk(recorder: &mut Recorder, walk: &Walk, start: &Path) -> Below {
+    let Walk { root, text, cwd, filter, .. } = walk;
+    let (env, whole_folders) = (recorder.env, walk.whole_folders);
     let mut skips = match filter {
-        Filter::Ripgrep(ripgrep) => Some(ripgrep.skips(recorder, &start, cwd.unwrap_or(&start))),
+        Filter::Ripgrep(ripgrep) => Some(ripgrep.skips(recorder, start, cwd.as_deref().unwrap_or(start))),
         Filter::All(_) | Filter::Grep(_) | Filter::Find { .. } => None,
     };
 
     let (takes, enters) = filter.judge(&Entry { shown: text, depth: 0, kind: FileKind::Folder });
-    files.extend(takes.then(|| root.clone()));
+    let mut files = Vec::from_iter(takes.then(|| root.clone()));
     // Each folder that is still to be read: its path from the start, and whether it is taken whole.
     let mut ahead =
         Vec::from_iter((enters || takes && whole_folders).then(|| (PathBuf::new(), takes && whole_folders)));
     while let Some((folder, is_whole)) = ahead.pop() {
         for (name, found) in env.fs.read_folder(&start.join(&folder)) {
-            if recorder.budget.spend_entry().is_none() {
+            if recorder.budget.spend(0, limit::FILES).is_err() {
                 return Below::Unknown;
             }
             let relative = folder.join(name);
@@ -166,17 +199,20 @@ pub(crate) fn below(
             if kind == FileKind::Folder && (enters || takes && whole_folders) {
                 ahead.push((relative, takes && whole_folders));
             }
+            if takes && recorder.budget.spend(path.size(), limit::FILES).is_err() {
+                return Below::Unknown;
+            }
             files.extend(takes.then_some(path));
         }
     }
-    Below::Files(files)
+    Below::Files(files.into())
 }
 
 impl Ripgrep {
     fn skips(&self, recorder: &Recorder, root: &Path, cwd: &Path) -> Skips {
         // An ignore file that the line writes first, or a configuration file, could bring anything back.
-        let is_sure = !recorder.changes.written.iter().any(|file| file.real.ends_with("ignore"))
-            && recorder.env.variable("RIPGREP_CONFIG_PATH").is_none();
+        let is_sure = !recorder.changes.has_ignore_file
+            && (self.ignored == IgnoreFiles::Git || recorder.env.variable("RIPGREP_CONFIG_PATH").is_none());
         let mut globs = OverrideBuilder::new(cwd);
         let globs =
             self.globs.iter().try_for_each(|glob| globs.add(glob).map(drop)).and_then(|()| globs.build());
@@ -189,8 +225,13 @@ impl Ripgrep {
             (Ok(globs), Ok(types)) => (globs, types, is_sure),
             _ => (Override::empty(), Types::empty(), false),
         };
-        let skip =
-            Skip { cwd, hidden: is_sure && !self.hidden, ignored: is_sure && !self.ignored, globs, types };
+        let skip = Skip {
+            cwd,
+            hidden: is_sure && !self.hidden,
+            ignored: if is_sure { self.ignored } else { IgnoreFiles::None },
+            globs,
+            types,
+        };
         recorder.env.fs.skips(root, skip)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::walk::Listing;
+use crate::listing::{Listing, Passed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Word {
@@ -74,12 +74,10 @@ impl Word {
         matches!(self, Self::Dynamic { prefix, splits, .. } if *splits || prefix.is_empty() || prefix.starts_with('-'))
     }
 
-    /// The names in a listing as they are after splitting at blanks; any other word, as it is.
-    pub(crate) fn split_listing(&self) -> Self {
+    /// The names in a listing as they are when passed on in this way; any other word, as it is.
+    pub(crate) fn passed(&self, passed: Passed) -> Self {
         match self {
-            Self::Listed(listing) => {
-                Self::Listed(Rc::new(Listing { splits: true, ..Listing::clone(listing) }))
-            }
+            Self::Listed(listing) => Self::Listed(Rc::new(Listing { passed, ..Listing::clone(listing) })),
             other => other.clone(),
         }
     }

@@ -31,6 +31,8 @@ pub(super) enum Subject<'r> {
     File(Paths<'r>),
     Host(&'r str),
     Env(&'r str),
+    /// With all its patterns, since a later one can take back from an earlier one.
+    Print(&'r [String]),
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,7 @@ pub(super) struct Command<'r> {
 pub(super) struct Paths<'r> {
     pub patterns: Vec<Pattern<'r>>,
     pub access: Vec<Access>,
+    pub ignored: Option<bool>,
 }
 
 /// A path pattern, with what the patterns after it take back.
@@ -65,9 +68,7 @@ pub(super) fn clauses_as(rule: &RuleSpec, effect: Effect) -> Vec<Clause<'_>> {
     }
     let covers = effect == Effect::Allow;
     let files: Vec<Option<Paths>> = match &rule.path {
-        Some(written) => {
-            Paths::split(written, rule.access.as_deref(), covers).into_iter().map(Some).collect()
-        }
+        Some(written) => Paths::split(written, rule, covers).into_iter().map(Some).collect(),
         None => vec![None],
     };
     let command = |text| Command {
@@ -77,6 +78,7 @@ pub(super) fn clauses_as(rule: &RuleSpec, effect: Effect) -> Vec<Clause<'_>> {
         flags: rule.flags.as_deref().unwrap_or_default(),
     };
     let subjects: Vec<Subject> = match (&rule.command, &rule.host, &rule.env) {
+        _ if let Some(names) = &rule.prints => vec![Subject::Print(names)],
         (Some(commands), ..) => (commands.iter())
             .flat_map(|text| files.iter().map(|files| Subject::Run(command(text), files.clone())))
             .collect(),
@@ -117,7 +119,15 @@ impl<'r> Clause<'r> {
                 glob_includes(&plain(wide), &plain(narrow))
             }
             (Subject::Env(wide), Subject::Env(narrow)) => glob_includes(wide, narrow),
-            (Subject::Run(..) | Subject::File(_) | Subject::Host(_) | Subject::Env(_), _) => false,
+            (Subject::Print(wide), Subject::Print(narrow)) => {
+                wide == narrow
+                    || !wide.concat().contains('!')
+                        && narrow.iter().all(|name| name.starts_with('!') || wide.contains(name))
+            }
+            (
+                Subject::Run(..) | Subject::File(_) | Subject::Host(_) | Subject::Env(_) | Subject::Print(_),
+                _,
+            ) => false,
         };
         let has_field = |(field, wide): (&String, &Value)| {
             narrow
@@ -164,24 +174,27 @@ pub(super) fn actions_of(line: &str, wrappers: &[String]) -> Actions {
 
 impl<'r> Paths<'r> {
     /// An allow stays whole: only together do its patterns cover a copy from one to another.
-    fn split(written: &'r [String], access: Option<&[Access]>, covers: bool) -> Vec<Self> {
+    fn split(written: &'r [String], rule: &RuleSpec, covers: bool) -> Vec<Self> {
         let pattern = |(at, text): (usize, &'r String)| Pattern {
             text,
             except: written[at..].iter().filter_map(|later| later.strip_prefix('!')).collect(),
         };
         let patterns = written.iter().enumerate().filter(|(_, text)| !text.starts_with('!')).map(pattern);
-        let mut access = access.unwrap_or(&[Access::Read, Access::Write]).to_vec();
+        let mut access = rule.access.as_deref().unwrap_or(&[Access::Read, Access::Write]).to_vec();
         if covers {
             access.extend(access.contains(&Access::Read).then_some(Access::List));
-            return vec![Self { patterns: patterns.collect(), access }];
+            return vec![Self { patterns: patterns.collect(), access, ignored: rule.ignored }];
         }
-        patterns.map(|pattern| Self { patterns: vec![pattern], access: access.clone() }).collect()
+        patterns
+            .map(|pattern| Self { patterns: vec![pattern], access: access.clone(), ignored: rule.ignored })
+            .collect()
     }
 
     fn includes(&self, narrow: &Paths, covers: bool) -> bool {
         // Any take-back keeps an allow from covering a tree that cannot be seen.
         let takes_back = |paths: &Paths| paths.patterns.iter().any(|pattern| !pattern.except.is_empty());
         (!covers || !takes_back(self) || takes_back(narrow))
+            && self.ignored.is_none_or(|ignored| narrow.ignored == Some(ignored))
             && narrow.access.iter().all(|access| self.access.contains(access))
             && narrow.patterns.iter().all(|pattern| self.patterns.iter().any(|wide| wide.includes(pattern)))
     }
@@ -275,6 +288,7 @@ impl fmt::Display for Clause<'_> {
             Subject::Run(command, None) => command.text.to_owned(),
             Subject::Run(command, Some(paths)) => format!("{} on {}", command.text, listed(paths)),
             Subject::File(paths) => listed(paths),
+            Subject::Print(names) => format!("printing {}", crate::some_of(names)),
             Subject::Host(name) | Subject::Env(name) => (*name).to_owned(),
         };
         f.write_str(&subject)?;

@@ -106,7 +106,7 @@ fn for_action(action: &Action, call: &Call) -> Option<RuleSpec> {
             )])),
             ..allow(name)
         },
-        Action::Unknown(_) => return None,
+        Action::Print(_) | Action::Unknown(_) => return None,
     })
 }
 
@@ -160,7 +160,7 @@ fn for_whole(call: &Call) -> RuleSpec {
 
 /// An absolute path as a policy would write it.
 fn anchored(path: &str, env: &Environment) -> String {
-    let from = |(start, folder): (&str, &str)| Some(format!("{start}/{}", below(folder, path, false)?));
+    let from = |(start, folder): (&str, &str)| Some(format!("{start}/{}", below(folder, path)?));
     [(".", env.folders.project.real.as_str()), ("~", &env.folders.home.real)]
         .into_iter()
         .find_map(from)

@@ -11,6 +11,15 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
+/// `text` in Unicode's composed form, in which the names that macOS takes for one file are equal.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        unicode_normalization::UnicodeNormalization::nfc(text).collect::<String>().into()
+    }
+}
+
 /// Whether a terminal would obey the character, or show nothing for it.
 fn is_hidden(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};

@@ -4,10 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use askgate_common::files::{beside, variable};
+use askgate_common::files::variable;
 use askgate_policy::{HostSettings, Layers, Policy, Protected, Source};
-
-use crate::store::SUFFIXES;
 
 #[derive(Clone, Debug)]
 pub struct Files {
@@ -16,6 +14,8 @@ pub struct Files {
     pub policy_is_named: bool,
     pub system_policy: PathBuf,
     pub db: PathBuf,
+    /// The home folder, if the hook was told it. A project can set `HOME`.
+    pub home: Option<PathBuf>,
     pub host_settings: HostSettings,
 }
 
@@ -36,6 +36,7 @@ impl Files {
             policy_is_named: policy.is_some(),
             system_policy: "/etc/askgate/policy.json".into(),
             db: chosen(db, "askgate.db", directories::ProjectDirs::data_dir)?,
+            home: None,
             host_settings,
         })
     }
@@ -46,9 +47,11 @@ impl Files {
 
     /// One policy and the built-in protection of these files, with no other layer.
     pub fn protect(&self, policy: Policy) -> Layers {
-        let policies = [self.policy.clone(), self.system_policy.clone()];
-        let files = policies.into_iter().chain(SUFFIXES.map(|suffix| beside(&self.db, suffix))).collect();
-        Layers::new(policy, Protected { files, binaries: binaries(), settings: self.host_settings })
+        let (policies, database) = (vec![self.policy.clone(), self.system_policy.clone()], self.db.clone());
+        Layers::new(
+            policy,
+            Protected { policies, database, binaries: binaries(), settings: self.host_settings },
+        )
     }
 }
 

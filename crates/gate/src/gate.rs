@@ -195,8 +195,9 @@ impl Gate {
 
     fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
         if ticket.is_new && layers.notify.iter().any(|command| !command.is_empty()) {
+            let home = self.judge.files.home.clone().map_or_else(askgate_common::files::home, Ok)?;
             let request = self.store().request(&ticket.request)?;
-            request.inspect(|request| notify::announce(&layers.notify, &request.record));
+            request.inspect(|request| notify::announce(&layers.notify, &request.record, &home));
         }
         Ok(ticket)
     }

@@ -58,7 +58,7 @@ pub fn restore(StoredCall { host, tool, external, input, cwd, project }: StoredC
     let (known, env) = match host {
         Host::ManagedAgents => (managed_agents::tool(&tool), Environment::remote(&project)),
         Host::ClaudeCode | Host::Skill | Host::AgentSdk => {
-            (claude_code::tools::named(&tool), local::at(&cwd, &project)?)
+            (claude_code::tools::named(&tool), local::FolderFlags::default().at(&cwd, &project))
         }
     };
     Ok(Call { tool: if external { Tool::external(&tool) } else { known }, input, env })

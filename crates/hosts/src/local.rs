@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use askgate_analysis::{Disk, Environment, FileSystem};
 use askgate_common::files;
 use askgate_gate::Files;
+use nix::unistd::{Uid, User};
 
 use crate::claude_code::setup;
 
@@ -37,13 +38,48 @@ pub fn prepare_process() {
 
 /// The environment of a call in `cwd`, or in this process's folder, with the project that the client names.
 pub fn environment(cwd: Option<&Path>) -> Result<Environment> {
-    let cwd =
-        cwd.map_or_else(env::current_dir, std::path::absolute).context("cannot find the current folder")?;
-    let named = files::variable("CLAUDE_PROJECT_DIR").map(|project| cwd.join(project));
-    at(&cwd, &named.or_else(|| <dyn FileSystem>::work_tree(&Disk, &cwd)).unwrap_or_else(|| cwd.clone()))
+    FolderFlags::default().environment(cwd)
 }
 
-pub(crate) fn at(cwd: &Path, project: &Path) -> Result<Environment> {
-    let tmp = files::variable("TMPDIR").filter(|tmp| tmp.is_absolute()).unwrap_or_else(|| "/tmp".into());
-    Ok(Environment::new(Rc::new(Disk), |name| env::var(name).ok(), cwd, project, &files::home()?, &tmp))
+// A project's settings can set the hook's environment, so `install` names these. clap would print a doc comment.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct FolderFlags {
+    /// The folder that `~` stands for in the policy [default: $HOME]
+    #[arg(long, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// The folder that `$TMPDIR` stands for in the policy [default: $TMPDIR, else /tmp]
+    #[arg(long, value_name = "DIR")]
+    pub tmp: Option<PathBuf>,
+}
+
+impl FolderFlags {
+    pub fn environment(&self, cwd: Option<&Path>) -> Result<Environment> {
+        let cwd = cwd
+            .map_or_else(env::current_dir, std::path::absolute)
+            .context("cannot find the current folder")?;
+        let named = files::variable("CLAUDE_PROJECT_DIR").map(|project| cwd.join(project));
+        Ok(self.at(
+            &cwd,
+            &named.or_else(|| <dyn FileSystem>::work_tree(&Disk, &cwd)).unwrap_or_else(|| cwd.clone()),
+        ))
+    }
+
+    pub fn at(&self, cwd: &Path, project: &Path) -> Environment {
+        let is_usable = |folder: &PathBuf| folder.is_absolute() && folder.file_name().is_some();
+        let tmp = self
+            .tmp
+            .clone()
+            .or_else(|| files::variable("TMPDIR"))
+            .filter(is_usable)
+            .unwrap_or_else(|| "/tmp".into());
+        let home = self.home.clone().or_else(env::home_dir).filter(|home| is_usable(home) && home.is_dir());
+        let is_home_unsure = home.is_none();
+        let home = home
+            .or_else(|| Some(User::from_uid(Uid::current()).ok()??.dir))
+            .unwrap_or_else(|| "/nonexistent".into());
+        let mut local =
+            Environment::new(Rc::new(Disk), |name| env::var(name).ok(), cwd, project, &home, &tmp);
+        local.folders.is_home_unsure = is_home_unsure;
+        local
+    }
 }

@@ -1,7 +1,12 @@
 //! A tool call, in the one form that every host is translated to.
 
-use askgate_analysis::{Actions, Environment, FilePath, Folders, Operation};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use askgate_analysis::{Action, Actions, Environment, FilePath, Folders, Operation};
 use serde_json::{Map, Value};
+
+use crate::Rule;
 
 /// A tool's arguments, exactly as the model wrote them.
 pub type Input = Map<String, Value>;
@@ -68,6 +73,19 @@ impl Call {
     pub fn actions(&self, wrappers: &[String]) -> Actions {
         askgate_analysis::analyze(&self.tool.operations(&self.input), &self.env, wrappers)
     }
+
+    /// Adds to the actions what these rules will want to know of the disk.
+    pub(crate) fn look_up<'r>(&self, actions: &mut Actions, rules: impl Iterator<Item = &'r Rule> + Clone) {
+        for step in 0..actions.steps.len() {
+            let is_file = matches!(actions.steps[step].action, Action::File(_));
+            if is_file
+                && rules.clone().any(|rule| rule.asks_git(actions, step, &self.env.folders))
+                && let Action::File(file) = &mut actions.steps[step].action
+            {
+                file.look_up_ignored(&self.env);
+            }
+        }
+    }
 }
 
 /// All that rules may know of a call. It has no way to the disk, which keeps deciding pure.
@@ -78,6 +96,8 @@ pub(crate) struct Facts<'c> {
     pub actions: &'c Actions,
     /// The tool's path field, resolved.
     pub path: Option<FilePath>,
+    /// Answers that take long to find, by who asked and about which step.
+    answers: RefCell<BTreeMap<(usize, usize), bool>>,
 }
 
 impl<'c> Facts<'c> {
@@ -90,6 +110,15 @@ impl<'c> Facts<'c> {
             folders: &env.folders,
             actions,
             path: path.map(|path| env.resolve(&env.absolute(path))),
+            answers: RefCell::default(),
         }
+    }
+
+    pub fn remembered<T>(&self, asker: &T, step: usize, find: impl FnOnce() -> bool) -> bool {
+        let key = (std::ptr::from_ref(asker).addr(), step);
+        let known = self.answers.borrow().get(&key).copied();
+        let answer = known.unwrap_or_else(find);
+        self.answers.borrow_mut().insert(key, answer);
+        answer
     }
 }

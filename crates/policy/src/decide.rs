@@ -101,8 +101,16 @@ pub(crate) fn decide(rules: &[Rule], default: Effect, facts: &Facts) -> (Decisio
         Some(index) => by(index, Effect::Allow),
         None => (Decision::because(default, "default"), None),
     };
-    match doubt {
+    let outcome = match doubt {
         Some(index) if outcome.0.effect < Effect::Ask => by(index, Effect::Ask),
+        _ => outcome,
+    };
+    match facts.actions.limit {
+        // Any rule may match what was not followed, and none is to blame for that.
+        Some(limit) if outcome.0.effect >= Effect::Ask => {
+            let advice = Some(format!("A limit of askgate's was reached: {limit}."));
+            (Decision { advice, ..Decision::because(outcome.0.effect, "limit_reached") }, None)
+        }
         _ => outcome,
     }
 }

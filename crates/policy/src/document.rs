@@ -80,12 +80,18 @@ pub struct RuleSpec {
     /// Which uses of `path` the rule is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<OneOrMore<Access>>,
+    /// `false` looks only at the files that git does not ignore; `true` needs it to ignore all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<bool>,
     /// Host names, or globs such as `*.python.org`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<OneOrMore>,
     /// Names of variables set for a program, or globs such as `RUST_*`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<OneOrMore>,
+    /// Names of variables whose value the call would print, or globs such as `*_TOKEN`. A `!` makes an exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prints: Option<OneOrMore>,
     /// A short code for the model and the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<String>,
@@ -111,6 +117,8 @@ impl RuleSpec {
             flags: None,
             path: None,
             access: None,
+            ignored: None,
+            prints: None,
             host: None,
             env: None,
             reason_code: None,

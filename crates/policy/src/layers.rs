@@ -7,7 +7,9 @@ use askgate_analysis::{Action, Actions, Environment};
 
 use crate::call::Facts;
 use crate::decide::{covering, decide};
-use crate::{Call, Decision, Effect, Lifetime, Match, Policy, Protected, Revision, Rule, RuleSpec, Source};
+use crate::{
+    Call, Decision, Effect, Lifetime, Match, Policy, Protected, Revision, Rule, RuleSpec, Source, protect,
+};
 
 pub fn project_file(env: &Environment) -> PathBuf {
     env.project().join(".askgate/policy.json")
@@ -87,7 +89,11 @@ impl Layers {
 
     pub fn judge(&self, call: &Call) -> Explanation {
         let user = &self.user.document;
-        let actions = call.actions(&user.wrappers);
+        let mut actions = call.actions(&user.wrappers);
+        call.look_up(
+            &mut actions,
+            user.rules.iter().chain(self.tightening.iter().flat_map(|layer| &layer.document.rules)),
+        );
         let facts = Facts::of(call, &actions);
         let (mut decision, rule) = decide(&user.rules, user.default.unwrap_or(Effect::Ask), &facts);
         let mut revision = match &self.joined {
@@ -97,12 +103,17 @@ impl Layers {
 
         let (built_in, _) = decide(&self.protected.rules(&call.env, &actions), Effect::Pass, &facts);
         let layers = self.tightening.iter().map(|Policy { revision, document }| {
-            let own = (!document.wrappers.is_empty())
-                .then(|| call.actions(&[&user.wrappers[..], &document.wrappers].concat()));
+            let own = (!document.wrappers.is_empty()).then(|| {
+                let mut own = call.actions(&[&user.wrappers[..], &document.wrappers].concat());
+                call.look_up(&mut own, document.rules.iter());
+                own
+            });
             let default = document.default.unwrap_or(Effect::Pass);
             (decide(&document.rules, default, &Facts::of(call, own.as_ref().unwrap_or(&actions))).0, revision)
         });
-        for (tighter, its_revision) in layers.chain([(built_in, &self.user.revision)]) {
+        for (tighter, its_revision) in layers.chain(
+            [built_in].into_iter().chain(protect::without_home(&facts)).map(|own| (own, &self.user.revision)),
+        ) {
             if tighter.effect >= Effect::Ask && tighter.effect > decision.effect {
                 (decision, revision) = (tighter, its_revision);
             }

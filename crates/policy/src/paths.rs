@@ -1,9 +1,11 @@
 //! Path patterns, and rules' tests on files.
 
+use std::borrow::Cow;
 use std::iter;
 
 use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
 use askgate_common::glob;
+use askgate_common::text::composed;
 
 use crate::decide::{Effect, Match, MatchMode};
 
@@ -12,6 +14,8 @@ use crate::decide::{Effect, Match, MatchMode};
 pub(crate) struct FileTest {
     patterns: Vec<ListedPattern>,
     access: Vec<Access>,
+    /// Whether git must ignore the files, or must not.
+    pub ignored: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -21,7 +25,12 @@ struct ListedPattern {
 }
 
 impl FileTest {
-    pub fn new(patterns: &[String], access: Option<&[Access]>, effect: Effect) -> Result<Self, String> {
+    pub fn new(
+        patterns: &[String],
+        access: Option<&[Access]>,
+        ignored: Option<bool>,
+        effect: Effect,
+    ) -> Result<Self, String> {
         let listed = |written: &String| {
             let text = written.strip_prefix('!');
             Pattern::new(text.unwrap_or(written))
@@ -37,7 +46,7 @@ impl FileTest {
         if effect == Effect::Allow && access.contains(&Access::Read) {
             access.push(Access::List);
         }
-        Ok(Self { patterns, access })
+        Ok(Self { patterns, access, ignored })
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {
@@ -46,10 +55,21 @@ impl FileTest {
             return Match::No;
         }
         let caught = |path: &FilePath| self.holds(path, folders, MatchMode::Broad);
+        match (self.ignored, &file.unignored) {
+            (Some(false), Some(files)) => return self.catches_any(files, folders).into(),
+            (Some(true), Some(files)) if !files.is_empty() => return Match::No,
+            (Some(_), None) => {
+                return file
+                    .path
+                    .as_ref()
+                    .map_or(Match::Maybe, |path| Match::from(caught(path)).min(Match::Maybe));
+            }
+            _ => {}
+        }
         match (&file.path, &file.below) {
             (Some(path), _) if caught(path) => Match::Yes,
             (Some(_), Below::Nothing) => Match::No,
-            (Some(_), Below::Files(files)) => Match::from(files.iter().any(caught)).min(Match::Maybe),
+            (Some(_), Below::Files(files)) => Match::from(self.catches_any(files, folders)).min(Match::Maybe),
             (None, _) | (_, Below::Unknown) => Match::Maybe,
         }
     }
@@ -57,6 +77,9 @@ impl FileTest {
     pub fn covers(&self, file: &FileUse, folders: &Folders) -> bool {
         let covered = |path: &FilePath| self.holds(path, folders, MatchMode::Strict);
         self.access.contains(&file.access)
+            && self.ignored.is_none_or(|ignored| {
+                file.unignored.as_ref().is_some_and(|files| files.is_empty() == ignored)
+            })
             && file.path.as_ref().is_some_and(covered)
             && match &file.below {
                 Below::Nothing => true,
@@ -65,15 +88,27 @@ impl FileTest {
             }
     }
 
+    /// There may be a hundred thousand, so a file is matched only if it has a pattern's plain text in it.
+    fn catches_any(&self, files: &[FilePath], folders: &Folders) -> bool {
+        let all = Fold { case: true, form: true };
+        let patterns = self.patterns.iter().filter(|listed| !listed.takes_back);
+        let texts: Vec<Cow<str>> = patterns.map(|listed| all.apply(listed.pattern.plain_text())).collect();
+        let has_one = |spelling: &str| {
+            let spelling = all.apply(spelling);
+            texts.iter().any(|text| spelling.contains(&**text))
+        };
+        files.iter().any(|file| file.spellings().any(has_one) && self.holds(file, folders, MatchMode::Broad))
+    }
+
     fn holds(&self, path: &FilePath, folders: &Folders, mode: MatchMode) -> bool {
         let holds_for = |spelling: &str| {
             let last = self.patterns.iter().rev().find(|ListedPattern { pattern, takes_back }| {
                 // What is taken back from a deny is as widely read as what the deny names.
                 let anywhere = *takes_back || mode == MatchMode::Broad;
-                let fold = path.folds_case && *takes_back == (mode == MatchMode::Strict);
                 let loosens = *takes_back == (mode == MatchMode::Broad);
+                let fold = Fold::of(path, if loosens { MatchMode::Strict } else { MatchMode::Broad });
                 pattern.contains(spelling, folders, anywhere, fold)
-                    && !(loosens && pattern.anchor == Anchor::Tmp && is_in_temporary_home(spelling, folders))
+                    && !(loosens && pattern.takes_home_for_scratch(spelling, folders))
             });
             last.is_some_and(|listed| !listed.takes_back)
         };
@@ -82,12 +117,6 @@ impl FileTest {
             MatchMode::Strict => holds_for(&path.real),
         }
     }
-}
-
-/// A home folder inside the temporary one, as in some containers, is no scratch space.
-fn is_in_temporary_home(path: &str, folders: &Folders) -> bool {
-    below(&folders.tmp.real, &folders.home.real, false).is_some()
-        && folders.home.spellings().any(|home| below(home, path, false).is_some())
 }
 
 #[derive(Debug)]
@@ -153,30 +182,30 @@ impl Pattern {
     /// Whether the pattern matches the path itself; matching a folder above it is not enough.
     pub fn names(&self, path: &FilePath, folders: &Folders, mode: MatchMode) -> bool {
         match mode {
-            MatchMode::Broad => {
-                path.spellings().any(|spelling| self.matches(spelling, folders, self.deep, path.folds_case))
-            }
-            MatchMode::Strict => self.matches(&path.real, folders, self.deep, false),
+            MatchMode::Broad => path
+                .spellings()
+                .any(|spelling| self.matches(spelling, folders, self.deep, Fold::of(path, mode))),
+            MatchMode::Strict => self.matches(&path.real, folders, self.deep, Fold::of(path, mode)),
         }
     }
 
     /// Whether the pattern matches `path` or a folder above it. A bare name counts outside the project only
     /// if `anywhere`, and never in the project's own path: `src` must not match all of `~/src/app`.
-    fn contains(&self, path: &str, folders: &Folders, anywhere: bool, fold: bool) -> bool {
+    fn contains(&self, path: &str, folders: &Folders, anywhere: bool, fold: Fold) -> bool {
         if self.anchor != Anchor::Name {
             return self.matches(path, folders, true, fold);
         }
-        let within = folders.project.spellings().find_map(|project| below(project, path, fold));
+        let within = folders.project.spellings().find_map(|project| fold.below(project, path));
         within
             .or(anywhere.then_some(path))
             .is_some_and(|path| path.split('/').any(|name| self.is(name, fold)))
     }
 
-    fn matches(&self, path: &str, folders: &Folders, or_folder_above: bool, fold: bool) -> bool {
-        let from = |base: &str| {
+    fn matches(&self, path: &str, folders: &Folders, or_folder_above: bool, fold: Fold) -> bool {
+        let from = |base: &str, path: &str| {
             let base =
                 (0..self.ups).fold(base, |base, _| base.rsplit_once('/').map_or("", |(folder, _)| folder));
-            let Some(relative) = below(base, path, fold) else { return false };
+            let Some(relative) = fold.below(base, path) else { return false };
             if self.glob.is_empty() {
                 return or_folder_above || relative.is_empty();
             }
@@ -185,26 +214,84 @@ impl Pattern {
             iter::once(relative).chain(folders).any(|candidate| self.is(candidate, fold))
         };
         match self.anchor {
-            Anchor::Root => from(""),
-            Anchor::Home => folders.home.spellings().any(from),
-            Anchor::Tmp => folders.tmp.spellings().any(from),
-            Anchor::Project | Anchor::Name => folders.project.spellings().any(from),
+            Anchor::Root => {
+                // `/tmp/x` is also `/private/tmp/x`.
+                let through =
+                    |link: &FilePath| Some(format!("{}/{}", link.written(), fold.below(&link.real, path)?));
+                from("", path)
+                    || folders
+                        .links
+                        .iter()
+                        .filter_map(through)
+                        .any(|path| from("", path.trim_end_matches('/')))
+            }
+            Anchor::Home => folders.home.spellings().any(|base| from(base, path)),
+            Anchor::Tmp => folders.tmp.spellings().any(|base| from(base, path)),
+            Anchor::Project | Anchor::Name => folders.project.spellings().any(|base| from(base, path)),
         }
     }
 
-    fn is(&self, text: &str, fold: bool) -> bool {
+    /// A home folder inside the temporary one, as in some containers, is no scratch space.
+    fn takes_home_for_scratch(&self, path: &str, folders: &Folders) -> bool {
+        let is_around_home = match self.anchor {
+            Anchor::Tmp => below(&folders.tmp.real, &folders.home.real).is_some(),
+            Anchor::Root => matches!(self.glob.as_str(), "tmp" | "tmp/*"),
+            Anchor::Home | Anchor::Project | Anchor::Name => false,
+        };
+        is_around_home && folders.home.spellings().any(|home| below(home, path).is_some())
+    }
+
+    /// Text that is in every path that the pattern matches.
+    fn plain_text(&self) -> &str {
+        let before_choices = self.glob.split(['[', '{', '\\']).next().unwrap_or_default();
+        before_choices.split(['*', '?', '/']).max_by_key(|text| text.len()).unwrap_or_default()
+    }
+
+    fn is(&self, text: &str, fold: Fold) -> bool {
         !text.is_empty()
             && (glob::matches(&self.glob, text)
-                || fold && glob::matches(&self.glob.to_lowercase(), &text.to_lowercase()))
+                || fold.matters(&self.glob, text)
+                    && glob::matches(&fold.apply(&self.glob), &fold.apply(text)))
+    }
+}
+
+/// Which differences between two names do not count.
+#[derive(Clone, Copy)]
+pub(crate) struct Fold {
+    case: bool,
+    /// `é` as one character or as two.
+    form: bool,
+}
+
+impl Fold {
+    /// On macOS neither difference counts. A case-sensitive disk there still ignores the form, and cannot be told.
+    pub fn of(path: &FilePath, mode: MatchMode) -> Self {
+        let is_broad = mode == MatchMode::Broad;
+        Self { case: is_broad && path.folds_case, form: is_broad || path.folds_case }
+    }
+
+    fn matters(self, one: &str, other: &str) -> bool {
+        self.case || self.form && !(one.is_ascii() && other.is_ascii())
+    }
+
+    fn apply(self, text: &str) -> Cow<'_, str> {
+        let text = if self.form { composed(text) } else { text.into() };
+        if self.case && text.contains(char::is_uppercase) { text.to_lowercase().into() } else { text }
+    }
+
+    /// Like [`below`], with these differences left aside.
+    pub fn below<'p>(self, folder: &str, path: &'p str) -> Option<&'p str> {
+        below(folder, path).or_else(|| {
+            let folder = Some(folder.trim_end_matches('/')).filter(|folder| self.matters(folder, path))?;
+            let end =
+                path.match_indices('/').nth(folder.matches('/').count()).map_or(path.len(), |(at, _)| at);
+            (self.apply(&path[..end]) == self.apply(folder)).then(|| path[end..].trim_start_matches('/'))
+        })
     }
 }
 
 /// `path` relative to `folder`, if it is that folder or in it.
-pub fn below<'p>(folder: &str, path: &'p str, fold: bool) -> Option<&'p str> {
-    let folder = folder.trim_end_matches('/');
-    let (start, rest) = path.split_at_checked(folder.len())?;
-    if start != folder && !(fold && start.to_lowercase() == folder.to_lowercase()) {
-        return None;
-    }
+pub fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
+    let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }

@@ -3,16 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use askgate_analysis::{
-    Access, Action, Actions, ArgKind, Below, Environment, FilePath, FileUse, Presence, Run,
+    Access, Action, Actions, ArgKind, Below, Environment, FilePath, FileUse, Presence, Run, Step,
 };
 
-use crate::{Effect, Match, Rule, below};
+use crate::call::Facts;
+use crate::decide::MatchMode;
+use crate::paths::Fold;
+use crate::{Decision, Effect, Match, Rule};
 
 /// What no policy can open to a call.
 #[derive(Clone, Debug)]
 pub struct Protected {
-    /// The policies, the database and the files beside it.
-    pub files: Vec<PathBuf>,
+    pub policies: Vec<PathBuf>,
+    /// It holds other calls' inputs, so a call may not read it either.
+    pub database: PathBuf,
     pub binaries: Vec<PathBuf>,
     pub settings: HostSettings,
 }
@@ -30,6 +34,8 @@ pub struct HostSettings {
 pub(crate) struct Guarded {
     /// Under all their spellings.
     files: Vec<String>,
+    /// What the names of the database and the files beside it start with.
+    database: Vec<String>,
     named: fn(&str) -> bool,
     /// Set if askgate's own commands count too.
     binaries: Option<Vec<PathBuf>>,
@@ -37,28 +43,33 @@ pub(crate) struct Guarded {
 
 impl Protected {
     pub(crate) fn rules(&self, env: &Environment, actions: &Actions) -> [Rule; 2] {
-        let writes = actions
-            .steps
-            .iter()
-            .any(|step| matches!(&step.action, Action::File(file) if file.access == Access::Write));
+        let has = |access| {
+            actions
+                .steps
+                .iter()
+                .any(|step| matches!(&step.action, Action::File(file) if file.access == access))
+        };
+        let writes = has(Access::Write);
         // Resolving takes system calls that most calls do not need.
-        let spellings = |paths: &dyn Fn() -> Vec<PathBuf>| {
+        let spellings = |is_needed: bool, paths: &dyn Fn() -> Vec<PathBuf>| {
             let resolved =
-                if writes { paths() } else { Vec::new() }.into_iter().map(|path| env.resolve(&path));
+                if is_needed { paths() } else { Vec::new() }.into_iter().map(|path| env.resolve(&path));
             resolved.flat_map(|path| path.aliases.into_iter().chain([path.real])).collect()
         };
         let own = Guarded {
-            files: spellings(&|| self.own_files(env)),
+            files: spellings(writes, &|| self.own_files(env)),
+            database: spellings(writes || has(Access::Read), &|| vec![self.database.clone()]),
             named: |path| path.ends_with("/.askgate") || path.ends_with("/.askgate/policy.json"),
             binaries: Some(self.binaries.clone()),
         };
         let settings = Guarded {
-            files: spellings(&|| (self.settings.files)(env)),
+            files: spellings(writes, &|| (self.settings.files)(env)),
+            database: Vec::new(),
             named: self.settings.named,
             binaries: None,
         };
         let (own_advice, settings_advice) = (
-            "Only the user may change askgate or answer its requests.",
+            "Only the user may change askgate, read its database or answer its requests.",
             "Ask the user to change these settings.",
         );
         [
@@ -78,8 +89,14 @@ impl Protected {
             folder.ends_with("askgate")
                 && env.folders.project.spellings().all(|project| *folder != Path::new(project))
         };
-        let folders = self.files.iter().filter_map(|file| file.parent()).filter(is_own).map(Path::to_owned);
-        self.files
+        let folders = self
+            .policies
+            .iter()
+            .chain([&self.database])
+            .filter_map(|file| file.parent())
+            .filter(is_own)
+            .map(Path::to_owned);
+        self.policies
             .iter()
             .chain(&self.binaries)
             .cloned()
@@ -89,40 +106,78 @@ impl Protected {
     }
 }
 
+/// With no home folder to go by, a rule such as `~/.ssh` holds nothing, so what leaves the project is asked about.
+pub(crate) fn without_home(facts: &Facts) -> Option<Decision> {
+    let is_outside = |path: &FilePath| crate::below(&facts.folders.project.real, &path.real).is_none();
+    let leaves = |step: &Step| match &step.action {
+        Action::File(FileUse { path, below: Below::Files(files), .. }) => {
+            path.iter().chain(files.iter()).any(is_outside)
+        }
+        Action::File(file) => file.path.as_ref().is_none_or(is_outside),
+        _ => false,
+    };
+    let advice = || Some("HOME names no folder; mend it, or run `askgate install` again.".into());
+    (facts.folders.is_home_unsure && facts.actions.steps.iter().any(leaves))
+        .then(|| Decision { advice: advice(), ..Decision::because(Effect::Ask, "home_unusable") })
+}
+
 impl Guarded {
     pub fn catches(&self, action: &Action) -> Match {
         match action {
-            Action::File(file) if file.access == Access::Write => self.is_written(file),
+            Action::File(file)
+                if file.access == Access::Write
+                    || file.access == Access::Read && !self.database.is_empty() =>
+            {
+                self.is_used(file)
+            }
             Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
             Action::Unknown(_) => Match::Maybe,
-            Action::File(_) | Action::Host(_) | Action::Env(_) => Match::No,
+            Action::File(_) | Action::Host(_) | Action::Env(_) | Action::Print(_) => Match::No,
         }
     }
 
-    fn is_written(&self, file: &FileUse) -> Match {
+    fn is_used(&self, file: &FileUse) -> Match {
         let Some(path) = &file.path else { return Match::Maybe };
-        let holds_one =
-            |folder: &str| self.files.iter().any(|file| below(folder, file, path.folds_case).is_some());
+        let writes = file.access == Access::Write;
+        let is_one = |path: &FilePath| self.is_database(path) || writes && self.is(path);
+        let own = self.database.iter().chain(self.files.iter().filter(|_| writes));
+        let holds_one = |folder: &str| {
+            own.clone().any(|file| Fold::of(path, MatchMode::Broad).below(folder, file).is_some())
+        };
+        // A search that comes by the database may not be after it, and a person can tell.
+        let most = if file.guessed || !writes { Match::Maybe } else { Match::Yes };
         match &file.below {
-            _ if self.is(path) => Match::Yes,
+            _ if is_one(path) => Match::Yes,
             Below::Nothing => Match::No,
-            Below::Files(files) => Match::from(files.iter().any(|file| self.is(file))).min(if file.guessed {
-                Match::Maybe
-            } else {
-                Match::Yes
-            }),
+            Below::Files(files) => Match::from(files.iter().any(is_one)).min(most),
             Below::Unknown => match path.real.strip_suffix("/*") {
                 Some(folder) => Match::from(holds_one(folder)).min(Match::Maybe),
-                None => path.spellings().any(holds_one).into(),
+                None => Match::from(path.spellings().any(holds_one)).min(if writes {
+                    Match::Yes
+                } else {
+                    Match::Maybe
+                }),
             },
         }
     }
 
     fn is(&self, path: &FilePath) -> bool {
+        let fold = Fold::of(path, MatchMode::Broad);
         path.spellings().any(|spelling| {
             (self.named)(&spelling.to_lowercase())
-                || self.files.iter().any(|file| below(file, spelling, path.folds_case) == Some(""))
+                || self.files.iter().any(|file| fold.below(file, spelling) == Some(""))
         })
+    }
+
+    fn is_database(&self, path: &FilePath) -> bool {
+        let fold = Fold::of(path, MatchMode::Broad);
+        // SQLite's own files end in `-wal` and the like.
+        let mut stems = path.spellings().flat_map(|spelling| {
+            [spelling].into_iter().chain(
+                spelling.rsplit_once('-').filter(|(_, end)| !end.contains(['/', '.'])).map(|(stem, _)| stem),
+            )
+        });
+        stems.any(|stem| self.database.iter().any(|file| fold.below(file, stem) == Some("")))
     }
 }
 

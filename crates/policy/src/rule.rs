@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use askgate_analysis::Action;
+use askgate_analysis::{Action, Actions, Folders};
 use askgate_common::glob;
 use serde::de;
 
@@ -35,6 +35,7 @@ enum Subject {
     File(FileTest),
     Host(Vec<String>),
     Env(Vec<String>),
+    Print(Vec<String>),
     Protected(Guarded),
 }
 
@@ -63,6 +64,17 @@ impl Rule {
             rule_id: Some(self.id.clone()),
             reason_code: self.reason_code.clone(),
             advice: self.message.clone(),
+        }
+    }
+
+    /// Whether this rule needs to know what git ignores of the file at `step`.
+    pub(crate) fn asks_git(&self, actions: &Actions, step: usize, folders: &Folders) -> bool {
+        match (&self.subject, actions.steps[step].parent.map(|parent| &actions.steps[parent].action)) {
+            (Some(Subject::File(files)), _) => files.ignored.is_some(),
+            (Some(Subject::Run(commands, Some(files))), Some(Action::Run(run))) => {
+                files.ignored.is_some() && commands.catch(run, folders) != Match::No
+            }
+            _ => false,
         }
     }
 
@@ -135,7 +147,13 @@ impl Subject {
             (Self::Host(patterns), Action::Host(Some(name))) | (Self::Env(patterns), Action::Env(name)) => {
                 any_matches(patterns, name).into()
             }
-            (Self::Run(..) | Self::File(_) | Self::Host(_) | Self::Env(_), _) => Match::No,
+            (Self::Print(patterns), Action::Print(name)) => {
+                let last = patterns
+                    .iter()
+                    .rfind(|pattern| glob::matches_text(pattern.trim_start_matches('!'), name));
+                last.is_some_and(|pattern| !pattern.starts_with('!')).into()
+            }
+            (Self::Run(..) | Self::File(_) | Self::Host(_) | Self::Env(_) | Self::Print(_), _) => Match::No,
         }
     }
 
@@ -143,10 +161,11 @@ impl Subject {
         let folders = facts.folders;
         match (self, &facts.actions.steps[step].action) {
             (Self::Run(commands, None), Action::Run(_)) => commands.cover(facts.actions, step, folders),
-            (Self::Run(commands, Some(files)), Action::Run(_)) => {
+            // Each of the program's files asks again.
+            (Self::Run(commands, Some(files)), Action::Run(_)) => facts.remembered(self, step, || {
                 commands.cover(facts.actions, step, folders)
                     && facts.actions.operands(step).all(|file| files.covers(file, folders))
-            }
+            }),
             (Self::Run(_, Some(_)), Action::File(_)) => {
                 facts.actions.steps[step].parent.is_some_and(|program| self.covers(facts, program))
             }
@@ -173,8 +192,10 @@ impl TryFrom<RuleSpec> for Rule {
             flags,
             path,
             access,
+            ignored,
             host,
             env,
+            prints,
             reason_code,
             message,
         } = spec;
@@ -191,15 +212,25 @@ impl TryFrom<RuleSpec> for Rule {
             if command.is_none() && (exact || flags.is_some()) {
                 return Err("\"flags\" and \"exact\" need a \"command\"".into());
             }
-            if path.is_none() && access.is_some() {
-                return Err("\"access\" needs a \"path\"".into());
+            if path.is_none() && (access.is_some() || ignored.is_some()) {
+                return Err("\"access\" needs a \"path\", and so does \"ignored\"".into());
             }
-            let files =
-                path.map(|patterns| FileTest::new(&patterns, access.as_deref(), effect)).transpose()?;
+            let files = path
+                .map(|patterns| FileTest::new(&patterns, access.as_deref(), ignored, effect))
+                .transpose()?;
             let subject = match (command, files, host, env) {
+                _ if prints.is_some() && effect == Effect::Allow => {
+                    return Err("printing needs no allow; use \"prints\" to deny or ask".into());
+                }
+                (None, None, None, None) if prints.is_some() => {
+                    prints.map(globs).transpose()?.map(Subject::Print)
+                }
+                _ if prints.is_some() => {
+                    return Err("it mixes kinds of action; give \"prints\" a rule of its own".into());
+                }
                 (None, None, None, None) if tool.is_some() => None,
                 (None, None, None, None) => {
-                    return Err("say what it is about: tool, command, path, host or env".into());
+                    return Err("say what it is about: tool, command, path, host, env or prints".into());
                 }
                 (Some(commands), files, None, None) => Some(Subject::Run(
                     Commands::new(

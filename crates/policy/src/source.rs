@@ -74,6 +74,8 @@ impl Policy {
     /// What these rules say of a call by themselves, without the built-in ones.
     pub fn effect_on(&self, call: &Call) -> Effect {
         let Document { rules, default, wrappers, .. } = &self.document;
-        decide(rules, default.unwrap_or(Effect::Ask), &Facts::of(call, &call.actions(wrappers))).0.effect
+        let mut actions = call.actions(wrappers);
+        call.look_up(&mut actions, rules.iter());
+        decide(rules, default.unwrap_or(Effect::Ask), &Facts::of(call, &actions)).0.effect
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::{FileKind, FileSystem, Permission, Skip, Skips};
+use super::{FileKind, FileSystem, IgnoreFiles, Permission, Skip, Skips};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -62,8 +62,13 @@ impl FileSystem for Disk {
     /// The `ignore` crate is ripgrep's own, so this leaves out what ripgrep would.
     fn skips(&self, root: &Path, Skip { cwd, hidden, ignored, globs, types }: Skip) -> Skips {
         let mut walk = ignore::WalkBuilder::new(root);
-        walk.standard_filters(ignored).hidden(hidden).current_dir(cwd).overrides(globs).types(types);
-        if ignored {
+        walk.standard_filters(ignored != IgnoreFiles::None)
+            .ignore(ignored == IgnoreFiles::Ripgrep)
+            .hidden(hidden)
+            .current_dir(cwd)
+            .overrides(globs)
+            .types(types);
+        if ignored == IgnoreFiles::Ripgrep {
             walk.add_custom_ignore_filename(".rgignore");
         }
         let mut matchers = walk.build_matchers();

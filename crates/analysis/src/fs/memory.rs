@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use ignore::gitignore::GitignoreBuilder;
 
-use super::{FileKind, FileSystem, Permission, Skip, Skips};
+use super::{FileKind, FileSystem, IgnoreFiles, Permission, Skip, Skips};
 use crate::Environment;
 
 /// Each entry with a file's text or a link's target. Of all ignore files, only the project's `.gitignore` counts.
@@ -92,7 +92,8 @@ impl FileSystem for Memory {
 
     fn skips(&self, root: &Path, Skip { hidden, ignored, globs, types, .. }: Skip) -> Skips {
         let mut rules = GitignoreBuilder::new(Self::PROJECT);
-        let text = self.read(&Path::new(Self::PROJECT).join(".gitignore")).filter(|_| ignored);
+        let text =
+            self.read(&Path::new(Self::PROJECT).join(".gitignore")).filter(|_| ignored != IgnoreFiles::None);
         text.unwrap_or_default().lines().for_each(|line| drop(rules.add_line(None, line)));
         let (rules, root) = (rules.build().ok(), root.to_owned());
         Box::new(move |path, is_folder| {
@@ -100,7 +101,10 @@ impl FileSystem for Memory {
             let (by_glob, by_type) = (globs.matched(&whole, is_folder), types.matched(&whole, is_folder));
             let is_hidden =
                 hidden && whole.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-            let is_ignored = rules.as_ref().is_some_and(|rules| rules.matched(&whole, is_folder).is_ignore());
+            let is_ignored = whole.starts_with(Self::PROJECT)
+                && rules
+                    .as_ref()
+                    .is_some_and(|rules| rules.matched_path_or_any_parents(&whole, is_folder).is_ignore());
             by_glob.is_ignore()
                 || by_glob.is_none() && (is_ignored || by_type.is_ignore() || is_hidden && by_type.is_none())
         })

@@ -33,10 +33,18 @@ pub struct Skip<'s> {
     /// Where the search is started, which is what global ignore rules are relative to.
     pub cwd: &'s Path,
     pub hidden: bool,
-    /// What `.gitignore` and its kin name.
-    pub ignored: bool,
+    pub ignored: IgnoreFiles,
     pub globs: Override,
     pub types: Types,
+}
+
+/// Whose ignore files count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IgnoreFiles {
+    None,
+    Git,
+    /// git's, `.ignore` and `.rgignore`.
+    Ripgrep,
 }
 
 /// Says whether a path below a search's root is left out, given whether it is a folder.

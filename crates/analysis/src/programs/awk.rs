@@ -23,6 +23,7 @@ pub(super) fn awk(it: &mut Invocation) -> Word {
         }
     }
     for program in programs {
+        environment::named_in(it, program.start());
         if environment::is_in_awk(program.start()) {
             environment::printed(it);
         }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Invocation;
 use super::row::Role;
+use crate::budget::limit;
 use crate::recorder::absolute;
 use crate::walk::{self, Filter, Links};
 use crate::{Access, Below, FilePath, Word};
@@ -47,10 +48,8 @@ fn transfer(it: &mut Invocation, source_role: Role, recursion: Option<&Filter>) 
     let Some(target) = named.clone().or_else(|| sources.pop()) else { return Word::ANY };
     let disk = &it.env.fs;
     let path = it.path(&target);
-    let is_written = path.as_ref().is_some_and(|path| {
-        let real = disk.resolve(path).real;
-        it.shell.recorder.changes.written.iter().any(|file| Path::new(&file.real).starts_with(&real))
-    });
+    let is_written =
+        path.as_ref().is_some_and(|path| it.shell.recorder.changes.touches(&disk.resolve(path).real));
     let is_folder = match path.as_deref().and_then(|path| disk.is_folder(path)) {
         _ if it.parsed.has("-T") => Some(false),
         _ if named.is_some() || sources.len() > 1 => Some(true),
@@ -128,7 +127,18 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
                     from.spellings().find_map(|root| Path::new(spelling).strip_prefix(root).ok())
                 })
             });
-            Below::Files(relative.map(|relative| disk.resolve(&to.join(relative))).collect())
+            // Below what is not there yet, there is no symlink to follow.
+            let (target, is_new) = (disk.resolve(&to), disk.kind(&to).is_none());
+            let budget = &mut it.shell.recorder.budget;
+            let placed = relative.map(|relative| {
+                let file = if is_new {
+                    target.join(&relative.to_string_lossy())
+                } else {
+                    it.env.resolve(&to.join(relative))
+                };
+                budget.spend(file.size(), limit::FILES).map(|()| file)
+            });
+            placed.collect::<Result<_, _>>().map_or(Below::Unknown, Below::Files)
         }
         other => other,
     };

@@ -10,7 +10,12 @@ pub(super) fn printed(it: &mut Invocation) -> Word {
 
 /// Only a name that is spelled out narrows it: any other word may turn out to be an option, or nothing.
 pub(super) fn printenv(it: &mut Invocation) -> Word {
-    if it.parsed.operands.iter().all(|name| name.start().is_empty()) { printed(it) } else { Word::ANY }
+    let names: Vec<String> = it.parsed.operands.iter().filter_map(Word::text).map(str::to_owned).collect();
+    if names.is_empty() || names.len() < it.parsed.operands.len() {
+        printed(it);
+    }
+    names.into_iter().for_each(|name| it.shell.recorder.print(name));
+    Word::ANY
 }
 
 /// Among the letters that `ps` takes without a dash, `e` adds each process's environment. On macOS `-E` does.
@@ -42,6 +47,17 @@ pub(super) fn is_in_jq(filter: &str) -> bool {
 /// Whether a program uses `ENVIRON` for more than one named variable.
 pub(super) fn is_in_awk(program: &str) -> bool {
     mentions(program, "ENVIRON").any(|after| !after.starts_with("[\""))
+}
+
+/// Notes each variable that a jq filter or an awk program names.
+pub(super) fn named_in(it: &mut Invocation, code: &str) {
+    for after in ["env", "$ENV", "ENVIRON"].into_iter().flat_map(|all| mentions(code, all)) {
+        let name = after
+            .strip_prefix('.')
+            .or(after.strip_prefix("[\""))
+            .and_then(|rest| rest.split(|c| !is_name_char(c)).next());
+        name.inspect(|name| it.shell.recorder.print((*name).to_owned()));
+    }
 }
 
 /// What follows each place where `name` stands by itself, and is no field or part of a longer name.

@@ -10,6 +10,7 @@ use super::row::Role;
 use super::{Invocation, search, wrappers};
 use crate::Word;
 use crate::fs::FileKind;
+use crate::listing::Passed;
 use crate::walk::{Entry, Filter, Links};
 
 const DEEPEST: usize = 32;
@@ -262,7 +263,7 @@ pub(super) fn find(it: &mut Invocation) -> Word {
     };
     for (index, action) in actions.iter().enumerate() {
         if let FindAction::Run { command, in_its_folder } = action {
-            let command = wrappers::substituted(command, "{}", &found(it, index));
+            let command = wrappers::substituted(command, "{}", &found(it, index).passed(Passed::Whole));
             let cwd = it.state.cwd.clone();
             it.state.cwd.take_if(|_| *in_its_folder);
             it.run_command(&command, None);

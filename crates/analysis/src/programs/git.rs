@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::row::Role;
 use super::{Invocation, search};
+use crate::fs::IgnoreFiles;
 use crate::recorder::absolute;
 use crate::walk::{Filter, Links, Ripgrep};
 use crate::{Presence, Word};
@@ -181,7 +182,7 @@ pub(super) fn ls_files(it: &mut Invocation) -> Word {
         roots,
         Filter::Ripgrep(Ripgrep {
             hidden: true,
-            ignored: false,
+            ignored: IgnoreFiles::Git,
             globs,
             types: Vec::new(),
             links: Links::Itself,
@@ -206,7 +207,7 @@ pub(super) fn gh(it: &mut Invocation) -> Word {
     Word::ANY
 }
 
-fn toplevel(it: &Invocation) -> Option<String> {
+pub(super) fn toplevel(it: &Invocation) -> Option<String> {
     let disk = &it.env.fs;
     let cwd = disk.resolve(it.state.cwd().filter(|_| disk.is_visible())?).real;
     // Elsewhere git fails, and prints nothing.

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use self::args::{Parsed, Value};
 use self::row::{ALWAYS, GENERIC, Role, Row};
 use super::recorder::{Usage, absolute};
-use super::shell::{Shell, ShellState, Stdin};
+use super::shell::{Dialect, Shell, ShellState, Stdin};
 use super::walk::{Filter, Links};
 use super::{Access, Action, Environment, Run, Word};
 
@@ -57,6 +57,10 @@ pub(crate) fn analyze(
         return Word::ANY;
     };
     let env = shell.recorder.env;
+    if program.contains(' ') && !program.contains('/') && shell.dialect == Dialect::Zsh {
+        // zsh does not split `$command`, and finds no such program.
+        return Word::ANY;
+    }
     let name = program.rsplit('/').next().unwrap_or_default();
     let row = table::find(name).unwrap_or(&GENERIC);
     let mut parsed = Parsed::new(row, &words[1..]);
@@ -70,6 +74,10 @@ pub(crate) fn analyze(
     } else {
         Some(shell.recorder.push(Action::Run(describe(env, program, row, &parsed, state)), parent))
     };
+
+    if table::echoes(name, row) {
+        shell.values.given.iter().for_each(|variable| shell.recorder.print(variable.clone()));
+    }
 
     let mut invocation = Invocation { shell, env, state: state.child(), stdin, words, parsed, step };
     invocation.apply_roles();
@@ -183,11 +191,9 @@ impl Invocation<'_, '_> {
             Role::Script => self.run_script(word, None),
             Role::Assign => {
                 let name = word.start().split('=').next().unwrap_or_default();
-                self.state.export(name, Some(word.after(name.len() + 1)), &mut self.shell.recorder);
+                self.state.export(name, Some(word.after(name.len() + 1)), self.shell);
             }
-            Role::Unset => {
-                self.state.export(word.text().unwrap_or_default(), Some(Word::ANY), &mut self.shell.recorder)
-            }
+            Role::Unset => self.state.export(word.text().unwrap_or_default(), Some(Word::ANY), self.shell),
             Role::Flag
             | Role::Attached
             | Role::Text

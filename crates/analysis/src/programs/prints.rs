@@ -93,14 +93,7 @@ pub(super) fn mkdir(it: &mut Invocation) -> Word {
                     && disk.permits(folder, Permission::Write)
             });
         let real = disk.resolve(&path).real;
-        let earlier = it
-            .shell
-            .recorder
-            .changes
-            .written
-            .iter()
-            .filter(|file| Path::new(&real).starts_with(&file.real))
-            .count();
+        let earlier = it.shell.recorder.changes.overwrites(&real);
         if has_room
             && (disk.is_folder(&path) == Some(true) || disk.kind(&path).is_none())
             && earlier == 1

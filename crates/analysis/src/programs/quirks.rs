@@ -77,6 +77,7 @@ pub(super) fn jq(it: &mut Invocation) -> Word {
     if it.parsed.has("-f") || it.parsed.operands.first().is_some_and(may_load) {
         it.apply(Role::Read, &Word::ANY, None);
     }
+    it.parsed.operands.first().cloned().inspect(|filter| environment::named_in(it, filter.start()));
     if it.parsed.operands.first().is_some_and(|filter| environment::is_in_jq(filter.start())) {
         environment::printed(it);
     }

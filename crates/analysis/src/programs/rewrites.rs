@@ -2,22 +2,16 @@
 
 use askgate_common::glob;
 
-use super::Invocation;
 use super::row::Role;
+use super::{Invocation, git};
 use crate::Word;
+use crate::fs::IgnoreFiles;
 use crate::walk::{Filter, Links, Ripgrep};
 
 const PYTHON: &str = "*.{py,pyi,ipynb}";
 const SCRIPTS: &str = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}";
 const WEB: &str =
     "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json,jsonc,md,mdx,yml,yaml,css,scss,less,html}";
-
-/// Whether the files that git ignores are left out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reach {
-    Unignored,
-    All,
-}
 
 pub(super) fn formatter(it: &mut Invocation) -> Word {
     let parsed = &it.parsed;
@@ -33,23 +27,44 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
     };
     let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
     let places = or_current_folder(places.map(|(place, _)| place.clone()).collect());
-    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, Reach::Unignored));
+    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, IgnoreFiles::Git));
     Word::ANY
 }
 
 /// `git rm`, `restore` and `checkout`, which leave the files alone when told to change only the index.
 pub(super) fn pathspecs(it: &mut Invocation) -> Word {
     if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
-        it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, Reach::Unignored));
+        it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, IgnoreFiles::Git));
+    }
+    Word::ANY
+}
+
+/// `git add` copies the files that git does not ignore to where a push will find them.
+pub(super) fn add(it: &mut Invocation) -> Word {
+    if surely_has(it, "--dry-run|--update") {
+        return Word::ANY;
+    }
+    let ignored = if it.parsed.has("-f") { IgnoreFiles::None } else { IgnoreFiles::Git };
+    let top = git::toplevel(it).unwrap_or_else(|| ".".into());
+    let everything =
+        (it.parsed.operands.is_empty() && it.parsed.has("-A|--no-ignore-removal")).then_some(":/");
+    let pathspecs: Vec<String> =
+        it.parsed.operands.iter().filter_map(Word::text).chain(everything).map(str::to_owned).collect();
+    for pathspec in pathspecs {
+        // After a colon come words that change where it starts and how it matches. A glob would undo an ignore.
+        let (folder, mut found) =
+            files_below(if pathspec.starts_with(':') { &top } else { &pathspec }, "", ignored);
+        found.globs.retain(|glob| glob.starts_with('!'));
+        it.apply(Role::GuessRead, &folder, Some(&Filter::Ripgrep(found)));
     }
     Word::ANY
 }
 
 /// Which files git tracks is not looked up, so `git clean` may remove any.
 pub(super) fn clean(it: &mut Invocation) -> Word {
-    let reach = if it.parsed.has("-x|-X") || it.parsed.open { Reach::All } else { Reach::Unignored };
+    let ignored = if it.parsed.has("-x|-X") || it.parsed.open { IgnoreFiles::None } else { IgnoreFiles::Git };
     if !surely_has(it, "--dry-run") {
-        or_current_folder(it.parsed.operands.clone()).iter().for_each(|place| change(it, place, reach));
+        or_current_folder(it.parsed.operands.clone()).iter().for_each(|place| change(it, place, ignored));
     }
     Word::ANY
 }
@@ -64,17 +79,23 @@ fn surely_has(it: &Invocation, options: &str) -> bool {
     it.parsed.has(options) && !may_be_undone
 }
 
-fn change(it: &mut Invocation, pathspec: &Word, reach: Reach) {
+fn change(it: &mut Invocation, pathspec: &Word, ignored: IgnoreFiles) {
     // After a colon come words that change where it starts and how it matches.
     let pathspec = if pathspec.start().starts_with(':') { const { &Word::ANY } } else { pathspec };
     it.apply(Role::Guess, pathspec, None);
-    change_below(it, pathspec, "", reach);
+    change_below(it, pathspec, "", ignored);
 }
 
 /// Notes that the files in a folder may change, as far as `names`, unless empty, matches them. A pattern stands
 /// for its fixed folder and its ending.
-fn change_below(it: &mut Invocation, place: &Word, names: &str, reach: Reach) {
-    let Some(text) = place.text() else { return };
+fn change_below(it: &mut Invocation, place: &Word, names: &str, ignored: IgnoreFiles) {
+    if let Some((folder, mut found)) = place.text().map(|text| files_below(text, names, ignored)) {
+        found.globs.push("!node_modules".into());
+        it.apply(Role::Guess, &folder, Some(&Filter::Ripgrep(found)));
+    }
+}
+
+fn files_below(text: &str, names: &str, ignored: IgnoreFiles) -> (Word, Ripgrep) {
     let (folder, names) = match text.find(glob::is_special).zip(text.rfind(glob::is_special)) {
         Some((first, last)) => {
             let ending = text[last + 1..].rsplit('/').next().filter(|ending| !ending.is_empty());
@@ -83,9 +104,7 @@ fn change_below(it: &mut Invocation, place: &Word, names: &str, reach: Reach) {
         }
         None => (text, names.to_owned()),
     };
-    let globs = [&names, "!.git", "!node_modules"].into_iter().filter(|glob| !glob.is_empty());
+    let globs = [&names, "!.git"].into_iter().filter(|glob| !glob.is_empty());
     let globs = globs.map(str::to_owned).collect();
-    let ignored = reach == Reach::All;
-    let found = Ripgrep { hidden: true, ignored, globs, types: Vec::new(), links: Links::Itself };
-    it.apply(Role::Guess, &folder.into(), Some(&Filter::Ripgrep(found)));
+    (folder.into(), Ripgrep { hidden: true, ignored, globs, types: Vec::new(), links: Links::Itself })
 }

@@ -7,7 +7,9 @@ use askgate_common::glob;
 use super::Invocation;
 use super::row::Role;
 use crate::Word;
-use crate::walk::{Filter, Grep, Links, Listing, Ripgrep};
+use crate::fs::IgnoreFiles;
+use crate::listing::{Listing, Passed};
+use crate::walk::{Filter, Grep, Links, Ripgrep};
 
 /// Options that choose lines, and leave them as they are.
 const LINE_FILTERS: [&str; 7] = ["-v", "-i", "-E", "-F", "-w", "-x", "-e"];
@@ -48,8 +50,13 @@ pub(super) fn rg(it: &mut Invocation) -> Word {
         {
             Filter::Ripgrep(Ripgrep {
                 hidden: parsed.has("--hidden") || unrestricted > 1,
-                ignored: unrestricted > 0
-                    || parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-ignore")),
+                ignored: if unrestricted > 0
+                    || parsed.flags.iter().any(|(flag, _)| flag.starts_with("--no-ignore"))
+                {
+                    IgnoreFiles::None
+                } else {
+                    IgnoreFiles::Ripgrep
+                },
                 globs,
                 types,
                 links,
@@ -112,6 +119,6 @@ pub(super) fn listing(it: &Invocation, roots: &[Word], filter: Filter) -> Word {
     let roots: Option<Vec<String>> = roots.iter().map(|root| root.text().map(str::to_owned)).collect();
     roots.zip(it.state.cwd.clone()).map_or(Word::ANY, |(roots, cwd)| {
         let roots = if roots.is_empty() { vec![".".to_owned()] } else { roots };
-        Word::Listed(Rc::new(Listing { cwd, roots, filter, splits: false }))
+        Word::Listed(Rc::new(Listing { cwd, roots, filter, passed: Passed::AsLines }))
     })
 }

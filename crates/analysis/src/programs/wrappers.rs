@@ -3,7 +3,8 @@
 use super::args::Parsed;
 use super::row::{GENERIC, Role, Row};
 use super::{Invocation, environment};
-use crate::shell::Stdin;
+use crate::listing::Passed;
+use crate::shell::{Dialect, Stdin};
 use crate::{Arg, ArgKind, Word};
 
 pub(super) const SHELLS: &str = "bash sh dash zsh ksh ash mksh";
@@ -61,7 +62,10 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
             }
             let is_counted =
                 it.parsed.has("-c") && it.parsed.operands.get(1).is_none_or(|name| name.text().is_some());
+            let dialect = if it.words[0].start().ends_with("zsh") { Dialect::Zsh } else { Dialect::Bash };
+            let outer = std::mem::replace(&mut it.shell.dialect, dialect);
             it.run_script(&script, is_counted.then(|| it.parsed.operands.iter().skip(2).cloned().collect()));
+            it.shell.dialect = outer;
         }
         None => {
             for (index, word) in it.parsed.operands.clone().iter().enumerate() {
@@ -121,13 +125,11 @@ pub(super) fn xargs(it: &mut Invocation) -> Word {
     let placeholder = placeholder.map(|value| value.word.clone().unwrap_or("{}".into()));
     let keeps_blanks = it.parsed.has("-0") || placeholder.is_some() && !it.parsed.has("-J|-L|-l|-n");
     let items = match it.stdin {
-        Some(listed @ Word::Listed(_)) if !it.parsed.has("-a|-d") => {
-            if keeps_blanks {
-                listed.clone()
-            } else {
-                listed.split_listing()
-            }
-        }
+        Some(listed @ Word::Listed(_)) if !it.parsed.has("-a|-d") => listed.passed(match keeps_blanks {
+            true if it.parsed.has("-0") => Passed::Whole,
+            true => Passed::AsLines,
+            false => Passed::AsWords,
+        }),
         _ if placeholder.is_some() && keeps_blanks => Word::ANY,
         _ => Word::MANY,
     };

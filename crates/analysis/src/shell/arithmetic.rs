@@ -5,16 +5,29 @@ use super::parse::Context;
 use crate::Word;
 use crate::word::is_name_char;
 
+/// What becomes of the assignments in an expression.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Assigns {
+    /// It is a command of its own.
+    Surely,
+    /// It is part of a word, so whether and when it is evaluated depends on much else.
+    InPassing,
+}
+
 impl Expander<'_, '_> {
     pub(super) fn arithmetic(&mut self, text: &str) {
         let parts = self.all_parts(text, Context::Document);
-        self.evaluate(parts);
+        self.evaluate(parts, Assigns::Surely);
     }
 
     /// Bash evaluates a variable's value as an expression in turn, and `a[$(cmd)]` in it runs `cmd`. So arithmetic
     /// is harmless only on what is known to be numbers.
-    pub(super) fn evaluate(&mut self, parts: Vec<Part>) {
+    pub(super) fn evaluate(&mut self, parts: Vec<Part>, how: Assigns) {
         const WHY: &str = "arithmetic on a value that is not known to be a number can run code";
+        // A program that should print a number can fail, and leave a gap.
+        let mut may_fail = parts
+            .iter()
+            .any(|part| matches!(part, Part::Quoted(Word::Number) | Part::Unquoted(Word::Number)));
         let text = |part| match part {
             Part::Bare(text) | Part::Quoted(Word::Text(text)) | Part::Unquoted(Word::Text(text)) => {
                 Some(text)
@@ -33,7 +46,8 @@ impl Expander<'_, '_> {
         let text = text.replace('"', "");
         let assigns = ["++", "--"].iter().any(|step| text.contains(step))
             || text.replace("==", "").replace("!=", "").contains('=');
-        let mut rest = text.as_str();
+        may_fail |= !is_well_formed(&text);
+        let (mut rest, mut assigned) = (text.as_str(), Vec::new());
         while let Some(start) = rest.find(is_name_char) {
             let (name, after) = rest[start..]
                 .split_at(rest[start..].find(|c| !is_name_char(c)).unwrap_or(rest.len() - start));
@@ -53,15 +67,41 @@ impl Expander<'_, '_> {
             {
                 self.shell.unknown(WHY);
             }
-            if assigns {
-                // Under a condition the assignment may not happen, and the old value stays.
-                let is_sure = !text.contains(['?', '&', '|', '/', '%']) || !is_only_set;
-                self.state.assign(
-                    name,
-                    if is_sure { Word::Number } else { Word::ANY },
-                    &mut self.shell.recorder,
-                );
+            let value = self.state.value(name, self.shell.recorder.env);
+            may_fail |= value.text().is_some_and(is_octal) || assigns && self.state.frozen.contains(name);
+            if assigns && how == Assigns::InPassing && !value.is_numeric() && !is_unset {
+                self.shell.unknown(super::parameters::ASSIGNS);
             }
+            // Under a condition the assignment may not happen, and the old value stays.
+            let is_sure = !text.contains(['?', '&', '|', '/', '%']) || !is_only_set;
+            assigned.extend(assigns.then_some((name, is_sure, is_only_set)));
+        }
+        if may_fail && how == Assigns::InPassing {
+            self.may_fail();
+        }
+        for (name, is_sure, is_only_set) in assigned {
+            let value = if is_sure && !(may_fail && is_only_set) { Word::Number } else { Word::ANY };
+            self.state.assign(name, value, self.shell);
         }
     }
+}
+
+/// Whether the expression surely gives no error, given numbers in its variables.
+fn is_well_formed(text: &str) -> bool {
+    let is_plain_divisor = |after: &str| after.trim_start().starts_with(|c| matches!(c, '1'..='9'));
+    let is_plain_number = |word: &str| {
+        !word.starts_with(|c: char| c.is_ascii_digit()) || word.parse::<u32>().is_ok() && !is_octal(word)
+    };
+    text.len() < 200
+        && text.matches('(').count() < 5
+        && !text.contains("**")
+        && !text.contains('#')
+        && text.split(['/', '%']).skip(1).all(is_plain_divisor)
+        && text.split(|c| !is_name_char(c)).all(is_plain_number)
+        && brush_parser::arithmetic::parse(text).is_ok()
+}
+
+/// `08` is an error.
+fn is_octal(number: &str) -> bool {
+    number.trim_start_matches(['-', '+']).strip_prefix('0').is_some_and(|rest| !rest.is_empty())
 }

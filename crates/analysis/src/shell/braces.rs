@@ -6,9 +6,9 @@ use brush_parser::word::{BraceExpressionMember, BraceExpressionOrText};
 
 use super::expand::LONGEST_VALUE;
 use super::parse::{self, Unreadable};
+use crate::budget::limit;
 
 const MOST_BRACE_WORDS: usize = 4_096;
-const TOO_MANY: Unreadable = "braces expand to too many words";
 
 pub(super) fn expand(text: &str, deadline: Instant) -> Result<Vec<String>, Unreadable> {
     let may_expand = text.contains('{') && (text.contains(',') || text.contains(".."));
@@ -41,7 +41,7 @@ fn product(pieces: &[BraceExpressionOrText], width: usize, depth: usize) -> Resu
                 for member in members {
                     choices.extend(member_words(member, width, depth)?);
                     if choices.len() > MOST_BRACE_WORDS {
-                        return Err(TOO_MANY);
+                        return Err(limit::WORDS);
                     }
                 }
             }
@@ -50,7 +50,7 @@ fn product(pieces: &[BraceExpressionOrText], width: usize, depth: usize) -> Resu
         if words.len() * choices.len() > MOST_BRACE_WORDS
             || bytes(&words) * choices.len() + bytes(&choices) * words.len() > LONGEST_VALUE
         {
-            return Err(TOO_MANY);
+            return Err(limit::WORDS);
         }
         words = words
             .iter()
@@ -89,6 +89,6 @@ fn member_words(
                 .map(|code| char::from(code).to_string())
                 .collect())
         }
-        BraceExpressionMember::Child(_) | BraceExpressionMember::CharSequence { .. } => Err(TOO_MANY),
+        BraceExpressionMember::Child(_) | BraceExpressionMember::CharSequence { .. } => Err(limit::WORDS),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::arithmetic::Assigns;
 use super::expand::Part;
 use super::{Flow, Shell, ShellState, Stdin};
 use crate::fs::Permission;
@@ -36,7 +37,7 @@ impl Builtin<'_, '_> {
 
     /// Sets a variable that an argument names.
     fn assign(&mut self, name: &Word, value: Word) {
-        self.state.assign(name.text().unwrap_or_default(), value, &mut self.shell.recorder);
+        self.state.assign(name.text().unwrap_or_default(), value, self.shell);
     }
 
     fn run(mut self, words: &[Word]) -> Option<Flow> {
@@ -65,13 +66,25 @@ impl Builtin<'_, '_> {
             "exit" => {}
             "break" | "continue" | "return" => self.shell.escaped.push(self.state.clone()),
             "shift" => self.state.arguments = None,
+            // Both go to a folder on the stack, which is not followed.
+            "popd" | "pushd" if name == "popd" || operands.is_empty() => {
+                self.state.cwd = None;
+                self.state.variables.insert("OLDPWD".into(), Word::ANY);
+                self.state.variables.remove("PWD");
+            }
             "cd" | "pushd" => return Some(self.change_folder(options, operands)),
-            "popd" => self.state.cwd = None,
             "command" if options.iter().any(|option| option.start().contains(['v', 'V'])) => {
                 self.shell.looks_up_a_program = true
             }
             // Quoted, or behind a wrapper, it is the program, whose options can write a file.
             "time" if !options.iter().all(|option| option.is("-p")) => return None,
+            // zsh's finds programs only, and its `exec` finds functions and builtins too.
+            "command" if !operands.is_empty() && self.shell.is_zsh() => {
+                drop(programs::analyze(self.shell, operands, &self.state, stdin, None))
+            }
+            "exec" if options.is_empty() && !operands.is_empty() && self.shell.is_zsh() => {
+                return self.shell.nested(|this| this.invoke(operands, self.state, stdin, true));
+            }
             "command" | "builtin" | "time" | "noglob" | "nocorrect" => {
                 return self.shell.nested(|this| this.invoke(operands, self.state, stdin, name == "time"));
             }
@@ -108,7 +121,9 @@ impl Builtin<'_, '_> {
                 }
             }
             "let" => arguments.iter().for_each(|word| {
-                self.shell.expander(&mut self.state).evaluate(vec![Part::Quoted(word.clone())])
+                self.shell
+                    .expander(&mut self.state)
+                    .evaluate(vec![Part::Quoted(word.clone())], Assigns::Surely)
             }),
             "set" => self.set(arguments),
             "read" => self.read(arguments),
@@ -178,8 +193,7 @@ impl Builtin<'_, '_> {
 
     /// Whether the line has written the path, or a folder above it.
     fn is_overwritten(&self, path: &Path) -> bool {
-        let real = PathBuf::from(self.env.resolve(path).real);
-        self.shell.recorder.changes.written.iter().any(|file| real.starts_with(&file.real))
+        self.shell.recorder.changes.overwrites(&self.env.resolve(path).real) > 0
     }
 
     /// A trap runs later, in whatever state the shell is by then.
@@ -189,6 +203,7 @@ impl Builtin<'_, '_> {
         match script.text() {
             Some("" | "-") => {}
             Some(text) => {
+                self.shell.has_trap = true;
                 let later = ShellState {
                     cwd: None,
                     functions: self.state.functions.clone(),
@@ -215,6 +230,7 @@ impl Builtin<'_, '_> {
                 if word.may_hide_option() {
                     self.unknown("set may change what later text means");
                 }
+                self.shell.values.keep();
                 self.state.arguments = None;
                 return;
             };
@@ -236,12 +252,19 @@ impl Builtin<'_, '_> {
                 names.push(word.clone());
                 continue;
             };
+            reads_whole_names &=
+                letters.starts_with(['r', 'd']) && !letters.contains(|letter| !"rd".contains(letter));
             let Some(at) = letters.find(|letter| "adinNptu".contains(letter)) else { continue };
             let value =
                 if at + 1 < letters.len() { Some(word.after(at + 2)) } else { arguments.next().cloned() };
             reads_whole_names &=
                 letters[at..].starts_with('d') && value.as_ref().is_some_and(|delimiter| delimiter.is(""));
-            names.extend(value.filter(|value| letters[at..].starts_with('a') || value.splits()));
+            // In zsh most of these options take no value, so the word is a name.
+            let mut is_name =
+                |value: &Word| value.text().is_some_and(super::variables::is_name) && self.shell.is_zsh();
+            names.extend(
+                value.filter(|value| letters[at..].starts_with('a') || value.splits() || is_name(value)),
+            );
         }
         let listed = self
             .stdin
@@ -265,6 +288,23 @@ impl Builtin<'_, '_> {
                 Some((name, _)) if !word.splits() => (name, Some(word.after(name.len() + 1))),
                 _ => (word.text().unwrap_or_default(), None),
             };
+            // With `-p` or without a value it may only print, and whether it assigns depends on the shell.
+            let only_prints = options.contains('p');
+            if only_prints
+                || value.is_none()
+                    && matches!(builtin, "declare" | "typeset" | "local")
+                    && options.is_empty()
+                    && self.shell.locals.is_none()
+                    && self.shell.is_zsh()
+            {
+                self.shell.values.used(Some(name), self.state.variables.contains_key(name));
+                self.shell
+                    .values
+                    .given
+                    .iter()
+                    .for_each(|variable| self.shell.recorder.print(variable.clone()));
+            }
+            let value = if only_prints { value.and(Some(Word::ANY)) } else { value };
             // Into an array, a quoted `(…)` is expanded once more.
             let is_fresh =
                 self.shell.locals.as_ref().is_some_and(|locals| !locals.iter().any(|local| local == name));
@@ -281,9 +321,9 @@ impl Builtin<'_, '_> {
             // Outside a function `local` fails, and the old value stays.
             let value = value.filter(|_| builtin != "local" || self.shell.locals.is_some());
             if builtin == "export" || options.contains('x') {
-                self.state.export(name, value, &mut self.shell.recorder);
+                self.state.export(name, value, self.shell);
             } else {
-                self.state.assign(name, value.unwrap_or(Word::ANY), &mut self.shell.recorder);
+                self.state.assign(name, value.unwrap_or(Word::ANY), self.shell);
             }
             if builtin == "readonly" || options.contains('r') {
                 self.state.frozen.insert(name.to_owned());

@@ -4,6 +4,7 @@ use std::mem;
 
 use brush_parser::ast::{self, BinaryPredicate, CompoundCommand, ExtendedTestExpr as Test, UnaryPredicate};
 
+use super::arithmetic::Assigns;
 use super::expand::Part;
 use super::parse::Context;
 use super::variables::is_name;
@@ -119,9 +120,7 @@ impl Shell<'_> {
             None => vec![Word::MANY],
         };
         let round = |this: &mut Self, value: &Word, mut states: Vec<ShellState>| {
-            states
-                .iter_mut()
-                .for_each(|state| state.assign(&clause.variable_name, value.clone(), &mut this.recorder));
+            states.iter_mut().for_each(|state| state.assign(&clause.variable_name, value.clone(), this));
             this.list(&clause.body.list, states, rest_of(stdin)).states()
         };
         let (mut states, mut left_early) = (vec![state], Vec::new());
@@ -202,7 +201,8 @@ impl Shell<'_> {
                             | Is::ArithmeticGreaterThan
                             | Is::ArithmeticGreaterThanOrEqualTo => {
                                 let value = self.expander(&mut state).value(&word.value);
-                                self.expander(&mut state).evaluate(vec![Part::Quoted(value)]);
+                                self.expander(&mut state)
+                                    .evaluate(vec![Part::Quoted(value)], Assigns::InPassing);
                             }
                             Is::StringMatchesRegex | Is::StringContainsSubstring
                                 if word.value.contains("<(") || word.value.contains(">(") =>

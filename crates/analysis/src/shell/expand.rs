@@ -3,12 +3,17 @@
 use askgate_common::glob;
 use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
 
+use super::arithmetic::Assigns;
 use super::parse::{self, Context, MARK, Unreadable};
-use super::{Shell, ShellState, braces, globbing};
+use super::{Shell, ShellState, braces, globbing, zsh};
 use crate::Word;
+use crate::budget::limit;
+use crate::listing::Passed;
 
 /// Keeps `a=$a$a` in a loop from filling the memory.
 pub(super) const LONGEST_VALUE: usize = 8 << 20;
+/// How often a value is copied on its way into an action.
+const COPIES: usize = 10;
 const LONGEST_SPLIT: usize = 64 << 10;
 
 /// A word with its quotes removed and its expansions done, before splitting and globbing.
@@ -46,7 +51,13 @@ impl Field {
             None => {
                 self.text.push_str(text);
                 self.pattern.push_str(&if is_quoted {
-                    glob::escape(text)
+                    // Between brackets these would have a meaning.
+                    let escaped = glob::escape(text);
+                    if self.pattern.contains('[') {
+                        escaped.replace('!', "\\!").replace('^', "\\^").replace('-', "\\-")
+                    } else {
+                        escaped
+                    }
                 } else {
                     text.replace('\\', "\\\\").replace('{', "\\{").replace('}', "\\}")
                 });
@@ -61,7 +72,7 @@ impl Field {
             || self.unknown.as_ref().is_some_and(Word::splits);
         self.push(word.start(), true);
         self.unknown = Some(match word {
-            Word::Listed(_) if is_alone && !is_quoted => word.split_listing(),
+            Word::Listed(_) if is_alone && !is_quoted => word.passed(Passed::AsWords),
             Word::Listed(_) | Word::Number if is_alone => word.clone(),
             _ if is_alone && word.is_commit() => {
                 Word::Dynamic { prefix: String::new(), splits, is_commit: true }
@@ -93,16 +104,36 @@ impl Expander<'_, '_> {
         self.shell.nested(|shell| expand(&mut shell.expander(self.state)))
     }
 
+    /// Notes that an error here would cut the shell's current list short.
+    pub(super) fn may_fail(&mut self) {
+        if !self.shell.aborted.contains(self.state) {
+            self.shell.aborted.push(self.state.clone());
+        }
+    }
+
     /// The words that an argument becomes.
     pub(super) fn words(&mut self, text: &str) -> Vec<Word> {
-        if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:,@%+".contains(&byte)) {
+        if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:,@%+".contains(&byte))
+            && !text.starts_with('=')
+        {
             return vec![text.into()];
         }
         let words = self.substitute(text, Context::Word).and_then(|(text, outputs)| {
             let mut words = Vec::new();
             for text in braces::expand(&text, self.shell.recorder.budget.deadline)? {
+                self.shell.recorder.budget.spend(COPIES * text.len().min(LONGEST_SPLIT), limit::WORK)?;
+                // What bash leaves of a range, zsh expands: `{1..$n}`, `{+..9}`.
+                let has_range = text
+                    .split('{')
+                    .skip(1)
+                    .any(|rest| rest.split_once('}').is_some_and(|(inner, _)| inner.contains("..")));
                 let parts = self.parts(&text, Context::Word, &outputs)?;
-                words.extend(self.fields(parts));
+                let is_bare = |part: &Part| matches!(part, Part::Bare(text) if text.contains('{'));
+                if has_range && parts.iter().any(is_bare) && self.shell.is_zsh() {
+                    words.push(Word::MANY);
+                } else {
+                    words.extend(self.fields(parts));
+                }
             }
             Ok(words)
         });
@@ -165,12 +196,20 @@ impl Expander<'_, '_> {
     ) -> Result<Vec<Part>, Unreadable> {
         let pieces = parse::pieces(text, context, self.shell.recorder.budget.deadline)?;
         let mut parts = Vec::new();
-        self.add_parts(&pieces, context == Context::Document, outputs, &mut parts)?;
+        self.add_parts(text, &pieces, context == Context::Document, outputs, &mut parts)?;
+        // `=name` is the path of a program.
+        if matches!(parts.first(), Some(Part::Bare(start)) if start.starts_with('='))
+            && !text.trim_start_matches('=').is_empty()
+            && self.shell.is_zsh()
+        {
+            return Ok(vec![Part::Quoted(Word::starting("/".into(), false))]);
+        }
         Ok(parts)
     }
 
     fn add_parts(
         &mut self,
+        source: &str,
         pieces: &[WordPieceWithSource],
         is_quoted: bool,
         outputs: &[Word],
@@ -178,7 +217,7 @@ impl Expander<'_, '_> {
     ) -> Result<(), Unreadable> {
         const MISREAD: Unreadable = "a word does not parse as bash would read it";
         let value = |word| if is_quoted { Part::Quoted(word) } else { Part::Unquoted(word) };
-        for (index, WordPieceWithSource { piece, .. }) in pieces.iter().enumerate() {
+        for (index, WordPieceWithSource { piece, start_index, end_index }) in pieces.iter().enumerate() {
             let after_dollar =
                 index > 0 && matches!(&pieces[index - 1].piece, WordPiece::Text(text) if text.ends_with('$'));
             match piece {
@@ -192,6 +231,13 @@ impl Expander<'_, '_> {
                 // What is left of an expansion that the parser gave up on.
                 WordPiece::Text(text) if after_dollar && text.starts_with(['{', '(', '[']) => {
                     return Err(MISREAD);
+                }
+                WordPiece::Text(text)
+                    if (after_dollar && zsh::starts_expansion(text)
+                        || text.split('$').skip(1).any(zsh::starts_expansion))
+                        && self.shell.is_zsh() =>
+                {
+                    return Err(zsh::OTHERWISE);
                 }
                 WordPiece::Text(text) if is_quoted => parts.push(Part::Quoted(text.as_str().into())),
                 WordPiece::Text(text)
@@ -209,7 +255,10 @@ impl Expander<'_, '_> {
                     if inner.is_empty() {
                         parts.push(Part::Quoted("".into()));
                     }
-                    self.add_parts(inner, true, outputs, parts)?;
+                    if matches!(piece, WordPiece::GettextDoubleQuotedSequence(_)) && self.shell.is_zsh() {
+                        parts.push(Part::Quoted("$".into()));
+                    }
+                    self.add_parts(source, inner, true, outputs, parts)?;
                 }
                 WordPiece::TildeExpansion(tilde) => parts.push(Part::Quoted(match tilde {
                     TildeExpr::Home => self.state.value("HOME", self.shell.recorder.env),
@@ -217,9 +266,24 @@ impl Expander<'_, '_> {
                     _ => Word::ANY,
                 })),
                 WordPiece::ParameterExpansion(expression) => {
-                    let words = self.nested(|this| this.parameter(expression, outputs)).ok_or(MISREAD)??;
+                    let mut words =
+                        self.nested(|this| this.parameter(expression, outputs)).ok_or(MISREAD)??;
+                    let name = source.get(start_index + 1..*end_index).filter(|name| !name.starts_with('{'));
+                    if let Some(changed) = name.and_then(|name| zsh::changed_by(name, &source[*end_index..]))
+                        && self.shell.is_zsh()
+                    {
+                        words = vec![changed?];
+                    }
                     for (index, word) in words.into_iter().enumerate() {
-                        parts.extend((index > 0).then_some(Part::Break).into_iter().chain([value(word)]));
+                        self.shell.recorder.budget.spend(COPIES * word.start().len(), limit::WORK)?;
+                        // zsh neither splits nor globs a variable's value.
+                        let stays_whole = !is_quoted
+                            && word
+                                .text()
+                                .is_some_and(|text| text.contains([' ', '\t', '\n', '*', '?', '[']))
+                            && self.shell.is_zsh();
+                        let part = if stays_whole { Part::Quoted(word) } else { value(word) };
+                        parts.extend((index > 0).then_some(Part::Break).into_iter().chain([part]));
                     }
                 }
                 WordPiece::CommandSubstitution(text) => {
@@ -232,7 +296,7 @@ impl Expander<'_, '_> {
                     let inner = self
                         .nested(|this| this.parts(&expression.value, Context::Document, outputs))
                         .ok_or(MISREAD)??;
-                    self.evaluate(inner);
+                    self.evaluate(inner, Assigns::InPassing);
                     parts.push(value(Word::Number));
                 }
             }
@@ -277,7 +341,13 @@ impl Expander<'_, '_> {
             } else {
                 Some(Vec::new())
             } {
-                Some(matches) if matches.is_empty() => words.push(field.into_word()),
+                Some(matches) if matches.is_empty() => {
+                    // To zsh a glob without a match is an error, which ends an `eval` and lets the rest go on.
+                    if field.is_glob && self.shell.scripts.len() > 1 && self.shell.is_zsh() {
+                        self.may_fail();
+                    }
+                    words.push(field.into_word());
+                }
                 Some(matches) => words.extend(matches.into_iter().map(Word::Text)),
                 None => words.push(Word::MANY),
             }

@@ -22,6 +22,13 @@ impl Shell<'_> {
         if definition.fname.value.contains(['\'', '"', '\\', '$', '`']) {
             self.unknown("a function's name is not plain");
         }
+        let name = definition.fname.value.as_str();
+        let is_hook = ["command_not_found_handle", "TRAP", "chpwd", "zshexit", "zsh_directory_name"]
+            .iter()
+            .any(|start| name.starts_with(start));
+        if is_hook || self.has_trap {
+            self.unknown("a function may be called at a time that the text does not show");
+        }
         let (identity, functions) = (format!("{definition:?}"), &mut self.functions);
         let index = functions.iter().position(|known| known.identity == identity).unwrap_or(functions.len());
         if index == functions.len() {
@@ -50,6 +57,8 @@ impl Shell<'_> {
         self.scripts.push(Rc::clone(&function.script));
         let callers_arguments = mem::replace(&mut state.arguments, arguments);
         let callers_locals = self.locals.replace(Vec::new());
+        let aborted_before = mem::take(&mut self.aborted);
+        self.values.keep();
         let (flow, escaped) = self.catching_escapes(|this| {
             this.redirected(body.1.as_ref(), state, stdin, |this, state, stdin| {
                 this.compound(&body.0, state, stdin)
@@ -59,10 +68,11 @@ impl Shell<'_> {
         self.scripts.pop();
 
         let mut states = [flow.states(), escaped].concat();
-        for state in &mut states {
+        for state in states.iter_mut().chain(&mut self.aborted) {
             state.arguments.clone_from(&callers_arguments);
             state.variables.extend(locals.iter().map(|name| (name.clone(), Word::ANY)));
         }
+        self.aborted.extend(aborted_before);
         Flow::either(self.distinct(states))
     }
 }

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use askgate_common::glob;
+use askgate_common::text::composed;
 
+use crate::budget::limit;
 use crate::fs::FileKind;
 use crate::recorder::{Recorder, absolute};
 
 const MOST_MATCHES: usize = 4_096;
 
 /// The matches of `pattern` as the shell would spell them, or `None` if there is no telling.
-pub(super) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>) -> Option<Vec<String>> {
-    if ["[:", "[=", "[."].iter().any(|class| pattern.contains(class)) {
+pub(crate) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>) -> Option<Vec<String>> {
+    // `***` follows symlinks in zsh.
+    if ["[:", "[=", "[.", "***/"].iter().any(|mark| pattern.contains(mark)) || has_odd_brackets(pattern) {
         return None;
     }
     let steps: Vec<&str> = pattern.split('/').collect();
@@ -36,7 +39,10 @@ pub(super) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>
             let is_deep = *step == "**" && !slash.is_empty();
             for name in names_in(recorder, &folder)? {
                 let is_visible = !name.starts_with('.') || step.starts_with('.');
-                if is_visible && glob::matches(step, &name) {
+                if is_visible
+                    && (glob::matches(step, &name)
+                        || !name.is_ascii() && glob::matches(&composed(step), &composed(&name)))
+                {
                     let goes_deeper =
                         is_deep && recorder.env.fs.kind(&folder.join(&name)) == Some(FileKind::Folder);
                     if goes_deeper { &mut found } else { &mut next }.push(format!("{start}{name}{slash}"));
@@ -47,11 +53,17 @@ pub(super) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>
         found = next;
     }
     found.retain(|text| {
-        absolute(text, cwd)
-            .is_some_and(|path| recorder.env.fs.kind(&path).is_some() || is_written(recorder, &path))
+        absolute(text, cwd).is_some_and(|path| {
+            recorder.env.fs.kind(&path).is_some()
+                || recorder.changes.touches(&recorder.env.resolve(&path).real)
+        })
     });
     found.sort();
-    (found.len() <= MOST_MATCHES).then_some(found)
+    if found.len() > MOST_MATCHES {
+        recorder.budget.reached.get_or_insert(limit::WORDS);
+        return None;
+    }
+    Some(found)
 }
 
 /// What is in a folder now, and what the line will have put there.
@@ -61,25 +73,30 @@ fn names_in(recorder: &mut Recorder, folder: &Path) -> Option<BTreeSet<String>> 
     }
     let mut names = BTreeSet::new();
     for (name, _) in recorder.env.fs.read_folder(folder) {
-        recorder.budget.spend_entry()?;
+        recorder.budget.spend(name.len(), limit::FILES).ok()?;
         names.insert(name.into_string().ok()?);
     }
-    if !recorder.changes.written.is_empty() {
-        let inside = recorder.env.resolve(folder).join("").real;
+    if !recorder.changes.is_empty() {
+        let real = recorder.env.resolve(folder).real;
         names.extend(
-            recorder
-                .changes
-                .written
-                .iter()
-                .filter_map(|file| Some(file.real.strip_prefix(&inside)?.split('/').next()?.to_owned())),
+            recorder.changes.below(&real).filter_map(|path| path.split('/').next()).map(str::to_owned),
         );
     }
     Some(names)
 }
 
-fn is_written(recorder: &Recorder, path: &Path) -> bool {
-    let real = recorder.env.resolve(path).real;
-    recorder.changes.written.iter().any(|file| Path::new(&file.real).starts_with(&real))
+/// Whether a bracket expression has a quoted character in it or starts with `]`, which the matcher may misread.
+fn has_odd_brackets(pattern: &str) -> bool {
+    let mut rest = pattern;
+    while let Some(at) = rest.find(['\\', '[']) {
+        let inside =
+            rest[at..].strip_prefix('[').and_then(|inner| inner.split_once(']')).map(|(inside, _)| inside);
+        if inside.is_some_and(|inside| inside.contains('\\') || matches!(inside, "" | "!" | "^")) {
+            return true;
+        }
+        rest = &rest[rest.ceil_char_boundary(at + if rest[at..].starts_with('[') { 1 } else { 2 })..];
+    }
+    false
 }
 
 /// A `[` that is never closed is a plain character.

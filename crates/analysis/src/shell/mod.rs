@@ -9,19 +9,26 @@ mod functions;
 mod globbing;
 mod parameters;
 mod parse;
+mod probe;
 mod redirect;
 mod simple;
 mod state;
+mod values;
 mod variables;
+mod zsh;
 
 use std::mem;
+use std::path::Path;
 use std::rc::Rc;
 
 use brush_parser::ast::{self, AndOr, Command, CompoundList, SeparatorOperator};
 
 use self::expand::Expander;
+pub(crate) use self::globbing::matches as glob_matches;
 pub use self::parse::hush_parser;
 pub(crate) use self::state::ShellState;
+pub(crate) use self::zsh::Dialect;
+use crate::budget::limit;
 use crate::recorder::Recorder;
 use crate::{Word, programs};
 
@@ -36,6 +43,13 @@ pub(super) type Stdin<'w> = Option<&'w Word>;
 pub(crate) struct Shell<'s> {
     pub recorder: Recorder<'s>,
     pub wrappers: &'s [String],
+    pub dialect: Dialect,
+    /// The walk has come by a place that the two shells read differently.
+    has_met_difference: bool,
+    pub values: values::Values,
+    /// The states at each expansion that may fail, from which bash goes on with its next line.
+    aborted: Vec<ShellState>,
+    has_trap: bool,
     depth: usize,
     commands: usize,
     /// The text of the script being walked, and of those around it.
@@ -67,23 +81,44 @@ impl Flow {
 
 /// Adds the actions of a line.
 pub(crate) fn analyze<'s>(line: &str, recorder: Recorder<'s>, wrappers: &'s [String]) -> Recorder<'s> {
-    let (depth, commands, scripts, escaped, functions, locals, looks_up_a_program) = Default::default();
-    let mut shell = Shell {
-        recorder,
-        wrappers,
-        depth,
-        commands,
-        scripts,
-        escaped,
-        functions,
-        locals,
-        looks_up_a_program,
-    };
+    let mut shell = Shell::new(recorder, wrappers, Dialect::Bash);
     shell.line(line);
+    if shell.has_met_difference && zsh::may_be_the_shell(shell.recorder.env) {
+        shell =
+            Shell::new(Recorder { changes: Default::default(), ..shell.recorder }, wrappers, Dialect::Zsh);
+        shell.line(line);
+    }
     shell.recorder
 }
 
 impl<'s> Shell<'s> {
+    fn new(recorder: Recorder<'s>, wrappers: &'s [String], dialect: Dialect) -> Self {
+        let (depth, commands, scripts, escaped, functions, locals, looks_up_a_program) = Default::default();
+        let (has_met_difference, values, aborted, has_trap) = Default::default();
+        Self {
+            recorder,
+            wrappers,
+            dialect,
+            has_met_difference,
+            values,
+            aborted,
+            has_trap,
+            depth,
+            commands,
+            scripts,
+            escaped,
+            functions,
+            locals,
+            looks_up_a_program,
+        }
+    }
+
+    /// To be asked last, at a place where the answer matters.
+    fn is_zsh(&mut self) -> bool {
+        self.has_met_difference = true;
+        self.dialect == Dialect::Zsh
+    }
+
     fn unknown(&mut self, why: impl Into<String>) {
         self.recorder.unknown(why);
     }
@@ -94,7 +129,17 @@ impl<'s> Shell<'s> {
 
     fn line(&mut self, text: &str) {
         let state = ShellState { cwd: Some(self.recorder.env.cwd().to_owned()), ..ShellState::default() };
-        self.script(text, state.clone(), None);
+        // The environment may give the shell another home folder than the rules mean.
+        let env = self.recorder.env;
+        let home = env.variable("HOME").filter(|home| Path::new(home) != env.home());
+        let elsewhere = home.map(|home| ShellState {
+            variables: [("HOME".to_owned(), Word::Text(home))].into(),
+            exported: ["HOME".to_owned()].into(),
+            ..state.clone()
+        });
+        for start in [state.clone()].into_iter().chain(elsewhere) {
+            self.script(text, start, None);
+        }
         // A function that nothing here calls may still be called: by a trap, or by the next line.
         while let Some(index) = self.functions.iter().position(|function| !function.was_called) {
             self.call(index, ShellState { has_sourced: true, ..state.clone() }, None, None);
@@ -104,12 +149,14 @@ impl<'s> Shell<'s> {
             programs::analyze(self, &["command".into(), "-v".into()], &state, None, None);
         }
         if self.recorder.is_exhausted() {
-            self.unknown("the line does too much to follow");
+            self.unknown(self.recorder.budget.reached.unwrap_or(limit::WORK));
         }
     }
 
     pub fn script(&mut self, text: &str, state: ShellState, stdin: Stdin) -> Flow {
-        match parse::program(text, self.recorder.budget.deadline) {
+        let budget = &mut self.recorder.budget;
+        match budget.spend(8 * text.len(), limit::LENGTH).and_then(|()| parse::program(text, budget.deadline))
+        {
             Ok(program) => self.parsed_script(text, &program, state, stdin),
             Err(why) => {
                 self.unknown(why);
@@ -120,17 +167,29 @@ impl<'s> Shell<'s> {
 
     fn parsed_script(&mut self, text: &str, program: &ast::Program, state: ShellState, stdin: Stdin) -> Flow {
         self.scripts.push(text.into());
-        let flow =
-            self.sequence(program.complete_commands.iter().flat_map(|list| &list.0), vec![state], stdin);
+        let (outer, mut flow) = (mem::take(&mut self.aborted), Flow::either(vec![state.clone()]));
+        let mut last = vec![state];
+        for (index, list) in program.complete_commands.iter().enumerate() {
+            // What follows an `exit` is judged all the same.
+            last = Some(self.distinct(flow.states())).filter(|states| !states.is_empty()).unwrap_or(last);
+            flow = self.list(list, last.clone(), if index == 0 { stdin } else { rest_of(stdin) });
+            flow.failed.extend(self.aborted.iter().cloned());
+            if index > 0 || !self.aborted.is_empty() {
+                flow.prints = Word::ANY;
+            }
+        }
+        // The error may end the scripts around this one too.
+        let aborted = mem::take(&mut self.aborted);
+        self.aborted = self.distinct([outer, aborted].concat());
         self.scripts.pop();
         flow
     }
 
     /// Walks something whose changes to the shell do not last.
     pub fn subshell<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = mem::take(&mut self.escaped);
+        let outer = (mem::take(&mut self.escaped), mem::take(&mut self.aborted));
         let result = walk(self);
-        self.escaped = outer;
+        (self.escaped, self.aborted) = outer;
         result
     }
 
@@ -139,7 +198,7 @@ impl<'s> Shell<'s> {
         if self.depth >= parse::DEEPEST || self.commands > MOST_COMMANDS || self.recorder.is_exhausted() {
             // Whatever repeats here would go on repeating.
             self.commands += MOST_COMMANDS / 20;
-            self.unknown("the line nests or repeats too much to follow");
+            self.unknown(if self.depth >= parse::DEEPEST { limit::NESTING } else { limit::WORK });
             return None;
         }
         self.depth += 1;
@@ -149,18 +208,9 @@ impl<'s> Shell<'s> {
     }
 
     fn list(&mut self, list: &CompoundList, states: Vec<ShellState>, stdin: Stdin) -> Flow {
-        self.sequence(list.0.iter(), states, stdin)
-    }
-
-    fn sequence<'a>(
-        &mut self,
-        items: impl Iterator<Item = &'a ast::CompoundListItem>,
-        states: Vec<ShellState>,
-        stdin: Stdin,
-    ) -> Flow {
         let mut flow = Flow::either(states.clone());
         let mut last = states;
-        for (index, ast::CompoundListItem(chain, separator)) in items.enumerate() {
+        for (index, ast::CompoundListItem(chain, separator)) in list.0.iter().enumerate() {
             // What follows an `exit` is judged all the same.
             let states = self.distinct(flow.states());
             if !states.is_empty() {
@@ -234,6 +284,9 @@ impl<'s> Shell<'s> {
         let mut all = Flow::either(Vec::new());
         for (index, state) in states.into_iter().enumerate() {
             self.commands += 1;
+            // Running out shows in `nested`.
+            let _ = self.recorder.budget.spend(6 * state.size(), limit::WORK);
+            let given = self.values.given.len();
             let flow = self.nested(|this| match command {
                 Command::Simple(simple) => this.simple(simple, state.clone(), stdin),
                 Command::Compound(compound, redirects) => {
@@ -248,7 +301,8 @@ impl<'s> Shell<'s> {
                 }
                 Command::Function(definition) => this.define(definition, state.clone()),
             });
-            let flow = flow.unwrap_or_else(|| Flow::either(vec![state]));
+            self.values.given.truncate(given);
+            let Some(flow) = flow else { return Flow::either(vec![state]) };
             all.prints = if index == 0 || all.prints == flow.prints { flow.prints } else { Word::ANY };
             all.ok.extend(flow.ok);
             all.failed.extend(flow.failed);

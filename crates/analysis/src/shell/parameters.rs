@@ -3,12 +3,15 @@
 use askgate_common::glob;
 use brush_parser::word::{Parameter, ParameterExpr as Form, ParameterTransformOp, SpecialParameter};
 
+use super::arithmetic::Assigns;
 use super::expand::Expander;
 use super::parse::{Context, Unreadable};
 use crate::Word;
 
 /// Trimming tries every cut, so it is done for short values only.
 const LONGEST_TRIMMED: usize = 1_024;
+
+pub(super) const ASSIGNS: Unreadable = "an expansion sets a variable";
 
 impl Expander<'_, '_> {
     /// The words of an expansion: several only for `$@`. `outputs` are those of the word's substitutions.
@@ -23,7 +26,8 @@ impl Expander<'_, '_> {
             Form::Substring { parameter, indirect, offset, length } => {
                 for number in [offset].into_iter().chain(length) {
                     let parts = self.parts(&number.value, Context::Document, outputs)?;
-                    self.evaluate(parts);
+                    self.evaluate(parts, Assigns::InPassing);
+                    self.may_fail();
                 }
                 (parameter, indirect, Vec::new())
             }
@@ -53,6 +57,16 @@ impl Expander<'_, '_> {
         }
 
         let words = self.values(parameter, outputs)?;
+        let is_hidden = words.iter().any(|word| matches!(word, Word::Dynamic { .. }));
+        if is_hidden && !matches!(form, Form::ParameterLength { .. } | Form::UseAlternativeValue { .. }) {
+            let name = match parameter {
+                Parameter::Named(name)
+                | Parameter::NamedWithIndex { name, .. }
+                | Parameter::NamedWithAllIndices { name, .. } => Some(name.as_str()),
+                Parameter::Positional(_) | Parameter::Special(_) => None,
+            };
+            self.shell.values.used(name, name.is_none_or(|name| self.state.variables.contains_key(name)));
+        }
         let plain = operands
             .first()
             .map(|operand| operand.as_str())
@@ -71,14 +85,9 @@ impl Expander<'_, '_> {
             {
                 plain.map(Word::from)
             }
-            (
-                Form::AssignDefaultValues {
-                    parameter: Parameter::Named(name) | Parameter::NamedWithIndex { name, .. },
-                    ..
-                },
-                _,
-            ) => {
-                self.state.assign(name, Word::ANY, &mut self.shell.recorder);
+            (Form::AssignDefaultValues { .. }, _) => return Err(ASSIGNS),
+            (Form::IndicateErrorIfNullOrUnset { .. }, _) => {
+                self.may_fail();
                 None
             }
             (_, [Word::Text(text)]) => plain.and_then(|pattern| trimmed(form, text, pattern)).map(Word::from),
@@ -116,7 +125,8 @@ impl Expander<'_, '_> {
             Parameter::NamedWithAllIndices { .. } => Word::MANY,
             Parameter::NamedWithIndex { name, index } => {
                 let parts = self.parts(index, Context::Document, outputs)?;
-                self.evaluate(parts);
+                self.evaluate(parts, Assigns::InPassing);
+                self.may_fail();
                 if name == "PIPESTATUS" { Word::Number } else { Word::ANY }
             }
         }])

@@ -1,13 +1,15 @@
 //! `brush-parser` behind guards: limits on what it is given, and checks where it reads a line otherwise than bash.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
 
 use brush_parser::ast::Program;
 use brush_parser::word::{self, BraceExpressionOrText, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
+
+use super::probe;
+use crate::budget::limit;
 
 /// Why a text cannot be read.
 pub(super) type Unreadable = &'static str;
@@ -25,11 +27,12 @@ const DEEPEST_SUBSCRIPT: usize = 2;
 const MOST_ENDS: usize = 64;
 /// Up to this many brackets, the parser's backtracking cannot take long.
 const FEW_BRACKETS: usize = 6;
+/// Up to this size, text with few brackets costs the parser little.
+const SHORT: usize = 16 << 10;
 /// Marks the place of a lifted substitution. No shell text can hold it.
 pub(super) const MARK: char = '\0';
 
 const BROKEN: Unreadable = "the line does not parse";
-const TOO_DEEP: Unreadable = "the line is nested too deeply";
 
 fn options() -> ParserOptions {
     ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() }
@@ -56,26 +59,33 @@ fn guarded<T: Send + 'static>(
     deadline: Instant,
     parse: fn(&str) -> Result<T, Unreadable>,
 ) -> Result<T, Unreadable> {
-    let is_simple = text.len() < 512 && !text.contains("<<");
-    if is_simple && brackets(text) + text.matches("case").count() <= FEW_BRACKETS {
-        return panic::catch_unwind(AssertUnwindSafe(|| parse(text))).unwrap_or(Err(BROKEN));
+    let has_few_brackets = brackets(text) + text.matches("case").count() <= FEW_BRACKETS;
+    let run = move |text: &str| panic::catch_unwind(AssertUnwindSafe(|| parse(text))).unwrap_or(Err(BROKEN));
+    if has_few_brackets && text.len() < 512 && !text.contains("<<") {
+        return run(text);
     }
     if levels > MOST_LEVELS {
-        return Err("the line is too long");
+        return Err(limit::LENGTH);
     }
-    let (done, result) = mpsc::channel();
-    let text = text.to_owned();
     // Only the part of a stack that is used takes memory.
-    let parser = thread::Builder::new().stack_size((64 << 20) + levels * (8 << 10));
-    parser.spawn(move || done.send(parse(&text)).is_ok()).map_err(|_| TOO_DEEP)?;
-    result
-        .recv_timeout(deadline.saturating_duration_since(Instant::now()))
-        .unwrap_or(Err("the line is too tangled to read"))
+    let stack = (64 << 20) + levels * (8 << 10);
+    let (now, copy) = (Instant::now(), text.to_owned());
+    let is_harmless = has_few_brackets && text.len() < SHORT && text.matches("<<").count() < 2;
+    // The parser must have time to run twice.
+    if !is_harmless
+        && !probe::ends_by(now + deadline.saturating_duration_since(now) / 2, stack, move || drop(run(&copy)))
+    {
+        return Err(limit::WORK);
+    }
+    thread::scope(|threads| {
+        let parser = thread::Builder::new().stack_size(stack).spawn_scoped(threads, || run(text));
+        parser.ok().and_then(|parser| parser.join().ok()).unwrap_or(Err(limit::NESTING))
+    })
 }
 
 pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadable> {
     if text.len() > LONGEST_LINE {
-        return Err("the line is too long");
+        return Err(limit::LENGTH);
     }
     if text.contains(MARK) {
         return Err("the line holds a NUL");
@@ -84,7 +94,7 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
         return Err("a here-document's marker is empty");
     }
     if open_expansions(text) > MOST_COMPOUNDS {
-        return Err(TOO_DEEP);
+        return Err(limit::NESTING);
     }
     // Only expansions make the tokenizer recurse, so the brackets in a here-document of JSON cost nothing.
     guarded(text, text.matches('$').count().min(brackets(text)), deadline, |text| {
@@ -146,7 +156,7 @@ fn deepest(steps: impl Iterator<Item = isize>) -> usize {
 
 fn check(tokens: &[Token]) -> Result<(), Unreadable> {
     if tokens.len() > MOST_TOKENS {
-        return Err("the line is too long");
+        return Err(limit::LENGTH);
     }
     let (mut compounds, mut open, mut cases) = (0, 0_usize, 0_usize);
     for token in tokens {
@@ -159,7 +169,7 @@ fn check(tokens: &[Token]) -> Result<(), Unreadable> {
         }
         compounds += usize::from(matches!(token.to_str(), "(" | "{" | "if" | "do" | "case" | "!" | "coproc"));
         if open.max(cases) > DEEPEST_BRACKET_OR_CASE || compounds > MOST_COMPOUNDS {
-            return Err(TOO_DEEP);
+            return Err(limit::NESTING);
         }
     }
     // After a here-document's marker, the tokenizer spills the inside of a substitution out of its word, so that
@@ -189,7 +199,7 @@ pub(super) fn pieces(
     deadline: Instant,
 ) -> Result<Vec<WordPieceWithSource>, Unreadable> {
     if open_subscripts(text) > DEEPEST_SUBSCRIPT {
-        return Err(TOO_DEEP);
+        return Err(limit::NESTING);
     }
     match context {
         Context::Word => {
@@ -206,7 +216,7 @@ pub(super) fn braces(
     deadline: Instant,
 ) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
     if open_braces(text) > DEEPEST_BRACKET_OR_CASE || open_subscripts(text) > DEEPEST_SUBSCRIPT {
-        return Err(TOO_DEEP);
+        return Err(limit::NESTING);
     }
     guarded(text, brackets(text), deadline, |text| {
         word::parse_brace_expansions(text, &options()).map_err(|_| BROKEN)

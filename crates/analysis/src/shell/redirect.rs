@@ -2,7 +2,7 @@
 
 use brush_parser::ast::{self, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect};
 
-use super::{Flow, Shell, ShellState, Stdin};
+use super::{Flow, Shell, ShellState, Stdin, zsh};
 use crate::{Access, Word};
 
 impl Shell<'_> {
@@ -32,7 +32,9 @@ impl Shell<'_> {
                 // A file that is no action is a device, and with one there `rg` searches its folder as if it had no input.
                 let is_device =
                     self.recorder.steps.len() == actions && matches!(redirect, IoRedirect::File(..));
-                input = (!is_device).then_some(new);
+                // zsh feeds a command all its inputs, one after the other.
+                let is_joined = input.is_some() && new != Word::ANY && self.is_zsh();
+                input = (!is_device).then_some(if is_joined { Word::ANY } else { new });
             }
         }
         let quiet = |redirect: &&IoRedirect| matches!(redirect, IoRedirect::File(Some(2), _, Target::Filename(file)) if file.value == "/dev/null");
@@ -96,6 +98,9 @@ impl Shell<'_> {
     }
 
     fn open(&mut self, accesses: &[Access], word: &ast::Word, state: &mut ShellState) {
+        if zsh::is_part_of_operator(&word.value) && self.is_zsh() {
+            self.unknown(zsh::OTHERWISE);
+        }
         for word in self.expander(state).words(&word.value) {
             match ["/dev/tcp/", "/dev/udp/"].iter().find(|socket| word.start().starts_with(**socket)) {
                 Some(socket) => self.recorder.url(&word.after(socket.len()), None, None),

@@ -5,7 +5,8 @@ use brush_parser::ast::{
 };
 
 use super::variables::is_name;
-use super::{Flow, Shell, ShellState, Stdin, builtins};
+use super::{Flow, Shell, ShellState, Stdin, builtins, zsh};
+use crate::budget::limit;
 use crate::recorder::PIPE;
 use crate::{Word, programs};
 
@@ -53,17 +54,20 @@ impl Shell<'_> {
                 }
             }
             if words.len() > MOST_WORDS {
-                self.unknown("a command has too many words to follow");
+                self.unknown(limit::WORDS);
                 words.truncate(MOST_WORDS);
             }
         }
 
+        if self.recorder.budget.spend(words.len() * 256, limit::WORK).is_err() {
+            return Flow::either(vec![state]);
+        }
         if words.is_empty() {
             // Bash opens the files before it assigns, or after, depending on its mode.
             self.with_redirects(&redirects, state.clone(), stdin, |_, state, _| Flow::either(vec![state]));
             for assignment in assignments.drain(..) {
                 let (name, value) = self.assigned(assignment, &mut state);
-                state.assign(&name, value, &mut self.recorder);
+                state.assign(&name, value, self);
             }
         }
         self.with_redirects(&redirects, state, stdin, |this, mut state, stdin| {
@@ -73,7 +77,7 @@ impl Shell<'_> {
                 // `IFS= read` steers that one builtin, and reaches no program.
                 if name != "IFS" || !words[0].is("read") {
                     names.push((name.clone(), state.clone()));
-                    state.export(&name, Some(value), &mut this.recorder);
+                    state.export(&name, Some(value), this);
                 }
             }
             let mut flow = this.invoke(&words, state, stdin, true);
@@ -102,6 +106,9 @@ impl Shell<'_> {
         if let Some(index) = name.text().and_then(|name| state.functions.get(name)).filter(|_| with_functions)
         {
             return self.call(*index, state.clone(), Some(arguments.to_vec()), stdin);
+        }
+        if zsh::is_more_than_a_command(name.start(), arguments) && self.is_zsh() {
+            self.unknown(zsh::OTHERWISE);
         }
         builtins::run(self, words, state.clone(), stdin).unwrap_or_else(|| {
             let prints = programs::analyze(self, words, &state, stdin, None);

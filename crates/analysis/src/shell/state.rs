@@ -52,6 +52,13 @@ impl ShellState {
         known.unwrap_or(Word::ANY)
     }
 
+    /// The memory that it takes, roughly.
+    pub fn size(&self) -> usize {
+        let words = self.variables.values().chain(self.arguments.iter().flatten());
+        words.map(|word| word.start().len() + 128).sum::<usize>()
+            + 64 * (self.exported.len() + self.functions.len())
+    }
+
     /// The state of a program that this one starts.
     pub fn child(&self) -> Self {
         let inherited = |(name, value): (&String, &Word)| {

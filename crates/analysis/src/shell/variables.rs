@@ -1,7 +1,6 @@
 //! Setting variables, and when that reaches a program.
 
-use super::ShellState;
-use crate::recorder::Recorder;
+use super::{Shell, ShellState, zsh};
 use crate::word::is_name_char;
 use crate::{Action, Word};
 
@@ -13,37 +12,47 @@ const STEERING: &[&str] = &[
     "PYTHONPATH", "NODE_OPTIONS", "OPTIND", "RANDOM", "SRANDOM", "SECONDS", "HISTCMD",
 ];
 const STEERING_FAMILIES: [&str; 5] = ["BASH", "LD_", "DYLD_", "GIT_", "XDG_"];
-const STEERING_IN_ZSH: [&str; 5] = ["path", "cdpath", "fpath", "NULLCMD", "READNULLCMD"];
+/// A longer value is not followed, since every state would hold a copy.
+const LONGEST_VALUE: usize = 64 << 10;
 
 impl ShellState {
     /// A plain assignment, which is an action only if more than the line itself will see it.
-    pub(super) fn assign(&mut self, name: &str, value: Word, recorder: &mut Recorder) {
-        let steers_zsh = STEERING_IN_ZSH.contains(&name)
-            && recorder.env.variable("SHELL").is_some_and(|shell| shell.ends_with("zsh"));
+    pub(super) fn assign(&mut self, name: &str, value: Word, shell: &mut Shell) {
+        let steers_zsh = zsh::steers(name) && shell.is_zsh();
+        if self.frozen.contains(name) {
+            shell.expander(self).may_fail();
+        }
+        shell.values.keep();
         let steers = STEERING.contains(&name)
             || STEERING_FAMILIES.iter().any(|start| name.starts_with(start))
             || steers_zsh;
         if !is_name(name) {
             // A subscript in a name is evaluated.
-            recorder.unknown("a variable's name is not plain");
+            shell.recorder.unknown("a variable's name is not plain");
         } else if steers
             || self.exports_all
             || self.exported.contains(name)
-            || recorder.env.variable(name).is_some()
+            || shell.recorder.env.variable(name).is_some()
         {
-            self.export(name, Some(value), recorder);
+            self.export(name, Some(value), shell);
         } else {
-            self.variables.insert(name.to_owned(), value);
+            self.set(name, value);
         }
     }
 
-    pub fn export(&mut self, name: &str, value: Option<Word>, recorder: &mut Recorder) {
+    pub fn export(&mut self, name: &str, value: Option<Word>, shell: &mut Shell) {
         if !is_name(name) {
-            return recorder.unknown("a variable's name is not plain");
+            return shell.recorder.unknown("a variable's name is not plain");
         }
-        recorder.push(Action::Env(name.to_owned()), None);
+        shell.recorder.push(Action::Env(name.to_owned()), None);
         self.exported.insert(name.to_owned());
-        self.variables.extend(value.map(|value| (name.to_owned(), value)));
+        shell.values.keep();
+        value.into_iter().for_each(|value| self.set(name, value));
+    }
+
+    fn set(&mut self, name: &str, value: Word) {
+        self.variables
+            .insert(name.to_owned(), if value.start().len() > LONGEST_VALUE { Word::ANY } else { value });
     }
 }
 

@@ -75,7 +75,7 @@ fn a_huge_expansion_is_an_unknown_action() {
 }
 
 #[test]
-fn too_many_files_are_unseen() {
+fn a_glob_with_too_many_matches_is_unseen() {
     let files: Vec<String> = (0..5_000).map(|number| format!("many/{number}")).collect();
     let env = Memory::project(files.iter().map(String::as_str));
     let is_seen = |line: &str| {
@@ -84,8 +84,8 @@ fn too_many_files_are_unseen() {
             .any(|action| action.contains("unseen") || action.contains("run time"))
     };
     assert_eq!(
-        ["cat many/1*", "cat many/*", "grep -r x many", &"grep -r x many; ".repeat(21)].map(is_seen),
-        [true, false, true, false]
+        ["cat many/1*", "cat many/*", &"grep -r x many; ".repeat(21)].map(is_seen),
+        [true, false, true]
     );
 }
 

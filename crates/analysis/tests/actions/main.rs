@@ -1,6 +1,7 @@
 //! The actions that the analysis finds, on a file system in memory.
 
 mod limits;
+mod real_shells;
 
 use askgate_analysis::{Access, Environment, Memory, Operation, analyze};
 
@@ -35,7 +36,7 @@ fn a_line_becomes_its_programs_files_hosts_and_variables() {
         ("CI=1 curl docs.test", "set CI; run curl docs.test; reach docs.test"),
         ("just pwd", "run just pwd; run pwd"),
         ("f=a; true || f=b; rm $f", "run true; run rm b; write ./b; run rm a; write ./a"),
-        ("cat \"$FILE\"", "run cat …; read a path known only at run time"),
+        ("cat \"$FILE\"", "run cat …; print $FILE; read a path known only at run time"),
         ("$PROGRAM", "unknown: the program is only known at run time"),
     ] {
         assert_eq!(shell(line).join("; "), expected);

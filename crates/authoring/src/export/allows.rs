@@ -33,13 +33,16 @@ impl Checker {
             Subject::Call => self.of_call(clause),
             _ if clause.input.is_some() => Projection::left_out(CONDITIONAL),
             Subject::Run(command, _) => self.of_command(command),
+            Subject::File(files) if files.ignored.is_some() => Projection::left_out(CONDITIONAL),
             Subject::File(files) => of_files(files, rule, destination),
             Subject::Host(_) if !clause.applies_to("WebFetch") => Projection::left_out(CONDITIONAL),
             Subject::Host(host) if host.contains('?') => {
                 Projection::left_out("the client has no ? in a domain")
             }
             Subject::Host(host) => Projection::of([entry("WebFetch", &format!("domain:{}", host.trim()))]),
-            Subject::Env(_) => Projection::left_out("the client has no rules on variables"),
+            Subject::Env(_) | Subject::Print(_) => {
+                Projection::left_out("the client has no rules on variables")
+            }
         }
     }
 

@@ -120,14 +120,14 @@ fn read_deny(clause: &Clause, env: &Environment) -> Projection {
         )
     };
     let projection = match (&clause.subject, clause.input.map(|input| input.len())) {
-        (Subject::File(files), None) if files.access.contains(&Access::Read) => {
+        (Subject::File(files), None) if files.access.contains(&Access::Read) && files.ignored.is_none() => {
             let pattern = &files.patterns[0];
             match exceptions(pattern).as_slice() {
                 [] => at_least(pattern, &["Read"], env),
                 taken => return with_exceptions(pattern.text, taken).map_or_else(unstopped, Projection::of),
             }
         }
-        (Subject::File(files), Some(_)) if files.access.contains(&Access::Read) => return unstopped(),
+        (Subject::File(files), _) if files.access.contains(&Access::Read) => return unstopped(),
         (Subject::Call, Some(fields))
             if clause.input.is_some_and(|input| input.contains_key("file_path")) =>
         {

@@ -26,6 +26,20 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
             paths::at_least(&files.patterns[0], &tools.into_iter().flatten().collect::<Vec<_>>(), env)
         }
         Subject::Host(host) => of_host(&host.trim().to_lowercase()),
+        Subject::Print(names) => {
+            let names = names
+                .iter()
+                .filter(|name| !name.starts_with('!'))
+                .flat_map(|name| starred(name).unwrap_or_else(|| vec![start_of(name)]));
+            let lines = names.flat_map(|name| {
+                [format!("*$*{}*", name.trim_matches('*')), format!("printenv *{}*", name.trim_matches('*'))]
+            });
+            Projection::of(lines.map(|line| entry("Bash", &line))).noting(
+                true,
+                Treatment::Widened,
+                "the client matches text, so any use of the variable counts",
+            )
+        }
         Subject::Env(_) => {
             return Projection::left_out("the client has no rules on variables, so no command is allowed");
         }

@@ -40,8 +40,6 @@ use waiters::Waiters;
 
 /// Names the file beside the database that processes lock.
 const LOCK_SUFFIX: &str = "-lock";
-/// What the names of the database and the files beside it end in.
-pub(crate) const SUFFIXES: [&str; 5] = ["", "-wal", "-shm", "-journal", LOCK_SUFFIX];
 /// Released migrations are never edited: a change of format is one more new.
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/1.sql"))];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);

@@ -21,6 +21,7 @@ pub struct Ticket {
     /// Why the call is held.
     pub rule_id: Option<String>,
     pub reason_code: Option<String>,
+    pub advice: Option<String>,
     /// This call made the request, and did not find it.
     pub(crate) is_new: bool,
     /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
@@ -91,10 +92,10 @@ impl Store {
         max_wait: Lifetime,
         now: Time,
     ) -> Result<Ticket> {
-        let query = "SELECT call, expires_at, matched_rule, reason_code FROM requests WHERE id = ?";
-        let (row, expires_at, rule_id, reason_code): (_, Time, _, _) =
+        let query = "SELECT call, expires_at, matched_rule, reason_code, advice FROM requests WHERE id = ?";
+        let (row, expires_at, rule_id, reason_code, advice): (_, Time, _, _, _) =
             db.query_row(query, [request], |found| {
-                Ok((RowId(found.get(0)?), found.get(1)?, found.get(2)?, found.get(3)?))
+                Ok((RowId(found.get(0)?), found.get(1)?, found.get(2)?, found.get(3)?, found.get(4)?))
             })?;
         self.waiters.join(row)?;
         let left = expires_at.since(now).min(max_wait.duration()).try_into().unwrap_or_default();
@@ -103,6 +104,7 @@ impl Store {
             request: request.to_owned(),
             rule_id,
             reason_code,
+            advice,
             is_new,
             deadline: Instant::now() + left,
         })

@@ -17,7 +17,7 @@ use super::setup::{Scope, Settings};
 /// in one that was refused before.
 pub(super) fn check(event: &Event, files: &Files, options: &Options) -> Result<()> {
     let Some(changed) = event.source.as_deref().and_then(Scope::of_source) else { return Ok(()) };
-    let env = crate::environment(event.cwd.as_deref())?;
+    let env = options.folders.environment(event.cwd.as_deref())?;
     let file = |scope: Scope| {
         event.file_path.clone().filter(|_| scope == changed).unwrap_or_else(|| scope.file(&env))
     };
@@ -66,5 +66,7 @@ fn registers_gate(settings: &Settings, files: &Files, env: &Environment) -> bool
             && !hook.has("--observe")
             && names("--policy", &files.policy)
             && names("--db", &files.db)
+            && names("--home", env.home())
+            && names("--tmp", env.folders.tmp.written().as_ref())
     })
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny};
 
 use super::tools;
+use crate::local::FolderFlags;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
 pub(super) enum Kind {
@@ -85,7 +86,7 @@ impl Event {
         required("session_id", self.session_id.clone())
     }
 
-    pub fn into_call(self, max_wait: Option<Lifetime>) -> Result<HostCall> {
+    pub fn into_call(self, max_wait: Option<Lifetime>, folders: &FolderFlags) -> Result<HostCall> {
         let session = self.session()?;
         let tool_use_id = match self.hook_event_name {
             Kind::PermissionRequest => CallId::make(),
@@ -102,7 +103,7 @@ impl Event {
             call: Call {
                 tool: tools::named(&required("tool_name", self.tool_name)?),
                 input: self.tool_input.context("the event has no \"tool_input\"")?,
-                env: crate::environment(Some(&cwd))?,
+                env: folders.environment(Some(&cwd))?,
             },
             options: HostOptions {
                 max_wait,

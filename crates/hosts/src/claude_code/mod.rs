@@ -19,6 +19,7 @@ use askgate_policy::{Lifetime, ToolKind};
 use self::event::{Event, Kind};
 use self::setup::Scope;
 use crate::FileFlags;
+use crate::local::FolderFlags;
 
 /// The one exit code at which the client blocks. At any other failure it runs the call.
 const BLOCK: u8 = 2;
@@ -55,6 +56,8 @@ pub struct Options {
     /// The settings file that registers this hook, which a running session must not empty
     #[arg(long, value_name = "SCOPE")]
     pub registered_in: Option<Scope>,
+    #[command(flatten)]
+    folders: FolderFlags,
     /// Serve no event, and tidy the database
     #[arg(long, hide = true)]
     maintain: bool,
@@ -76,7 +79,8 @@ pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
             return Ok(());
         }
         let event = event?;
-        Hook { options, kind: event.hook_event_name }.serve(event, files.locate()?)
+        Hook { options, kind: event.hook_event_name }
+            .serve(event, Files { home: options.folders.home.clone(), ..files.locate()? })
     });
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
 
@@ -97,7 +101,7 @@ pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
 /// Reads an event as the hook does, and goes no further.
 pub fn read_call(bytes: &[u8]) -> Result<HostCall> {
     Kind::of(bytes);
-    Event::parse(super::as_text(bytes)?)?.into_call(None)
+    Event::parse(super::as_text(bytes)?)?.into_call(None, &FolderFlags::default())
 }
 
 struct Hook<'o> {
@@ -119,7 +123,7 @@ impl Hook<'_> {
                 return Gate::open(files)?.abandon(Host::ClaudeCode, &event.session()?, turn);
             }
             _ => {
-                let (call, gate) = (&event.into_call(max_wait)?, Gate::open(files)?);
+                let (call, gate) = (&event.into_call(max_wait, &self.options.folders)?, Gate::open(files)?);
                 match self.kind {
                     Kind::PostToolUse | Kind::PostToolUseFailure => gate.finish(call),
                     Kind::PermissionRequest => self.at_dialog(&gate, call),
@@ -150,8 +154,13 @@ impl Hook<'_> {
             && self.kind == Kind::PreToolUse
             && reaches_dialog(gate, &ticket, &interrupt)?
         {
-            let rule =
-                ticket.rule_id.map_or_else(|| "no rule allows this".to_owned(), |id| format!("rule {id}"));
+            let unruled = || {
+                ticket.advice.map_or_else(
+                    || "no rule allows this".to_owned(),
+                    |why| why.trim_end_matches('.').to_owned(),
+                )
+            };
+            let rule = ticket.rule_id.map_or_else(unruled, |id| format!("rule {id}"));
             let reason = ticket.reason_code.map_or_else(String::new, |code| format!(" ({code})"));
             let id = ticket.request;
             return reply::ask(&visible(&format!(

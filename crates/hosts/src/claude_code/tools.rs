@@ -1,14 +1,16 @@
 //! Claude Code's tools, and what each does with its input. Rules know every host's tools by these names.
 
+use askgate_analysis::Access::{List, Read, Write};
 use askgate_analysis::{Access, Environment, Operation};
 use askgate_policy::{BuiltIn, Call, Input, Tool, ToolKind};
+use serde_json::Value;
 
 const SHELL: BuiltIn = BuiltIn { kind: ToolKind::Shell, operations: shell, ..plain("") };
 const READ: BuiltIn = BuiltIn { kind: ToolKind::Read, path_field: Some("path"), ..plain("") };
 const EDIT: BuiltIn = BuiltIn {
     kind: ToolKind::Edit,
     path_field: Some("file_path"),
-    operations: |input| vec![Operation::File(Access::Write, text(input, "file_path"))],
+    operations: |input| vec![Operation::File(Write, text(input, "file_path"))],
     ..plain("")
 };
 
@@ -17,26 +19,33 @@ pub static TABLE: &[BuiltIn] = &[
     BuiltIn { name: "Bash", ..SHELL },
     BuiltIn { name: "Monitor", ..SHELL },
     BuiltIn { operations: |_| vec![Operation::Unknown("askgate does not read PowerShell")], ..plain("PowerShell") },
-    BuiltIn { name: "Read", path_field: Some("file_path"), operations: |input| vec![Operation::File(Access::Read, text(input, "file_path"))], ..READ },
+    BuiltIn { name: "Read", path_field: Some("file_path"), operations: |input| vec![Operation::File(Read, text(input, "file_path"))], ..READ },
     BuiltIn { name: "Glob", operations: glob, ..READ },
     BuiltIn { name: "Grep", operations: grep, ..READ },
     BuiltIn { name: "Edit", ..EDIT },
     BuiltIn { name: "Write", ..EDIT },
     BuiltIn { name: "MultiEdit", ..EDIT },
-    BuiltIn { name: "NotebookEdit", path_field: Some("notebook_path"), operations: |input| vec![Operation::File(Access::Write, text(input, "notebook_path"))], ..EDIT },
+    BuiltIn { name: "NotebookEdit", path_field: Some("notebook_path"), operations: |input| vec![Operation::File(Write, text(input, "notebook_path"))], ..EDIT },
     BuiltIn { operations: |input| vec![Operation::Fetch(text(input, "url"))], ..plain("WebFetch") },
+    BuiltIn { operations: |input| indirect(input, &[("file_path", Read), ("file_paths", Read), ("out_dir", Write)]), ..plain("Artifact") },
+    BuiltIn { operations: |input| indirect(input, &[("local_path", Read)]), ..plain("Projects") },
+    BuiltIn { operations: |input| indirect(input, &[("scriptPath", Read)]), ..plain("Workflow") },
+    BuiltIn { operations: |input| indirect(input, &[("filePath", Read)]), ..plain("LSP") },
+    BuiltIn { operations: |input| indirect(input, &[("path", List)]), ..plain("EnterWorktree") },
+    BuiltIn { operations: |input| resource(input, Read), ..plain("ReadMcpResourceTool") },
+    BuiltIn { operations: |input| resource(input, List), ..plain("ReadMcpResourceDirTool") },
     BuiltIn { kind: ToolKind::Agent, ..plain("Agent") },
     BuiltIn { kind: ToolKind::Agent, ..plain("Task") },
     BuiltIn { kind: ToolKind::Dialog, ..plain("AskUserQuestion") },
     BuiltIn { kind: ToolKind::Dialog, ..plain("ExitPlanMode") },
-    plain("WebSearch"), plain("Skill"), plain("ToolSearch"), plain("EnterPlanMode"), plain("EnterWorktree"),
+    plain("WebSearch"), plain("Skill"), plain("ToolSearch"), plain("EnterPlanMode"),
     plain("ExitWorktree"), plain("TodoWrite"), plain("TaskCreate"), plain("TaskGet"), plain("TaskUpdate"),
     plain("TaskList"), plain("TaskOutput"), plain("TaskStop"), plain("BashOutput"), plain("KillShell"),
-    plain("ListMcpResourcesTool"), plain("ReadMcpResourceTool"), plain("CronCreate"), plain("CronDelete"),
-    plain("CronList"), plain("ScheduleWakeup"), plain("SendMessage"), plain("Workflow"), plain("Artifact"),
-    plain("LSP"), plain("OfferChromeSetup"), plain("Projects"), plain("ProposeGoal"), plain("PushNotification"),
-    plain("ReadMcpResourceDirTool"), plain("ReadNotifications"), plain("RefreshMcpTools"), plain("RemoteTrigger"),
-    plain("ReportFindings"), plain("StructuredOutput"),
+    plain("ListMcpResourcesTool"), plain("CronCreate"), plain("CronDelete"),
+    plain("CronList"), plain("ScheduleWakeup"), plain("SendMessage"),
+    plain("OfferChromeSetup"), plain("ProposeGoal"), plain("PushNotification"),
+    plain("ReadNotifications"), plain("RefreshMcpTools"), plain("RemoteTrigger"),
+    plain("ReportFindings"), plain("StructuredOutput"), plain("ProposeSkills"), plain("ShowOnboardingRolePicker"),
 ];
 
 /// A tool that runs nothing, and touches no file or host that its input names.
@@ -77,6 +86,29 @@ pub fn shell_call(line: &str, env: Environment) -> Call {
 
 fn text<'i>(input: &'i Input, field: &str) -> Option<&'i str> {
     input.get(field)?.as_str()
+}
+
+/// The paths in these fields, each of which may be absent, one path or a list.
+fn indirect<'i>(input: &'i Input, fields: &[(&str, Access)]) -> Vec<Operation<'i>> {
+    let given = fields
+        .iter()
+        .filter_map(|(field, access)| Some((input.get(*field).filter(|value| !value.is_null())?, *access)));
+    let paths = |(value, access): (&'i Value, Access)| {
+        value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+            .iter()
+            .map(move |path| Operation::Indirect(access, path.as_str()))
+    };
+    given.flat_map(paths).collect()
+}
+
+/// An MCP server may serve this machine's files.
+fn resource(input: &Input, access: Access) -> Vec<Operation<'_>> {
+    let file = text(input, "uri")
+        .filter(|uri| uri.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:")));
+    let is_plain = |uri: &str| uri[5..].starts_with("///") && !uri.contains(['%', '?', '#']);
+    Vec::from_iter(file.map(|uri| Operation::Indirect(access, is_plain(uri).then(|| &uri[7..]))))
 }
 
 fn shell(input: &Input) -> Vec<Operation<'_>> {

@@ -3,6 +3,7 @@
 mod cases;
 mod layers;
 mod paths;
+mod platforms;
 mod restated;
 
 use askgate_analysis::{Access, Environment, Operation};
@@ -26,12 +27,12 @@ static READ: BuiltIn = BuiltIn {
 fn policy(written: Value) -> Layers {
     let policy = Policy::parse(&Source { name: "user".into(), text: written.to_string() }).unwrap();
     let settings = HostSettings { files: |_| Vec::new(), named: |path| path.contains("/.claude/settings") };
-    let files = vec![
-        "/home/me/askgate/policy.json".into(),
-        "/home/me/askgate/askgate.db".into(),
-        "/home/me/askgate/askgate.db-wal".into(),
-    ];
-    Layers::new(policy, Protected { files, binaries: vec!["/home/me/bin/gate".into()], settings })
+    let (policies, database) =
+        (vec!["/home/me/askgate/policy.json".into()], "/home/me/askgate/askgate.db".into());
+    Layers::new(
+        policy,
+        Protected { policies, database, binaries: vec!["/home/me/bin/gate".into()], settings },
+    )
 }
 
 fn rules(default: &str, rules: Value) -> Layers {

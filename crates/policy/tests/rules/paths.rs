@@ -80,10 +80,24 @@ fn a_condition_on_a_path_field_is_read_against_the_project_root() {
 #[test]
 fn names_and_links_that_a_line_passes_on_are_followed() {
     let layers = rules("allow", json!([{ "id": "r", "effect": "deny", "path": ".env" }]));
-    let env = Memory::project(["src/a .env", "notes", "docs/index", "docs/link -> ../notes"]);
+    let env = Memory::project([
+        "src/a .env",
+        "odd/.e'n'v",
+        "glob/.en?",
+        "glob/.env",
+        "first/.env x",
+        "notes",
+        "docs/index",
+        "docs/link -> ../notes",
+    ]);
     for (line, expected) in [
         ("find src | xargs cat", "ask"),
         ("find src -print0 | xargs -0 cat", "allow"),
+        ("find odd -type f | xargs cat", "ask"),
+        ("find odd -type f | while read f; do cat \"$f\"; done", "ask"),
+        ("find odd -type f -exec cat {} +", "allow"),
+        ("find first -type f | xargs cat", "ask"),
+        ("cat $(find glob -name '.en[?]')", "ask"),
         ("mv docs/link moved", "allow"),
         ("mv docs/link moved && cat moved", "ask"),
         ("mv docs/index moved && cat moved", "allow"),

@@ -31,7 +31,7 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "merge-base", handler: Some(git::merge_base), ..TEXT },
     Row { names: "rev-parse", options: &[(Flag, "--show-toplevel --short")], handler: Some(git::rev_parse), ..TEXT },
     Row { names: "ls-files", options: &[(Flag, "-z -c|--cached -m|--modified"), (Read, "-X|--exclude-from"), (Text, "-x|--exclude")], handler: Some(git::ls_files), ..TEXT },
-    Row { names: "add stage", recursive: "-f", options: &[(Flag, "-f|--force"), (Read, "--pathspec-from-file")], ..READS },
+    Row { names: "add stage", options: &[(Flag, "-f|--force -A|--all -u|--update -n|--dry-run"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::add), ..READS },
     Row { names: "commit",
           options: &[(Flag, "-n|--no-verify -a|--all --amend"), (Attached, "-S -u"), (Read, "-F|--file -t|--template --pathspec-from-file"),
                      (Text, "-m|--message -C|--reuse-message -c|--reedit-message --author --date --fixup --squash --trailer --cleanup")], ..READS },

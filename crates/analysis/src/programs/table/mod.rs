@@ -21,6 +21,15 @@ pub(super) fn is_interpreter(row: &Row) -> bool {
     INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names)
 }
 
+/// Whether the program is likely to show what it is given, if only in an error. The others use a secret and keep it.
+pub(super) fn echoes(program: &str, row: &Row) -> bool {
+    files::ROWS.iter().any(|utility| utility.names == row.names)
+        && !matches!(
+            program,
+            "test" | "[" | "true" | "false" | "export" | "set" | "read" | "curl" | "wget" | "rsync" | "scp"
+        )
+}
+
 pub(super) fn find(program: &str) -> Option<&'static Row> {
     // Some file systems find `rm` under `RM`.
     let program = program.to_ascii_lowercase();

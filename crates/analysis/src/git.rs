@@ -1,0 +1,39 @@
+//! What git would say of a file. Finding out takes time, so it is done only for the rules that ask.
+
+use std::path::Path;
+
+use ignore::overrides::Override;
+use ignore::types::Types;
+
+use crate::fs::{FileKind, IgnoreFiles, Skip};
+use crate::{Below, Environment, FilePath, FileUse};
+
+impl FileUse {
+    /// Fills in [`Self::unignored`], unless the files cannot be seen.
+    pub fn look_up_ignored(&mut self, env: &Environment) {
+        let (Some(path), None, true) = (&self.path, &self.unignored, env.fs.is_visible()) else { return };
+        let below = match &self.below {
+            Below::Nothing => &[][..],
+            Below::Files(files) => files,
+            Below::Unknown => return,
+        };
+        // A repository that is deleted whole takes its history with it, so it is the one around it that counts.
+        let root = Path::new(&path.real).parent().and_then(|folder| env.fs.work_tree(folder));
+        let mut rules = root.as_deref().map(|root| {
+            let (globs, types) = (Override::empty(), Types::empty());
+            (
+                root,
+                env.fs
+                    .skips(root, Skip { cwd: root, hidden: false, ignored: IgnoreFiles::Git, globs, types }),
+            )
+        });
+        let is_kept = |file: &&FilePath| {
+            let file = Path::new(&file.real);
+            !rules
+                .as_mut()
+                .is_some_and(|(root, skips)| file.strip_prefix(root).is_ok_and(|file| skips(file, false)))
+                && env.fs.kind(file).is_some_and(|kind| kind != FileKind::Folder)
+        };
+        self.unignored = Some([path].into_iter().chain(below).filter(is_kept).cloned().collect());
+    }
+}
