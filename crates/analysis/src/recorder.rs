@@ -86,8 +86,9 @@ impl<'s> Recorder<'s> {
             }
             Word::Text(text) if text.len() > LONGEST_PATH && usage.guessed => return,
             Word::Text(text) => absolute(text, cwd),
-            Word::Number => absolute("0", cwd),
-            Word::Listed(_) | Word::Dynamic { .. } => None,
+            // Among words that may be no paths at all, a number is none.
+            Word::Number if usage.guessed => return,
+            Word::Number | Word::Listed(_) | Word::Dynamic { .. } => None,
         };
         if !usage.of_entry && found.as_deref().is_some_and(|path| is_stream(path, usage.access)) {
             return;

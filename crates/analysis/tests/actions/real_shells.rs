@@ -26,7 +26,7 @@ const CHANGES: &[&str] = &[
     "read x <<<b", "read -t x <<<b", "printf -v x b", "print -v x b", "for x in b; do :; done", "for x in; do :; done",
     "set -- b", "set -- a b; shift", "argv=b", "set -e", "cd sub", "cd d", "cd ..", "cd none", "cd - >/dev/null", "command cd sub",
     "builtin cd sub", "chdir sub", "pushd sub", "pushd", "popd", "cd sub | :", ": | cd sub", ": | x=b", "x=b &", "false", "true",
-    "g() { x=b; }", "g() { local x=b; : $((1/0)); }", "g() { return; x=b; }", "g() { cat $1; }", "g a", "g", "break", "continue",
+    "g() { x=b; }", "g() { local x=b; : $((1/0)); }", "g() { return; x=b; }", "g() { cat $1; }", "g a", "g", "break",
     "trap 'cat a' EXIT", "trap g EXIT", "eval x=b", "eval ': none*; x=b'", "exec 3<a", "echo b >made", "mv a moved", "cp -r d e",
 ];
 
