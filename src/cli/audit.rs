@@ -58,7 +58,7 @@ struct Prune {
 
 impl AuditCommand {
     pub fn run(self, files: &Files) -> Result<Exit> {
-        let audit = if self.follow { Audit::open(&files.db)? } else { Audit::open_or_empty(&files.db)? };
+        let audit = if self.follow { Audit::open_to_follow(files)? } else { Audit::open_or_empty(files)? };
         match &self.command {
             Some(Command::Prune(prune)) => prune.run(&audit)?,
             None if self.follow => self.follow(&audit)?,

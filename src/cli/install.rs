@@ -8,7 +8,9 @@ use askgate_authoring::{Draft, counted, read_denies};
 use askgate_common::{files, text};
 use askgate_gate::{Files, process};
 use askgate_hosts::claude_code::AskMode;
-use askgate_hosts::claude_code::setup::{Client, HookCommand, Scope, Settings};
+use askgate_hosts::claude_code::setup::{
+    Client, HookCommand, Scope, Settings, files_of_session, hooks_disabled_by,
+};
 use askgate_hosts::{FileFlags, environment};
 use askgate_policy::{STANDARD, Source};
 use clap::Args;
@@ -17,7 +19,7 @@ use super::{Exit, output};
 
 #[derive(Args)]
 struct Target {
-    /// Use the project's shared settings, not the user's
+    /// Use the project's shared settings, which apply only to sessions that start in its root
     #[arg(long, group = "scope")]
     project: bool,
     /// Use your own settings for this project
@@ -60,6 +62,23 @@ impl Target {
         let others = Scope::ALL.into_iter().filter(|other| real(*other) != real(self.scope()));
         let read = others.filter_map(|scope| Some((scope, Settings::read(&scope.file(env)).ok()?)));
         read.filter(|(_, settings)| !settings.registrations().is_empty()).collect()
+    }
+}
+
+/// Says where a hook in this scope will not run.
+fn warn_of_gaps(scope: Scope, env: &Environment) {
+    if scope == Scope::Project {
+        text::warn(format!(
+            "Claude Code reads these settings only in sessions that start in {} itself; --local covers its subfolders too",
+            env.project().display()
+        ));
+    }
+    let files = files_of_session(env.project(), env).into_iter();
+    let all: Vec<_> = files.filter_map(|(scope, file)| Some((scope, Settings::read(&file).ok()?))).collect();
+    if let Some((_, file)) =
+        hooks_disabled_by(&all).filter(|(by, _)| *by == Scope::Managed || scope != Scope::Managed)
+    {
+        text::warn(format!("no hook runs until you remove \"disableAllHooks\" from {}", file.path.display()));
     }
 }
 
@@ -134,12 +153,7 @@ impl Install {
                 command.client
             ));
         }
-        if settings.disables_hooks() {
-            text::warn(format!(
-                "no hook runs until you remove \"disableAllHooks\" from {}",
-                settings.path.display()
-            ));
-        }
+        warn_of_gaps(scope, &env);
         Ok(Exit::Success)
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Pending {
 impl Pending {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let approvals =
-            if self.follow { Approvals::open(&files.db)? } else { Approvals::open_or_empty(&files.db)? };
+            if self.follow { Approvals::open_to_follow(files)? } else { Approvals::open_or_empty(files)? };
         if self.follow {
             approvals.watch()?;
         }
@@ -74,7 +74,7 @@ pub(super) struct Show {
 
 impl Show {
     pub fn run(&self, files: Files) -> Result<Exit> {
-        let approvals = Approvals::open_or_empty(&files.db)?;
+        let approvals = Approvals::open_or_empty(&files)?;
         let request = approvals.find(&self.id, Time::now())?;
         if self.json {
             output::json(&request.record)?;
@@ -172,7 +172,7 @@ pub(super) struct ReviewArgs {
 impl ReviewArgs {
     /// Answers each request that can be, whatever is wrong with the others.
     pub fn run(&self, choice: Choice, files: &Files) -> Result<Exit> {
-        let approvals = Approvals::open_or_empty(&files.db)?;
+        let approvals = Approvals::open_or_empty(files)?;
         let Self { reason_code, message, note, .. } = self;
         let review = Review {
             reason_code: reason_code.clone(),

@@ -1,11 +1,11 @@
-//! `schemas sync`, `schemas add` and `schemas list`.
+//! `schemas sync`, `schemas add`, `schemas remove` and `schemas list`.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use askgate_common::files;
+use askgate_common::{files, text};
 use askgate_gate::{Files, Registry, SchemaChange, SchemaRecord};
 use askgate_hosts::claude_code::setup::mcp;
 use askgate_hosts::environment;
@@ -25,6 +25,9 @@ pub(super) enum Command {
     /// Store the schemas in a `tools/list` reply or a Messages API `tools` array
     #[command(after_help = "Example:\n  askgate schemas add tools.json --server github")]
     Add(Add),
+    /// Remove stored schemas
+    #[command(after_help = "Example:\n  askgate schemas remove 'mcp__github__*'")]
+    Remove(Remove),
     /// List the stored schemas
     #[command(after_help = "Example:\n  askgate schemas list --json")]
     List {
@@ -51,6 +54,15 @@ pub(super) struct Add {
     /// The MCP server that the tools belong to, by its name in the client
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     server: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Args)]
+pub(super) struct Remove {
+    /// The tools' names as `schemas list` shows them, or globs over them
+    #[arg(required = true, value_name = "TOOL")]
+    tools: Vec<String>,
     #[command(flatten)]
     format: Format,
 }
@@ -85,8 +97,9 @@ impl Command {
         match self {
             Self::Sync(sync) => sync.run(files),
             Self::Add(add) => add.run(files),
+            Self::Remove(remove) => remove.run(files),
             Self::List { json } => {
-                list(&Registry::open_or_empty(&files.db)?.schemas()?, json).map(|()| Exit::Success)
+                list(&Registry::open_or_empty(files)?.schemas()?, json).map(|()| Exit::Success)
             }
         }
     }
@@ -126,10 +139,35 @@ impl Add {
         let (name, text) = if self.file == Path::new("-") {
             ("stdin".to_owned(), io::read_to_string(io::stdin()).context("cannot read stdin")?)
         } else {
-            (self.file.display().to_string(), files::read(&self.file)?)
+            (self.file.display().to_string(), files::read_named(&self.file)?)
         };
         let catalog = Catalog::parse(&name, &text, self.server.as_deref())?;
+        if let Some(cursor) = &catalog.next_cursor {
+            text::warn(format!(
+                "{name} is one page of a longer list, and the later tools get no schema from it; add the reply to `tools/list` with the cursor {cursor} too, or run `askgate schemas sync`"
+            ));
+        }
         self.format.store(&Registry::open(&files.db)?, &catalog)
+    }
+}
+
+impl Remove {
+    fn run(&self, files: &Files) -> Result<Exit> {
+        let (store, mut outcome) = (Registry::open_or_empty(files)?, Exit::Success);
+        for pattern in &self.tools {
+            let removed = store.remove_schemas(pattern)?;
+            if removed.is_empty() {
+                text::warn(format!(
+                    "no schema is stored for {pattern:?}; `askgate schemas list` shows those that are"
+                ));
+                outcome = Exit::Failure;
+            }
+            for (tool, source) in &removed {
+                let status = SchemaChange::Removed.as_str();
+                self.format.print(&ReportLine { source, tool_name: Some(tool), status, reason: None })?;
+            }
+        }
+        Ok(outcome)
     }
 }
 

@@ -3,7 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use askgate_hosts::claude_code::setup::{Client, HookCommand, Registration, Scope, Settings};
+use askgate_analysis::Environment;
+use askgate_hosts::claude_code::setup::{
+    Client, HookCommand, Registration, Scope, Settings, hooks_disabled_by,
+};
 use askgate_policy::Lifetime;
 
 use super::{Check, REINSTALL, Registered};
@@ -79,6 +82,23 @@ pub(super) fn registration(registered: &[Registered], client: Client) -> Vec<Che
     faults
 }
 
+/// A project's shared settings reach only the sessions that start in its own folder.
+pub(super) fn reach(registered: &[Registered], env: &Environment) -> Option<Check> {
+    let (file, root) = (Scope::Project.file(env), env.project().display());
+    let cure =
+        "start sessions there, or run `askgate uninstall --project` and then `askgate install --local`";
+    let finding = format!("the hook in {} runs only in sessions that start in {root} itself", file.display());
+    match registered.first() {
+        Some(first) if first.scope == Scope::Project && first.file == file => {
+            Some(Check::warn(CHECK, finding, cure))
+        }
+        None if Settings::read(&file).is_ok_and(|shared| !shared.registrations().is_empty()) => {
+            Some(Check::fail(CHECK, finding, cure))
+        }
+        _ => None,
+    }
+}
+
 fn fault(hook: &Registration, must_block: bool) -> Option<String> {
     let max_wait = hook.value_of("--max-wait").and_then(|text| text.parse::<Lifetime>().ok());
     let max_wait = max_wait.map_or(DEFAULT_WAIT, |lifetime| lifetime.duration().as_secs());
@@ -101,7 +121,7 @@ pub(super) fn program(hook: &Registration) -> Option<PathBuf> {
     find_program(&hook.words[0])
 }
 
-pub(super) fn find_program(name: &str) -> Option<PathBuf> {
+fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
     let name = name
         .strip_prefix("~/")
@@ -125,22 +145,27 @@ pub(super) fn is_this_binary(program: &Path) -> bool {
 pub(super) fn surroundings(settings: &[(Scope, Settings)], registered: &[Registered]) -> Vec<Check> {
     let is_managed = registered.iter().any(|registered| registered.scope == Scope::Managed);
     let mut checks = Vec::new();
-    for (scope, file) in settings {
+    // Only managed settings can turn a managed hook off.
+    if let Some((_, file)) =
+        hooks_disabled_by(settings).filter(|(scope, _)| *scope == Scope::Managed || !is_managed)
+    {
+        checks.push(Check::fail(
+            "settings",
+            format!("{} turns all hooks off", file.path.display()),
+            "remove \"disableAllHooks\" from it",
+        ));
+    }
+    let mut managed = settings.iter().rev().filter(|(scope, _)| *scope == Scope::Managed && !is_managed);
+    if let Some((file, true)) = managed.find_map(|(_, file)| Some((file, file.allows_managed_hooks_only()?)))
+    {
+        checks.push(Check::fail(
+            "settings",
+            format!("{} lets only managed hooks run", file.path.display()),
+            "have it installed with `askgate install --managed`",
+        ));
+    }
+    for (_, file) in settings {
         let path = file.path.display();
-        if file.disables_hooks() && (*scope == Scope::Managed || !is_managed) {
-            checks.push(Check::fail(
-                "settings",
-                format!("{path} turns all hooks off"),
-                "remove \"disableAllHooks\" from it",
-            ));
-        }
-        if *scope == Scope::Managed && file.allows_managed_hooks_only() && !is_managed {
-            checks.push(Check::fail(
-                "settings",
-                format!("{path} lets only managed hooks run"),
-                "have it installed with `askgate install --managed`",
-            ));
-        }
         for (event, group, handler) in
             file.handlers().filter(|(event, ..)| matches!(*event, "PreToolUse" | "PermissionRequest"))
         {

@@ -1,16 +1,16 @@
 //! Checks an installation from end to end.
 
+mod database;
 mod hooks;
 mod round_trip;
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_analysis::Environment;
-use askgate_common::text_enum;
-use askgate_gate::{Audit, Files, Registry, Time, roughly};
-use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings};
+use askgate_common::{files, text_enum};
+use askgate_gate::{Files, Registry, notify};
+use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings, files_of_session};
 use askgate_policy::{Policy, Source, project_file};
 use serde::Serialize;
 
@@ -50,6 +50,7 @@ impl Check {
 /// A registration, and the settings file that it stands in.
 struct Registered {
     scope: Scope,
+    file: PathBuf,
     hook: Registration,
 }
 
@@ -58,22 +59,29 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     let mut checks = vec![client_check(client)];
 
     let mut settings: Vec<(Scope, Settings)> = Vec::new();
-    for scope in Scope::ALL {
-        match Settings::read(&scope.file(env)) {
-            // In the home folder, the project's settings are the user's.
-            Ok(read) if settings.iter().any(|(_, seen)| seen.path == read.path) => {}
+    // Within a session the client says where that started. Else the checks are for one that starts here.
+    let start = if files::variable("CLAUDE_PROJECT_DIR").is_some() { env.project() } else { env.cwd() };
+    for (scope, file) in files_of_session(start, env) {
+        match Settings::read(&file) {
             Ok(read) => settings.push((scope, read)),
-            Err(why) => {
-                checks.push(Check::fail("settings", why, "mend the file: the client ignores all of it"))
-            }
+            Err(why) => checks.push(Check::fail(
+                "settings",
+                format!("{why:#}"),
+                "mend the file: the client ignores all of it",
+            )),
         }
     }
     let registered: Vec<Registered> = (settings.iter())
         .flat_map(|(scope, settings)| {
-            settings.registrations().into_iter().map(|hook| Registered { scope: *scope, hook })
+            settings.registrations().into_iter().map(|hook| Registered {
+                scope: *scope,
+                file: settings.path.clone(),
+                hook,
+            })
         })
         .collect();
     checks.extend(hooks::registration(&registered, client));
+    checks.extend(hooks::reach(&registered, env));
     checks.extend(hooks::surroundings(&settings, &registered));
 
     // The hook's files are the ones that count, whichever this command was given.
@@ -82,6 +90,9 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     let files = Files {
         policy_is_named: own_files.policy_is_named || named("--policy").is_some(),
         policy: named("--policy").unwrap_or_else(|| own_files.policy.clone()),
+        policy_may_be_pipe: own_files.policy_may_be_pipe && named("--policy").is_none(),
+        // The hook makes it.
+        db_is_named: false,
         db: named("--db").unwrap_or_else(|| own_files.db.clone()),
         ..own_files.clone()
     };
@@ -96,10 +107,7 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     }
 
     checks.extend(policy_checks(&files, env));
-    match Audit::open_or_empty(&files.db).and_then(|audit| audit.check_integrity().map(|()| audit)) {
-        Ok(audit) => checks.extend([mode_check(&files), last_call_check(&audit)?]),
-        Err(why) => checks.push(Check::fail("database", why, "until that is done, every call is blocked")),
-    }
+    checks.extend(database::checks(&files)?);
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     Ok(checks)
 }
@@ -133,23 +141,13 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
         ),
         Ok(Policy { revision, document }) => {
             let finding = format!("{}, version {}", revision.name, revision.version);
-            // A notifier starts in the home folder.
-            let is_missing = |name: &&String| {
-                hooks::find_program(name)
-                    .or_else(|| hooks::find_program(&format!("~/{name}")).filter(|_| name.contains('/')))
-                    .is_none()
-            };
             let is_trusted = |registry: Registry| registry.is_trusted(&env.repository(), &revision.digest);
             if revision.name != project.display().to_string() {
-                match document.notify.first().filter(is_missing) {
-                    Some(name) => Check::warn(
-                        "policy",
-                        format!("{finding}, notifies with {name}, which is no program"),
-                        "mend \"notify\", or make the file executable",
-                    ),
+                match notifier_fault(&document.notify, files) {
+                    Some((fault, cure)) => Check::warn("policy", format!("{finding}, {fault}"), cure),
                     None => Check::ok("policy", finding),
                 }
-            } else if Registry::open_or_empty(&files.db).and_then(is_trusted).unwrap_or(false) {
+            } else if Registry::open_or_empty(files).and_then(is_trusted).unwrap_or(false) {
                 Check::ok("policy", format!("{finding}, is trusted"))
             } else {
                 Check::warn(
@@ -163,26 +161,14 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
     sources.into_iter().filter_map(Result::transpose).map(check).collect()
 }
 
-fn mode_check(files: &Files) -> Check {
-    let path = files.db.display();
-    match fs::metadata(&files.db).map(|found| found.permissions().mode() & 0o777) {
-        Ok(0o600) => Check::ok("database", format!("{path}, intact, mode 600")),
-        Ok(mode) => {
-            Check::fail("database", format!("{path} has mode {mode:o}"), format!("run `chmod 600 {path}*`"))
-        }
-        Err(_) => Check::ok("database", format!("{path} is made at the first call")),
+/// It is not tried, since that would tell somebody of a request that nobody made.
+fn notifier_fault(command: &[String], files: &Files) -> Option<(String, &'static str)> {
+    let name = command.first()?;
+    if !notify::is_runnable(name) {
+        let cure = "mend \"notify\", or make the file executable";
+        return Some((format!("notifies with {name}, which is no program"), cure));
     }
-}
-
-fn last_call_check(audit: &Audit) -> Result<Check> {
-    Ok(match audit.last_call_of_client()? {
-        Some(time) => {
-            Check::ok("last call", format!("{}, {} ago", time.local(), roughly(Time::now().since(time))))
-        }
-        None => Check::warn(
-            "last call",
-            "the client has never called the hook",
-            "start a new Claude Code session, and have it run a command",
-        ),
-    })
+    let status = notify::last_failure(&files.db, command)?;
+    let cure = "run it by hand with `askgate show ID --json` as its input; the next request that it announces clears this";
+    Some((format!("notifies with {name}, which failed with status {status} at the last request"), cure))
 }

@@ -53,7 +53,7 @@ fn send(gate: &Registered, files: &Files, env: &Environment) -> Result<&'static 
     let output = child.wait_with_output()?;
 
     let was_recorded =
-        askgate_gate::Audit::open_or_empty(&files.db).and_then(|audit| audit.forget_session(&session));
+        askgate_gate::Audit::open_or_empty(files).and_then(|audit| audit.forget_session(&session));
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),

@@ -26,7 +26,7 @@ pub(crate) fn run(files: Files) -> Result<()> {
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "the inbox needs a terminal; in a script, use `askgate pending`, `approve` and `deny`"
     );
-    let approvals = Approvals::open(&files.db)?;
+    let approvals = Approvals::open_to_follow(&files)?;
     approvals.watch()?;
     let mut inbox = Inbox::new(approvals, Judge::open(files)?, process::actor());
     let caught = Arc::new(AtomicUsize::new(0));

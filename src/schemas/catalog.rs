@@ -14,6 +14,8 @@ pub(crate) struct Catalog {
     pub source: String,
     /// It has all of its source's tools.
     pub is_complete: bool,
+    /// What asks for the next page, if the file held one of several.
+    pub next_cursor: Option<Value>,
     tools: BTreeMap<String, Result<Value>>,
 }
 
@@ -48,7 +50,9 @@ impl Catalog {
             let name = server.map_or_else(|| name.to_owned(), |server| tools::of_server(server, name).name);
             tools.push((name, schema.clone()));
         }
-        Ok(Self::checked(format!("file {file}"), false, tools.into_iter()))
+        let cursors = [&document["nextCursor"], &document["result"]["nextCursor"]];
+        let next_cursor = cursors.into_iter().find(|cursor| !cursor.is_null()).cloned();
+        Ok(Self { next_cursor, ..Self::checked(format!("file {file}"), false, tools.into_iter()) })
     }
 
     fn checked(source: String, is_complete: bool, given: impl Iterator<Item = (String, Value)>) -> Self {
@@ -64,7 +68,7 @@ impl Catalog {
             };
             tools.insert(name, checked);
         }
-        Self { source, is_complete, tools }
+        Self { source, is_complete, next_cursor: None, tools }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

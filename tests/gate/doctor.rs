@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use crate::install::{client, read, settings};
-use crate::support::Sandbox;
+use crate::support::{Running, Sandbox, eventually};
 
 fn installed(flags: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -148,4 +148,60 @@ fn a_redirection_in_the_registered_line_is_no_argument() {
         keys["hooks"]["PreToolUse"][0]["hooks"][0] = json!({ "command": line, "onFailure": "block" })
     });
     sandbox.run(&["doctor"]).ok();
+}
+
+#[test]
+fn it_knows_which_setting_of_disable_all_hooks_wins() {
+    for (user, project, local, is_off) in [
+        (Some(true), Some(false), None, true),
+        (Some(true), None, Some(false), false),
+        (None, Some(true), Some(false), false),
+        (Some(false), Some(true), None, true),
+        (None, Some(false), Some(true), true),
+    ] {
+        let sandbox = installed(&[]);
+        let keys = |value: Option<bool>| value.map_or(json!({}), |value| json!({ "disableAllHooks": value }));
+        edit(&sandbox, |all| all.as_object_mut().unwrap().extend(keys(user).as_object().unwrap().clone()));
+        sandbox.write(".claude/settings.json", keys(project).to_string());
+        sandbox.write(".claude/settings.local.json", keys(local).to_string());
+        let said = sandbox.run(&["doctor", "--json"]).stdout;
+        assert_eq!(said.contains("turns all hooks off"), is_off, "{user:?} {project:?} {local:?}");
+        assert_eq!(sandbox.run(&["install"]).ok().stderr.contains("no hook runs"), is_off);
+    }
+}
+
+#[test]
+fn in_a_subfolder_the_roots_local_settings_apply_and_its_shared_ones_do_not() {
+    let in_subfolder = |sandbox: &Sandbox| {
+        let folder = sandbox.write("sub/file", "").with_file_name("");
+        Running::start(sandbox.command(&["doctor", "--json"]).current_dir(folder), "").finish()
+    };
+    in_subfolder(&installed(&["--local"])).ok();
+
+    let sandbox = installed(&["--project"]);
+    assert!(sandbox.run(&["install", "--project"]).ok().stderr.contains("only in sessions that start in"));
+    assert_finds(&sandbox, "warn", "only in sessions that start in");
+    assert!(in_subfolder(&sandbox).fails(1, &[]).stdout.contains("only in sessions that start in"));
+}
+
+#[test]
+fn it_reports_a_notifier_that_failed_until_it_works_again() {
+    let sandbox = installed(&[]);
+    sandbox.set_policy(json!({ "version": 1, "notify": ["/bin/sh", "-c", "[ -e mended ] || exit 7"] }));
+    let complains = || sandbox.run(&["doctor", "--json"]).stdout.contains("failed with status 7");
+    assert!(!complains());
+    sandbox.hook(&["--ask", "dialog"], &sandbox.bash("first", "make")).ok();
+    eventually(|| complains().then_some(()));
+    assert_finds(&sandbox, "warn", "failed with status 7");
+    sandbox.write(sandbox.home.join("mended"), "");
+    sandbox.hook(&["--ask", "dialog"], &sandbox.bash("second", "make")).ok();
+    assert!(!complains());
+}
+
+#[test]
+fn it_says_how_to_bound_a_database_of_an_earlier_release() {
+    let sandbox = installed(&[]);
+    assert!(sandbox.run(&["doctor", "--json"]).stdout.contains("keeps 90 days and 500.0 MB"));
+    rusqlite::Connection::open(sandbox.db()).unwrap().execute_batch("PRAGMA application_id = 0").unwrap();
+    assert_finds(&sandbox, "warn", "keeps any age and any size");
 }

@@ -2,9 +2,13 @@
 
 mod answering;
 mod bad_input;
+mod cures;
 mod database;
 mod doctor;
+mod files;
 mod install;
+#[cfg(target_os = "linux")]
+mod own_request;
 mod replies;
 #[path = "../support/mod.rs"]
 mod support;

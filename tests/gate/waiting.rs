@@ -157,3 +157,32 @@ fn an_approval_does_not_hold_once_the_policy_denies() {
         json!(["deny", "frozen", 2, null])
     );
 }
+
+/// Waits until the request's time is up, without running askgate.
+fn outlive(request: &Value) {
+    let end: jiff::Timestamp = request["expires_at"].as_str().unwrap().parse().unwrap();
+    eventually(|| (jiff::Timestamp::now().duration_since(end).as_millis() > 200).then_some(()));
+}
+
+#[test]
+fn an_approval_given_in_time_is_spent_however_late_its_waiter_looks() {
+    let sandbox = sandbox();
+    let (mut hook, id) = held(&sandbox, &["--max-wait", "5s"]);
+    hook.signal(Signal::SIGSTOP);
+    sandbox.run(&["approve", &id]).ok();
+    outlive(&sandbox.records(&["show", &id])[0]);
+    // Any reader writes down the expiries that are due.
+    assert_eq!(sandbox.records(&["audit"])[0]["effect"], "ask");
+    hook.signal(Signal::SIGCONT);
+    assert_eq!(hook.finish().decision(), "allow");
+}
+
+#[test]
+fn an_approval_that_nobody_waited_for_ends_with_its_request() {
+    let sandbox = sandbox();
+    let call = pull_request(&sandbox, "toolu_1");
+    sandbox.hook(&["--ask", "dialog", "--max-wait", "5s"], &call).ok();
+    sandbox.run(&["approve", "toolu_1"]).ok();
+    outlive(&sandbox.records(&["show", "toolu_1"])[0]);
+    assert!(sandbox.hook(&[], &call).reason().contains("approval_expired"));
+}

@@ -182,3 +182,41 @@ fn two_tools_that_the_client_gives_one_name_are_rejected() {
     let finding = add(&allowing(), &["--server", "my server", "--json"], &tools).fails(1, &[]).json();
     assert_eq!([&finding["tool_name"], &finding["status"]], ["mcp__my_server__a_b", "rejected"]);
 }
+
+#[test]
+fn a_projects_policy_can_require_schemas_whether_trusted_or_not() {
+    let sandbox = allowing();
+    let call = |id| sandbox.hook(&[], &sandbox.event("PreToolUse", id, "mcp__a__b", json!({})));
+    assert_eq!(call("alone").decision(), "allow");
+    sandbox.write(".askgate/policy.json", r#"{"version": 1, "require_schema": true}"#);
+    assert!(call("untrusted").reason().contains("schema_missing"));
+    sandbox.run(&["policy", "trust"]).ok();
+    assert!(call("trusted").reason().contains("schema_missing"));
+}
+
+#[test]
+fn a_page_of_a_longer_list_is_stored_with_a_warning() {
+    let sandbox = allowing();
+    let page = |cursor: Value| json!({ "tools": [{ "name": "t", "inputSchema": {} }], "nextCursor": cursor });
+    for reply in [page("abc".into()), json!({ "result": page("abc".into()) })] {
+        add(&sandbox, &["--server", "a"], &reply).fails(0, &["one page", "\"abc\""]);
+    }
+    assert_eq!(add(&sandbox, &["--server", "a"], &page(Value::Null)).ok().stderr, "");
+    assert_eq!(names(&sandbox), ["mcp__a__t"]);
+}
+
+#[test]
+fn a_person_can_remove_schemas_and_an_agent_cannot() {
+    let sandbox = allowing();
+    let tools = ["mcp__a__x", "mcp__a__y", "mcp__b__x", "own"]
+        .map(|name| json!({ "name": name, "input_schema": {} }));
+    add(&sandbox, &[], &json!(tools)).ok();
+    let removed = sandbox.records(&["schemas", "remove", "mcp__a__*"]);
+    assert_eq!(
+        removed[1],
+        json!({ "source": "file stdin", "tool_name": "mcp__a__y", "status": "removed", "reason": null })
+    );
+    sandbox.run(&["schemas", "remove", "typo", "own"]).fails(1, &["typo", "schemas list"]);
+    assert_eq!(names(&sandbox), ["mcp__b__x"]);
+    assert_eq!(sandbox.effect_of("askgate schemas remove mcp__b__x"), "deny");
+}

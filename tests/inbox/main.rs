@@ -8,6 +8,7 @@ mod audit;
 mod follow;
 mod notify;
 mod prune;
+mod retention;
 
 use serde_json::{Value, json};
 use support::Sandbox;

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 use crate::{database, ids, policy, run, select};
 
-fn age(sandbox: &Sandbox, id: &str, days: i64) {
+pub fn age(sandbox: &Sandbox, id: &str, days: i64) {
     let db = database(sandbox);
     for change in ["calls SET at = at", "requests SET created_at = created_at"] {
         db.execute(&format!("UPDATE {change} - ? * 86400000 WHERE tool_use_id = ?"), (days, id)).unwrap();

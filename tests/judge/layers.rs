@@ -71,9 +71,8 @@ fn a_broken_project_policy_blocks_and_cannot_be_trusted() {
 }
 
 #[test]
-fn an_endless_project_policy_is_refused() {
+fn an_oversized_project_policy_is_refused() {
     let sandbox = Sandbox::new();
-    std::fs::create_dir(sandbox.project.join(".askgate")).unwrap();
-    std::os::unix::fs::symlink("/dev/zero", sandbox.project.join(".askgate/policy.json")).unwrap();
+    std::fs::File::create(sandbox.write(".askgate/policy.json", "")).unwrap().set_len(1 << 30).unwrap();
     sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &[".askgate/policy.json", "64 MiB"]);
 }

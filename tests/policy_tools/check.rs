@@ -182,3 +182,70 @@ fn a_failing_test_names_its_line_and_the_rule() {
     sandbox.write("none.json", r#"{"version": 1}"#);
     sandbox.run(&["policy", "test", "none.json"]).fails(1, &["none.json has no tests"]);
 }
+
+#[test]
+fn a_deny_that_cannot_match_as_meant_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    let findings = |key: &str, pattern: &str| {
+        let mut rule = json!({ "id": "r", "effect": "deny", key: pattern });
+        if key == "flags" {
+            rule["command"] = "git push".into();
+        }
+        sandbox.set_policy(policy(json!([rule])));
+        let all = sandbox.records(&["policy", "check"]).into_iter();
+        all.filter(|finding| finding["code"] == "never_matches").collect::<Vec<_>>()
+    };
+    for (key, patterns, cure) in [
+        ("path", &[".env, *.key", ".env,*.key", ".env|*.key", ".env *.key"][..], "list each"),
+        ("path", &[r"secrets\prod.yml", r"secrets\**", r"~\.ssh", r"a\\b"], "write /"),
+        ("path", &["*.{pem, key}"], "{a,b}"),
+        ("path", &["Read(.env)"], "pattern alone"),
+        ("command", &["rm, curl", "rm,curl", "rm|curl", "git push|pull", "rm -rf, curl"], "list each"),
+        ("command", &["curl | sh", "cd x && rm", "echo > x"], "each program by itself"),
+        ("command", &["git push –force", "git push —force"], "type - or --"),
+        ("command", &[r"bin\deploy"], "write /"),
+        ("command", &["CI=1 make"], "\"env\""),
+        ("flags", &["-f,--force", "-f/--force"], "-f|--force"),
+        ("flags", &["-–force", "--dry–run"], "type - or --"),
+        ("host", &["a.com,b.com"], "list each"),
+        ("host", &[".a.com"], "put *"),
+        ("env", &["A,B", "A|B", "A B"], "list each"),
+        ("env", &["$TOKEN", "A=1"], "name alone"),
+        ("tool", &["Edit,Write"], "list each"),
+        ("tool", &["mcp__a__.*"], "write *"),
+    ] {
+        for pattern in patterns {
+            let found = findings(key, pattern);
+            assert!(
+                found.len() == 1 && found[0]["message"].as_str().unwrap().contains(cure),
+                "{pattern}: {found:?}"
+            );
+            let text = std::fs::read_to_string(sandbox.policy()).unwrap();
+            assert_eq!(found[0]["column"], text.find(&format!("\"{key}\"")).unwrap() + 1, "{pattern}");
+        }
+    }
+    for (key, patterns) in [
+        (
+            "path",
+            &["*.{pem,key}", "~/Library/Application Support/**", r"app/\[id\]", r"a\,b", "a – b.txt"][..],
+        ),
+        ("command", &["cargo build --features a,b", "grep 'a|b'", "cut -d, -f1", "[", "g++"]),
+        ("flags", &["-f|--force", "--features=a,b"]),
+        ("host", &["*.a.com", "{a,b}.com"]),
+        ("env", &["AWS_*", "{A,B}_KEY"]),
+        ("tool", &["{Edit,Write}", "mcp__a__*"]),
+    ] {
+        for pattern in patterns {
+            assert_eq!(findings(key, pattern), [] as [Value; 0], "{pattern}");
+        }
+    }
+}
+
+#[test]
+fn a_retention_that_would_empty_the_audit_is_an_error() {
+    let sandbox = Sandbox::new();
+    for (retention, cure) in [(json!({ "age": "6M" }), "90d"), (json!({ "size": "500" }), "500MB")] {
+        sandbox.set_policy(json!({ "version": 1, "retention": retention }));
+        assert!(sandbox.run(&["policy", "check"]).fails(1, &[]).stdout.contains(cure));
+    }
+}

@@ -149,3 +149,18 @@ fn a_replay_lists_changed_outcomes_and_owns_up_to_masked_input() {
     let said = diff(&sandbox, &old, &new, &["--replay"]).stdout;
     assert!(said.contains("Replayed 6 distinct calls; the outcome changes for 4.\nA ? marks"), "{said}");
 }
+
+#[test]
+fn keeping_less_of_the_audit_is_looser() {
+    let sandbox = Sandbox::new();
+    let with = |retention: &Value| json!({ "version": 1, "retention": retention });
+    for (more, less) in [
+        (json!({ "age": "unlimited" }), json!({ "age": "30d" })),
+        (json!({ "size": "1GB" }), json!({ "size": "900MB" })),
+        (json!({ "age": "unlimited", "size": "unlimited" }), Value::Null),
+        (Value::Null, json!({ "age": "90d" })),
+    ] {
+        assert_direction(&sandbox, with(&more), with(&less), "looser");
+        assert_direction(&sandbox, with(&less), with(&more), "tighter");
+    }
+}

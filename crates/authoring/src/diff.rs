@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use askgate_common::text_enum;
-use askgate_policy::{Document, Effect, Lifetime, RuleSpec};
+use askgate_policy::{Document, Effect, Lifetime, Limits, RuleSpec};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -98,6 +98,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         version: _,
         default,
         expires_after,
+        retention,
         require_schema,
         notify,
         wrappers,
@@ -109,6 +110,17 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
     let lifetime = |written: Option<Lifetime>| written.unwrap_or(Lifetime::DEFAULT);
     let has_same_wrappers = wrappers.iter().all(|one| old.wrappers.contains(one))
         && old.wrappers.iter().all(|one| wrappers.contains(one));
+    // What an absent limit means depends on the database.
+    let keeps_less = |one: &Document, other: &Document| {
+        [Limits::DEFAULT, Limits::NONE].iter().any(|base| {
+            base.under(one.retention.as_ref()).keep_less_than(base.under(other.retention.as_ref()))
+        })
+    };
+    let by_records_kept = match (keeps_less(new, old), keeps_less(old, new)) {
+        (true, _) => Direction::Looser,
+        (false, true) => Direction::Tighter,
+        (false, false) => Direction::Neutral,
+    };
     let changes = [
         setting("default", old.default, *default, against(Effect::Ask).min(against(Effect::Pass))),
         // An approval can be spent for as long as its request lives.
@@ -118,6 +130,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
             *expires_after,
             by_strictness(lifetime(old.expires_after).cmp(&lifetime(*expires_after))),
         ),
+        setting("retention", &old.retention, retention, by_records_kept),
         setting(
             "require_schema",
             old.require_schema,

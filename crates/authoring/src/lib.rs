@@ -10,6 +10,7 @@ mod export;
 mod import;
 mod layout;
 mod lint;
+mod misspelt;
 mod native;
 mod propose;
 mod records;

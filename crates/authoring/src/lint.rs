@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::clause::{Clause, Subject, actions_of, clauses, clauses_as, imagined, is_literal};
 use super::native::is_server;
-use super::{Draft, cases, some_of};
+use super::{Draft, cases, misspelt, some_of};
 
 #[derive(Debug)]
 pub struct Warning {
@@ -77,6 +77,10 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
                     format!("{text:?} has a character that does not show; type it anew"),
                 );
             }
+        }
+        // An allow that matches nothing shows itself by asking.
+        for (part, said) in misspelt::find(rule).into_iter().filter(|_| rule.effect != Effect::Allow) {
+            warn("never_matches", &part, said);
         }
         for field in rule.unknown_conditions() {
             let said = "is not one of const, enum, glob and not, so it is never more than a maybe";

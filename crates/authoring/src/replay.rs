@@ -44,7 +44,7 @@ pub fn replay(
     let tested: Vec<&String> = rules.flat_map(|rule| rule.input.iter().flat_map(Input::keys)).collect();
 
     let (mut found, mut judged) = (Vec::new(), 0);
-    askgate_gate::Audit::open_or_empty(&files.db)?.past_calls(
+    askgate_gate::Audit::open_or_empty(files)?.past_calls(
         since,
         |PastCall { call, is_masked, times, last }| {
             let call = restore(call)?;

@@ -1,6 +1,7 @@
 //! Reading and replacing files, with errors that name them.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, iter};
 
@@ -24,10 +25,21 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// The text of a file, or `None` if there is no such file.
+/// The text of a file that askgate found by itself, or `None` if there is no such file.
 pub fn read_if_present(path: &Path) -> Result<Option<String>> {
-    // A checkout can make its policy a link to something endless.
-    match fs::File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1))) {
+    // A checkout can make its policy a link to a pipe or a terminal, where a read never ends.
+    let open = |found: fs::Metadata| {
+        if !found.is_file() {
+            return Err(io::Error::other("it is not a regular file; remove it, or put a file in its place"));
+        }
+        // It may have been swapped since, and some files of `/proc` wait too.
+        fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)
+    };
+    text_of(path, fs::metadata(path).and_then(open))
+}
+
+fn text_of(path: &Path, file: io::Result<fs::File>) -> Result<Option<String>> {
+    match file.and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1))) {
         Ok(text) if text.len() as u64 > LARGEST_FILE => {
             Err(anyhow!("{}: the file is over the limit of 64 MiB", path.display()))
         }
@@ -42,6 +54,11 @@ pub fn read_if_present(path: &Path) -> Result<Option<String>> {
 
 pub fn read(path: &Path) -> Result<String> {
     read_if_present(path)?.with_context(|| format!("{}: no such file", path.display()))
+}
+
+/// Like [`read`], for a file that a person named. It may be a pipe.
+pub fn read_named(path: &Path) -> Result<String> {
+    text_of(path, fs::File::open(path))?.with_context(|| format!("{}: no such file", path.display()))
 }
 
 /// Replaces a file in one step, through any symlink, and keeps its mode. A reader sees all of it or none.
@@ -69,9 +86,10 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
 
 /// Copies a file, if there is one, to a name beside it. No earlier backup is lost.
 pub fn back_up(path: &Path) -> Result<Option<PathBuf>> {
-    let Ok(contents) = fs::read(path) else { return Ok(None) };
+    let Some(Ok(contents)) = path.is_file().then(|| fs::read(path)) else { return Ok(None) };
     let mut names = (1..).map(|n| beside(path, &if n == 1 { ".bak".to_owned() } else { format!(".bak{n}") }));
-    let backup = names.find(|name| !name.exists() || fs::read(name).is_ok_and(|kept| kept == contents));
+    let backup = names
+        .find(|name| !name.exists() || name.is_file() && fs::read(name).is_ok_and(|kept| kept == contents));
     if let Some(backup) = &backup {
         fs::copy(path, backup).with_context(|| format!("cannot write the backup {}", backup.display()))?;
     }

@@ -14,8 +14,12 @@ pub struct Files {
     pub policy: PathBuf,
     /// A policy that was asked for by name must exist. In the usual place the starter stands in for it.
     pub policy_is_named: bool,
+    /// Only if a person has just named it.
+    pub policy_may_be_pipe: bool,
     pub system_policy: PathBuf,
     pub db: PathBuf,
+    /// A database that was asked for by name must exist to be read. In the usual place it may not be made yet.
+    pub db_is_named: bool,
     pub host_settings: HostSettings,
 }
 
@@ -34,13 +38,18 @@ impl Files {
         Ok(Self {
             policy: chosen(policy, "policy.json", directories::ProjectDirs::config_dir)?,
             policy_is_named: policy.is_some(),
+            policy_may_be_pipe: policy.is_some(),
             system_policy: "/etc/askgate/policy.json".into(),
             db: chosen(db, "askgate.db", directories::ProjectDirs::data_dir)?,
+            db_is_named: db.is_some(),
             host_settings,
         })
     }
 
     pub fn user_policy(&self) -> Result<Source> {
+        if self.policy_may_be_pipe && self.policy.exists() {
+            return Source::read_named(&self.policy);
+        }
         Source::of_user(&self.policy, self.policy_is_named)
     }
 

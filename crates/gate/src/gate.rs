@@ -5,7 +5,7 @@ use std::{slice, thread};
 
 use anyhow::Result;
 use askgate_common::text;
-use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, ToolKind};
+use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, Policy, ToolKind};
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket};
@@ -180,7 +180,9 @@ impl Gate {
     }
 
     pub fn maintain(&self) -> Result<()> {
-        self.store().maintain()
+        // A pipe has been read already, by the process that started this one.
+        let files = Files { policy_may_be_pipe: false, ..self.judge.files.clone() };
+        self.store().maintain(|| Ok(Policy::parse(&files.user_policy()?)?.document.retention))
     }
 
     fn store(&self) -> &Store {
@@ -196,7 +198,8 @@ impl Gate {
     fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
         if ticket.is_new && layers.notify.iter().any(|command| !command.is_empty()) {
             let request = self.store().request(&ticket.request)?;
-            request.inspect(|request| notify::announce(&layers.notify, &request.record));
+            request
+                .inspect(|request| notify::announce(&layers.notify, &request.record, &self.judge.files.db));
         }
         Ok(ticket)
     }

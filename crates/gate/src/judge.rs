@@ -14,7 +14,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn open(files: Files) -> Result<Self> {
-        Ok(Self { store: Store::open_or_empty(&files.db)?, files })
+        Ok(Self { store: Store::open_or_empty(&files)?, files })
     }
 
     /// Read anew for every decision, so that an edit applies at once.

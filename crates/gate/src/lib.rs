@@ -6,11 +6,12 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod call;
+mod client;
 mod files;
 mod gate;
 mod judge;
 pub mod mask;
-mod notify;
+pub mod notify;
 pub mod process;
 pub mod schema;
 mod store;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{env, fs, io, iter, thread};
+use std::{env, io, thread};
 
 use anyhow::Result;
 use nix::errno::Errno;
@@ -37,29 +37,10 @@ pub fn client_pid() -> Option<i32> {
     env::var("CLAUDE_PID").ok()?.parse().ok().filter(|pid| *pid > 0)
 }
 
-/// Whether this process was started from within the given session.
-pub(crate) fn belongs_to(session: &str, client: Option<i32>) -> bool {
-    env::var("CLAUDE_CODE_SESSION_ID").is_ok_and(|own| own == session)
-        || client.is_some_and(|client| client_pid() == Some(client) || ancestors().any(|pid| pid == client))
-}
-
-/// This process's parents, as far as `/proc` shows them. What askgate itself starts, a notifier, is the
-/// user's program and not the session's, so the line ends there.
-fn ancestors() -> impl Iterator<Item = i32> {
-    let parent = |pid: &i32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    let own = crate::files::binaries();
-    iter::successors(Some(nix::unistd::getppid().as_raw()), parent).take_while(move |pid| {
-        !fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| own.contains(&program))
-    })
-}
-
 /// Starts a program that is no part of the session, and leaves it running.
-pub fn detach(command: &mut Command) -> io::Result<()> {
+pub fn detach(command: &mut Command, stdout: Stdio) -> io::Result<()> {
     // Its own process group and no shared output: the client waits for, and kills, what a hook leaves behind.
-    command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    command.stdout(stdout).stderr(Stdio::null()).process_group(0);
     let mut child = SESSION_MARKS.iter().fold(command, Command::env_remove).spawn()?;
     thread::Builder::new().spawn(move || child.wait()).map(drop)
 }

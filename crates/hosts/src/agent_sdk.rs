@@ -10,7 +10,9 @@ use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};
 
 use crate::claude_code::tools;
-use crate::{FileFlags, Waiting, as_text, denial_for, environment, print, read_stdin, unpanicked};
+use crate::{
+    FileFlags, Waiting, as_text, denial_for, environment, maintenance, print, read_stdin, unpanicked,
+};
 
 const SHAPE: &str = r#"the input is not a tool call; send {"id": …, "name": …, "input": {…}}"#;
 
@@ -62,6 +64,9 @@ enum PermissionResult<'r> {
 
 /// Prints one reply, whatever goes wrong before that.
 pub fn serve(options: &Options, files: &FileFlags) -> Result<()> {
+    if options.waiting.maintain {
+        return Gate::open(files.locate()?)?.maintain();
+    }
     unpanicked(|| settle(options, files))
         .or_else(|fault| print(&PermissionResult::Deny { message: &denial_for(&fault) }))
 }
@@ -81,7 +86,9 @@ fn settle(options: &Options, files: &FileFlags) -> Result<()> {
         Answer::Allow(permit) => print(&PermissionResult::Allow { updated_input: permit }),
         Answer::Deny(message) => print(&PermissionResult::Deny { message: &message }),
         Answer::Pass => print(&PermissionResult::Ask),
-    })
+    })?;
+    maintenance::start_if_due(&gate);
+    Ok(())
 }
 
 impl Question {

@@ -5,6 +5,7 @@
 pub mod agent_sdk;
 pub mod claude_code;
 mod local;
+mod maintenance;
 pub mod managed_agents;
 
 use std::fs::File;
@@ -43,6 +44,9 @@ struct Waiting {
     /// The longest that a request may live, if that is less than the policy gives it
     #[arg(long, value_name = "DURATION", default_value = "24h")]
     max_wait: Lifetime,
+    /// Serve no call, and tidy the database
+    #[arg(long, hide = true)]
+    maintain: bool,
 }
 
 impl Waiting {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Condition;
-use crate::{Effect, Input, Lifetime, Source};
+use crate::{Effect, Input, Lifetime, Retention, Source};
 
 /// An askgate policy.
 // With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
@@ -33,6 +33,9 @@ pub struct Document<R = RuleSpec> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub expires_after: Option<Lifetime>,
+    /// How much of the audit to keep. It counts only in the user's policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
     /// Deny an MCP or custom tool whose schema is not stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_schema: bool,
@@ -152,6 +155,7 @@ impl Document {
             version: NonZeroU32::MIN,
             default: Some(default),
             expires_after: None,
+            retention: None,
             require_schema: false,
             notify: Vec::new(),
             wrappers: Vec::new(),

@@ -61,6 +61,7 @@ impl Layers {
                 self.joined = Some((project.revision, user.rules.len()));
                 user.rules.extend(project.document.rules);
                 user.wrappers.extend(project.document.wrappers);
+                user.require_schema |= project.document.require_schema;
             }
             untrusted => self.tightening.extend(untrusted),
         }
@@ -82,7 +83,7 @@ impl Layers {
     }
 
     pub fn requires_schema(&self) -> bool {
-        self.user.document.require_schema
+        self.tightening.iter().chain([&self.user]).any(|layer| layer.document.require_schema)
     }
 
     pub fn judge(&self, call: &Call) -> Explanation {

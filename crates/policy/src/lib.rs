@@ -13,6 +13,7 @@ mod layers;
 mod lifetime;
 mod paths;
 mod protect;
+mod retention;
 mod rule;
 mod source;
 
@@ -24,5 +25,6 @@ pub use layers::{Explanation, Finding, Layers, project_file};
 pub use lifetime::{Lifetime, duration};
 pub use paths::below;
 pub use protect::{HostSettings, Protected};
+pub use retention::{Limits, Retention};
 pub use rule::Rule;
 pub use source::{Policy, Revision, STANDARD, STARTERS, Source};

@@ -35,6 +35,11 @@ impl Source {
         Ok(Self { name: path.display().to_string(), text: files::read(path)? })
     }
 
+    /// A file that a person named, which may be a pipe.
+    pub fn read_named(path: &Path) -> Result<Self> {
+        Ok(Self { name: path.display().to_string(), text: files::read_named(path)? })
+    }
+
     pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
         Ok(files::read_if_present(path)?.map(|text| Self { name: path.display().to_string(), text }))
     }

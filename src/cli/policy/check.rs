@@ -79,7 +79,7 @@ impl Check {
             return Ok((faults.into_iter().map(Diagnostic::error).collect(), counted(count, "record")));
         }
         let draft = Draft::new(source)?;
-        let warnings = lint(&draft, &Registry::open_or_empty(&files.db)?.schemas()?)?.into_iter();
+        let warnings = lint(&draft, &Registry::open_or_empty(files)?.schemas()?)?.into_iter();
         let diagnostics = warnings.map(|found| Diagnostic {
             severity: "warning",
             code: found.code,

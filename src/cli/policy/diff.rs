@@ -43,7 +43,7 @@ enum Line<'l> {
 impl Diff {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let (old, new) =
-            (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(Source::read(&self.new)?)?);
+            (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(Source::read_named(&self.new)?)?);
         let changes = diff(&old.document, &new.document);
         let (calls, judged) =
             if self.replay { replay(&old, &new, files, self.since)? } else { (Vec::new(), 0) };

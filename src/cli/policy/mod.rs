@@ -74,7 +74,7 @@ impl Command {
 
 /// The policy in `file`, or the user's if none is named.
 fn source(file: Option<&PathBuf>, files: &Files) -> Result<Source> {
-    file.map_or_else(|| files.user_policy(), |file| Source::read(file))
+    file.map_or_else(|| files.user_policy(), |file| Source::read_named(file))
 }
 
 /// Runs `work` on each file, or on the user's policy if none is named. An error in one does not stop the rest.

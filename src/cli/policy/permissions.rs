@@ -29,7 +29,7 @@ impl Import {
     pub fn run(&self) -> Result<Exit> {
         let env = environment(None)?;
         let usual: Vec<PathBuf> =
-            Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.exists()).collect();
+            Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.is_file()).collect();
         let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &env)?;
         // What is printed must load.
         let draft = Draft::new(Source { name: "the imported policy".into(), text: laid_out(&policy)? })?;

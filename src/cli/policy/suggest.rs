@@ -31,7 +31,7 @@ impl Suggest {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let advice = suggest(
             &Judge::open(files.clone())?,
-            &Approvals::open_or_empty(&files.db)?.answered()?,
+            &Approvals::open_or_empty(files)?.answered()?,
             self.min.get(),
         )?;
         let (saves, mut rules): (Vec<usize>, Vec<RuleSpec>) =
@@ -71,10 +71,7 @@ pub(in crate::cli) fn allow_always(id: &str, is_json: bool, files: &Files) -> Re
         }
     };
     let judge = Judge::open(files.clone())?;
-    match lasting_rules(
-        &judge,
-        &restore(Approvals::open_or_empty(&files.db)?.find(id, Time::now())?.call())?,
-    )? {
+    match lasting_rules(&judge, &restore(Approvals::open_or_empty(files)?.find(id, Time::now())?.call())?)? {
         Proposal::Rules(rules) if rules.is_empty() => say("Your policy allows it already.".into()),
         Proposal::Rules(mut rules) => {
             let policy = add_rules(files, &mut rules)?;

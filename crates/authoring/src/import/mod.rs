@@ -74,7 +74,7 @@ struct Reader<'r> {
 pub fn import(files: &[impl AsRef<Path>], env: &Environment) -> Result<(Document, Vec<Note>)> {
     let (mut pieces, mut notes, mut default, mut is_found) = (Vec::new(), Vec::new(), Effect::Ask, false);
     for file in files {
-        let source = Source::read(file.as_ref())?;
+        let source = Source::read_named(file.as_ref())?;
         let Some(permissions) = permissions(&source, &mut notes)? else { continue };
         is_found = true;
         let base = paths::base_of(&std::path::absolute(file)?, env);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use askgate_policy::{Effect, Input};
-use rusqlite::{Transaction, TransactionBehavior};
+use rusqlite::{OptionalExtension, Transaction, TransactionBehavior};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -65,10 +65,10 @@ impl Audit {
         &self,
         filter: &AuditFilter,
         now: Time,
-        mut each: impl FnMut(AuditRecord) -> Result<()>,
+        each: impl FnMut(AuditRecord) -> Result<()>,
     ) -> Result<()> {
         self.0.catch_up(now)?;
-        filter.scan(&self.0.db, ALL, RECORD, |row| each(record(row)?))
+        filter.scan(&self.0.db, ALL, RECORD, record, each)
     }
 
     /// Hands `each` the matching calls that are new since `bookmark` or have another effect now, oldest
@@ -85,31 +85,41 @@ impl Audit {
         let db = Transaction::new_unchecked(&self.0.db, TransactionBehavior::Deferred)?;
         let last =
             |table| db.query_row(&format!("SELECT ifnull(max(rowid), 0) FROM {table}"), [], |row| row.get(0));
-        let mut held = db.prepare_cached("SELECT call FROM requests INDEXED BY open_requests WHERE open")?;
-        let held = held.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let next = Bookmark { call: last("calls")?, request: last("requests")?, held };
+        let held = "SELECT call FROM requests INDEXED BY open_requests WHERE open";
+        let held = db.prepare_cached(held)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let mut next = Bookmark { call: last("calls")?, request: last("requests")?, held };
 
         let mut due = Vec::new();
-        let mut note = |row: &rusqlite::Row| -> Result<()> {
-            due.push(row.get::<_, i64>("id")?);
+        let id_of = |row: &rusqlite::Row| row.get::<_, i64>("id");
+        let mut note = |id| {
+            due.push(id);
             Ok(())
         };
         if let Some(bookmark) = bookmark {
             let filter = AuditFilter { limit: None, ..filter.clone() };
-            filter.scan(&db, bookmark.call + 1..=next.call, RECORD, &mut note)?;
+            filter.scan(&db, bookmark.call + 1..=next.call, RECORD, id_of, &mut note)?;
             // An effect changes when a request is made for an earlier call, and when a request closes.
             let mut queued = db.prepare_cached("SELECT call FROM requests WHERE rowid > ?")?;
             let mut changed: BTreeSet<i64> =
                 queued.query_map([bookmark.request], |row| row.get(0))?.collect::<Result<_, _>>()?;
             changed.extend(bookmark.held.difference(&next.held));
             for &id in changed.range(..=bookmark.call).rev() {
-                filter.scan(&db, id..=id, RECORD, &mut note)?;
+                filter.scan(&db, id..=id, RECORD, id_of, &mut note)?;
             }
         } else {
-            filter.scan(&db, ALL, RECORD, note)?;
+            filter.scan(&db, ALL, RECORD, id_of, note)?;
         }
-        let mut query = db.prepare_cached(RECORD)?;
-        due.into_iter().rev().try_for_each(|id| each(query.query_row([id], record)?))?;
+        // It ends before `each`, which may stall on a pipe.
+        drop(db);
+        for id in due.into_iter().rev() {
+            let found = self.0.read(|db| db.prepare_cached(RECORD)?.query_row([id], record).optional())?;
+            let Some(found) = found else { continue };
+            if found.effect != Effect::Ask {
+                // If it has closed since the snapshot, this is the news of that.
+                next.held.remove(&id);
+            }
+            each(found)?;
+        }
         Ok(next)
     }
 }

@@ -17,6 +17,8 @@ use crate::time::Time;
 pub(super) const ALL: RangeInclusive<i64> = 0..=i64::MAX;
 /// SQLite takes at most 500 terms in a compound query.
 const MOST_TERMS: usize = 256;
+/// How many calls are read in one transaction.
+const PAGE: usize = 256;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct AuditFilter {
@@ -50,13 +52,17 @@ pub struct AuditFilter {
 type Wanted = (&'static str, Vec<String>);
 
 impl AuditFilter {
-    /// Runs `lookup` with the id of each matching call among `ids`, latest first, and hands its row to `each`.
-    pub(super) fn scan(
+    /// Runs `lookup` with the id of each matching call among `ids`, latest first, and hands `each` what `read`
+    /// makes of its row.
+    ///
+    /// No query is open while `each` runs. It may stall on a pipe, and an open one keeps the log from being emptied.
+    pub(super) fn scan<T>(
         &self,
         db: &Connection,
         ids: RangeInclusive<i64>,
         lookup: &str,
-        mut each: impl FnMut(&Row) -> Result<()>,
+        read: impl Fn(&Row) -> rusqlite::Result<T>,
+        mut each: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
@@ -65,20 +71,28 @@ impl AuditFilter {
         if wanted.iter().any(|(_, values)| values.is_empty()) {
             return Ok(());
         }
-        let (query, values) = self.query(wanted, ids)?;
+        let (query, mut values) = self.query(wanted, ids)?;
         let (mut query, mut lookup) = (db.prepare_cached(&query)?, db.prepare_cached(lookup)?);
-        let mut found = query.query(params_from_iter(values))?;
-        let mut left = self.limit.map_or(u64::MAX, u64::from);
-        while left > 0
-            && let Some(id) = found.next()?
-        {
-            // An id is never before its time, but it is later if the clock has been set back.
-            if let Some(row) = lookup.query([id.get::<_, i64>(0)?])?.next()?
-                && row.get::<_, Time>("at").map(|at| self.since.is_none_or(|since| at >= since))?
+        let mut left = self.limit.map_or(usize::MAX, |limit| limit as usize);
+        while left > 0 {
+            let (mut page, length) = (Vec::new(), left.min(PAGE));
+            let mut found = query.query(params_from_iter(&values))?;
+            while page.len() < length
+                && let Some(id) = found.next()?
             {
-                each(row)?;
-                left -= 1;
+                let id: i64 = id.get(0)?;
+                // The next page starts below it.
+                values[1] = (id - 1).into();
+                // An id is never before its time, but it is later if the clock has been set back.
+                if let Some(row) = lookup.query([id])?.next()?
+                    && row.get::<_, Time>("at").map(|at| self.since.is_none_or(|since| at >= since))?
+                {
+                    page.push(read(row)?);
+                }
             }
+            drop(found);
+            left = if page.len() < length { 0 } else { left - length };
+            page.into_iter().try_for_each(&mut each)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rusqlite::OptionalExtension;
 
-use super::{Audit, Survives};
+use super::{Audit, Survives, cure};
 use crate::Host;
 use crate::time::Time;
 
@@ -11,11 +11,8 @@ impl Audit {
     pub fn check_integrity(&self) -> Result<()> {
         let verdict: String =
             self.0.read(|db| db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
-        ensure!(
-            verdict == "ok",
-            "{} is damaged ({verdict}); move it aside, and askgate will start a new one",
-            self.0.path.display()
-        );
+        let path = &self.0.path;
+        ensure!(verdict == "ok", "{} is damaged ({verdict}); {}", path.display(), cure::move_aside(path));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What the past has to say about a policy: the calls that were made.
 
 use anyhow::Result;
+use rusqlite::{OptionalExtension, params};
 
 use super::Audit;
 use super::requests::json;
@@ -24,28 +25,37 @@ impl Audit {
         since: Option<Time>,
         mut each: impl FnMut(PastCall) -> Result<()>,
     ) -> Result<()> {
+        let distinct = "SELECT max(id) AS latest, max(approval_id), count(*) FROM calls
+            WHERE input IS NOT NULL AND at >= ifnull(?, 0) GROUP BY fingerprint, cwd, project, host ORDER BY latest DESC";
+        // No query is open while `each` runs, which takes long: an open one keeps the log from being emptied.
+        let distinct: Vec<(i64, Option<String>, u32)> =
+            self.0.read(|db| db.prepare(distinct)?.query_map([since], |row| row.try_into())?.collect())?;
         // The queue has the whole input of a call that was asked about.
-        let mut query = self.0.db.prepare(
-            "SELECT c.host, c.tool, c.external, c.cwd, c.project, c.fingerprint, times, c.at,
-                ifnull((SELECT input FROM requests WHERE id = request), c.input) AS input
-             FROM (SELECT max(id) AS latest, max(approval_id) AS request, count(*) AS times FROM calls
-                WHERE input IS NOT NULL AND at >= ifnull(?, 0) GROUP BY fingerprint, cwd, project, host)
-             JOIN calls c ON c.id = latest ORDER BY latest DESC",
-        )?;
-        let mut rows = query.query([since])?;
-        while let Some(row) = rows.next()? {
-            let text = |column| row.get::<_, String>(column);
-            let call = StoredCall {
-                host: row.get("host")?,
-                tool: text("tool")?,
-                external: row.get("external")?,
-                input: json(row, "input")?,
-                cwd: text("cwd")?.into(),
-                project: text("project")?.into(),
-            };
-            let is_masked = row.get::<_, Vec<u8>>("fingerprint")? != fingerprint(&call.tool, &call.input);
-            each(PastCall { call, is_masked, times: row.get("times")?, last: row.get("at")? })?;
+        let lookup = "SELECT host, tool, external, cwd, project, fingerprint, at,
+                ifnull((SELECT input FROM requests WHERE id = ?), input) AS input
+             FROM calls WHERE id = ? AND input IS NOT NULL";
+        for (id, request, times) in distinct {
+            let found = self.0.read(|db| {
+                db.prepare_cached(lookup)?
+                    .query_row(params![request, id], |row| past_call(row, times))
+                    .optional()
+            })?;
+            found.map_or(Ok(()), &mut each)?;
         }
         Ok(())
     }
+}
+
+fn past_call(row: &rusqlite::Row, times: u32) -> rusqlite::Result<PastCall> {
+    let text = |column| row.get::<_, String>(column);
+    let call = StoredCall {
+        host: row.get("host")?,
+        tool: text("tool")?,
+        external: row.get("external")?,
+        input: json(row, "input")?,
+        cwd: text("cwd")?.into(),
+        project: text("project")?.into(),
+    };
+    let is_masked = row.get::<_, Vec<u8>>("fingerprint")? != fingerprint(&call.tool, &call.input);
+    Ok(PastCall { call, is_masked, times, last: row.get("at")? })
 }

@@ -3,6 +3,7 @@
 mod answer;
 mod audit;
 mod calls;
+mod cure;
 mod filter;
 mod health;
 mod history;
@@ -12,20 +13,22 @@ mod prune;
 mod queue;
 mod registry;
 mod requests;
+mod retention;
 mod stats;
 mod waiters;
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 pub use answer::{Answer, Permit, Recorded};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail, ensure};
 use askgate_common::files::beside;
 pub use audit::AuditRecord;
 pub use calls::{Admission, Earlier};
+use cure::with_cure;
 pub use filter::AuditFilter;
 pub use history::PastCall;
 pub use queue::Ticket;
@@ -33,10 +36,12 @@ pub use registry::{SchemaChange, SchemaRecord};
 pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use stats::Stats;
 use waiters::Waiters;
+
+use crate::Files;
 
 /// Names the file beside the database that processes lock.
 const LOCK_SUFFIX: &str = "-lock";
@@ -49,6 +54,8 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Store {
     db: Connection,
     path: PathBuf,
+    /// Of the file that was opened, if any.
+    inode: Option<u64>,
     waiters: Waiters,
 }
 
@@ -63,9 +70,15 @@ macro_rules! views {
                 Store::open(db).map(Self)
             }
 
-            /// For commands that record nothing: a database that does not exist reads as an empty one.
-            pub fn open_or_empty(db: &Path) -> Result<Self> {
-                Store::open_or_empty(db).map(Self)
+            /// For commands that record nothing: the usual database reads as an empty one until it is made.
+            pub fn open_or_empty(files: &Files) -> Result<Self> {
+                Store::open_or_empty(files).map(Self)
+            }
+
+            /// For commands that wait for what is to come: the usual database is made if need be.
+            pub fn open_to_follow(files: &Files) -> Result<Self> {
+                is_made(files)?;
+                Self::open(&files.db)
             }
         }
     )+};
@@ -119,18 +132,19 @@ enum Survives {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> Result<Self> {
-            if !path.exists() {
+            let file = fs::metadata(path).or_else(|_| {
                 DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
                 // Made here and not by SQLite, so that it is never readable by others.
-                private_file(path)?;
-            }
+                private_file(path)?.metadata()
+            })?;
+            ensure!(file.is_file(), "it is not a regular file; name another with --db");
             let db = Connection::open_with_flags(
                 path,
                 OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
             )?;
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            let mut store = Self::with(db, path);
+            let mut store = Self::with(db, path, Some(file.ino()));
             if store.format()? != MIGRATIONS.len() {
                 store.migrate()?;
             }
@@ -139,17 +153,28 @@ impl Store {
         open().map_err(|why| with_cure(path, &why))
     }
 
-    pub fn open_or_empty(path: &Path) -> Result<Self> {
-        if path.exists() {
-            return Self::open(path);
+    pub fn open_or_empty(files: &Files) -> Result<Self> {
+        if is_made(files)? {
+            return Self::open(&files.db);
         }
         let mut db = Connection::open_in_memory()?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
-        Ok(Self::with(db, path))
+        retention::mark_as_bounded(&db)?;
+        Ok(Self::with(db, &files.db, None))
     }
 
-    fn with(db: Connection, path: &Path) -> Self {
-        Self { db, path: path.to_owned(), waiters: Waiters::new(beside(path, LOCK_SUFFIX)) }
+    fn with(db: Connection, path: &Path, inode: Option<u64>) -> Self {
+        Self { db, path: path.to_owned(), inode, waiters: Waiters::new(beside(path, LOCK_SUFFIX)) }
+    }
+
+    /// For a process that waits: nothing more will come to a file that was moved aside.
+    fn check_in_place(&self) -> Result<()> {
+        ensure!(
+            self.inode.is_none_or(|opened| fs::metadata(&self.path).is_ok_and(|now| now.ino() == opened)),
+            "the database {} was moved or replaced while it was in use; start again",
+            self.path.display()
+        );
+        Ok(())
     }
 
     fn format(&self) -> Result<usize> {
@@ -164,6 +189,10 @@ impl Store {
         // SQLite does not wait for its turn to switch to WAL, so processes that start together queue here.
         let turn = private_file(&beside(&self.path, "-migration"))?;
         turn.lock()?;
+        if fs::metadata(&self.path)?.len() == 0 {
+            // Left by a database that was moved aside. While a process holds it, SQLite would take it for this one's.
+            let _ = fs::remove_file(beside(&self.path, "-shm"));
+        }
         if self.format()? == 0
             && self.db.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))?
         {
@@ -172,6 +201,9 @@ impl Store {
         if self.format()? < MIGRATIONS.len() {
             // A call changes a page of each index, and every later process reads those from the log.
             self.db.execute_batch("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL")?;
+            if self.format()? == 0 {
+                retention::mark_as_bounded(&self.db)?;
+            }
             Migrations::from_slice(MIGRATIONS).to_latest(&mut self.db)?;
             self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
         }
@@ -204,19 +236,13 @@ fn private_file(path: &Path) -> std::io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-fn with_cure(path: &Path, error: &anyhow::Error) -> anyhow::Error {
-    let code = error.chain().find_map(|cause| cause.downcast_ref::<rusqlite::Error>()?.sqlite_error_code());
-    let cure = match code {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "; close the program that holds it open for writing"
-        }
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-            "; move it aside, and askgate will start a new one"
-        }
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "; make room on its disk",
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => "; make it and its folder writable",
-        None if error.is::<std::io::Error>() => "; make it and its folder writable",
-        _ => "",
-    };
-    anyhow!("cannot use the database {}: {error}{cure}", path.display())
+/// Whether there is a database to read. Only the usual one may be missing.
+fn is_made(Files { db, db_is_named, .. }: &Files) -> Result<bool> {
+    let is_made = db.try_exists().map_err(|why| with_cure(db, &why.into()))?;
+    ensure!(
+        is_made || !db_is_named && !db.is_symlink(),
+        "{}: no such database; check the path. `askgate doctor` shows the one that the hook uses",
+        db.display()
+    );
+    Ok(is_made)
 }

@@ -52,6 +52,9 @@ impl Store {
                 let row = NewRow::new(call, None)?.insert(db, Stage::Finished, &Decision::because(Effect::Pass, "not_judged"), now)?;
                 db.execute("UPDATE calls SET ran = 1 WHERE id = ?", [row.0])?;
             }
+            if ran.iter().any(|found| found.request.is_some()) {
+                self.expire_lapsed(db, now)?;
+            }
             ran.iter().try_for_each(|found| mark_finished(db, found, call, now))
         })
     }
@@ -75,7 +78,7 @@ impl Store {
         })?;
         held.iter().try_for_each(|request| {
             self.write(Survives::Crash, |db| {
-                requests::expire_lapsed(db, now)?;
+                self.expire_lapsed(db, now)?;
                 queue::cancel(db, request, &host.actor(), now)
             })
         })
@@ -118,7 +121,6 @@ fn untangle(db: &Connection, own: CallRow, call: &HostCall) -> Result<CallRow> {
 fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<()> {
     let CallRow { row, request, has_this_input, .. } = found;
     if let Some(request) = request {
-        requests::expire_lapsed(db, now)?;
         let reason: Option<String> =
             db.query_row("SELECT reason_code FROM calls WHERE id = ?", [row.0], |row| row.get(0))?;
         requests::record(db, request, &Review::new(Choice::Allow, &call.id.host.actor()), now)?;

@@ -10,6 +10,7 @@ use super::calls::{RowId, Stage};
 use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
 use crate::HostCall;
+use crate::client::Client;
 use crate::time::Time;
 
 /// A claim on the answer to one request. Its holder counts as waiting.
@@ -41,7 +42,7 @@ pub(super) fn enqueue(
             advice, client_pid, status, created_at, expires_at, input)
          SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ? FROM calls WHERE id = ?",
         params![
-            id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid, now,
+            id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid.map(Client::find), now,
             now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, row.0
         ],
     )?;
@@ -91,6 +92,8 @@ impl Store {
         max_wait: Lifetime,
         now: Time,
     ) -> Result<Ticket> {
+        // Before this process counts as waiting, which would keep an old approval alive.
+        self.expire_lapsed(db, now)?;
         let query = "SELECT call, expires_at, matched_rule, reason_code FROM requests WHERE id = ?";
         let (row, expires_at, rule_id, reason_code): (_, Time, _, _) =
             db.query_row(query, [request], |found| {
@@ -110,6 +113,7 @@ impl Store {
 
     /// Whether there is still nothing to do but wait. This is what a waiter polls.
     pub fn is_pending(&self, ticket: &Ticket, now: Time) -> Result<bool> {
+        self.check_in_place()?;
         let query =
             format!("SELECT status = 'pending' AND NOT ({}) FROM requests WHERE id = ?2", requests::LAPSED);
         self.read(|db| db.prepare_cached(&query)?.query_row(params![now, ticket.request], |row| row.get(0)))
@@ -129,7 +133,7 @@ impl Store {
         let Explanation { decision: current, revision, .. } = current;
         let Ticket { row, request, .. } = ticket;
         let answer = self.write(Survives::PowerLoss, |db| {
-            requests::expire_lapsed(db, now)?;
+            self.expire_lapsed(db, now)?;
             let (status, stage, so_far) = standing(db, &request)?;
             Ok(match (stage, status) {
                 (Stage::Refused, _) => Answer::deny(&so_far),
@@ -171,14 +175,17 @@ impl Store {
     /// Ends the request, unless it has ended already.
     pub fn cancel(&self, ticket: &Ticket, actor: &str, now: Time) -> Result<()> {
         self.write(Survives::PowerLoss, |db| {
-            requests::expire_lapsed(db, now)?;
+            self.expire_lapsed(db, now)?;
             cancel(db, &ticket.request, actor, now)
         })
     }
 
-    /// Ends the request as expired whatever the wall clock says, unless it has ended already.
+    /// Ends the request as expired whatever the wall clock says, unless it has its answer.
     pub fn expire(&self, ticket: &Ticket) -> Result<()> {
-        self.write(Survives::PowerLoss, |db| requests::expire(db, &ticket.request))
+        self.write(Survives::PowerLoss, |db| match standing(db, &ticket.request)?.0 {
+            Status::Pending => requests::expire(db, &ticket.request),
+            Status::Approved | Status::Denied | Status::Expired => Ok(()),
+        })
     }
 }
 

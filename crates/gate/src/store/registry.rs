@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use askgate_common::text_enum;
+use askgate_common::{glob, text_enum};
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::Value;
@@ -76,6 +76,22 @@ impl Registry {
             }
             Ok(changes)
         })
+    }
+
+    /// Removes the schemas of the tools that a glob matches, and returns each tool with its source.
+    pub fn remove_schemas(&self, pattern: &str) -> Result<Vec<(String, String)>> {
+        // Not through `schemas`, which fails on a broken one.
+        let query = "SELECT tool, source FROM tool_schemas ORDER BY tool";
+        let mut tools: Vec<(String, String)> =
+            self.0.read(|db| db.prepare(query)?.query_map([], |row| row.try_into())?.collect())?;
+        tools.retain(|(tool, _)| tool == pattern || glob::matches_text(pattern, tool));
+        self.0.write(Survives::PowerLoss, |db| {
+            for (tool, _) in &tools {
+                db.execute("DELETE FROM tool_schemas WHERE tool = ?", [tool])?;
+            }
+            Ok(())
+        })?;
+        Ok(tools)
     }
 
     pub fn is_trusted(&self, repository: &str, digest: &str) -> Result<bool> {

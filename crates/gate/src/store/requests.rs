@@ -12,9 +12,11 @@ use serde::Serialize;
 
 use super::calls::{RowId, Stage};
 use super::queue::close;
+use super::retention::EMPTIED;
 use super::{Approvals, Store, Survives};
+use crate::client::{self, Client};
 use crate::time::Time;
-use crate::{Host, StoredCall, process};
+use crate::{Host, StoredCall};
 
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
@@ -74,12 +76,12 @@ pub struct Request {
     pub external: bool,
     pub cwd: PathBuf,
     pub project: PathBuf,
-    pub client_pid: Option<i32>,
     pub decision: Option<DecisionRecord>,
     /// What the model was told with a denial.
     pub message: Option<String>,
     /// Private: it must never reach a model.
     pub note: Option<String>,
+    client: Option<Client>,
     row: RowId,
 }
 
@@ -126,7 +128,13 @@ impl Approvals {
 
     /// The latest requests that have ended, newest first.
     pub fn settled(&self, limit: u32) -> Result<Vec<Request>> {
-        self.0.read(|db| select(db, "r.status <> 'pending' ORDER BY r.rowid DESC LIMIT ?", [limit]))
+        self.0.read(|db| {
+            select(
+                db,
+                &format!("r.status <> 'pending' AND NOT ({EMPTIED}) ORDER BY r.rowid DESC LIMIT ?"),
+                [limit],
+            )
+        })
     }
 
     pub fn get(&self, id: &str) -> Result<Option<Request>> {
@@ -153,11 +161,11 @@ impl Approvals {
     /// Answers a request if it is still pending, unless this process is the very agent that asked.
     pub fn answer(&self, request: &Request, review: &Review, now: Time) -> Result<Settled> {
         let RequestRecord { id, session_id, .. } = &request.record;
-        if review.choice == Choice::Allow && process::belongs_to(session_id, request.client_pid) {
+        if review.choice == Choice::Allow && client::belongs_to(session_id, request.client) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         self.0.write(Survives::PowerLoss, |db| {
-            expire_lapsed(db, now)?;
+            self.0.expire_lapsed(db, now)?;
             let current = || select(db, "r.id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows);
             let before = current()?;
             if before.record.status != Status::Pending {
@@ -179,7 +187,9 @@ impl Approvals {
 
     /// The requests that a person answered, here or in the client's dialog, oldest first.
     pub fn answered(&self) -> Result<Vec<Request>> {
-        self.0.read(|db| select(db, "d.actor NOT LIKE 'askgate:%' ORDER BY r.call", []))
+        self.0.read(|db| {
+            select(db, &format!("d.actor NOT LIKE 'askgate:%' AND NOT ({EMPTIED}) ORDER BY r.call"), [])
+        })
     }
 }
 
@@ -190,10 +200,31 @@ impl Store {
 
     /// Writes down the expiries that are due, so that every reader sees the same.
     pub(super) fn catch_up(&self, now: Time) -> Result<()> {
-        if self.read(|db| lapsed(db, now))?.is_empty() {
+        self.check_in_place()?;
+        if self.lapsed(now)?.is_empty() {
             return Ok(());
         }
-        self.write(Survives::PowerLoss, |db| expire_lapsed(db, now))
+        self.write(Survives::PowerLoss, |db| self.expire_lapsed(db, now))
+    }
+
+    pub(super) fn expire_lapsed(&self, db: &Connection, now: Time) -> Result<()> {
+        self.lapsed(now)?.iter().try_for_each(|request| expire(db, request))
+    }
+
+    /// The requests whose time is up. One that was approved in time is left to the process that waits for it.
+    fn lapsed(&self, now: Time) -> Result<Vec<String>> {
+        let query = format!(
+            "SELECT id, call, status FROM requests INDEXED BY open_requests WHERE open AND ({LAPSED})"
+        );
+        let due: Vec<(String, i64, Status)> =
+            self.read(|db| db.prepare_cached(&query)?.query_map([now], |row| row.try_into())?.collect())?;
+        let mut lapsed = Vec::new();
+        for (request, call, status) in due {
+            if status != Status::Approved || !self.waiters.any_or_own(RowId(call))? {
+                lapsed.push(request);
+            }
+        }
+        Ok(lapsed)
     }
 }
 
@@ -220,15 +251,6 @@ fn end(db: &Connection, request: &str, status: Status) -> Result<()> {
 pub(super) fn expire(db: &Connection, request: &str) -> Result<()> {
     close(db, request, Stage::Refused, Some("approval_expired"), Some(false))?;
     end(db, request, Status::Expired)
-}
-
-pub(super) fn expire_lapsed(db: &Connection, now: Time) -> Result<()> {
-    lapsed(db, now)?.iter().try_for_each(|request| expire(db, request))
-}
-
-fn lapsed(db: &Connection, now: Time) -> rusqlite::Result<Vec<String>> {
-    let query = format!("SELECT id FROM requests INDEXED BY open_requests WHERE open AND ({LAPSED})");
-    db.prepare_cached(&query)?.query_map([now], |row| row.get(0))?.collect()
 }
 
 pub(super) fn select(
@@ -275,7 +297,7 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         external: row.get("external")?,
         cwd: row.get::<_, String>("cwd")?.into(),
         project: row.get::<_, String>("project")?.into(),
-        client_pid: row.get("client_pid")?,
+        client: row.get("client_pid")?,
         message: row.get("message")?,
         note: row.get("note")?,
         row: RowId(row.get("call")?),

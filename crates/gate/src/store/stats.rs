@@ -44,14 +44,17 @@ impl Audit {
     pub fn stats(&self, filter: &AuditFilter, now: Time) -> Result<Stats> {
         self.0.catch_up(now)?;
         let (mut stats, mut rules, mut waits) = (Stats::default(), HashMap::new(), Vec::new());
-        filter.scan(&self.0.db, ALL, FACTS, |row| {
+        let facts = |row: &rusqlite::Row| {
+            <(Time, Parsed<Effect>, Option<String>, Option<Status>, Option<i64>)>::try_from(row)
+        };
+        filter.scan(&self.0.db, ALL, FACTS, facts, |(_, Parsed(effect), rule, status, wait)| {
             stats.calls += 1;
-            *stats.effects.entry(row.get::<_, Parsed<_>>(1)?.0).or_default() += 1;
-            *rules.entry(row.get(2)?).or_default() += 1;
-            if let Some(status) = row.get(3)? {
+            *stats.effects.entry(effect).or_default() += 1;
+            *rules.entry(rule).or_default() += 1;
+            if let Some(status) = status {
                 *stats.requests.entry(status).or_default() += 1;
             }
-            waits.extend(row.get::<_, Option<i64>>(4)?);
+            waits.extend(wait);
             Ok(())
         })?;
         stats.rules = rules.into_iter().map(|(rule_id, calls)| RuleCount { rule_id, calls }).collect();

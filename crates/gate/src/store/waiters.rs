@@ -3,7 +3,8 @@
 //! A waiter holds a shared lock on one byte of a file, at the offset of the call's row. The kernel drops the
 //! lock when the process dies, however it dies, which no record in the database could promise.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -25,20 +26,24 @@ pub(super) struct Waiters {
     path: PathBuf,
     /// Opened once: closing any descriptor of a file drops all of a process's locks on it.
     file: OnceCell<File>,
+    /// The kernel shows a process only the locks of others.
+    own: RefCell<BTreeSet<i64>>,
 }
 
 impl Waiters {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: OnceCell::new() }
+        Self { path, file: OnceCell::new(), own: RefCell::default() }
     }
 
     pub fn join(&self, row: RowId) -> Result<()> {
         fcntl(self.file()?, FcntlArg::F_SETLK(&byte(row, libc::F_RDLCK as _)))?;
+        self.own.borrow_mut().insert(row.0);
         Ok(())
     }
 
     pub fn leave(&self, row: RowId) -> Result<()> {
         fcntl(self.file()?, FcntlArg::F_SETLK(&byte(row, libc::F_UNLCK as _)))?;
+        self.own.borrow_mut().remove(&row.0);
         Ok(())
     }
 
@@ -47,6 +52,11 @@ impl Waiters {
         let mut probe = byte(row, libc::F_WRLCK as _);
         fcntl(self.file()?, FcntlArg::F_GETLK(&mut probe))?;
         Ok(probe.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    /// Whether this process or another waits.
+    pub fn any_or_own(&self, row: RowId) -> Result<bool> {
+        Ok(self.own.borrow().contains(&row.0) || self.any(row)?)
     }
 
     /// Marks this process, until it ends, as the one behind the call's dialog.

@@ -9,7 +9,7 @@ use askgate_gate::Files;
 
 use super::Options;
 use super::event::Event;
-use super::setup::{Scope, Settings};
+use super::setup::{Scope, Settings, files_of_session};
 
 /// Fails if the settings on disk would turn askgate off, which makes the client keep those that it has.
 ///
@@ -32,6 +32,12 @@ pub(super) fn check(event: &Event, files: &Files, options: &Options) -> Result<(
             Err(why) if Some(scope) == keeper => return Err(why),
             // The client ignores the file too.
             Err(_) => {}
+        }
+    }
+    // The drop-ins, and the repository's local settings if the session started elsewhere.
+    for (_, path) in files_of_session(env.project(), &env) {
+        if all.iter().all(|seen| seen.path != path) {
+            all.extend(Settings::read(&path));
         }
     }
 

@@ -6,19 +6,19 @@ mod reply;
 pub mod setup;
 pub mod tools;
 
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use askgate_common::text::{self, visible};
 use askgate_common::text_enum;
-use askgate_gate::process::{self, Interrupt};
+use askgate_gate::process::Interrupt;
 use askgate_gate::{Admission, Earlier, Files, Gate, Host, HostCall, Recorded, Ticket, Time};
 use askgate_policy::{Lifetime, ToolKind};
 
 use self::event::{Event, Kind};
 use self::setup::Scope;
-use crate::FileFlags;
+use crate::{FileFlags, maintenance};
 
 /// The one exit code at which the client blocks. At any other failure it runs the call.
 const BLOCK: u8 = 2;
@@ -76,7 +76,10 @@ pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
             return Ok(());
         }
         let event = event?;
-        Hook { options, kind: event.hook_event_name }.serve(event, files.locate()?)
+        let mut files = files.locate()?;
+        // It was `install` that named the policy.
+        files.policy_may_be_pipe &= options.registered_in.is_none();
+        Hook { options, kind: event.hook_event_name }.serve(event, files)
     });
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
 
@@ -129,13 +132,7 @@ impl Hook<'_> {
                 gate
             }
         };
-        if gate.needs_maintenance() {
-            // The same command line names the same database. If it cannot start, a later hook tries again.
-            let mut this = Command::new(std::env::current_exe().unwrap_or_default());
-            let _ = process::detach(
-                this.args(std::env::args_os().skip(1)).arg("--maintain").stdin(Stdio::null()),
-            );
-        }
+        maintenance::start_if_due(&gate);
         Ok(())
     }
 

@@ -22,7 +22,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use self::event::{Event, ToolUse};
 use self::ledger::{CallState, Ledger, Need, Open, Progress};
 use crate::claude_code::tools;
-use crate::{Waiting, denial_for, unpanicked};
+use crate::{Waiting, denial_for, maintenance, unpanicked};
 
 /// A replayed call may have its answer further on, so nothing is done until the input has paused this long.
 const QUIET: Duration = Duration::from_millis(200);
@@ -55,6 +55,9 @@ pub(crate) fn tool(name: &str) -> Tool {
 /// Serves until a signal comes, nobody reads the replies, or the input and all its requests have ended.
 pub fn serve(options: &Options, files: Files) -> Result<()> {
     let session = Session { options, gate: Gate::open(files)? };
+    if options.waiting.maintain {
+        return session.gate.maintain();
+    }
     let interrupt = Interrupt::watch(None)?;
     let (sender, events) = mpsc::channel();
     thread::spawn(move || event::read(io::stdin().lock()).try_for_each(|event| sender.send(event).ok()));
@@ -113,7 +116,9 @@ impl Session<'_> {
                 (CallState::Needs(need), Progress::Held(ticket)) => {
                     self.advance(tool_use, need, Some(ticket))?
                 }
-                (CallState::Needs(need), _) => self.advance(tool_use, need, None)?,
+                (CallState::Needs(need), _) => {
+                    self.advance(tool_use, need, None).inspect(|_| maintenance::start_if_due(&self.gate))?
+                }
                 (_, so_far) => {
                     let how = if let CallState::Closed(how) = state { how } else { Closed::Dropped };
                     self.gate

@@ -3,6 +3,7 @@
 mod client;
 pub mod mcp;
 mod registration;
+mod session;
 mod settings;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use askgate_common::{files, text_enum};
 use askgate_policy::HostSettings;
 pub use client::Client;
 pub use registration::{HookCommand, Registration};
+pub use session::{files_of_session, hooks_disabled_by};
 pub use settings::Settings;
 
 /// The files that a call may write only with a person's consent.

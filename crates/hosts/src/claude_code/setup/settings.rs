@@ -48,8 +48,14 @@ impl Settings {
             .is_some_and(|value| !matches!(value, Value::Bool(false) | Value::Null))
     }
 
-    pub fn allows_managed_hooks_only(&self) -> bool {
-        self.keys.get("allowManagedHooksOnly") == Some(&Value::Bool(true))
+    /// The value of `disableAllHooks`, if it is one that the client takes.
+    pub(super) fn hook_switch(&self) -> Option<bool> {
+        self.keys.get("disableAllHooks")?.as_bool()
+    }
+
+    /// `None` if these settings do not say.
+    pub fn allows_managed_hooks_only(&self) -> Option<bool> {
+        self.keys.get("allowManagedHooksOnly")?.as_bool()
     }
 
     /// A variable that these settings put in the environment of hooks.

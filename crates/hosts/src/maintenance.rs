@@ -1,0 +1,18 @@
+//! Has the database tidied by a process that no call waits for.
+
+use std::env;
+use std::process::{Command, Stdio};
+
+use askgate_gate::{Gate, process};
+
+/// Runs this command again with `--maintain`, if the database needs it.
+pub(crate) fn start_if_due(gate: &Gate) {
+    if gate.needs_maintenance() {
+        // The same command line names the same files. If it cannot start, a later call tries again.
+        let mut this = Command::new(env::current_exe().unwrap_or_default());
+        let _ = process::detach(
+            this.args(env::args_os().skip(1)).arg("--maintain").stdin(Stdio::null()),
+            Stdio::null(),
+        );
+    }
+}
