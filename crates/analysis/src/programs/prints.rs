@@ -83,7 +83,7 @@ pub(super) fn mkdir(it: &mut Invocation) -> Word {
         // `mkdir -p a/../b` makes `a` on its way.
         for left in path.ancestors().filter(|step| step.ends_with("..")).filter_map(Path::parent) {
             if it.parsed.has("-p") && disk.is_folder(left) != Some(true) {
-                it.shell.recorder.file(Access::Write, &Word::from(&*left), None, it.step);
+                it.shell.recorder.file(Access::Write, &Word::from(left), None, it.step);
             }
         }
         // It will be there if its first missing part can be made.
