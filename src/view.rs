@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use askgate_analysis::Actions;
+use askgate_analysis::{Actions, Nested};
 use askgate_common::text::shortened;
 use askgate_gate::{Choice, Request, Status};
 use askgate_policy::{Call, Effect, Input, Layers, Match};
@@ -22,6 +22,12 @@ pub(crate) fn gist(tool: &str, input: &Input) -> String {
 
 pub(crate) fn folder_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// `pack git`, or a file by its name and its folder's.
+pub(crate) fn origin_name(origin: &str) -> String {
+    let start = origin.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+    origin[start..].to_owned()
 }
 
 /// `ask-publish (publishes)`, or just the reason if no rule spoke.
@@ -61,18 +67,29 @@ pub(crate) struct FindingRow {
     pub effect: Effect,
     pub label: String,
     pub rule: String,
+    pub origin: String,
     pub action: String,
 }
 
 /// The actions of a call that bear on its outcome.
 pub(crate) fn actions(layers: &Layers, call: &Call, actions: &Actions) -> impl Iterator<Item = FindingRow> {
-    layers.findings(call, actions).into_iter().filter_map(|found| {
+    layers.findings(call, actions).into_iter().zip(&actions.steps).filter_map(|(found, step)| {
+        let is_elsewhere = matches!(step.nested, Some(Nested::Elsewhere(_)));
         let (effect, label, rule) = match found.rule {
-            None | Some((Effect::Allow, ..)) if !found.action.needs_allow() => return None,
+            None | Some((Effect::Allow, ..)) if !found.action.needs_allow() || is_elsewhere => return None,
             Some((effect, id, Match::Maybe)) => (Effect::Ask, format!("maybe {effect}"), id),
             Some((effect, id, _)) => (effect, effect.to_string(), id),
             None => (Effect::Pass, "-".into(), "no rule".into()),
         };
-        Some(FindingRow { effect, label, rule, action: found.action.to_string() })
+        let origin = found.origin.as_deref().map(origin_name).unwrap_or_default();
+        let depth =
+            std::iter::successors(step.nested, |nested| actions.steps[nested.runner()].nested).count();
+        Some(FindingRow {
+            effect,
+            label,
+            rule,
+            origin,
+            action: format!("{}{}", "↳ ".repeat(depth), found.action),
+        })
     })
 }

@@ -18,8 +18,8 @@ const TABLE_ROWS: u32 = 50;
 const BACKLOG: u32 = 10;
 const BUSIEST_RULES: usize = 10;
 /// Each title, and its least width in a listing that is printed before its widest row is known.
-const COLUMNS: [(&str, u16); 6] =
-    [("TIME", 19), ("EFFECT", 18), ("RULE", 26), ("RAN", 3), ("PROJECT", 12), ("CALL", 24)];
+const COLUMNS: [(&str, u16); 7] =
+    [("TIME", 19), ("EFFECT", 18), ("RULE", 26), ("FROM", 16), ("RAN", 3), ("PROJECT", 12), ("CALL", 24)];
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -175,6 +175,7 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         cell(record.time.local()),
         effect_cell(record.effect, effect + &by),
         cell(view::grounds(record.rule_id.as_deref(), record.reason_code.as_deref())),
+        cell(record.rule_origin.as_deref().map(view::origin_name).unwrap_or_default()),
         cell(ran),
         cell(view::folder_name(Path::new(&record.project))),
         cell(format!("{} {}", record.tool_name, view::gist(&record.tool_name, &record.input))),

@@ -5,7 +5,7 @@ use askgate_authoring::{Proposal, propose};
 use askgate_gate::{Files, Judge};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
-use askgate_policy::{Call, Effect, Explanation, Input, Match};
+use askgate_policy::{Call, Effect, Explanation, Fallback, Input, Match};
 use clap::Args;
 use serde_json::json;
 
@@ -53,18 +53,37 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
     let layers = judge.layers(&call.env)?;
     let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
     let rows: Vec<_> = view::actions(&layers, call, &actions)
-        .map(|row| vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.action)])
+        .map(|row| {
+            vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
+        })
         .collect();
     if !rows.is_empty() {
-        output::table(&["EFFECT", "RULE", "ACTION"], rows)?;
+        output::table(&["EFFECT", "RULE", "FROM", "ACTION"], rows)?;
         output::line("")?;
     }
 
     let grounds = view::grounds(decision.rule_id.as_deref(), decision.reason_code.as_deref());
+    let from = decision
+        .origin
+        .as_ref()
+        .filter(|origin| **origin != revision.name)
+        .map_or_else(String::new, |origin| format!(" from {origin}"));
     output::line(format!(
-        "Outcome: {}, by {grounds} in {}, version {}",
+        "Outcome: {}, by {grounds}{from} in {}, version {}",
         decision.effect, revision.name, revision.version
     ))?;
+    if decision.effect == Effect::Ask
+        && decision.rule_id.is_none()
+        && revision.name == layers.user().revision.name
+        && layers.user().document.default == Some(Fallback::Host)
+    {
+        output::line("While you are at Claude Code and it judges calls itself, this one is left to it.")?;
+    }
+    if let Some(file) = judge.lapsed_trust(&layers, &call.env) {
+        output::line(format!(
+            "{file} has changed since you trusted it, so its allows do not count; see `askgate policy trust`."
+        ))?;
+    }
     match decision.effect {
         Effect::Deny => decision.advice.map_or(Ok(()), output::line),
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
@@ -95,9 +114,10 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
                 .rule
                 .clone()
                 .map_or((None, None, Match::No), |(effect, id, how)| (Some(effect), Some(id), how));
-            json!({ "action": found.action.to_string(), "effect": effect, "rule_id": rule_id, "match": how })
+            json!({ "action": found.action.to_string(), "effect": effect, "rule_id": rule_id, "rule_origin": found.origin, "match": how })
         })
         .collect();
+    let lapsed_trust = judge.lapsed_trust(&layers, &call.env);
     let would_allow = match (decision.effect == Effect::Ask).then(|| propose(layers, call)) {
         Some(Proposal::Rules(rules)) => rules,
         _ => Vec::new(),
@@ -105,6 +125,8 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
     output::json(&json!({
         "effect": decision.effect,
         "rule_id": decision.rule_id,
+        "rule_origin": decision.origin,
+        "lapsed_trust": lapsed_trust,
         "reason_code": decision.reason_code,
         "policy": revision.name,
         "policy_version": revision.version,

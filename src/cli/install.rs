@@ -124,7 +124,7 @@ impl Install {
         let command = self.command(files, scope, &env)?;
         settings.register(&command)?;
         // The client would enforce them, and an observer enforces nothing.
-        let rules = if self.observe { &[][..] } else { &draft.document.rules };
+        let rules = if self.observe { &[][..] } else { &draft.whole.rules };
         let (denies, left_out) = read_denies(rules, &env);
         let added = settings.set_denies(&denies)?;
         if policy.is_none() && !self.target.dry_run {
@@ -147,6 +147,12 @@ impl Install {
             ))?;
         }
         left_out.iter().for_each(text::warn);
+        if settings.own_permissions() > 0 && draft.document.rules.is_empty() && !self.target.dry_run {
+            let count = counted(settings.own_permissions(), "permission rule");
+            output::line(format!(
+                "You have {count} in Claude Code; `askgate policy import --write` adds them to your policy."
+            ))?;
+        }
         if command.client.fails_open() {
             text::warn(format!(
                 "{} runs a call if askgate is missing or killed; update it, then install again",

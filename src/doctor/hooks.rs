@@ -72,6 +72,13 @@ pub(super) fn registration(registered: &[Registered], client: Client) -> Vec<Che
             "run `askgate install` without --observe",
         ));
     }
+    if first.hook.has("--registered-in") && !first.hook.has("--home") {
+        faults.push(Check::warn(
+            CHECK,
+            "the hook takes HOME and TMPDIR from its environment, which a project can set",
+            REINSTALL,
+        ));
+    }
     if let Some(other) = program(&first.hook).filter(|program| !is_this_binary(program)) {
         faults.push(Check::warn(
             CHECK,

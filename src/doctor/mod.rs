@@ -107,6 +107,7 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     }
 
     checks.extend(policy_checks(&files, env));
+    checks.extend(starter_check(&files));
     checks.extend(database::checks(&files)?);
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     Ok(checks)
@@ -139,11 +140,11 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
             format!("{why:#}"),
             "mend it with the help of `askgate policy check`; until then every call is blocked",
         ),
-        Ok(Policy { revision, document }) => {
+        Ok(Policy { revision, document, .. }) => {
             let finding = format!("{}, version {}", revision.name, revision.version);
             let is_trusted = |registry: Registry| registry.is_trusted(&env.repository(), &revision.digest);
             if revision.name != project.display().to_string() {
-                match notifier_fault(&document.notify, files) {
+                match notifier_fault(&document.notify, files, env) {
                     Some((fault, cure)) => Check::warn("policy", format!("{finding}, {fault}"), cure),
                     None => Check::ok("policy", finding),
                 }
@@ -161,8 +162,16 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
     sources.into_iter().filter_map(Result::transpose).map(check).collect()
 }
 
+fn starter_check(files: &Files) -> Option<Check> {
+    let draft = files.user_policy().and_then(askgate_authoring::Draft::new).ok()?;
+    let finding =
+        format!("{} is a copy of an old starter, which no new askgate can improve", draft.source.name);
+    askgate_authoring::upgrade(&draft.document)
+        .map(|_| Check::warn("policy", finding, "run `askgate policy upgrade`"))
+}
+
 /// It is not tried, since that would tell somebody of a request that nobody made.
-fn notifier_fault(command: &[String], files: &Files) -> Option<(String, &'static str)> {
+fn notifier_fault(command: &[String], files: &Files, env: &Environment) -> Option<(String, &'static str)> {
     let name = command.first()?;
     if !notify::is_runnable(name, env.home()) {
         let cure = "mend \"notify\", or make the file executable";

@@ -202,7 +202,7 @@ fn actions(request: &Request, call: Call, judge: &Judge) -> Result<Vec<DetailLin
     let labels = rows.iter().map(|row| row.label.len()).fold(6, usize::max);
     let rules = rows.iter().map(|row| row.rule.len()).max().unwrap_or_default().min(LONGEST_RULE);
     let mut lines: Vec<_> = (rows.iter())
-        .map(|view::FindingRow { effect, label, rule, action }| {
+        .map(|view::FindingRow { effect, label, rule, action, .. }| {
             let colour = match effect {
                 Effect::Allow => Color::Green,
                 Effect::Pass | Effect::Ask => Color::Yellow,

@@ -87,6 +87,7 @@ impl Desk {
                 client_pid: None,
                 has_dialog: true,
                 takes_allow: true,
+                decides: |_| false,
             },
         };
         match self.gate.admit(&call, self.now).unwrap() {

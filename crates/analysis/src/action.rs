@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use askgate_common::text_enum;
 
-use crate::{FilePath, Run};
+use crate::{FilePath, Run, Statement};
 
 /// Everything that one call would do, in the order of its text.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Actions {
     pub steps: Vec<Step>,
     /// The limit that kept a part of the call from being followed, and a way round it.
@@ -22,14 +22,27 @@ pub struct Step {
     pub action: Action,
     /// The index of the program whose operand this is, or which wraps it.
     pub parent: Option<usize>,
+    /// Set if it is not the line itself that does this.
+    pub nested: Option<Nested>,
+}
+
+/// Where an action is, with the index of the step that leads there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nested {
+    /// In a script of the project, which does just what its actions say.
+    Script(usize),
+    /// In a command that is handed to another machine, a container or a later process. It needs no allow.
+    Elsewhere(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Run(Run),
     File(FileUse),
-    /// Reaches a host; `None` if only the run will tell which.
-    Host(Option<String>),
+    /// Reaches a host, with an HTTP method. Each is `None` if only the run will tell.
+    Host(Option<String>, Option<String>),
+    /// Sends a database a statement; `None` if only the run will tell of which kind.
+    Sql(Option<Statement>),
     /// Sets a variable for a program.
     Env(String),
     /// May print the value of a variable.
@@ -58,6 +71,8 @@ pub struct FileUse {
     pub guessed: bool,
     /// The files here that exist and that git does not ignore, once [`FileUse::look_up_ignored`] has found them.
     pub unignored: Option<Vec<FilePath>>,
+    /// Whether it is in a git checkout, once [`FileUse::look_up_checkout`] has found out.
+    pub is_in_checkout: Option<bool>,
 }
 
 /// What a recursive read or write reaches under its path.
@@ -87,9 +102,16 @@ impl Actions {
     }
 }
 
+impl Nested {
+    pub fn runner(self) -> usize {
+        let (Self::Script(runner) | Self::Elsewhere(runner)) = self;
+        runner
+    }
+}
+
 impl Action {
     pub fn needs_allow(&self) -> bool {
-        !matches!(self, Self::File(FileUse { guessed: true, .. }) | Self::Print(_))
+        !matches!(self, Self::File(FileUse { guessed: true, .. }) | Self::Print(_) | Self::Sql(_))
     }
 }
 
@@ -106,7 +128,8 @@ impl fmt::Display for Action {
                     Below::Unknown => write!(f, " (and what is below, unseen)"),
                 }
             }
-            Self::Host(host) => {
+            Self::Sql(kind) => write!(f, "SQL {}", kind.map_or("known only at run time", Statement::as_str)),
+            Self::Host(host, _) => {
                 write!(f, "reach {}", host.as_deref().unwrap_or("a host known only at run time"))
             }
             Self::Env(name) => write!(f, "set {name}"),

@@ -9,6 +9,9 @@ pub(crate) struct Changes {
     written: BTreeMap<String, u32>,
     /// One of them may be an ignore file.
     pub has_ignore_file: bool,
+    /// git may have checked out another branch, or other files.
+    pub has_moved_head: bool,
+    pub has_changed_git_config: bool,
     pub made_folders: Vec<String>,
     /// Symlinks that the line has made or moved, and folders with such links: the disk cannot say where they lead.
     pub made_links: Vec<String>,
@@ -17,6 +20,7 @@ pub(crate) struct Changes {
 impl Changes {
     pub fn write(&mut self, real: &str) {
         self.has_ignore_file |= real.ends_with("ignore") || real.ends_with("/info/exclude");
+        self.has_changed_git_config |= real.contains("/.git/") || real.ends_with("/.gitconfig");
         *self.written.entry(real.to_owned()).or_default() += 1;
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::FilePath;
-use crate::fs::{FileKind, FileSystem, Remote};
+use crate::fs::{Empty, FileKind, FileSystem, Remote};
 use crate::path::REMOTE_HOME;
 
 /// The folders that paths and patterns can start at.
@@ -56,6 +56,12 @@ impl Environment {
         Self::new(Rc::new(Remote), |_| None, folder, folder, Path::new(REMOTE_HOME), Path::new("/tmp"))
     }
 
+    /// A project without any files, for judging a call by its text alone.
+    pub fn empty() -> Self {
+        let [project, home, tmp] = ["/home/user/project", "/home/user", "/tmp"].map(Path::new);
+        Self::new(Rc::new(Empty), |_| None, project, project, home, tmp)
+    }
+
     pub fn cwd(&self) -> &Path {
         &self.folders.cwd
     }
@@ -95,14 +101,6 @@ impl Environment {
     /// What all worktrees of the project's repository have in common: git's folder, else the project.
     pub fn repository(&self) -> String {
         let project = &self.folders.project.real;
-        let Some(root) = self.fs.work_tree(project.as_ref()) else { return project.clone() };
-        let mut folder = root.join(".git");
-        if let Some(target) = self.fs.read(&folder).as_deref().and_then(|text| text.strip_prefix("gitdir:")) {
-            folder = root.join(target.trim());
-        }
-        if let Some(common) = self.fs.read(&folder.join("commondir")) {
-            folder.push(common.trim());
-        }
-        self.fs.resolve(&folder).real
+        crate::Repository::around(project.as_ref(), self).map_or_else(|| project.clone(), |found| found.id())
     }
 }

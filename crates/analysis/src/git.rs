@@ -36,4 +36,25 @@ impl FileUse {
         };
         self.unignored = Some([path].into_iter().chain(below).filter(is_kept).cloned().collect());
     }
+
+    /// Fills in [`Self::is_in_checkout`]. The home folder is no checkout, even with a `.git`, and neither are the
+    /// hidden folders in it, where password stores and dotfiles live, nor git's own folder.
+    pub fn look_up_checkout(&mut self, env: &Environment) {
+        let (Some(path), true) = (&self.path, env.fs.is_visible()) else { return };
+        let home = Path::new(&env.folders.home.real);
+        let is_private = |root: &Path| {
+            home.starts_with(root)
+                || root.strip_prefix(home).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'))
+        };
+        let root = env.fs.work_tree(path.real.as_ref()).filter(|root| !is_private(root));
+        let is_inside =
+            |file: &FilePath| root.as_ref().is_some_and(|root| Path::new(&file.real).starts_with(root));
+        self.is_in_checkout = match &self.below {
+            Below::Nothing => Some(is_inside(path) && !path.real.contains("/.git/")),
+            Below::Files(files) => {
+                Some(is_inside(path) && !path.real.contains("/.git/") && files.iter().all(is_inside))
+            }
+            Below::Unknown => None,
+        };
+    }
 }

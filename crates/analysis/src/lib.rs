@@ -16,12 +16,14 @@ mod operation;
 mod path;
 mod programs;
 mod recorder;
+mod repository;
 mod run;
 mod shell;
+mod sql;
 mod walk;
 mod word;
 
-pub use action::{Access, Action, Actions, Below, FileUse, Step};
+pub use action::{Access, Action, Actions, Below, FileUse, Nested, Step};
 pub use environment::{Environment, Folders};
 #[cfg(feature = "memory")]
 pub use fs::Memory;
@@ -30,6 +32,8 @@ pub use operation::{Operation, analyze};
 pub use path::FilePath;
 pub use programs::runs_any_code;
 pub use recorder::LONGEST_PATH;
+pub use repository::Repository;
 pub use run::{Arg, ArgKind, Presence, Run};
 pub use shell::hush_parser;
+pub use sql::Statement;
 pub use word::Word;

@@ -66,7 +66,10 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
                 let path = tool_path(&mut recorder, path);
                 recorder.file(Usage { recursion: Some(&filter), ..Access::Read.into() }, &path, cwd, None);
             }
-            Operation::Fetch(url) => recorder.url(&url.map_or(Word::ANY, Word::from), cwd, None),
+            Operation::Fetch(url) => {
+                let method = url.filter(|url| url.starts_with("http")).map(|_| "GET".to_owned());
+                recorder.url(&url.map_or(Word::ANY, Word::from), method, cwd, None);
+            }
             Operation::Unknown(why) => recorder.unknown(why),
         }
     }

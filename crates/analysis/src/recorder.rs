@@ -8,7 +8,7 @@ use crate::budget::{Budget, limit};
 use crate::changes::Changes;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
-use crate::{Access, Action, Below, Environment, FilePath, FileUse, Step, Word, listing};
+use crate::{Access, Action, Below, Environment, FilePath, FileUse, Nested, Step, Word, listing};
 
 const MOST_ACTIONS: usize = 10_000;
 /// The kernel takes no longer one.
@@ -19,6 +19,10 @@ pub(crate) struct Recorder<'s> {
     pub steps: Vec<Step>,
     pub changes: Changes,
     pub budget: Budget,
+    /// Where the actions that are found now are.
+    pub nested: Option<Nested>,
+    /// The real path of each script that was read, and the step that runs it.
+    pub scripts: Vec<(String, usize)>,
     /// Moving or editing a folder looks at the same files several times.
     pub last_walk: Option<(Walk, Below)>,
 }
@@ -42,7 +46,15 @@ impl From<Access> for Usage<'_> {
 
 impl<'s> Recorder<'s> {
     pub fn new(env: &'s Environment) -> Self {
-        Self { env, steps: Vec::new(), changes: Changes::default(), budget: Budget::new(), last_walk: None }
+        Self {
+            env,
+            steps: Vec::new(),
+            changes: Changes::default(),
+            budget: Budget::new(),
+            last_walk: None,
+            nested: None,
+            scripts: Vec::new(),
+        }
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -51,7 +63,7 @@ impl<'s> Recorder<'s> {
 
     /// Adds an action and returns its index. Loops and branches repeat actions, so a recent twin stands for it.
     pub fn push(&mut self, action: Action, parent: Option<usize>) -> usize {
-        let step = Step { action, parent };
+        let step = Step { action, parent, nested: self.nested };
         let recent = self.steps.len().saturating_sub(32);
         self.steps[recent..].iter().position(|other| *other == step).map(|at| recent + at).unwrap_or_else(
             || {
@@ -67,8 +79,19 @@ impl<'s> Recorder<'s> {
         self.push(Action::Unknown(why), None);
     }
 
-    pub fn print(&mut self, variable: String) {
-        self.push(Action::Print(variable), None);
+    pub fn print(&mut self, variable: String, parent: Option<usize>) {
+        self.push(Action::Print(variable), parent);
+    }
+
+    /// Notes each script whose text, as it was read, may not be the text that runs.
+    pub fn doubt_changed_scripts(&mut self) {
+        for (script, runner) in std::mem::take(&mut self.scripts) {
+            if self.changes.has_moved_head || self.changes.overwrites(&script) > 0 {
+                self.nested = Some(Nested::Script(runner));
+                self.unknown("the line may change this script");
+            }
+        }
+        self.nested = None;
     }
 
     pub fn file<'u>(
@@ -122,7 +145,10 @@ impl<'s> Recorder<'s> {
                 .is_some_and(|rest| rest.split('/').any(|step| matches!(step, "cwd" | "root" | "fd" | "exe")))
         };
         let path = path.filter(|path| !is_indirect(path));
-        if usage.access == Access::Write && !usage.guessed {
+        if usage.access == Access::Write
+            && !usage.guessed
+            && !matches!(self.nested, Some(Nested::Elsewhere(_)))
+        {
             path.iter().for_each(|path| self.changes.write(&path.real));
             if let (Below::Files(files), false) = (&below, usage.of_entry) {
                 // Past the budget nothing more is followed, so nothing would ask for them.
@@ -138,12 +164,13 @@ impl<'s> Recorder<'s> {
                 below,
                 guessed: usage.guessed,
                 unignored: None,
+                is_in_checkout: None,
             }),
             parent,
         );
     }
 
-    pub fn url(&mut self, word: &Word, cwd: Option<&Path>, parent: Option<usize>) {
+    pub fn url(&mut self, word: &Word, method: Option<String>, cwd: Option<&Path>, parent: Option<usize>) {
         let text = word.start();
         let has_scheme = text
             .split_once(":/")
@@ -167,7 +194,7 @@ impl<'s> Recorder<'s> {
                 // Under a scheme that it does not know, the parser leaves the host as written.
                 let host = url.as_ref().and_then(|url| url::Host::parse(url.host_str()?).ok());
                 self.push(
-                    Action::Host(host.map(|host| host.to_string().trim_end_matches('.').to_owned())),
+                    Action::Host(host.map(|host| host.to_string().trim_end_matches('.').to_owned()), method),
                     parent,
                 );
             }

@@ -24,6 +24,10 @@ pub struct Run {
     pub synonyms: Vec<String>,
     /// From this operand on, any may be the one that a rule names: `make clean install`.
     pub unordered_from: Option<usize>,
+    /// For an HTTP client: its method, if all of the request is in the text.
+    pub method: Option<String>,
+    /// For `git push`: where each refspec would land, if that is sure.
+    pub branches: Vec<Option<String>>,
     /// The program table has no row for it.
     pub is_generic: bool,
 }

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use askgate_analysis::Environment;
-use askgate_common::json::JsonError;
+use askgate_common::json::{JsonError, Outline};
 use askgate_gate::Files;
 use askgate_hosts::claude_code::tools;
-use askgate_policy::{Call, Effect, Input, TestCase};
+use askgate_policy::{
+    Call, Content, Decision, Document, Effect, Input, Layers, Part, Policy, STARTERS, Source, TestCase,
+};
 use serde::Serialize;
-
-use super::Draft;
 
 #[derive(Debug, Serialize)]
 pub struct TestResult {
@@ -23,31 +23,61 @@ pub struct TestResult {
     pub passed: bool,
 }
 
-/// Judges each test under this policy alone, so that no other layer and no database changes the result.
-pub fn run_tests(draft: &Draft, files: &Files, env: &Environment) -> Result<Vec<TestResult>> {
-    let layers = files.protect(draft.policy()?);
-    let run = |(index, test): (usize, &TestCase)| {
-        let call = call_of(draft, index, env)?;
-        let decision = layers.judge(&call).decision;
-        let JsonError { file, line, .. } = draft.outline.fault(&format!("/tests/{index}"), String::new());
-        Ok(TestResult {
-            file,
-            line,
-            tool: call.tool.name,
-            input: call.input,
-            expect: test.expect,
-            effect: decision.effect,
-            rule_id: decision.rule_id,
-            reason_code: decision.reason_code,
-            passed: decision.effect == test.expect,
-        })
+/// Judges the tests of a policy and of all that it includes. `layers` are what a file's tests are judged under.
+///
+/// A pack's tests are about the pack, so they are judged under the starter that brings it, whatever the file excepts.
+pub fn run_tests(
+    policy: &Policy,
+    layers: &Layers,
+    files: &Files,
+    env: &Environment,
+) -> Result<Vec<TestResult>> {
+    let starter = |(name, text): (&str, &str)| {
+        Policy::parse(&Source { name: name.into(), text: text.into() }).map(|policy| files.protect(policy))
     };
-    draft.document.tests.iter().enumerate().map(run).collect()
+    let starters: Vec<Layers> = STARTERS.into_iter().rev().map(starter).collect::<Result<_>>()?;
+    let mut results = Vec::new();
+    for (place, part) in policy.parts.iter().enumerate() {
+        let is_it = |other: &Part| other.content.name() == part.content.name();
+        if policy.parts[..place].iter().any(is_it) {
+            continue;
+        }
+        let bringing = starters.iter().find(|starter| {
+            matches!(part.content, Content::Pack(_)) && starter.user().parts.iter().any(is_it)
+        });
+        // No project's files have a say in a pack's tests.
+        let (layers, env) = bringing.map_or((layers, env.clone()), |starter| (starter, Environment::empty()));
+        let source = part.content.source();
+        let (document, outline) = (Document::parse(&source)?, Outline::of(&source.name, &source.text)?);
+        for (index, test) in document.tests.iter().enumerate() {
+            let call = call_of(&document, &outline, index, &env)?;
+            let Decision { effect, rule_id, reason_code, .. } = layers.judge(&call).decision;
+            let JsonError { file, line, .. } = outline.fault(&format!("/tests/{index}"), String::new());
+            let (tool, input, expect) = (call.tool.name, call.input, test.expect);
+            results.push(TestResult {
+                file,
+                line,
+                tool,
+                input,
+                expect,
+                effect,
+                rule_id,
+                reason_code,
+                passed: effect == expect,
+            });
+        }
+    }
+    Ok(results)
 }
 
 /// The call of the test at `index`.
-pub(super) fn call_of(draft: &Draft, index: usize, env: &Environment) -> Result<Call, JsonError> {
-    match &draft.document.tests[index] {
+pub(super) fn call_of(
+    document: &Document,
+    outline: &Outline,
+    index: usize,
+    env: &Environment,
+) -> Result<Call, JsonError> {
+    match &document.tests[index] {
         TestCase { command: Some(command), tool: None, input: None, .. } => {
             Ok(tools::shell_call(command, env.clone()))
         }
@@ -58,7 +88,7 @@ pub(super) fn call_of(draft: &Draft, index: usize, env: &Environment) -> Result<
         }),
         _ => {
             let cure = "a test has either \"command\", or \"tool\" and its \"input\"";
-            Err(draft.outline.fault(&format!("/tests/{index}"), cure.into()))
+            Err(outline.fault(&format!("/tests/{index}"), cure.into()))
         }
     }
 }

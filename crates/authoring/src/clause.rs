@@ -6,10 +6,10 @@ use std::fmt;
 use std::mem::discriminant;
 use std::path::Path;
 
-use askgate_analysis::{Access, Action, Actions, Environment, runs_any_code};
+use askgate_analysis::{Access, Action, Actions, Environment, Statement, runs_any_code};
 use askgate_common::glob;
 use askgate_hosts::claude_code::tools;
-use askgate_policy::{Call, Effect, Input, OneOrMore, RuleSpec};
+use askgate_policy::{Call, Effect, Input, OneOrMore, RuleSpec, WILDCARD};
 use serde_json::Value;
 
 use super::native::tool_name;
@@ -20,6 +20,8 @@ pub(super) struct Clause<'r> {
     pub tool: Option<&'r str>,
     pub input: Option<&'r Input>,
     pub subject: Subject<'r>,
+    /// For the keys that are compared whole.
+    pub rule: &'r RuleSpec,
     /// Read as an allow, which must cover all of a call. Else as a deny or ask, which catches any part.
     covers: bool,
 }
@@ -33,6 +35,7 @@ pub(super) enum Subject<'r> {
     Env(&'r str),
     /// With all its patterns, since a later one can take back from an earlier one.
     Print(&'r [String]),
+    Sql(Statement),
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +82,10 @@ pub(super) fn clauses_as(rule: &RuleSpec, effect: Effect) -> Vec<Clause<'_>> {
     };
     let subjects: Vec<Subject> = match (&rule.command, &rule.host, &rule.env) {
         _ if let Some(names) = &rule.prints => vec![Subject::Print(names)],
+        _ if let Some(kinds) = &rule.sql => kinds.iter().map(|kind| Subject::Sql(*kind)).collect(),
+        (None, ..) if rule.subcommand.is_some() => {
+            files.into_iter().map(|files| Subject::Run(command("*"), files)).collect()
+        }
         (Some(commands), ..) => (commands.iter())
             .flat_map(|text| files.iter().map(|files| Subject::Run(command(text), files.clone())))
             .collect(),
@@ -87,8 +94,9 @@ pub(super) fn clauses_as(rule: &RuleSpec, effect: Effect) -> Vec<Clause<'_>> {
         _ => files.into_iter().map(|files| files.map_or(Subject::Call, Subject::File)).collect(),
     };
     let input = rule.input.as_ref().filter(|input| !input.is_empty());
-    let of_tool =
-        |tool| subjects.iter().map(move |subject| Clause { tool, input, subject: subject.clone(), covers });
+    let of_tool = |tool| {
+        subjects.iter().map(move |subject| Clause { tool, input, subject: subject.clone(), rule, covers })
+    };
     each(&rule.tool).into_iter().flat_map(of_tool).collect()
 }
 
@@ -118,6 +126,7 @@ impl<'r> Clause<'r> {
                 let plain = |host: &str| host.trim().trim_end_matches('.').to_ascii_lowercase();
                 glob_includes(&plain(wide), &plain(narrow))
             }
+            (Subject::Sql(wide), Subject::Sql(narrow)) => wide == narrow,
             (Subject::Env(wide), Subject::Env(narrow)) => glob_includes(wide, narrow),
             (Subject::Print(wide), Subject::Print(narrow)) => {
                 wide == narrow
@@ -125,7 +134,12 @@ impl<'r> Clause<'r> {
                         && narrow.iter().all(|name| name.starts_with('!') || wide.contains(name))
             }
             (
-                Subject::Run(..) | Subject::File(_) | Subject::Host(_) | Subject::Env(_) | Subject::Print(_),
+                Subject::Run(..)
+                | Subject::File(_)
+                | Subject::Host(_)
+                | Subject::Env(_)
+                | Subject::Print(_)
+                | Subject::Sql(_),
                 _,
             ) => false,
         };
@@ -135,9 +149,35 @@ impl<'r> Clause<'r> {
                 .and_then(|input| input.get(field))
                 .is_some_and(|narrow| condition_includes(wide, narrow))
         };
+        fn is_absent_or<T: PartialEq>(wide: &Option<T>, narrow: &Option<T>) -> bool {
+            wide.is_none() || wide == narrow
+        }
+        let (own, other) = (self.rule, narrow.rule);
+        let lifts_as_much = other
+            .overrides
+            .as_deref()
+            .unwrap_or_default()
+            .iter()
+            .all(|name| !self.covers || own.overrides.as_ref().is_some_and(|own| own.contains(name)));
         has_subject
+            && lifts_as_much
+            && is_absent_or(&own.branch, &other.branch)
+            && is_absent_or(&own.method, &other.method)
+            && is_absent_or(&own.checkout, &other.checkout)
+            && (own.subcommand.is_none()
+                || own.subcommand == other.subcommand && own.command.is_some() == other.command.is_some())
             && self.tool.is_none_or(|wide| tool_includes(wide, narrow.tool.unwrap_or("*")))
             && self.input.into_iter().flatten().all(has_field)
+    }
+
+    /// Whether it has a condition that the client's rules have no words for.
+    pub fn is_conditional(&self) -> bool {
+        let RuleSpec { subcommand, branch, method, ignored, checkout, .. } = self.rule;
+        subcommand.is_some()
+            || branch.is_some()
+            || method.is_some()
+            || ignored.is_some()
+            || checkout.is_some()
     }
 
     pub fn applies_to(&self, tool: &str) -> bool {
@@ -158,7 +198,7 @@ impl Command<'_> {
     fn may_wrap(&self, wrappers: &[String]) -> bool {
         let wraps = |action: &Action| matches!(action, Action::Run(run) if run.wraps_at.is_some());
         let line = shlex::try_join(self.words.iter().map(String::as_str).chain(["x"])).unwrap_or_default();
-        self.words.iter().any(|word| runs_any_code(word))
+        self.words.iter().any(|word| runs_any_code(word) || word.contains(WILDCARD))
             || actions_of(&line, wrappers).steps.iter().any(|step| wraps(&step.action))
     }
 }
@@ -284,14 +324,26 @@ impl fmt::Display for Clause<'_> {
         let listed =
             |paths: &Paths| paths.patterns.iter().map(|pattern| pattern.text).collect::<Vec<_>>().join(" ");
         let subject = match &self.subject {
-            Subject::Call => return f.write_str(self.tool.unwrap_or_default()),
+            Subject::Call => self.tool.unwrap_or_default().to_owned(),
             Subject::Run(command, None) => command.text.to_owned(),
             Subject::Run(command, Some(paths)) => format!("{} on {}", command.text, listed(paths)),
             Subject::File(paths) => listed(paths),
+            Subject::Sql(kind) => format!("SQL {kind}"),
             Subject::Print(names) => format!("printing {}", crate::some_of(names)),
             Subject::Host(name) | Subject::Env(name) => (*name).to_owned(),
         };
         f.write_str(&subject)?;
-        self.tool.map_or(Ok(()), |tool| write!(f, " in {tool}"))
+        for (lead, list) in [
+            ("with", &self.rule.subcommand),
+            ("to", &self.rule.branch),
+            ("by", &self.rule.method),
+            ("despite", &self.rule.overrides),
+        ] {
+            list.iter().try_for_each(|items| write!(f, " {lead} {}", items.join("|")))?;
+        }
+        self.tool
+            .filter(|_| !matches!(self.subject, Subject::Call))
+            .map_or(Ok(()), |tool| write!(f, " in {tool}"))?;
+        self.input.map_or(Ok(()), |input| write!(f, " if {}", crate::inline(&Value::Object(input.clone()))))
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use askgate_common::text_enum;
-use askgate_policy::{Document, Effect, Lifetime, Limits, RuleSpec};
+use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, RuleSpec};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -95,6 +95,9 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
     // Named apart, so that a key added later cannot be forgotten here.
     let Document {
         schema,
+        description,
+        include,
+        disable,
         version: _,
         default,
         expires_after,
@@ -122,7 +125,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         (false, false) => Direction::Neutral,
     };
     let changes = [
-        setting("default", old.default, *default, against(Effect::Ask).min(against(Effect::Pass))),
+        setting("default", old.default, *default, against(Fallback::Ask).min(against(Fallback::Pass))),
         // An approval can be spent for as long as its request lives.
         setting(
             "expires_after",
@@ -146,6 +149,10 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
             wrappers,
             if has_same_wrappers { Direction::Neutral } else { Direction::Looser },
         ),
+        // What these bring and take shows in the rules.
+        setting("include", &old.include, include, Direction::Neutral),
+        setting("disable", &old.disable, disable, Direction::Neutral),
+        setting("description", &old.description, description, Direction::Neutral),
         setting("$schema", &old.schema, schema, Direction::Neutral),
         (old.tests != *tests)
             .then(|| change(Direction::Neutral, "tests", "changed".into(), &old.tests, tests)),
@@ -193,7 +200,7 @@ fn rule_change(old: Option<&RuleSpec>, new: Option<&RuleSpec>, before: &Side, af
     let gained = gained.map(|(effect, parts)| {
         let said = format!("{}{} {}", verb(effect), if is_edit { " more of" } else { "" }, some_of(&parts));
         match effect {
-            Effect::Ask if before.document.default == Some(Effect::Deny) => {
+            Effect::Ask if before.document.default == Some(Fallback::Deny) => {
                 (Direction::Looser, said + ", which the default may have denied")
             }
             Effect::Ask | Effect::Deny => (Direction::Tighter, said),

@@ -1,12 +1,12 @@
 //! A policy file that is being worked on.
 
 use std::fs::{self, File};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use askgate_common::files;
 use askgate_common::json::Outline;
 use askgate_common::text::without_bom;
-use askgate_gate::Files;
 use askgate_policy::{Document, Policy, RuleSpec, Source};
 
 use super::laid_out;
@@ -18,13 +18,17 @@ pub struct Draft {
     pub source: Source,
     pub document: Document,
     pub outline: Outline,
+    /// The same with the rules and wrappers of all that it includes, after its own.
+    pub whole: Document,
 }
 
 impl Draft {
     pub fn new(source: Source) -> Result<Self> {
         let outline = Outline::of(&source.name, &source.text)?;
-        Policy::parse(&source)?;
-        Ok(Self { document: Document::parse(&source)?, outline, source })
+        let (policy, document): (_, Document) = (Policy::parse(&source)?, Document::parse(&source)?);
+        let rules = policy.specs()?.into_iter().map(|(_, rule)| rule).collect();
+        let whole = Document { rules, wrappers: policy.document.wrappers, ..document.clone() };
+        Ok(Self { document, outline, source, whole })
     }
 
     pub fn policy(&self) -> Result<Policy> {
@@ -39,23 +43,37 @@ impl Draft {
     }
 }
 
-/// Adds the rules that the user's policy lacks, and raises its version. Returns the policy as written.
-pub fn add_rules(files: &Files, rules: &mut [RuleSpec]) -> Result<Document> {
-    // Of two that add at once, the second must see the rules of the first.
-    let folder = files.policy.parent().unwrap_or(&files.policy);
+/// Changes a policy file, raises its version, and returns it as written. `read` gives its present text.
+pub fn edit(
+    file: &Path,
+    read: impl FnOnce() -> Result<Source>,
+    change: impl FnOnce(&mut Document) -> Result<()>,
+) -> Result<Document> {
+    // Of two that change it at once, the second must see the work of the first.
+    let folder = file.parent().unwrap_or(file);
     let turn = fs::create_dir_all(folder).and_then(|()| File::open(folder));
     let turn = turn.with_context(|| format!("cannot open {}", folder.display()))?;
     turn.lock()?;
 
-    let mut draft = Draft::new(files.user_policy()?)?;
-    let document = &mut draft.document;
+    let mut draft = Draft::new(read()?)?;
+    let version = draft.document.version.checked_add(1).context("\"version\" can go no higher; lower it")?;
+    change(&mut draft.document)?;
+    draft.document.version = version;
+    let text = draft.formatted()?;
+    Policy::parse(&Source { name: file.display().to_string(), text: text.clone() })?;
+    files::replace(file, &text)?;
+    Ok(draft.document)
+}
+
+/// Adds the rules that a policy lacks, under ids that are free there.
+pub fn add_rules(document: &mut Document, rules: &mut [RuleSpec]) {
     for rule in rules {
-        if !document.rules.contains(rule) {
-            rule.id = free_id(&rule.id, |id| document.rules.iter().any(|other| other.id == id));
-            document.rules.push(rule.clone());
+        match document.rules.iter().find(|own| RuleSpec { id: rule.id.clone(), ..(*own).clone() } == *rule) {
+            Some(own) => rule.id.clone_from(&own.id),
+            None => {
+                rule.id = free_id(&rule.id, |id| document.rules.iter().any(|other| other.id == id));
+                document.rules.push(rule.clone());
+            }
         }
     }
-    document.version = document.version.checked_add(1).context("\"version\" can go no higher; lower it")?;
-    files::replace(&files.policy, &draft.formatted()?)?;
-    Ok(draft.document)
 }

@@ -16,10 +16,11 @@ mod propose;
 mod records;
 mod replay;
 mod suggest;
+mod upgrade;
 
-pub use cases::run_tests;
+pub use cases::{TestResult, run_tests};
 pub use diff::{Change, Direction, diff};
-pub use draft::{Draft, add_rules};
+pub use draft::{Draft, add_rules, edit};
 pub use export::{Destination, export, read_denies};
 pub use import::import;
 pub use layout::{inline, laid_out};
@@ -29,6 +30,7 @@ pub use propose::{Proposal, propose};
 pub use records::Kind;
 pub use replay::{Replayed, replay};
 pub use suggest::{lasting_rules, suggest};
+pub use upgrade::upgrade;
 
 /// `1 rule`, `2 rules`.
 pub fn counted(count: usize, noun: &str) -> String {

@@ -6,7 +6,7 @@ use askgate_common::json::{JsonError, closest};
 use askgate_common::text::visible;
 use askgate_gate::SchemaRecord;
 use askgate_hosts::claude_code::tools;
-use askgate_policy::{Effect, Input, RuleSpec, ToolKind};
+use askgate_policy::{Document, Effect, Fallback, Input, PACKS, RuleSpec, ToolKind};
 use serde_json::{Map, Value};
 
 use super::clause::{Clause, Subject, actions_of, clauses, clauses_as, imagined, is_literal};
@@ -24,9 +24,9 @@ pub struct Warning {
 pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
     let document = &draft.document;
     (0..document.tests.len())
-        .try_for_each(|index| cases::call_of(draft, index, &imagined("").env).map(drop))?;
+        .try_for_each(|index| cases::call_of(document, &draft.outline, index, &imagined("").env).map(drop))?;
     let mut warnings = Vec::new();
-    if document.default == Some(Effect::Allow) {
+    if document.default == Some(Fallback::Allow) {
         let message = "the default allows whatever no rule foresaw; use \"ask\" or \"deny\"".into();
         warnings.push(Warning {
             code: "default_allow",
@@ -36,10 +36,11 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
     }
 
     let rules = Rules {
-        specs: &document.rules,
-        clauses: document.rules.iter().map(clauses).collect(),
-        wrappers: &document.wrappers,
+        specs: &draft.whole.rules,
+        clauses: draft.whole.rules.iter().map(clauses).collect(),
+        wrappers: &draft.whole.wrappers,
     };
+    warnings.extend(unknown_names(draft)?);
     for (index, rule) in document.rules.iter().enumerate() {
         let mut warn = |code, part: &str, said: String| {
             let fault =
@@ -54,7 +55,10 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
             warn(
                 "never_wins",
                 "",
-                format!("it can never win, because of {}; remove it or narrow that", some_of(&winners)),
+                format!(
+                    "it can never win, because of {}; remove it, or narrow, disable or override that",
+                    some_of(&winners)
+                ),
             );
         }
         for tool in tools::names(ToolKind::Shell).into_iter().filter(|tool| rules.leaves_open(index, tool)) {
@@ -91,7 +95,7 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
             );
         }
         for clause in rules.clauses[index].iter().filter(|_| rule.effect == Effect::Allow) {
-            if allows_any_code(clause, &document.wrappers) {
+            if allows_any_code(clause, &draft.whole.wrappers) {
                 let said = format!("\"{clause}\" runs any code; name the script or module, or add \"exact\"");
                 warn("allows_any_code", "/command", said);
             }
@@ -125,6 +129,59 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
     Ok(warnings)
 }
 
+/// The names in `disable` and `overrides` that mean nothing.
+fn unknown_names(draft: &Draft) -> Result<Vec<Warning>> {
+    let policy = draft.policy()?;
+    let mut rules = Vec::new();
+    for (index, part) in policy.parts.iter().enumerate() {
+        rules.extend(
+            Document::<RuleSpec>::parse(&part.content.source())?.rules.into_iter().map(|rule| (index, rule)),
+        );
+    }
+    let disabled = draft
+        .document
+        .disable
+        .iter()
+        .enumerate()
+        .map(|(place, name)| (format!("/disable/{place}"), None, name));
+    let overridden = draft.document.rules.iter().enumerate().flat_map(|(place, rule)| {
+        rule.overrides
+            .as_deref()
+            .unwrap_or_default()
+            .iter()
+            .map(move |name| (format!("/rules/{place}/overrides"), Some(rule.id.clone()), name))
+    });
+    let unknown = disabled.chain(overridden).filter_map(|(pointer, rule_id, name)| {
+        let is_reached = |(part, rule): &&(usize, RuleSpec)| {
+            if rule_id.is_some() { rule.effect == Effect::Ask } else { *part > 0 }
+        };
+        let reached = rules.iter().filter(is_reached);
+        if reached.clone().any(|(part, rule)| policy.names(0, name, *part, &rule.id)) {
+            return None;
+        }
+        let known = reached
+            .map(|(_, rule)| rule.id.as_str())
+            .chain(PACKS.iter().map(|pack| pack.name))
+            .filter(|known| known != name);
+        let hint = closest(name, known)
+            .map_or_else(|| "remove it".into(), |likely| format!("did you mean {likely:?}?"));
+        let (code, kind) = if rule_id.is_some() {
+            ("overrides_nothing", "ask rule")
+        } else {
+            ("disables_nothing", "included rule")
+        };
+        Some(Warning {
+            code,
+            rule_id,
+            fault: draft.outline.fault(
+                &pointer,
+                format!("{name:?} names no {kind} of this policy, and no pack with one; {hint}"),
+            ),
+        })
+    });
+    Ok(unknown.collect())
+}
+
 struct Rules<'d> {
     specs: &'d [RuleSpec],
     clauses: Vec<Vec<Clause<'d>>>,
@@ -137,7 +194,9 @@ impl Rules<'_> {
         let rule = &self.specs[index];
         let winners = |read_as: Effect| {
             let comes_first = |(at, other): &(usize, &RuleSpec)| {
-                (other.effect == Effect::Allow) == (read_as == Effect::Allow)
+                let is_overridden = other.effect == Effect::Ask && rule.overrides.is_some();
+                !is_overridden
+                    && (other.effect == Effect::Allow) == (read_as == Effect::Allow)
                     && (other.effect > rule.effect || other.effect == rule.effect && *at < index)
             };
             let winner = |clause: &Clause| {

@@ -54,7 +54,8 @@ pub fn propose(layers: Layers, call: &Call) -> Proposal {
         specs.push(for_whole(call));
     }
     for index in 0..specs.len() {
-        let is_taken = |id: &str| layers.has_rule(id) || specs[..index].iter().any(|other| other.id == id);
+        let is_taken =
+            |id: &str| layers.user().has_rule(id) || specs[..index].iter().any(|other| other.id == id);
         specs[index].id = free_id(&specs[index].id, is_taken);
     }
 
@@ -78,7 +79,7 @@ pub(crate) fn free_id(id: &str, is_taken: impl Fn(&str) -> bool) -> String {
 }
 
 fn is_seen(action: &Action) -> bool {
-    !matches!(action, Action::Unknown(_) | Action::Host(None) | Action::File(FileUse { path: None, .. }))
+    !matches!(action, Action::Unknown(_) | Action::Host(None, _) | Action::File(FileUse { path: None, .. }))
 }
 
 fn allow(about: &str) -> RuleSpec {
@@ -96,7 +97,9 @@ fn for_action(action: &Action, call: &Call) -> Option<RuleSpec> {
             let name = file.path.as_ref()?.real.rsplit('/').find(|name| *name != "*")?;
             on_files(allow(&format!("{} {name}", file.access)), [file], &call.env)?
         }
-        Action::Host(host) => RuleSpec { host: Some(OneOrMore::one(host.clone()?)), ..allow(host.as_ref()?) },
+        Action::Host(host, _) => {
+            RuleSpec { host: Some(OneOrMore::one(host.clone()?)), ..allow(host.as_ref()?) }
+        }
         // A rule cannot name the value, and one for `PATH` could run anything. So it holds for this line alone.
         Action::Env(name) => RuleSpec {
             env: Some(OneOrMore::one(glob::escape(name))),
@@ -106,7 +109,7 @@ fn for_action(action: &Action, call: &Call) -> Option<RuleSpec> {
             )])),
             ..allow(name)
         },
-        Action::Print(_) | Action::Unknown(_) => return None,
+        Action::Print(_) | Action::Sql(_) | Action::Unknown(_) => return None,
     })
 }
 

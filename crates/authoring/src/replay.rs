@@ -40,7 +40,7 @@ pub fn replay(
 ) -> Result<(Vec<Replayed>, usize)> {
     let judge = Judge::open(files.clone())?;
     let (before, after) = (files.protect(old.policy()?), files.protect(new.policy()?));
-    let rules = old.document.rules.iter().chain(&new.document.rules);
+    let rules = old.whole.rules.iter().chain(&new.whole.rules);
     let tested: Vec<&String> = rules.flat_map(|rule| rule.input.iter().flat_map(Input::keys)).collect();
 
     let (mut found, mut judged) = (Vec::new(), 0);

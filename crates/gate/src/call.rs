@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use askgate_analysis::Environment;
 use askgate_common::text_enum;
 use askgate_policy::{Call, Input, Lifetime};
 use ring::digest::{Context as Digest, SHA256};
@@ -38,6 +39,8 @@ pub struct HostOptions {
     pub has_dialog: bool,
     /// If not, an allow would override a deny of its own, so it is told nothing instead.
     pub takes_allow: bool,
+    /// Says whether a person is at it, and it would judge a call that askgate passes.
+    pub decides: fn(&Environment) -> bool,
 }
 
 /// A call from the database. Its host can make it a [`Call`] again.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use askgate_common::files::variable;
-use askgate_policy::{HostSettings, Layers, Policy, Protected, Source};
+use askgate_policy::{Bounds, HostSettings, Layers, Policy, Protected, Source};
 
 #[derive(Clone, Debug)]
 pub struct Files {
@@ -52,6 +52,14 @@ impl Files {
             return Source::read_named(&self.policy);
         }
         Source::of_user(&self.policy, self.policy_is_named)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.home.clone().or_else(env::home_dir).unwrap_or_default()
+    }
+
+    pub fn load_user_policy(&self) -> Result<Policy> {
+        Policy::load(self.user_policy()?, Bounds { home: &self.home(), within: None })
     }
 
     /// One policy and the built-in protection of these files, with no other layer.

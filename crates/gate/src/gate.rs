@@ -5,7 +5,7 @@ use std::{slice, thread};
 
 use anyhow::Result;
 use askgate_common::text;
-use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, Policy, ToolKind};
+use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, ToolKind};
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket};
@@ -182,22 +182,23 @@ impl Gate {
     pub fn maintain(&self) -> Result<()> {
         // A pipe has been read already, by the process that started this one.
         let files = Files { policy_may_be_pipe: false, ..self.judge.files.clone() };
-        self.store().maintain(|| Ok(Policy::parse(&files.user_policy()?)?.document.retention))
+        self.store().maintain(|| Ok(files.load_user_policy()?.document.retention))
     }
 
     fn store(&self) -> &Store {
         &self.judge.store
     }
 
-    fn judge(&self, HostCall { call, .. }: &HostCall) -> Result<(Layers, Explanation)> {
-        let layers = self.judge.layers(&call.env)?;
+    fn judge(&self, HostCall { call, options, .. }: &HostCall) -> Result<(Layers, Explanation)> {
+        let mut layers = self.judge.layers(&call.env)?;
+        layers.host_decides = options.decides;
         let explanation = self.judge.judge(&layers, call)?;
         Ok((layers, explanation))
     }
 
     fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
         if ticket.is_new && layers.notify.iter().any(|command| !command.is_empty()) {
-            let home = self.judge.files.home.clone().map_or_else(askgate_common::files::home, Ok)?;
+            let home = self.judge.files.home();
             let request = self.store().request(&ticket.request)?;
             request.inspect(|request| {
                 notify::announce(&layers.notify, &request.record, &self.judge.files.db, &home)

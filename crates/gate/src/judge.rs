@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use askgate_analysis::{Actions, Environment};
-use askgate_policy::{Call, Decision, Effect, Explanation, Layers, Policy, ToolKind};
+use askgate_policy::{Call, Decision, Effect, Explanation, Layers, ToolKind};
 
 use crate::store::Store;
 use crate::{Files, schema};
@@ -19,7 +19,7 @@ impl Judge {
 
     /// Read anew for every decision, so that an edit applies at once.
     pub fn layers(&self, env: &Environment) -> Result<Layers> {
-        let user = self.files.protect(Policy::parse(&self.files.user_policy()?)?);
+        let user = self.files.protect(self.files.load_user_policy()?);
         user.with_other_layers(&self.files.system_policy, env, |digest| {
             self.store.is_trusted(&env.repository(), digest)
         })
@@ -30,7 +30,7 @@ impl Judge {
         if let Some(decision) = self.check_schema(layers, call)? {
             return Ok(Explanation {
                 decision,
-                revision: layers.revision().clone(),
+                revision: layers.user().revision.clone(),
                 actions: Actions::default(),
             });
         }
@@ -40,6 +40,13 @@ impl Judge {
             explanation.decision = Decision::because(Effect::Pass, "own_dialog");
         }
         Ok(explanation)
+    }
+
+    /// The project's policy, if it was trusted once and has changed since.
+    pub fn lapsed_trust(&self, layers: &Layers, env: &Environment) -> Option<String> {
+        let mut untrusted = layers.untrusted().map(|policy| &policy.revision.name);
+        let name = untrusted.find(|name| **name != self.files.system_policy.display().to_string());
+        name.filter(|_| self.store.was_trusted(&env.repository()).unwrap_or(false)).cloned()
     }
 
     pub fn has_schema(&self, tool: &str) -> Result<bool> {

@@ -1,12 +1,10 @@
 //! A tool call, in the one form that every host is translated to.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-
-use askgate_analysis::{Action, Actions, Environment, FilePath, Folders, Operation};
+use askgate_analysis::{Action, Actions, Environment, Operation};
 use serde_json::{Map, Value};
 
 use crate::Rule;
+use crate::decide::Active;
 
 /// A tool's arguments, exactly as the model wrote them.
 pub type Input = Map<String, Value>;
@@ -75,50 +73,19 @@ impl Call {
     }
 
     /// Adds to the actions what these rules will want to know of the disk.
-    pub(crate) fn look_up<'r>(&self, actions: &mut Actions, rules: impl Iterator<Item = &'r Rule> + Clone) {
+    pub(crate) fn look_up(&self, actions: &mut Actions, rules: &[Active]) {
+        let asking: Vec<&Rule> =
+            rules.iter().map(|active| active.rule).filter(|rule| rule.asks_git()).collect();
         for step in 0..actions.steps.len() {
-            let is_file = matches!(actions.steps[step].action, Action::File(_));
-            if is_file
-                && rules.clone().any(|rule| rule.asks_git(actions, step, &self.env.folders))
-                && let Action::File(file) = &mut actions.steps[step].action
+            for test in asking
+                .iter()
+                .filter_map(|rule| rule.file_test(actions, step, &self.env.folders))
+                .collect::<Vec<_>>()
             {
-                file.look_up_ignored(&self.env);
+                let Action::File(file) = &mut actions.steps[step].action else { break };
+                test.ignored.inspect(|_| file.look_up_ignored(&self.env));
+                test.checkout.inspect(|_| file.look_up_checkout(&self.env));
             }
         }
-    }
-}
-
-/// All that rules may know of a call. It has no way to the disk, which keeps deciding pure.
-pub(crate) struct Facts<'c> {
-    pub tool: &'c Tool,
-    pub input: &'c Input,
-    pub folders: &'c Folders,
-    pub actions: &'c Actions,
-    /// The tool's path field, resolved.
-    pub path: Option<FilePath>,
-    /// Answers that take long to find, by who asked and about which step.
-    answers: RefCell<BTreeMap<(usize, usize), bool>>,
-}
-
-impl<'c> Facts<'c> {
-    pub fn of(Call { tool, input, env }: &'c Call, actions: &'c Actions) -> Self {
-        let written = tool.path_field().and_then(|field| input.get(field)?.as_str());
-        let path = written.filter(|path| path.len() <= askgate_analysis::LONGEST_PATH);
-        Self {
-            tool,
-            input,
-            folders: &env.folders,
-            actions,
-            path: path.map(|path| env.resolve(&env.absolute(path))),
-            answers: RefCell::default(),
-        }
-    }
-
-    pub fn remembered<T>(&self, asker: &T, step: usize, find: impl FnOnce() -> bool) -> bool {
-        let key = (std::ptr::from_ref(asker).addr(), step);
-        let known = self.answers.borrow().get(&key).copied();
-        let answer = known.unwrap_or_else(find);
-        self.answers.borrow_mut().insert(key, answer);
-        answer
     }
 }

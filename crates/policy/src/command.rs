@@ -7,37 +7,93 @@ use askgate_common::glob;
 
 use crate::decide::{Match, MatchMode};
 use crate::paths::Pattern;
+use crate::rule::globs;
+use crate::{OneOrMore, RuleSpec};
 
-#[derive(Debug)]
+/// Stands for an unquoted `*` in a rule's words. No shell word can hold it.
+pub const WILDCARD: char = '\0';
+/// `gcloud beta compute instances delete`, with two options' values on the way.
+const DEEPEST_SUBCOMMAND: usize = 6;
+
+#[derive(Clone, Debug)]
 pub(crate) struct Commands {
     /// Each is split into words only once its program has matched: a policy has hundreds.
     commands: Vec<String>,
     exact: bool,
     flags: Vec<String>,
+    more: Option<Box<More>>,
+}
+
+/// The keys that few rules have. An empty list asks nothing.
+#[derive(Clone, Debug)]
+struct More {
+    subcommands: Vec<String>,
+    branches: Vec<String>,
+    methods: Vec<String>,
+}
+
+impl More {
+    fn holds(&self, run: &Run, mode: MatchMode) -> Match {
+        let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
+        let mut verbs = operands
+            .take(DEEPEST_SUBCOMMAND)
+            .filter_map(|arg| arg.word.text())
+            .filter(|text| !text.contains([' ', '/', '=']));
+        let has_verb = self.subcommands.is_empty()
+            || verbs.any(|verb| last_match(&self.subcommands, &verb.to_lowercase()));
+        let lands = run.branches.iter().map(|branch| {
+            branch.as_ref().map_or(Match::Maybe, |name| last_match(&self.branches, name).into())
+        });
+        let lands = match mode {
+            _ if self.branches.is_empty() => Match::Yes,
+            MatchMode::Broad => Match::any(lands),
+            MatchMode::Strict => lands.min().unwrap_or(Match::No),
+        };
+        Match::all([has_verb.into(), lands, has_method(&self.methods, run.method.as_deref())])
+    }
+}
+
+/// Whether the last of the globs that matches is no exception.
+pub(crate) fn last_match(patterns: &[String], name: &str) -> bool {
+    let last = patterns.iter().rfind(|pattern| glob::matches(pattern.trim_start_matches('!'), name));
+    last.is_some_and(|pattern| !pattern.starts_with('!'))
+}
+
+pub(crate) fn has_method(methods: &[String], method: Option<&str>) -> Match {
+    match method {
+        _ if methods.is_empty() => Match::Yes,
+        Some(method) => methods.iter().any(|listed| listed.eq_ignore_ascii_case(method)).into(),
+        None => Match::Maybe,
+    }
 }
 
 impl Commands {
-    pub fn new(commands: Vec<String>, exact: bool, flags: Vec<String>) -> Result<Self, String> {
+    pub fn new(spec: &mut RuleSpec) -> Result<Self, String> {
+        let [commands, flags] = [&mut spec.command, &mut spec.flags]
+            .map(|list| list.take().map(OneOrMore::into_vec).unwrap_or_default());
         if let Some(bad) = commands
             .iter()
             .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
         {
             return Err(format!("the command {bad:?} is empty or has an unclosed quote"));
         }
-        let has_wildcard = |command: &&String| {
-            command.contains('*') && !is_quoted(command) && command.split(' ').any(|word| word.ends_with('*'))
-        };
-        if let Some(bad) = commands.iter().find(has_wildcard) {
-            return Err(format!(
-                "{bad:?} has a wildcard, but a command is matched by its leading words; drop the *, or quote a literal one"
-            ));
-        }
         if let Some(bad) =
             flags.iter().flat_map(|flag| spellings(flag)).find(|name| !is_option(name) || name.contains(' '))
         {
             return Err(format!("{bad:?} is no flag; write each as \"-f|--force\" or \"!--dry-run\""));
         }
-        Ok(Self { commands, exact, flags })
+        let more = More {
+            subcommands: globs(&mut spec.subcommand)?,
+            branches: globs(&mut spec.branch)?,
+            methods: globs(&mut spec.method)?,
+        };
+        if more.branches.first().is_some_and(|first| first.starts_with('!')) {
+            return Err(
+                "a branch with ! is an exception to an earlier one; put one before it, such as \"**\"".into(),
+            );
+        }
+        let has_more = !(more.subcommands.is_empty() && more.branches.is_empty() && more.methods.is_empty());
+        Ok(Self { commands, exact: spec.exact, flags, more: has_more.then(|| more.into()) })
     }
 
     /// Whether any reading of `run` is one of the commands.
@@ -51,7 +107,10 @@ impl Commands {
         // A rule on `pip` likely means `pip3` too, and one on `python` may mean to spare `python3`.
         let caught =
             by_name(run.name()).max(Match::any(run.unversioned_names().map(by_name)).min(Match::Maybe));
-        if caught == Match::No { caught } else { caught.min(self.flags_hold(run, MatchMode::Broad)) }
+        match caught.max((self.commands.is_empty() && run.is_generic).into()) {
+            Match::No => Match::No,
+            caught => caught.min(self.rest_holds(run, MatchMode::Broad)),
+        }
     }
 
     /// Whether the program at `step` is surely one of the commands, or is named by one through its wrappers.
@@ -67,7 +126,7 @@ impl Commands {
                 cover_words(&words, &run.args, self.exact).is_some_and(|used| used >= words_before)
             };
             if self.for_program(run.name(), run, folders, MatchMode::Strict).any(reaches)
-                && self.flags_hold(run, MatchMode::Strict) == Match::Yes
+                && self.rest_holds(run, MatchMode::Strict) == Match::Yes
             {
                 return true;
             }
@@ -85,18 +144,22 @@ impl Commands {
         mode: MatchMode,
     ) -> impl Iterator<Item = Vec<Cow<'c, str>>> {
         let names_it = move |program: &str| match (program.contains('/'), mode) {
-            (false, MatchMode::Broad) => program.eq_ignore_ascii_case(name),
-            (false, MatchMode::Strict) => program == run.program,
-            (true, _) => run
-                .file
-                .as_ref()
-                .map_or(mode == MatchMode::Broad && program.rsplit('/').next() == Some(name), |file| {
-                    Pattern::rooted(&glob::escape(program), mode).names(file, folders, mode)
-                }),
+            (false, MatchMode::Broad) => {
+                program.eq_ignore_ascii_case(name)
+                    || program.contains(WILDCARD) && fits(program, &name.to_lowercase())
+            }
+            (false, MatchMode::Strict) => fits(program, &run.program) && !run.program.contains('/'),
+            (true, _) => run.file.as_ref().map_or(
+                mode == MatchMode::Broad && program.rsplit('/').next().is_some_and(|own| fits(own, name)),
+                |file| {
+                    Pattern::rooted(&glob::escape(program).replace(WILDCARD, "*"), mode)
+                        .names(file, folders, mode)
+                },
+            ),
         };
         self.commands.iter().filter_map(move |command| {
             let first = command.split_ascii_whitespace().next()?;
-            if !is_quoted(first) && !names_it(first) {
+            if !is_quoted(first) && !first.contains('*') && !names_it(first) {
                 return None;
             }
             let mut words = words(command).into_iter();
@@ -104,11 +167,13 @@ impl Commands {
         })
     }
 
-    fn flags_hold(&self, run: &Run, mode: MatchMode) -> Match {
-        Match::all(self.flags.iter().map(|flag| {
+    /// Whether all that the rule asks beyond the command's words holds.
+    fn rest_holds(&self, run: &Run, mode: MatchMode) -> Match {
+        let flags = Match::all(self.flags.iter().map(|flag| {
             let given = |mode| Match::any(spellings(flag).map(|spelling| given(run, spelling, mode)));
             if flag.starts_with('!') { given(mode.negated()).negated() } else { given(mode) }
-        }))
+        }));
+        self.more.as_ref().map_or(flags, |more| flags.min(more.holds(run, mode)))
     }
 }
 
@@ -127,15 +192,42 @@ pub fn is_option(word: &str) -> bool {
 
 /// The words of a rule's `command`; none if a quote is left open.
 pub fn words(command: &str) -> Vec<Cow<'_, str>> {
-    if is_quoted(command) {
-        shlex::split(command).into_iter().flatten().map(Cow::Owned).collect()
-    } else {
-        command.split_ascii_whitespace().map(Cow::Borrowed).collect()
+    if !is_quoted(command) && !command.contains('*') {
+        return command.split_ascii_whitespace().map(Cow::Borrowed).collect();
+    }
+    // A star is unquoted if the text before it is a whole line by itself.
+    let is_wildcard = |at: usize| shlex::split(&command[..at]).is_some();
+    let marked: String = command
+        .char_indices()
+        .map(|(at, c)| if c == '*' && is_wildcard(at) { WILDCARD } else { c })
+        .collect();
+    shlex::split(&marked).into_iter().flatten().map(Cow::Owned).collect()
+}
+
+/// Whether a word of a rule matches a word of a call.
+fn fits(pattern: &str, text: &str) -> bool {
+    match pattern.contains(WILDCARD) {
+        true => glob::matches_text(&glob::escape(pattern).replace(WILDCARD, "*"), text),
+        false => pattern == text,
     }
 }
 
+/// In an allow, a wildcard stands neither for an option nor for a way out of a folder.
+fn is_inert(pattern: &str, text: &str) -> bool {
+    (pattern.starts_with('-') || !text.starts_with('-')) && !text.split('/').any(|step| step == "..")
+}
+
 fn given(run: &Run, flag: &str, mode: MatchMode) -> Match {
-    let single = |flag: &str| match (run.has(flag), mode) {
+    let has = |flag: &str| match flag.contains(['*', WILDCARD]) {
+        true => run
+            .flags
+            .iter()
+            .filter(|(name, _)| fits(&flag.replace('*', "\0"), name))
+            .map(|(_, presence)| *presence)
+            .fold(run.has(flag), Ord::max),
+        false => run.has(flag),
+    };
+    let single = |flag: &str| match (has(flag), mode) {
         (Presence::Yes, _) | (Presence::Likely, MatchMode::Broad) => Match::Yes,
         (Presence::Maybe, _) | (Presence::Likely, MatchMode::Strict) => Match::Maybe,
         (Presence::No, _) => Match::No,
@@ -162,7 +254,10 @@ fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
                 .take_while(|arg| arg.kind == ArgKind::Option && !arg.word.splits())
                 .count();
         }
-        args.get(used).filter(|arg| arg.word.is(word))?;
+        args.get(used)?
+            .word
+            .text()
+            .filter(|text| fits(word, text) && (!word.contains(WILDCARD) || is_inert(word, text)))?;
         used += 1;
     }
     (!exact || used == args.len()).then_some(used)
@@ -224,10 +319,14 @@ fn lead(expected: &[&str], operands: &[&Arg], run: &Run, exact: bool) -> Match {
 
 fn word_is(word: &Word, expected: &str, run: &Run) -> Match {
     match word {
-        Word::Text(text) => run.means_the_same(text, expected).into(),
-        Word::Number => Match::from(expected.parse::<i64>().is_ok()).min(Match::Maybe),
+        Word::Text(text) => (run.means_the_same(text, expected) || fits(expected, text)).into(),
+        Word::Number => {
+            Match::from(expected.parse::<i64>().is_ok() || expected.contains(WILDCARD)).min(Match::Maybe)
+        }
         Word::Listed(_) | Word::Dynamic { .. } => {
-            Match::from(expected.starts_with(word.start())).min(Match::Maybe)
+            let is_past_start =
+                expected.split_once(WILDCARD).is_some_and(|(start, _)| word.start().starts_with(start));
+            Match::from(is_past_start || expected.starts_with(word.start())).min(Match::Maybe)
         }
     }
 }

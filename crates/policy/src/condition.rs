@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::decide::{Match, MatchMode};
 use crate::paths::Pattern;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Condition {
     /// `const` or `enum`.
     OneOf(Vec<Value>),

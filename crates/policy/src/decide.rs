@@ -1,9 +1,12 @@
 //! The decision: a pure function of rules, a call and its facts.actions.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use askgate_analysis::{Actions, FilePath, Folders, LONGEST_PATH, Nested};
 use askgate_common::text_enum;
 
-use crate::call::Facts;
-use crate::rule::Rule;
+use crate::{Call, Content, Input, Policy, Rule, Tool};
 
 text_enum! {
     /// From the loosest to the strictest.
@@ -69,6 +72,8 @@ impl MatchMode {
 pub struct Decision {
     pub effect: Effect,
     pub rule_id: Option<String>,
+    /// The file or pack that the rule is in.
+    pub origin: Option<String>,
     pub reason_code: Option<String>,
     /// For the model, should the call be denied.
     pub advice: Option<String>,
@@ -77,19 +82,131 @@ pub struct Decision {
 impl Decision {
     /// A decision that no rule made.
     pub fn because(effect: Effect, reason_code: &str) -> Self {
-        Self { effect, rule_id: None, reason_code: Some(reason_code.to_owned()), advice: None }
+        Self { effect, rule_id: None, origin: None, reason_code: Some(reason_code.to_owned()), advice: None }
+    }
+}
+
+/// A rule that is in force.
+pub(crate) struct Active<'r> {
+    pub rule: &'r Rule,
+    /// Its policy and its part of that; `None` for a built-in rule.
+    pub origin: Option<(&'r Policy, &'r Content)>,
+    /// The allows that override it.
+    pub exceptions: Vec<&'r Rule>,
+}
+
+/// All that rules may know of a call. It has no way to the disk, which keeps deciding pure.
+pub(crate) struct Facts<'c> {
+    pub tool: &'c Tool,
+    pub input: &'c Input,
+    pub folders: &'c Folders,
+    pub actions: &'c Actions,
+    /// The tool's path field, resolved.
+    pub path: Option<FilePath>,
+    /// For each step, whether a doubt about it is no reason to ask: it is in a script, and the script is not allowed
+    /// for what its text shows.
+    is_excused: Vec<bool>,
+    /// Answers that take long to find, by who asked and about which step.
+    answers: RefCell<BTreeMap<(usize, usize), bool>>,
+}
+
+impl<'c> Facts<'c> {
+    /// `allows` are the rules that could allow the call.
+    pub fn of(Call { tool, input, env }: &'c Call, actions: &'c Actions, allows: &[Active]) -> Self {
+        let written = tool.path_field().and_then(|field| input.get(field)?.as_str());
+        let path =
+            written.filter(|path| path.len() <= LONGEST_PATH).map(|path| env.resolve(&env.absolute(path)));
+        let mut facts = Self {
+            tool,
+            input,
+            folders: &env.folders,
+            actions,
+            path,
+            is_excused: Vec::new(),
+            answers: RefCell::default(),
+        };
+        let mut by_text = BTreeMap::new();
+        // A step comes after the one that leads to it.
+        for step in &actions.steps {
+            let is_excused = match step.nested {
+                None => false,
+                Some(Nested::Elsewhere(runner)) => facts.is_excused[runner],
+                Some(Nested::Script(runner)) => {
+                    let is_allowed_by_text = || {
+                        covering(allows, &facts, runner).is_none()
+                            && allowing(allows, &facts, runner).is_some()
+                    };
+                    facts.is_excused[runner] || !*by_text.entry(runner).or_insert_with(is_allowed_by_text)
+                }
+            };
+            facts.is_excused.push(is_excused);
+        }
+        facts
+    }
+
+    pub fn remembered<T>(&self, asker: &T, step: usize, find: impl FnOnce() -> bool) -> bool {
+        let key = (std::ptr::from_ref(asker).addr(), step);
+        let known = self.answers.borrow().get(&key).copied();
+        let answer = known.unwrap_or_else(find);
+        self.answers.borrow_mut().insert(key, answer);
+        answer
+    }
+}
+
+impl<'r> Active<'r> {
+    pub fn built_in(rule: &'r Rule) -> Self {
+        Self { rule, origin: None, exceptions: Vec::new() }
+    }
+
+    pub fn origin_name(&self) -> Option<String> {
+        self.origin.map(|(_, part)| part.name().into_owned())
+    }
+
+    /// For a deny or ask rule: whether it applies to the call or to any of its actions.
+    pub fn catches(&self, facts: &Facts) -> Match {
+        match self.rule.matches_call(facts) {
+            Match::No => Match::No,
+            _ if self.rule.has_subject() => {
+                Match::any((0..facts.actions.steps.len()).map(|step| self.catches_step(facts, step)))
+            }
+            _ if self.exceptions.iter().any(|allow| allow.allows_whole(facts)) => Match::No,
+            whole => {
+                let mut needed = needing_allow(facts, None).peekable();
+                let is_lifted = needed.peek().is_some() && needed.all(|step| self.is_overridden(facts, step));
+                if is_lifted { Match::No } else { whole }
+            }
+        }
+    }
+
+    /// For a deny or ask rule: whether it applies to one action.
+    pub fn catches_step(&self, facts: &Facts, step: usize) -> Match {
+        match self.rule.catches(facts, step) {
+            Match::Maybe if facts.is_excused[step] => Match::No,
+            Match::Maybe | Match::Yes if self.is_overridden(facts, step) => Match::No,
+            caught => caught,
+        }
+    }
+
+    fn is_overridden(&self, facts: &Facts, step: usize) -> bool {
+        self.exceptions.iter().any(|allow| allow.lifts(facts, step))
+    }
+
+    fn decision(&self, effect: Effect) -> Decision {
+        Decision { origin: self.origin_name(), ..self.rule.decision(effect) }
     }
 }
 
 /// A decision, and the index of the rule that made it.
-pub(crate) fn decide(rules: &[Rule], default: Effect, facts: &Facts) -> (Decision, Option<usize>) {
-    let rules_that = |effect| rules.iter().enumerate().filter(move |(_, rule)| rule.effect == effect);
+pub(crate) fn decide(
+    rules: &[Active],
+    default: impl FnOnce() -> Effect,
+    facts: &Facts,
+) -> (Decision, Option<usize>) {
     let by = |index: usize, effect| (rules[index].decision(effect), Some(index));
-
     let mut doubt = None;
     for effect in [Effect::Deny, Effect::Ask] {
-        for (index, rule) in rules_that(effect) {
-            match rule.catches(facts) {
+        for (index, active) in rules.iter().enumerate().filter(|(_, active)| active.rule.effect == effect) {
+            match active.catches(facts) {
                 Match::Yes => return by(index, effect),
                 Match::Maybe => doubt = doubt.or(Some(index)),
                 Match::No => {}
@@ -99,7 +216,7 @@ pub(crate) fn decide(rules: &[Rule], default: Effect, facts: &Facts) -> (Decisio
 
     let outcome = match first_allow(rules, facts) {
         Some(index) => by(index, Effect::Allow),
-        None => (Decision::because(default, "default"), None),
+        None => (Decision::because(default(), "default"), None),
     };
     let outcome = match doubt {
         Some(index) if outcome.0.effect < Effect::Ask => by(index, Effect::Ask),
@@ -116,19 +233,29 @@ pub(crate) fn decide(rules: &[Rule], default: Effect, facts: &Facts) -> (Decisio
 }
 
 /// The first of the allow rules that let the call through, if they do.
-fn first_allow(rules: &[Rule], facts: &Facts) -> Option<usize> {
-    let whole = rules.iter().position(|rule| rule.allows_whole(facts));
-    let mut needed = (0..facts.actions.steps.len())
-        .filter(|step| facts.actions.steps[*step].action.needs_allow())
-        .peekable();
-    let by_actions = needed
-        .peek()
-        .is_some()
-        .then(|| needed.try_fold(usize::MAX, |first, step| Some(first.min(covering(rules, facts, step)?))));
-    whole.into_iter().chain(by_actions.flatten()).min()
+fn first_allow(rules: &[Active], facts: &Facts) -> Option<usize> {
+    let whole = rules.iter().position(|active| active.rule.allows_whole(facts));
+    whole.into_iter().chain(allowing_all(rules, facts, None)).min()
 }
 
-/// The first allow rule that covers one action.
-pub(crate) fn covering(rules: &[Rule], facts: &Facts, step: usize) -> Option<usize> {
-    rules.iter().position(|rule| rule.covers(facts, step))
+/// The steps of the line itself, or of one script, that need an allow.
+fn needing_allow(facts: &Facts, nested: Option<Nested>) -> impl Iterator<Item = usize> {
+    let steps = facts.actions.steps.iter().enumerate();
+    steps.filter(move |(_, step)| step.nested == nested && step.action.needs_allow()).map(|(index, _)| index)
+}
+
+/// The first of the rules that allow all of those steps, if there are any.
+fn allowing_all(rules: &[Active], facts: &Facts, nested: Option<Nested>) -> Option<usize> {
+    let mut allows = needing_allow(facts, nested).map(|step| allowing(rules, facts, step));
+    let first = allows.next()??;
+    allows.try_fold(first, |first, next| Some(first.min(next?)))
+}
+
+/// The rule that allows one action: by covering it, or all that its script does.
+pub(crate) fn allowing(rules: &[Active], facts: &Facts, step: usize) -> Option<usize> {
+    covering(rules, facts, step).or_else(|| allowing_all(rules, facts, Some(Nested::Script(step))))
+}
+
+fn covering(rules: &[Active], facts: &Facts, step: usize) -> Option<usize> {
+    rules.iter().position(|active| active.rule.covers(facts, step))
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::num::NonZeroU32;
 
 use anyhow::Result;
-use askgate_analysis::Access;
-use askgate_common::json;
+use askgate_analysis::{Access, Statement};
+use askgate_common::{json, text_enum};
 use schemars::JsonSchema;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Serialize};
@@ -26,9 +26,12 @@ pub struct Document<R = RuleSpec> {
     pub schema: Option<String>,
     /// Your own revision number, copied to every record.
     pub version: NonZeroU32,
+    /// What the file is for, in a sentence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
     /// What happens when no rule matches; `ask` if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub default: Option<Effect>,
+    pub default: Option<Fallback>,
     /// How long a request waits for its answer: at most 24h, and 15m if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -42,6 +45,12 @@ pub struct Document<R = RuleSpec> {
     /// A program and its arguments, run for each new request. It has no effect in a project's policy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<String>,
+    /// Packs by name, and files by a path from this one. Their rules, wrappers and tests join this file's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
+    /// Included rules or packs to switch off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disable: Vec<String>,
     /// Commands that run the rest of their arguments as a program, such as `uv run`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wrappers: Vec<String>,
@@ -51,6 +60,30 @@ pub struct Document<R = RuleSpec> {
     /// Calls and their expected outcomes, for `askgate policy test`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestCase>,
+}
+
+text_enum! {
+    /// From the loosest to the strictest.
+    pub enum Fallback {
+        Allow = "allow",
+        Pass = "pass",
+        /// Pass while a person is at a client that judges for itself, and else ask.
+        Host = "host",
+        Ask = "ask",
+        Deny = "deny",
+    }
+}
+
+impl Fallback {
+    pub fn effect(self, host_decides: impl FnOnce() -> bool) -> Effect {
+        match self {
+            Self::Allow => Effect::Allow,
+            Self::Pass => Effect::Pass,
+            Self::Host if host_decides() => Effect::Pass,
+            Self::Host | Self::Ask => Effect::Ask,
+            Self::Deny => Effect::Deny,
+        }
+    }
 }
 
 /// A rule needs `tool`, or the keys of one kind of action. All its keys must match.
@@ -71,12 +104,18 @@ pub struct RuleSpec {
     /// The leading words of a command, such as `git push`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<OneOrMore>,
+    /// Words or globs such as `delete`, among the first operands of `command`, or of any program that askgate does not know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subcommand: Option<OneOrMore>,
     /// `command` gives all the words.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
     /// Options that must all be given (`-f|--force`) or absent (`!--dry-run`).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flags: Option<OneOrMore>,
+    /// The branches on which a `git push` would land, as globs; the last match wins, and a `!` makes an exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<OneOrMore>,
     /// Patterns much as in `.gitignore`; the last match wins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<OneOrMore>,
@@ -86,15 +125,27 @@ pub struct RuleSpec {
     /// `false` looks only at the files that git does not ignore; `true` needs it to ignore all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignored: Option<bool>,
+    /// Whether the path is in a git checkout, other than the home folder and its hidden folders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<bool>,
     /// Host names, or globs such as `*.python.org`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<OneOrMore>,
+    /// HTTP methods, with `host` or `command`. A `GET` or `HEAD` is one only if it is literal and has no body.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<OneOrMore>,
     /// Names of variables set for a program, or globs such as `RUST_*`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<OneOrMore>,
     /// Names of variables whose value the call would print, or globs such as `*_TOKEN`. A `!` makes an exception.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prints: Option<OneOrMore>,
+    /// Kinds of statement that a database client would send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sql: Option<OneOrMore<Statement>>,
+    /// On an allow: the ask rules or packs that do not apply to what it matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overrides: Option<OneOrMore>,
     /// A short code for the model and the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<String>,
@@ -120,6 +171,12 @@ impl RuleSpec {
             flags: None,
             path: None,
             access: None,
+            subcommand: None,
+            branch: None,
+            checkout: None,
+            method: None,
+            sql: None,
+            overrides: None,
             ignored: None,
             prints: None,
             host: None,
@@ -157,10 +214,13 @@ pub struct TestCase {
 
 impl Document {
     /// A first version, with nothing but a default and rules.
-    pub fn new(default: Effect, rules: Vec<RuleSpec>) -> Self {
+    pub fn new(default: Fallback, rules: Vec<RuleSpec>) -> Self {
         Self {
             schema: None,
             version: NonZeroU32::MIN,
+            description: None,
+            include: Vec::new(),
+            disable: Vec::new(),
             default: Some(default),
             expires_after: None,
             retention: None,

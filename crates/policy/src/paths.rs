@@ -7,30 +7,27 @@ use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
 use askgate_common::glob;
 use askgate_common::text::composed;
 
+use crate::RuleSpec;
 use crate::decide::{Effect, Match, MatchMode};
 
 /// A rule's `path` and `access`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct FileTest {
     patterns: Vec<ListedPattern>,
     access: Vec<Access>,
     /// Whether git must ignore the files, or must not.
     pub ignored: Option<bool>,
+    pub checkout: Option<bool>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct ListedPattern {
     pattern: Pattern,
     takes_back: bool,
 }
 
 impl FileTest {
-    pub fn new(
-        patterns: &[String],
-        access: Option<&[Access]>,
-        ignored: Option<bool>,
-        effect: Effect,
-    ) -> Result<Self, String> {
+    pub fn new(patterns: &[String], spec: &RuleSpec) -> Result<Self, String> {
         let listed = |written: &String| {
             let text = written.strip_prefix('!');
             Pattern::new(text.unwrap_or(written))
@@ -42,14 +39,21 @@ impl FileTest {
                 "a pattern with ! takes back an earlier one; put one before it, such as \"/**\"".into()
             );
         }
-        let mut access = access.unwrap_or(&[Access::Read, Access::Write]).to_vec();
-        if effect == Effect::Allow && access.contains(&Access::Read) {
+        let mut access = spec.access.as_deref().unwrap_or(&[Access::Read, Access::Write]).to_vec();
+        if spec.effect == Effect::Allow && access.contains(&Access::Read) {
             access.push(Access::List);
         }
-        Ok(Self { patterns, access, ignored })
+        Ok(Self { patterns, access, ignored: spec.ignored, checkout: spec.checkout })
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {
+        let in_checkout = self.checkout.map_or(Match::Yes, |wanted| {
+            file.is_in_checkout.map_or(Match::Maybe, |is_in| (is_in == wanted).into())
+        });
+        in_checkout.min(self.catches_path(file, folders))
+    }
+
+    fn catches_path(&self, file: &FileUse, folders: &Folders) -> Match {
         let may_read = file.guessed && file.access == Access::Write && self.access.contains(&Access::Read);
         if !self.access.contains(&file.access) && !may_read {
             return Match::No;
@@ -77,6 +81,7 @@ impl FileTest {
     pub fn covers(&self, file: &FileUse, folders: &Folders) -> bool {
         let covered = |path: &FilePath| self.holds(path, folders, MatchMode::Strict);
         self.access.contains(&file.access)
+            && self.checkout.is_none_or(|wanted| file.is_in_checkout == Some(wanted))
             && self.ignored.is_none_or(|ignored| {
                 file.unignored.as_ref().is_some_and(|files| files.is_empty() == ignored)
             })
@@ -119,7 +124,7 @@ impl FileTest {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     anchor: Anchor,
     /// How many `..` lead up from the anchor.

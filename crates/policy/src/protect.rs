@@ -6,8 +6,7 @@ use askgate_analysis::{
     Access, Action, Actions, ArgKind, Below, Environment, FilePath, FileUse, Presence, Run, Step,
 };
 
-use crate::call::Facts;
-use crate::decide::MatchMode;
+use crate::decide::{Facts, MatchMode};
 use crate::paths::Fold;
 use crate::{Decision, Effect, Match, Rule};
 
@@ -30,7 +29,7 @@ pub struct HostSettings {
 }
 
 /// The subject of a built-in rule.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Guarded {
     /// Under all their spellings.
     files: Vec<String>,
@@ -132,7 +131,9 @@ impl Guarded {
             }
             Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
             Action::Unknown(_) => Match::Maybe,
-            Action::File(_) | Action::Host(_) | Action::Env(_) | Action::Print(_) => Match::No,
+            Action::File(_) | Action::Host(..) | Action::Env(_) | Action::Print(_) | Action::Sql(_) => {
+                Match::No
+            }
         }
     }
 
@@ -215,8 +216,10 @@ fn is_changing_command(operands: &[Option<&str>], run: &Run) -> Match {
         | [Some("pending" | "show" | "explain" | "doctor" | "help" | "completions" | "man"), ..]
         | [Some("audit" | "policy" | "schemas")]
         | [Some("schemas"), Some("list"), ..]
-        | [Some("policy"), Some("check" | "test" | "diff" | "import" | "export" | "schema"), ..] => Match::No,
+        | [Some("policy"), Some("check" | "test" | "diff" | "export" | "schema" | "packs"), ..] => Match::No,
         [Some("policy"), Some("suggest"), ..] => (run.has("--apply") != Presence::No).into(),
+        [Some("policy"), Some("import"), ..] => (run.has("--write") != Presence::No).into(),
+        [Some("policy"), Some("upgrade"), ..] => unless("--dry-run"),
         [Some("policy"), Some("fmt"), ..] => unless("--check"),
         [Some("install" | "uninstall"), ..] => unless("--dry-run"),
         [None, ..] | [Some("audit" | "policy" | "schemas"), None, ..] => Match::Maybe,

@@ -2,22 +2,23 @@
 
 use std::fmt;
 
-use askgate_analysis::{Action, Actions, Folders};
+use askgate_analysis::{Action, Actions, Folders, Statement, Step};
 use askgate_common::glob;
 use serde::de;
 
-use crate::call::{Facts, Tool};
-use crate::command::Commands;
+use crate::Tool;
+use crate::command::{Commands, has_method, last_match};
 use crate::condition::Condition;
-use crate::decide::{Decision, Effect, Match, MatchMode};
+use crate::decide::{Decision, Effect, Facts, Match, MatchMode};
 use crate::document::{OneOrMore, RuleSpec};
 use crate::paths::FileTest;
 use crate::protect::Guarded;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub id: String,
     pub effect: Effect,
+    pub(crate) overrides: Vec<String>,
     reason_code: Option<String>,
     message: Option<String>,
     /// Empty for any tool.
@@ -28,15 +29,17 @@ pub struct Rule {
 }
 
 /// The kind of action that a rule is about.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Subject {
     /// Programs, and perhaps their file operands.
     Run(Commands, Option<FileTest>),
     File(FileTest),
-    Host(Vec<String>),
+    /// Names, and methods if they matter.
+    Host(Vec<String>, Vec<String>),
     Env(Vec<String>),
     Print(Vec<String>),
-    Protected(Guarded),
+    Sql(Vec<Statement>),
+    Protected(Box<Guarded>),
 }
 
 impl Rule {
@@ -52,9 +55,10 @@ impl Rule {
             effect,
             reason_code: Some(reason_code.to_owned()),
             message: Some(message.to_owned()),
+            overrides: Vec::new(),
             tools: Vec::new(),
             input: Vec::new(),
-            subject: Some(Subject::Protected(guarded)),
+            subject: Some(Subject::Protected(guarded.into())),
         }
     }
 
@@ -62,37 +66,56 @@ impl Rule {
         Decision {
             effect,
             rule_id: Some(self.id.clone()),
+            origin: None,
             reason_code: self.reason_code.clone(),
             advice: self.message.clone(),
         }
     }
 
-    /// Whether this rule needs to know what git ignores of the file at `step`.
-    pub(crate) fn asks_git(&self, actions: &Actions, step: usize, folders: &Folders) -> bool {
-        match (&self.subject, actions.steps[step].parent.map(|parent| &actions.steps[parent].action)) {
-            (Some(Subject::File(files)), _) => files.ignored.is_some(),
-            (Some(Subject::Run(commands, Some(files))), Some(Action::Run(run))) => {
-                files.ignored.is_some() && commands.catch(run, folders) != Match::No
-            }
-            _ => false,
-        }
+    pub(crate) fn has_subject(&self) -> bool {
+        self.subject.is_some()
     }
 
-    /// For a deny or ask rule: whether it applies to the call or to any of its facts.actions.
-    pub(crate) fn catches(&self, facts: &Facts) -> Match {
-        match (self.matches_call(facts), &self.subject) {
-            (Match::No, _) => Match::No,
-            (whole, None) => whole,
-            (whole, Some(subject)) => {
-                whole.min(Match::any((0..facts.actions.steps.len()).map(|step| subject.catches(facts, step))))
+    /// Whether it needs to know what git would say of a file.
+    pub(crate) fn asks_git(&self) -> bool {
+        matches!(&self.subject, Some(Subject::File(files) | Subject::Run(_, Some(files))) if files.ignored.is_some() || files.checkout.is_some())
+    }
+
+    /// The test that it would put to the file at `step`.
+    pub(crate) fn file_test(&self, actions: &Actions, step: usize, folders: &Folders) -> Option<&FileTest> {
+        let Step { action: Action::File(_), parent, .. } = &actions.steps[step] else { return None };
+        match (self.subject.as_ref()?, parent.map(|parent| &actions.steps[parent].action)) {
+            (Subject::File(files), _) => Some(files),
+            (Subject::Run(commands, files), Some(Action::Run(run)))
+                if commands.catch(run, folders) != Match::No =>
+            {
+                files.as_ref()
             }
+            _ => None,
         }
     }
 
     /// For a deny or ask rule: whether it applies to one action.
-    pub(crate) fn catches_step(&self, facts: &Facts, step: usize) -> Match {
-        let caught = self.subject.as_ref().map_or(Match::No, |subject| subject.catches(facts, step));
-        caught.min(self.matches_call(facts))
+    pub(crate) fn catches(&self, facts: &Facts, step: usize) -> Match {
+        match self.subject.as_ref().map_or(Match::No, |subject| subject.catches(facts, step)) {
+            Match::No => Match::No,
+            caught => caught.min(self.matches_call(facts)),
+        }
+    }
+
+    /// For an allow: whether it surely matches an action, or the program whose file, host or statement that is.
+    pub(crate) fn lifts(&self, facts: &Facts, step: usize) -> bool {
+        let Step { action, parent, .. } = &facts.actions.steps[step];
+        let is_own = match action {
+            Action::Unknown(_) => return false,
+            Action::Run(_) => false,
+            Action::File(file) => file.path.is_some(),
+            Action::Host(name, _) => name.is_some(),
+            Action::Sql(_) | Action::Print(_) | Action::Env(_) => true,
+        };
+        self.allows_whole(facts)
+            || self.covers(facts, step)
+            || is_own && parent.is_some_and(|program| self.covers(facts, program))
     }
 
     /// Whether this allows the call, whatever its actions are.
@@ -107,7 +130,7 @@ impl Rule {
             && self.matches_call(facts) == Match::Yes
     }
 
-    fn matches_call(&self, facts: &Facts) -> Match {
+    pub(crate) fn matches_call(&self, facts: &Facts) -> Match {
         if !self.tools.is_empty() && !self.tools.iter().any(|pattern| names_tool(pattern, facts.tool)) {
             return Match::No;
         }
@@ -135,7 +158,12 @@ impl Subject {
     fn catches(&self, facts: &Facts, step: usize) -> Match {
         let folders = facts.folders;
         match (self, &facts.actions.steps[step].action) {
-            (_, Action::Unknown(_)) | (Self::Host(_), Action::Host(None)) => Match::Maybe,
+            (_, Action::Unknown(_)) | (Self::Sql(_), Action::Sql(None)) => Match::Maybe,
+            (Self::Sql(kinds), Action::Sql(Some(kind))) => kinds.contains(kind).into(),
+            (Self::Host(patterns, methods), Action::Host(name, method)) => name
+                .as_ref()
+                .map_or(Match::Maybe, |name| any_matches(patterns, name).into())
+                .min(has_method(methods, method.as_deref())),
             (Self::Protected(guarded), action) => guarded.catches(action),
             (Self::Run(commands, files), Action::Run(run)) => match (commands.catch(run, folders), files) {
                 (Match::No, _) => Match::No,
@@ -144,16 +172,12 @@ impl Subject {
                     .min(Match::any(facts.actions.operands(step).map(|file| files.catches(file, folders)))),
             },
             (Self::File(files), Action::File(file)) => files.catches(file, folders),
-            (Self::Host(patterns), Action::Host(Some(name))) | (Self::Env(patterns), Action::Env(name)) => {
-                any_matches(patterns, name).into()
-            }
-            (Self::Print(patterns), Action::Print(name)) => {
-                let last = patterns
-                    .iter()
-                    .rfind(|pattern| glob::matches_text(pattern.trim_start_matches('!'), name));
-                last.is_some_and(|pattern| !pattern.starts_with('!')).into()
-            }
-            (Self::Run(..) | Self::File(_) | Self::Host(_) | Self::Env(_) | Self::Print(_), _) => Match::No,
+            (Self::Env(patterns), Action::Env(name)) => any_matches(patterns, name).into(),
+            (Self::Print(patterns), Action::Print(name)) => last_match(patterns, name).into(),
+            (
+                Self::Run(..) | Self::File(_) | Self::Host(..) | Self::Env(_) | Self::Print(_) | Self::Sql(_),
+                _,
+            ) => Match::No,
         }
     }
 
@@ -170,9 +194,10 @@ impl Subject {
                 facts.actions.steps[step].parent.is_some_and(|program| self.covers(facts, program))
             }
             (Self::File(files), Action::File(file)) => files.covers(file, folders),
-            (Self::Host(patterns), Action::Host(Some(name))) | (Self::Env(patterns), Action::Env(name)) => {
-                any_matches(patterns, name)
-            }
+            (Self::Host(..), Action::Host(..))
+            | (Self::Env(_), Action::Env(_))
+            | (Self::Print(_), Action::Print(_))
+            | (Self::Sql(_), Action::Sql(_)) => self.catches(facts, step) == Match::Yes,
             _ => false,
         }
     }
@@ -181,92 +206,102 @@ impl Subject {
 impl TryFrom<RuleSpec> for Rule {
     type Error = String;
 
-    fn try_from(spec: RuleSpec) -> Result<Self, String> {
-        let RuleSpec {
+    fn try_from(mut spec: RuleSpec) -> Result<Self, String> {
+        let (tools, input, subject) =
+            checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))?;
+        let RuleSpec { id, effect, reason_code, message, overrides, .. } = spec;
+        Ok(Self {
             id,
             effect,
-            tool,
-            input,
-            command,
-            exact,
-            flags,
-            path,
-            access,
-            ignored,
-            host,
-            env,
-            prints,
+            overrides: overrides.map(OneOrMore::into_vec).unwrap_or_default(),
             reason_code,
             message,
-        } = spec;
-        let globs = |patterns: OneOrMore| {
-            patterns.iter().try_for_each(|pattern| glob::validate(pattern)).map(|()| patterns.into_vec())
-        };
-        let check = || -> Result<_, String> {
-            if id.trim().is_empty() {
-                return Err("give it an id".into());
-            }
-            if effect == Effect::Pass {
-                return Err("its effect must be allow, ask or deny; only the default can be pass".into());
-            }
-            if command.is_none() && (exact || flags.is_some()) {
-                return Err("\"flags\" and \"exact\" need a \"command\"".into());
-            }
-            if path.is_none() && (access.is_some() || ignored.is_some()) {
-                return Err("\"access\" needs a \"path\", and so does \"ignored\"".into());
-            }
-            let files = path
-                .map(|patterns| FileTest::new(&patterns, access.as_deref(), ignored, effect))
-                .transpose()?;
-            let subject = match (command, files, host, env) {
-                _ if prints.is_some() && effect == Effect::Allow => {
-                    return Err("printing needs no allow; use \"prints\" to deny or ask".into());
-                }
-                (None, None, None, None) if prints.is_some() => {
-                    prints.map(globs).transpose()?.map(Subject::Print)
-                }
-                _ if prints.is_some() => {
-                    return Err("it mixes kinds of action; give \"prints\" a rule of its own".into());
-                }
-                (None, None, None, None) if tool.is_some() => None,
-                (None, None, None, None) => {
-                    return Err("say what it is about: tool, command, path, host, env or prints".into());
-                }
-                (Some(commands), files, None, None) => Some(Subject::Run(
-                    Commands::new(
-                        commands.into_vec(),
-                        exact,
-                        flags.map(OneOrMore::into_vec).unwrap_or_default(),
-                    )?,
-                    files,
-                )),
-                (None, Some(files), None, None) => Some(Subject::File(files)),
-                (None, None, Some(hosts), None) => Some(Subject::Host(
-                    hosts.iter().map(|host| host_pattern(host)).collect::<Result<_, _>>()?,
-                )),
-                (None, None, None, Some(names)) => Some(Subject::Env(globs(names)?)),
-                _ => {
-                    return Err(
-                        "it mixes kinds of action, and only command with path pair up; split it".into()
-                    );
-                }
-            };
-            let tools = tool.map(globs).transpose()?.unwrap_or_default();
-            if let Some(name) = tools.iter().find(|name| name.contains(['(', '|', ' '])) {
-                return Err(format!(
-                    "{name:?} is no tool name; list tools one by one, and use \"command\" or \"path\" for what they do"
-                ));
-            }
-            let input = input.into_iter().flatten().map(|(field, written)| {
-                Condition::new(written)
-                    .map_err(|why| format!("input field {field:?}: {why}"))
-                    .map(|condition| (field, condition))
-            });
-            Ok((tools, input.collect::<Result<_, _>>()?, subject))
-        };
-        let (tools, input, subject) = check().map_err(|why| format!("rule {id:?}: {why}"))?;
-        Ok(Self { id, effect, reason_code, message, tools, input, subject })
+            tools,
+            input,
+            subject,
+        })
     }
+}
+
+type Conditions = Vec<(String, Condition)>;
+
+/// Takes what a rule matches out of its spec.
+fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subject>), String> {
+    let (has_command, has_path, allows) =
+        (spec.command.is_some(), spec.path.is_some(), spec.effect == Effect::Allow);
+    let is_run = has_command || spec.subcommand.is_some();
+    let kinds = [
+        is_run || has_path,
+        spec.host.is_some(),
+        spec.env.is_some(),
+        spec.prints.is_some(),
+        spec.sql.is_some(),
+    ];
+    let mistakes = [
+        (spec.id.trim().is_empty(), "give it an id"),
+        (spec.effect == Effect::Pass, "its effect must be allow, ask or deny; only the default can be pass"),
+        (
+            !is_run && spec.flags.is_some() || !has_command && spec.exact,
+            r#""flags" and "exact" need a "command""#,
+        ),
+        (!has_command && spec.branch.is_some(), r#""branch" needs a "command", such as "git push""#),
+        (
+            !has_path && (spec.access.is_some() || spec.ignored.is_some() || spec.checkout.is_some()),
+            r#""access" needs a "path", and so do "ignored" and "checkout""#,
+        ),
+        (
+            !has_command && spec.host.is_none() && spec.method.is_some(),
+            r#""method" needs a "host" or a "command""#,
+        ),
+        (!allows && spec.overrides.is_some(), r#"only an allow can have "overrides""#),
+        (allows && spec.subcommand.is_some(), r#""subcommand" can only deny or ask; allow by "command""#),
+        (
+            allows && (spec.prints.is_some() || spec.sql.is_some()) && spec.overrides.is_none(),
+            r#""prints" and "sql" need no allow; to lift an ask, name it in "overrides""#,
+        ),
+        (
+            kinds.iter().filter(|is_kind| **is_kind).count() > 1,
+            "it mixes kinds of action, and only command with path pair up; split it",
+        ),
+        (
+            !kinds.contains(&true) && spec.tool.is_none(),
+            "say what it is about: tool, command, path, host, env, prints or sql",
+        ),
+    ];
+    if let Some((_, cure)) = mistakes.iter().find(|(is_made, _)| *is_made) {
+        return Err((*cure).into());
+    }
+
+    let files = spec.path.as_ref().map(|patterns| FileTest::new(patterns, spec)).transpose()?;
+    let subject = match (files, spec.host.take()) {
+        (files, _) if is_run => Some(Subject::Run(Commands::new(spec)?, files)),
+        (Some(files), _) => Some(Subject::File(files)),
+        (_, Some(hosts)) => Some(Subject::Host(
+            hosts.iter().map(|host| host_pattern(host)).collect::<Result<_, _>>()?,
+            globs(&mut spec.method)?,
+        )),
+        _ if spec.env.is_some() => Some(Subject::Env(globs(&mut spec.env)?)),
+        _ if spec.prints.is_some() => Some(Subject::Print(globs(&mut spec.prints)?)),
+        _ => spec.sql.take().map(|kinds| Subject::Sql(kinds.into_vec())),
+    };
+    let tools = globs(&mut spec.tool)?;
+    if let Some(name) = tools.iter().find(|name| name.contains(['(', '|', ' '])) {
+        return Err(format!(
+            "{name:?} is no tool name; list tools one by one, and use \"command\" or \"path\" for what they do"
+        ));
+    }
+    let input = spec.input.take().into_iter().flatten().map(|(field, written)| {
+        Condition::new(written)
+            .map_err(|why| format!("input field {field:?}: {why}"))
+            .map(|condition| (field, condition))
+    });
+    Ok((tools, input.collect::<Result<_, _>>()?, subject))
+}
+
+/// Takes a list of globs, which may be absent.
+pub(crate) fn globs(list: &mut Option<OneOrMore>) -> Result<Vec<String>, String> {
+    let patterns = list.take().map(OneOrMore::into_vec).unwrap_or_default();
+    patterns.iter().try_for_each(|pattern| glob::validate(pattern)).map(|()| patterns)
 }
 
 /// A host pattern in the form that parsed URLs have: lower case, Punycode, no final dot.

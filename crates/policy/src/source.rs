@@ -1,19 +1,9 @@
-//! A policy file: its text, and the rules made from it.
+//! A policy file's text.
 
 use std::path::Path;
 
 use anyhow::Result;
 use askgate_common::files;
-use ring::digest::{SHA256, digest};
-
-use crate::call::Facts;
-use crate::decide::decide;
-use crate::{Call, Document, Effect, Rule};
-
-/// The policies that askgate ships, by name.
-pub const STARTERS: [(&str, &str); 2] =
-    [("standard", STANDARD), ("guard", include_str!("../../../policies/guard.json"))];
-pub const STANDARD: &str = include_str!("../../../policies/standard.json");
 
 /// Which policy file, at which revision.
 #[derive(Clone, Debug)]
@@ -22,6 +12,25 @@ pub struct Revision {
     pub version: u32,
     pub digest: String,
 }
+
+/// The files that `policy init` writes, by name.
+pub const STARTERS: [(&str, &str); 2] = [("standard", STANDARD), ("guard", GUARD)];
+pub const STANDARD: &str = r#"{
+  "version": 1,
+  "default": "host",
+  "expires_after": "1h",
+  "include": ["standard"],
+  "rules": []
+}
+"#;
+const GUARD: &str = r#"{
+  "version": 1,
+  "default": "pass",
+  "expires_after": "1h",
+  "include": ["guard"],
+  "rules": []
+}
+"#;
 
 /// The text of a policy, and what to call it in a message.
 #[derive(Clone, Debug)]
@@ -52,35 +61,11 @@ impl Source {
                 "{0}: no such policy file; restore it, or write one with `askgate policy init --policy {0}`",
                 path.display()
             ),
-            None => Ok(Self { name: "the built-in standard policy".into(), text: STANDARD.into() }),
+            None => Ok(Self {
+                name: "the built-in standard policy".into(),
+                text: r#"{ "version": 1, "default": "ask", "expires_after": "1h", "include": ["standard"] }"#
+                    .into(),
+            }),
         }
-    }
-
-    pub fn digest(&self) -> String {
-        hex::encode(digest(&SHA256, self.text.as_bytes()))
-    }
-}
-
-/// A policy file, checked and ready to match.
-#[derive(Debug)]
-pub struct Policy {
-    pub revision: Revision,
-    pub document: Document<Rule>,
-}
-
-impl Policy {
-    pub fn parse(source: &Source) -> Result<Self> {
-        let document: Document<Rule> = Document::parse(source)?;
-        let revision =
-            Revision { name: source.name.clone(), version: document.version.get(), digest: source.digest() };
-        Ok(Self { revision, document })
-    }
-
-    /// What these rules say of a call by themselves, without the built-in ones.
-    pub fn effect_on(&self, call: &Call) -> Effect {
-        let Document { rules, default, wrappers, .. } = &self.document;
-        let mut actions = call.actions(wrappers);
-        call.look_up(&mut actions, rules.iter());
-        decide(rules, default.unwrap_or(Effect::Ask), &Facts::of(call, &actions)).0.effect
     }
 }

@@ -86,6 +86,6 @@ impl Check {
             rule_id: found.rule_id,
             fault: found.fault,
         });
-        Ok((diagnostics.collect(), counted(draft.document.rules.len(), "rule")))
+        Ok((diagnostics.collect(), counted(draft.whole.rules.len(), "rule")))
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use askgate_authoring::{Change, Direction, Draft, Replayed, counted, diff, replay};
 use askgate_gate::{Files, Time};
-use askgate_policy::{Effect, Source};
+use askgate_policy::Effect;
 use clap::Args;
 use comfy_table::Cell;
 use serde::Serialize;
@@ -18,9 +18,9 @@ use crate::view;
 #[derive(Args)]
 #[command(allow_missing_positional = true)]
 pub(in crate::cli) struct Diff {
-    /// The policy before the change [default: yours]
+    /// The policy or pack before the change [default: yours]
     old: Option<PathBuf>,
-    /// The policy after it
+    /// The policy or pack after it
     new: PathBuf,
     /// Also judge the audited calls under both, and list those whose outcome changes
     #[arg(long)]
@@ -43,8 +43,8 @@ enum Line<'l> {
 impl Diff {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let (old, new) =
-            (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(Source::read_named(&self.new)?)?);
-        let changes = diff(&old.document, &new.document);
+            (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(source(Some(&self.new), files)?)?);
+        let changes = diff(&old.whole, &new.whole);
         let (calls, judged) =
             if self.replay { replay(&old, &new, files, self.since)? } else { (Vec::new(), 0) };
         if self.json {
@@ -74,7 +74,7 @@ fn direction_cell(direction: Direction, text: &str) -> Cell {
     }
 }
 
-fn print_changes(changes: &[Change]) -> Result<()> {
+pub(super) fn print_changes(changes: &[Change]) -> Result<()> {
     if changes.is_empty() {
         return output::line("No rule or setting differs.");
     }

@@ -4,18 +4,20 @@ mod check;
 mod diff;
 mod fmt;
 mod init;
+mod packs;
 mod permissions;
 mod schema;
 mod suggest;
 mod test;
 mod trust;
+mod upgrade;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_common::text;
 use askgate_gate::Files;
-use askgate_policy::Source;
+use askgate_policy::{Pack, STARTERS, Source};
 use clap::Subcommand;
 pub(super) use suggest::allow_always;
 
@@ -26,6 +28,12 @@ pub(super) enum Command {
     /// Write a starter policy
     #[command(after_help = "Example:\n  askgate policy init guard")]
     Init(init::Init),
+    /// List the packs that a policy can include, or show one
+    #[command(after_help = "Example:\n  askgate policy packs guard")]
+    Packs(packs::Packs),
+    /// Turn a copy of an old starter into an include, and keep your own changes
+    #[command(after_help = "Example:\n  askgate policy upgrade --dry-run")]
+    Upgrade(upgrade::Upgrade),
     /// Find the errors in a policy, and the rules that are likely mistakes
     #[command(after_help = "Example:\n  askgate policy check --strict .askgate/policy.json")]
     Check(check::Check),
@@ -59,11 +67,13 @@ impl Command {
     pub fn run(self, files: Files) -> Result<Exit> {
         match self {
             Self::Init(init) => init.run(&files),
+            Self::Packs(packs) => packs.run(),
+            Self::Upgrade(upgrade) => upgrade.run(&files),
             Self::Check(check) => check.run(&files),
             Self::Fmt(fmt) => fmt.run(&files),
             Self::Test(test) => test.run(&files),
             Self::Diff(diff) => diff.run(&files),
-            Self::Import(import) => import.run(),
+            Self::Import(import) => import.run(&files),
             Self::Export(export) => export.run(&files),
             Self::Suggest(suggest) => suggest.run(&files),
             Self::Schema(schema) => schema.run(),
@@ -74,7 +84,18 @@ impl Command {
 
 /// The policy in `file`, or the user's if none is named.
 fn source(file: Option<&PathBuf>, files: &Files) -> Result<Source> {
-    file.map_or_else(|| files.user_policy(), |file| Source::read_named(file))
+    let Some(file) = file else { return files.user_policy() };
+    match file.to_str().and_then(Pack::named).filter(|_| !file.exists()) {
+        Some(pack) => {
+            let alone = || format!(r#"{{ "version": 1, "include": ["{}"] }}"#, pack.name);
+            let starter = STARTERS.iter().find(|(name, _)| *name == pack.name);
+            Ok(Source {
+                name: pack.name.into(),
+                text: starter.map_or_else(alone, |(_, text)| (*text).into()),
+            })
+        }
+        None => Source::read_named(file),
+    }
 }
 
 /// Runs `work` on each file, or on the user's policy if none is named. An error in one does not stop the rest.

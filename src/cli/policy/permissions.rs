@@ -12,6 +12,7 @@ use askgate_policy::Source;
 use clap::Args;
 use serde_json::json;
 
+use super::suggest::{add_to_policy, added};
 use super::{failure_if, source};
 use crate::cli::{Exit, output};
 
@@ -20,23 +21,31 @@ pub(in crate::cli) struct Import {
     /// Settings files [default: those that apply in this folder]
     #[arg(value_name = "FILE")]
     named: Vec<PathBuf>,
+    /// Add the rules to your policy, and leave its settings as they are
+    #[arg(long)]
+    write: bool,
     /// Print one object with the policy and the notes
     #[arg(long)]
     json: bool,
 }
 
 impl Import {
-    pub fn run(&self) -> Result<Exit> {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
         let env = environment(None)?;
         let usual: Vec<PathBuf> =
             Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.is_file()).collect();
         let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &env)?;
         // What is printed must load.
         let draft = Draft::new(Source { name: "the imported policy".into(), text: laid_out(&policy)? })?;
+        let mut rules = policy.rules.clone();
+        let written = self.write.then(|| add_to_policy(files, &mut rules)).transpose()?;
         if self.json {
             output::json(&json!({ "policy": policy, "notes": notes }))?;
         } else {
-            output::document(&draft.source.text)?;
+            written.map_or_else(
+                || output::document(&draft.source.text),
+                |written| output::line(added(&rules, &written, files)),
+            )?;
             notes.iter().for_each(text::warn);
         }
         Ok(failure_if(notes.iter().any(Note::is_loss)))

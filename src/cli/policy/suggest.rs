@@ -36,7 +36,8 @@ impl Suggest {
         )?;
         let (saves, mut rules): (Vec<usize>, Vec<RuleSpec>) =
             advice.suggestions.into_iter().map(|found| (found.saves, found.rule)).unzip();
-        let written = (self.apply && !rules.is_empty()).then(|| add_rules(files, &mut rules)).transpose()?;
+        let written =
+            (self.apply && !rules.is_empty()).then(|| add_to_policy(files, &mut rules)).transpose()?;
         let mut suggestions = saves.iter().zip(&rules);
         if self.json {
             suggestions
@@ -74,7 +75,7 @@ pub(in crate::cli) fn allow_always(id: &str, is_json: bool, files: &Files) -> Re
     match lasting_rules(&judge, &restore(Approvals::open_or_empty(files)?.find(id, Time::now())?.call())?)? {
         Proposal::Rules(rules) if rules.is_empty() => say("Your policy allows it already.".into()),
         Proposal::Rules(mut rules) => {
-            let policy = add_rules(files, &mut rules)?;
+            let policy = add_to_policy(files, &mut rules)?;
             say(added(&rules, &policy, files))?;
             rules.iter().try_for_each(|rule| say(format!("  {}", inline(&json!(rule)))))
         }
@@ -85,7 +86,18 @@ pub(in crate::cli) fn allow_always(id: &str, is_json: bool, files: &Files) -> Re
     }
 }
 
-fn added(rules: &[RuleSpec], policy: &Document, files: &Files) -> String {
+pub(super) fn add_to_policy(files: &Files, rules: &mut [RuleSpec]) -> Result<Document> {
+    askgate_authoring::edit(
+        &files.policy,
+        || files.user_policy(),
+        |document| {
+            add_rules(document, rules);
+            Ok(())
+        },
+    )
+}
+
+pub(super) fn added(rules: &[RuleSpec], policy: &Document, files: &Files) -> String {
     format!(
         "Added {} to {}, now version {}.",
         counted(rules.len(), "rule"),

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use askgate_authoring::{Draft, counted, run_tests};
-use askgate_gate::Files;
+use askgate_gate::{Files, Judge};
 use askgate_hosts::environment;
+use askgate_policy::project_file;
 use clap::Args;
 
 use super::{failure_if, for_each, source};
@@ -27,7 +28,16 @@ impl Test {
         let env = environment(None)?;
         for_each(&self.named, |file| {
             let draft = Draft::new(source(file, files)?)?;
-            let (name, trials) = (&draft.source.name, run_tests(&draft, files, &env)?);
+            // A project's policy is one layer among others, and counts for as much as it is trusted.
+            let is_layer = file.is_some_and(|file| {
+                env.resolve(&env.cwd().join(file)).real == env.resolve(&project_file(&env)).real
+            });
+            let layers = if is_layer {
+                Judge::open(files.clone())?.layers(&env)?
+            } else {
+                files.protect(draft.policy()?)
+            };
+            let (name, trials) = (&draft.source.name, run_tests(&draft.policy()?, &layers, files, &env)?);
             if trials.is_empty() {
                 bail!(
                     r#"{name} has no tests; add some, as in "tests": [{{"command": "git push -f", "expect": "deny"}}]"#
@@ -42,7 +52,16 @@ impl Test {
                     let grounds = view::grounds(trial.rule_id.as_deref(), trial.reason_code.as_deref());
                     let (line, expect, effect) = (trial.line, trial.expect, trial.effect);
                     output::line(format!(
-                        "{name}:{line}: expected {expect}, got {effect} by {grounds}: {call}"
+                        "{}:{line}: expected {expect}, got {effect} by {grounds}: {call}",
+                        trial.file
+                    ))?;
+                }
+                if is_layer
+                    && !failed.is_empty()
+                    && layers.untrusted().any(|policy| policy.revision.name.ends_with(".askgate/policy.json"))
+                {
+                    output::line(format!(
+                        "{name} is not trusted, so its allows do not count; see `askgate policy trust`."
                     ))?;
                 }
                 let passed = trials.len() - failed.len();

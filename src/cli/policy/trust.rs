@@ -1,11 +1,13 @@
 //! `policy trust`.
 
 use anyhow::Result;
-use askgate_gate::{Files, Registry};
+use askgate_authoring::{Draft, diff};
+use askgate_gate::{Files, Judge, Registry};
 use askgate_hosts::environment;
-use askgate_policy::{Document, Effect, Policy, RuleSpec, Source, project_file};
+use askgate_policy::{Document, Effect, Source, project_file};
 use clap::Args;
 
+use super::diff::print_changes;
 use crate::cli::{Exit, output};
 
 #[derive(Args)]
@@ -24,15 +26,25 @@ impl Trust {
             output::line(format!("{} can now only tighten your policy.", path.display()))?;
             return Ok(Exit::Success);
         }
-        let source = Source::read(&path)?;
-        store.trust(&env.repository(), &Policy::parse(&source)?.revision.digest)?;
+        // As the hook reads it, so that what it would refuse is not trusted.
+        let layers = Judge::open(files.clone())?.layers(&env);
+        let draft = Draft::new(Source::read(&path)?)?;
+        drop(layers?);
+        let (repository, whole) = (env.repository(), &draft.whole);
+        let earlier =
+            store.last_trusted(&repository)?.and_then(|text| serde_json::from_str::<Document>(&text).ok());
+        store.trust(&repository, &draft.policy()?.revision.digest, &serde_json::to_string(whole)?)?;
+        if let Some(earlier) = earlier {
+            output::line(format!("Trusted {} until it changes. Since you last trusted it:", path.display()))?;
+            print_changes(&diff(&earlier, whole))?;
+            return Ok(Exit::Success);
+        }
         output::line(format!(
             "Trusted {} until it changes. These now count with your own rules:",
             path.display()
         ))?;
-        let document: Document<RuleSpec> = Document::parse(&source)?;
-        document.wrappers.iter().try_for_each(|wrapper| output::line(format!("  wrapper {wrapper}")))?;
-        for rule in document.rules.iter().filter(|rule| rule.effect == Effect::Allow) {
+        whole.wrappers.iter().try_for_each(|wrapper| output::line(format!("  wrapper {wrapper}")))?;
+        for rule in whole.rules.iter().filter(|rule| rule.effect == Effect::Allow) {
             output::line(format!("  {}", serde_json::to_string(rule)?))?;
         }
         Ok(Exit::Success)

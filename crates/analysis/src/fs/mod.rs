@@ -50,7 +50,7 @@ pub enum IgnoreFiles {
 /// Says whether a path below a search's root is left out, given whether it is a folder.
 pub type Skips = Box<dyn FnMut(&Path, bool) -> bool>;
 
-/// The files that a call would find. Each default is the answer for a disk that cannot be seen.
+/// The files that a call would find. Each default is the answer for a disk on which nothing is found.
 pub trait FileSystem: Debug {
     fn is_visible(&self) -> bool {
         true
@@ -102,6 +102,11 @@ impl FileSystem for Remote {
         false
     }
 }
+
+#[derive(Debug)]
+pub(crate) struct Empty;
+
+impl FileSystem for Empty {}
 
 impl dyn FileSystem {
     /// `None` where the disk cannot be seen.

@@ -14,7 +14,7 @@ pub(super) fn printenv(it: &mut Invocation) -> Word {
     if names.is_empty() || names.len() < it.parsed.operands.len() {
         printed(it);
     }
-    names.into_iter().for_each(|name| it.shell.recorder.print(name));
+    names.into_iter().for_each(|name| it.shell.recorder.print(name, it.step));
     Word::ANY
 }
 
@@ -56,7 +56,7 @@ pub(super) fn named_in(it: &mut Invocation, code: &str) {
             .strip_prefix('.')
             .or(after.strip_prefix("[\""))
             .and_then(|rest| rest.split(|c| !is_name_char(c)).next());
-        name.inspect(|name| it.shell.recorder.print((*name).to_owned()));
+        name.inspect(|name| it.shell.recorder.print((*name).to_owned(), it.step));
     }
 }
 

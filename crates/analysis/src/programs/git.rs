@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::row::Role;
-use super::{Invocation, search};
+use super::{Invocation, net, search};
 use crate::fs::IgnoreFiles;
 use crate::recorder::absolute;
 use crate::walk::{Filter, Links, Ripgrep};
-use crate::{Presence, Word};
+use crate::{Presence, Repository, Word};
 
 /// `git -c` with one of these runs nothing.
 pub(super) fn is_harmless_setting(setting: &Word) -> bool {
@@ -72,30 +72,48 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
     Word::ANY
 }
 
-pub(super) fn push(it: &mut Invocation) -> Word {
-    // After `push` and the remote come any number of refspecs.
-    it.amend(|run| run.unordered_from = Some(2));
-    for word in it.parsed.operands.clone() {
-        if let Some(refspec) = word.text() {
-            let branch =
-                refspec.rsplit([':', '+']).next().unwrap_or(refspec).trim_start_matches("refs/heads/");
-            it.amend(|run| run.synonyms.push(format!("{refspec}|{branch}")));
-        }
-        match word.start().chars().next() {
-            Some('+') => it.imply(&["-f", "--force"], Presence::Yes),
-            Some(':') => it.imply(&["-d", "--delete"], Presence::Yes),
-            None if word.text().is_none() => it.imply(&["-f", "--force", "-d", "--delete"], Presence::Maybe),
-            _ => {}
-        }
+/// Notes what a client of git may do to the repository, for the scripts and pushes of the same line.
+pub(super) fn note_changes(it: &mut Invocation, program: &str) {
+    const MOVES_HEAD: &str = "checkout co switch rebase bisect stash pull merge reset restore revert cherry-pick am apply symbolic-ref update-ref worktree";
+    if !matches!(program, "git" | "gh" | "glab" | "gt" | "jj" | "hub") {
+        return;
     }
-    if it.parsed.has("--mirror") {
-        it.imply(&["-f", "--force"], Presence::Yes);
-    }
-    Word::ANY
+    let verbs: Vec<&Word> = it
+        .parsed
+        .args
+        .iter()
+        .filter(|arg| arg.kind != crate::ArgKind::Option)
+        .take(2)
+        .map(|arg| &arg.word)
+        .collect();
+    let has = |names: &str| verbs.iter().any(|verb| names.split(' ').any(|name| verb.is(name)));
+    let changes = &mut it.shell.recorder.changes;
+    changes.has_moved_head |=
+        has(MOVES_HEAD) || matches!(program, "gt" | "jj") || has("branch") && it.parsed.has("-m|-M");
+    let makes_tag = has("tag") && !it.parsed.operands.is_empty();
+    changes.has_changed_git_config |= has("config remote") && it.parsed.operands.len() > 1
+        || makes_tag
+        || has("branch") && it.parsed.has("-u");
+}
+
+/// A branch's name is a revision like any other, and can be neither an option nor several words.
+fn current_branch(it: &Invocation) -> Word {
+    let repository = it
+        .state
+        .cwd()
+        .filter(|_| !it.shell.recorder.changes.has_moved_head)
+        .and_then(|cwd| Repository::around(cwd, it.env));
+    repository.and_then(|repository| repository.branch()).map_or(Word::COMMIT, Word::Text)
 }
 
 /// `-D` is short for `-d -f`, and so on.
 pub(super) fn branch(it: &mut Invocation) -> Word {
+    if it.parsed.has("--show-current")
+        && it.parsed.only_has(&["--show-current", "-C"])
+        && it.parsed.operands.is_empty()
+    {
+        return current_branch(it);
+    }
     for (forced, plain) in [("-D", ["-d", "--delete"]), ("-M", ["-m", "--move"]), ("-C", ["-c", "--copy"])] {
         if it.parsed.has(forced) {
             it.imply(&[plain, ["-f", "--force"]].concat(), Presence::Likely);
@@ -147,6 +165,12 @@ pub(super) fn grep(it: &mut Invocation) -> Word {
 }
 
 pub(super) fn rev_parse(it: &mut Invocation) -> Word {
+    if it.parsed.operands == ["HEAD".into()]
+        && it.parsed.has("--abbrev-ref")
+        && it.parsed.only_has(&["--abbrev-ref", "-C"])
+    {
+        return current_branch(it);
+    }
     // It echoes an operand that is no revision.
     if it.parsed.operands == ["HEAD".into()] && it.parsed.only_has(&["--short"]) {
         return Word::COMMIT;
@@ -192,12 +216,16 @@ pub(super) fn ls_files(it: &mut Invocation) -> Word {
 
 /// `gh` talks to whatever host a repository or a URL names.
 pub(super) fn gh(it: &mut Invocation) -> Word {
+    if it.parsed.operands.first().is_some_and(|noun| noun.is("api")) {
+        let method = net::method(it);
+        it.amend(|run| run.method = method);
+    }
     let has_host =
         |name: &&Word| name.text().is_none_or(|text| text.matches('/').count() > 1 || text.contains('@'));
     let is_url = |word: &&Word| word.start().contains("://");
     let names_repository = it.parsed.operands.first().is_some_and(|noun| noun.is("repo"));
     let operands =
-        it.parsed.operands.iter().skip(2).filter(|word| is_url(word) || names_repository && has_host(word));
+        it.parsed.operands.iter().skip(1).filter(|word| is_url(word) || names_repository && has_host(word));
     let named =
         it.parsed.values_of("-R").filter(has_host).chain(it.parsed.values_of("--hostname")).chain(operands);
     let is_github = |word: &&Word| word.start().trim_start_matches("https://").starts_with("github.com/");

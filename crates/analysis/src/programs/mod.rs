@@ -3,14 +3,18 @@
 mod args;
 mod awk;
 mod copy;
+mod databases;
+mod elsewhere;
 mod environment;
 pub(super) mod find;
 mod git;
 mod net;
 mod prints;
+mod push;
 mod quirks;
 mod rewrites;
 mod row;
+mod scripts;
 mod search;
 mod sed;
 mod table;
@@ -76,11 +80,15 @@ pub(crate) fn analyze(
     };
 
     if table::echoes(name, row) {
-        shell.values.given.iter().for_each(|variable| shell.recorder.print(variable.clone()));
+        shell.values.given.iter().for_each(|variable| shell.recorder.print(variable.clone(), step));
     }
 
     let mut invocation = Invocation { shell, env, state: state.child(), stdin, words, parsed, step };
     invocation.apply_roles();
+    git::note_changes(&mut invocation, name);
+    if row.names == GENERIC.names && program.contains('/') {
+        scripts::executable(&mut invocation);
+    }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
     // A program of the same name in another folder may print anything.
     if is_system_program { prints } else { Word::ANY }
@@ -104,6 +112,8 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         open: parsed.open,
         synonyms: row.synonyms.split_ascii_whitespace().map(str::to_owned).collect(),
         unordered_from: None,
+        method: None,
+        branches: Vec::new(),
         is_generic: parsed.is_generic(),
     }
 }
@@ -186,7 +196,14 @@ impl Invocation<'_, '_> {
                 let folder = self.path(word);
                 self.state.cwd = folder.map(|folder| PathBuf::from(self.env.resolve(&folder).real));
             }
-            Role::Url => self.shell.recorder.url(word, self.state.cwd(), self.step),
+            Role::Url => {
+                let method = net::method(self);
+                self.amend(|run| run.method.clone_from(&method));
+                self.shell.recorder.url(word, method, self.state.cwd(), self.step);
+            }
+            Role::RemoteScript => elsewhere::line(self, word),
+            Role::Sql => databases::statements(self, word),
+            Role::SqlFile => databases::file(self, word),
             Role::Data => net::data(self, word),
             Role::Script => self.run_script(word, None),
             Role::Assign => {
@@ -254,7 +271,10 @@ impl Invocation<'_, '_> {
         };
         let (state, stdin) =
             (ShellState { arguments, ..self.state.clone() }, self.stdin.and(Some(Word::ANY)));
-        self.shell.subshell(|shell| shell.script(text, state, stdin.as_ref()));
+        let dialect = Dialect::of(self.words[0].start());
+        self.shell.in_dialect(dialect, |shell| {
+            drop(shell.subshell(|shell| shell.script(text, state, stdin.as_ref())))
+        });
     }
 
     /// The absolute path that a word names, if the text tells.

@@ -77,3 +77,40 @@ fn save_under_remote_names(it: &mut Invocation, server_chooses: bool) {
         it.apply(Role::Write, &name.map_or(Word::ANY, Word::from), None);
     }
 }
+
+/// The method of a request by `curl`, `wget` or `gh api`, if the text shows all that it sends.
+pub(super) fn method(it: &Invocation) -> Option<String> {
+    const BODY: &str = "--data|--data-ascii|--data-binary|--data-urlencode|--data-raw|--json|--form|--form-string|--post-data|--post-file|--body-data|--body-file|--field|--raw-field|--input";
+    let parsed = &it.parsed;
+    let sends_file = parsed.values.iter().any(|value| {
+        value.role == Role::Data && value.word.as_ref().is_some_and(|word| word.start().starts_with('@'))
+    });
+    let is_overridden = it.words.iter().any(|word| word.start().to_lowercase().contains("method-override"));
+    let has_unknown_body = parsed
+        .abbreviations
+        .iter()
+        .any(|(start, _)| BODY.contains(start.as_str()) || start.starts_with("--expand"));
+    let is_http = |url: &Word| {
+        url.start().split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"))
+    };
+    let mut named = parsed
+        .values_of("--request")
+        .chain(parsed.values_of("--method"))
+        .map(|word| word.text().map(str::to_uppercase));
+    let implied = match parsed {
+        _ if parsed.has(BODY) => "POST",
+        _ if parsed.has("--upload-file") => "PUT",
+        _ if parsed.has("--head|--spider") => "HEAD",
+        _ => "GET",
+    };
+    let method =
+        named.next().unwrap_or_else(|| Some(implied.to_owned())).filter(|_| named.next().is_none())?;
+    // A GET is harmless because it sends nothing, so it is one only if that is sure.
+    let is_bare = matches!(implied, "GET" | "HEAD")
+        && !sends_file
+        && !is_overridden
+        && !has_unknown_body
+        && it.words.iter().all(|word| word.text().is_some())
+        && parsed.operands.iter().all(is_http);
+    (is_bare || !matches!(method.as_str(), "GET" | "HEAD")).then_some(method)
+}

@@ -11,6 +11,20 @@ pub(super) fn pwd(it: &mut Invocation) -> Word {
     it.state.cwd().and_then(Path::to_str).filter(|_| it.words.len() == 1).map_or(Word::ANY, Word::from)
 }
 
+/// Shells differ on its options and escapes.
+pub(super) fn echo(it: &mut Invocation) -> Word {
+    let texts: Option<Vec<&str>> = it.words[1..].iter().map(Word::text).collect();
+    texts
+        .map(|texts| texts.join(" "))
+        .filter(|text| !text.starts_with('-') && !text.contains('\\'))
+        .map_or(Word::ANY, |text| Word::Text(text + "\n"))
+}
+
+/// `cat` hands on a here-document.
+pub(super) fn cat(it: &mut Invocation) -> Word {
+    it.stdin.filter(|input| it.words.len() == 1 && input.text().is_some()).cloned().unwrap_or(Word::ANY)
+}
+
 /// `basename` and `dirname` of one plain path.
 pub(super) fn path_part(it: &mut Invocation) -> Word {
     let [program, Word::Text(path)] = it.words else { return Word::ANY };

@@ -1,7 +1,7 @@
 //! Programs with one habit that their row cannot describe.
 
 use super::row::Role;
-use super::{Invocation, environment};
+use super::{Invocation, environment, scripts};
 use crate::Word;
 
 /// A build tool runs every target that it is given.
@@ -18,6 +18,12 @@ pub(super) fn yarn(it: &mut Invocation) -> Word {
     if it.parsed.operands.first().is_some_and(is_scope) {
         targets(it);
     }
+    package(it)
+}
+
+/// A JavaScript package manager.
+pub(super) fn package(it: &mut Invocation) -> Word {
+    scripts::package(it);
     settings(it)
 }
 

@@ -4,9 +4,9 @@ use askgate_common::glob;
 
 use super::row::Role;
 use super::{Invocation, git};
-use crate::Word;
 use crate::fs::IgnoreFiles;
 use crate::walk::{Filter, Links, Ripgrep};
+use crate::{Presence, Word};
 
 const PYTHON: &str = "*.{py,pyi,ipynb}";
 const SCRIPTS: &str = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}";
@@ -33,10 +33,34 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
 
 /// `git rm`, `restore` and `checkout`, which leave the files alone when told to change only the index.
 pub(super) fn pathspecs(it: &mut Invocation) -> Word {
+    if it.parsed.row.is_named("checkout") {
+        it.imply(&["--worktree"], checks_out_files(it));
+    } else if it.parsed.row.is_named("restore") && !surely_has(it, "--staged") {
+        it.imply(&["-W", "--worktree"], Presence::Yes);
+    }
     if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
         it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, IgnoreFiles::Git));
     }
     Word::ANY
+}
+
+/// Whether `git checkout` overwrites files, as `git restore` does, and does not switch branches.
+fn checks_out_files(it: &Invocation) -> Presence {
+    let operands = &it.parsed.operands;
+    let is_file = |word: &Word| {
+        word.start().contains(['*', '?', '[', ':'])
+            || it.path(word).is_some_and(|path| it.env.fs.kind(&path).is_some())
+    };
+    let has_paths =
+        it.words.iter().rev().skip(1).any(|word| word.is("--")) || it.parsed.has("-p|--ours|--theirs");
+    match operands.as_slice() {
+        _ if has_paths || operands.len() > 1 => Presence::Yes,
+        [] => Presence::No,
+        [_] if it.parsed.has("-b|-B|--detach|--orphan|-t") => Presence::No,
+        [word] if is_file(word) => Presence::Yes,
+        [word] if word.is_commit() || word.text().is_some() && it.env.fs.is_visible() => Presence::No,
+        _ => Presence::Maybe,
+    }
 }
 
 /// `git add` copies the files that git does not ignore to where a push will find them.

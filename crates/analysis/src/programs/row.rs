@@ -88,6 +88,12 @@ pub(super) enum Role {
     Data,
     /// A shell line that it runs.
     Script,
+    /// A shell line that it has run somewhere else.
+    RemoteScript,
+    /// Statements for a database.
+    Sql,
+    /// A file of them.
+    SqlFile,
     /// `NAME=value` for what it runs.
     Assign,
     /// A variable that it removes for what it runs.

@@ -2,9 +2,9 @@
 
 use super::args::Parsed;
 use super::row::{GENERIC, Role, Row};
-use super::{Invocation, environment};
+use super::{Invocation, environment, scripts};
 use crate::listing::Passed;
-use crate::shell::{Dialect, Stdin};
+use crate::shell::Stdin;
 use crate::{Arg, ArgKind, Word};
 
 pub(super) const SHELLS: &str = "bash sh dash zsh ksh ash mksh";
@@ -56,20 +56,28 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
     match inline_script(&it.parsed, it.stdin).cloned() {
         // After the script comes `$0`.
         Some(script) => {
-            let is_posix = matches!(it.words[0].start().rsplit('/').next(), Some("sh" | "dash" | "ash"));
-            if is_posix && has_bash_syntax(script.start()) {
+            if may_misread(it.words[0].start(), script.start()) {
                 it.unknown("may be a shell that reads this script otherwise than bash");
             }
             let is_counted =
                 it.parsed.has("-c") && it.parsed.operands.get(1).is_none_or(|name| name.text().is_some());
-            let dialect = if it.words[0].start().ends_with("zsh") { Dialect::Zsh } else { Dialect::Bash };
-            let outer = std::mem::replace(&mut it.shell.dialect, dialect);
             it.run_script(&script, is_counted.then(|| it.parsed.operands.iter().skip(2).cloned().collect()));
-            it.shell.dialect = outer;
         }
         None => {
             for (index, word) in it.parsed.operands.clone().iter().enumerate() {
                 it.apply(if index == 0 { Role::Read } else { Role::Guess }, word, None);
+            }
+            if !it.parsed.has("-n") {
+                scripts::file(
+                    it,
+                    it.words[0].start(),
+                    &it.parsed.operands.clone(),
+                    it.words[0]
+                        .start()
+                        .contains('/')
+                        .then_some("the shell is not the usual one")
+                        .filter(|_| !it.words[0].start().starts_with("/bin/")),
+                );
             }
         }
     }
@@ -77,9 +85,10 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
 }
 
 /// To dash, `ls &> log rm x` runs `rm`, and so does `[[ a || rm ]]`.
-fn has_bash_syntax(script: &str) -> bool {
+pub(super) fn may_misread(shell: &str, script: &str) -> bool {
     let script = script.replace("$((", "");
-    ["$'", "$[", "&>", "[[", "((", "function "].iter().any(|mark| script.contains(mark))
+    matches!(shell.rsplit('/').next(), Some("sh" | "dash" | "ash"))
+        && ["$'", "$[", "&>", "[[", "((", "function "].iter().any(|mark| script.contains(mark))
 }
 
 /// Python and the like: with no script named, the code comes from the standard input.

@@ -1,5 +1,7 @@
 //! `$((…))` and the other places where the shell does arithmetic.
 
+use brush_parser::ast::{ArithmeticExpr, ArithmeticTarget, BinaryOperator};
+
 use super::expand::{Expander, Part};
 use super::parse::Context;
 use crate::Word;
@@ -18,6 +20,42 @@ impl Expander<'_, '_> {
     pub(super) fn arithmetic(&mut self, text: &str) {
         let parts = self.all_parts(text, Context::Document);
         self.evaluate(parts, Assigns::Surely);
+    }
+
+    /// The value of an expression that only adds, subtracts, multiplies and divides numbers that the text shows.
+    pub(super) fn result_of(&self, parts: &[Part]) -> Option<i64> {
+        let texts = parts.iter().map(|part| match part {
+            Part::Bare(text) | Part::Quoted(Word::Text(text)) | Part::Unquoted(Word::Text(text)) => {
+                Some(text.as_str())
+            }
+            Part::Quoted(_) | Part::Unquoted(_) | Part::Break => None,
+        });
+        let text = texts
+            .collect::<Option<String>>()
+            .filter(|text| is_well_formed(text) && !text.contains(Word::UNCHOSEN))?;
+        self.computed(&brush_parser::arithmetic::parse(&text).ok()?)
+    }
+
+    fn computed(&self, expression: &ArithmeticExpr) -> Option<i64> {
+        match expression {
+            ArithmeticExpr::Literal(number) => Some(*number),
+            ArithmeticExpr::Reference(ArithmeticTarget::Variable(name)) => {
+                let value = self.state.value(name, self.shell.recorder.env);
+                value.text().filter(|text| !is_octal(text) && *text != Word::UNCHOSEN)?.parse().ok()
+            }
+            ArithmeticExpr::BinaryOp(operator, left, right) => {
+                let (left, right) = (self.computed(left)?, self.computed(right)?);
+                match operator {
+                    BinaryOperator::Add => left.checked_add(right),
+                    BinaryOperator::Subtract => left.checked_sub(right),
+                    BinaryOperator::Multiply => left.checked_mul(right),
+                    BinaryOperator::Divide => left.checked_div(right),
+                    BinaryOperator::Modulo => left.checked_rem(right),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
     }
 
     /// Bash evaluates a variable's value as an expression in turn, and `a[$(cmd)]` in it runs `cmd`. So arithmetic

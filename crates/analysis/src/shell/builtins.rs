@@ -109,6 +109,7 @@ impl Builtin<'_, '_> {
                     self.unknown("a script that the text does not show is sourced");
                 }
                 self.state.variables.values_mut().for_each(|value| *value = Word::ANY);
+                self.state.arrays.clear();
                 self.state.has_sourced = true;
             }
             "export" | "declare" | "typeset" | "local" | "readonly" => self.declare(name, arguments),
@@ -188,7 +189,8 @@ impl Builtin<'_, '_> {
         let can_enter = self.env.fs.permits(&path, Permission::Enter);
         let is_sure =
             can_enter && !is_touched || self.shell.recorder.changes.made_folders.last() == Some(&real);
-        Flow { ok, ..Flow::either(if is_sure { Vec::new() } else { vec![self.state] }) }
+        let prints = if operands.iter().any(|word| word.is("-")) { Word::ANY } else { "".into() };
+        Flow { ok, prints, ..Flow::either(if is_sure { Vec::new() } else { vec![self.state] }) }
     }
 
     /// Whether the line has written the path, or a folder above it.
@@ -302,7 +304,7 @@ impl Builtin<'_, '_> {
                     .values
                     .given
                     .iter()
-                    .for_each(|variable| self.shell.recorder.print(variable.clone()));
+                    .for_each(|variable| self.shell.recorder.print(variable.clone(), None));
             }
             let value = if only_prints { value.and(Some(Word::ANY)) } else { value };
             // Into an array, a quoted `(…)` is expanded once more.

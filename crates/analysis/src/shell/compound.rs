@@ -152,12 +152,13 @@ impl Shell<'_> {
         mut round: impl FnMut(&mut Self, Vec<ShellState>) -> Vec<ShellState>,
     ) -> Flow {
         for rounds in 0..8 {
+            let had_moved_head = self.recorder.changes.has_moved_head;
             let (done, escaped) = self.catching_escapes(|this| round(this, states.clone()));
             let mut reached = self.distinct([states.clone(), done, escaped].concat());
             if rounds > 0 && reached != states {
                 reached = self.merged(reached);
             }
-            if reached == states {
+            if reached == states && had_moved_head == self.recorder.changes.has_moved_head {
                 return Flow::either(states);
             }
             states = reached;

@@ -66,7 +66,12 @@ impl Field {
     }
 
     fn push_unknown(&mut self, word: &Word, is_quoted: bool) {
-        let is_alone = self.text.is_empty() && self.unknown.is_none();
+        // `main..$branch` and `origin/$branch` are revisions too.
+        let leads_revision = word.is_commit()
+            && !self.text.starts_with(['-', '.', '/'])
+            && (self.text.ends_with("..") && !self.text.ends_with("/..") || self.text == "origin/")
+            && !self.text.contains("../");
+        let is_alone = (self.text.is_empty() || leads_revision) && self.unknown.is_none();
         let splits = word.splits()
             || !is_quoted && *word != Word::Number
             || self.unknown.as_ref().is_some_and(Word::splits);
@@ -183,7 +188,14 @@ impl Expander<'_, '_> {
     fn substitute(&mut self, text: &str, context: Context) -> Result<(String, Vec<Word>), Unreadable> {
         let (lifted, scripts) = parse::lift(text, context, self.shell.recorder.budget.deadline)?;
         let outputs = scripts.iter().map(|(text, script)| {
-            self.shell.subshell(|this| this.parsed_script(text, script, self.state.clone(), None)).prints
+            match self
+                .shell
+                .subshell(|this| this.parsed_script(text, script, self.state.clone(), None))
+                .prints
+            {
+                Word::Text(text) => text.trim_end_matches('\n').into(),
+                other => other,
+            }
         });
         Ok((lifted, outputs.collect()))
     }
@@ -296,8 +308,9 @@ impl Expander<'_, '_> {
                     let inner = self
                         .nested(|this| this.parts(&expression.value, Context::Document, outputs))
                         .ok_or(MISREAD)??;
+                    let number = self.result_of(&inner);
                     self.evaluate(inner, Assigns::InPassing);
-                    parts.push(value(Word::Number));
+                    parts.push(value(number.map_or(Word::Number, |number| Word::Text(number.to_string()))));
                 }
             }
         }

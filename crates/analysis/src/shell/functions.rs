@@ -6,7 +6,7 @@ use std::rc::Rc;
 use brush_parser::ast;
 
 use super::{Flow, Shell, ShellState, Stdin};
-use crate::Word;
+use crate::{Nested, Word};
 
 pub(super) struct Function {
     /// Tells one definition from another, when a loop or a branch comes by it twice.
@@ -15,6 +15,7 @@ pub(super) struct Function {
     script: Rc<str>,
     body: Rc<ast::FunctionBody>,
     pub was_called: bool,
+    pub nested: Option<Nested>,
 }
 
 impl Shell<'_> {
@@ -38,6 +39,7 @@ impl Shell<'_> {
                 script,
                 body: Rc::new(definition.body.clone()),
                 was_called: false,
+                nested: self.recorder.nested,
             });
         }
         state.functions.insert(definition.fname.value.clone(), index);
@@ -70,7 +72,7 @@ impl Shell<'_> {
         let mut states = [flow.states(), escaped].concat();
         for state in states.iter_mut().chain(&mut self.aborted) {
             state.arguments.clone_from(&callers_arguments);
-            state.variables.extend(locals.iter().map(|name| (name.clone(), Word::ANY)));
+            locals.iter().for_each(|name| state.set(name, Word::ANY));
         }
         self.aborted.extend(aborted_before);
         Flow::either(self.distinct(states))

@@ -30,7 +30,7 @@ pub(crate) use self::state::ShellState;
 pub(crate) use self::zsh::Dialect;
 use crate::budget::limit;
 use crate::recorder::Recorder;
-use crate::{Word, programs};
+use crate::{Nested, Word, programs};
 
 const MOST_COMMANDS: usize = 20_000;
 /// More than this are merged into one.
@@ -83,10 +83,12 @@ impl Flow {
 pub(crate) fn analyze<'s>(line: &str, recorder: Recorder<'s>, wrappers: &'s [String]) -> Recorder<'s> {
     let mut shell = Shell::new(recorder, wrappers, Dialect::Bash);
     shell.line(line);
+    shell.recorder.doubt_changed_scripts();
     if shell.has_met_difference && zsh::may_be_the_shell(shell.recorder.env) {
         shell =
             Shell::new(Recorder { changes: Default::default(), ..shell.recorder }, wrappers, Dialect::Zsh);
         shell.line(line);
+        shell.recorder.doubt_changed_scripts();
     }
     shell.recorder
 }
@@ -142,8 +144,10 @@ impl<'s> Shell<'s> {
         }
         // A function that nothing here calls may still be called: by a trap, or by the next line.
         while let Some(index) = self.functions.iter().position(|function| !function.was_called) {
+            self.recorder.nested = self.functions[index].nested;
             self.call(index, ShellState { has_sourced: true, ..state.clone() }, None, None);
         }
+        self.recorder.nested = None;
         // `command -v` is no action, but a line without any could never be allowed.
         if self.recorder.steps.is_empty() && self.looks_up_a_program {
             programs::analyze(self, &["command".into(), "-v".into()], &state, None, None);
@@ -193,6 +197,20 @@ impl<'s> Shell<'s> {
         result
     }
 
+    /// Walks something that the line does not do itself.
+    pub fn within(&mut self, nested: Nested, walk: impl FnOnce(&mut Self)) {
+        let outer = (self.recorder.nested.replace(nested), mem::take(&mut self.values.given), self.has_trap);
+        self.subshell(|this| this.nested(walk));
+        (self.recorder.nested, self.values.given, self.has_trap) = outer;
+    }
+
+    /// Walks a script that one shell in particular runs.
+    pub fn in_dialect(&mut self, dialect: Dialect, walk: impl FnOnce(&mut Self)) {
+        let outer = (mem::replace(&mut self.dialect, dialect), self.has_met_difference);
+        walk(self);
+        (self.dialect, self.has_met_difference) = outer;
+    }
+
     /// Walks one level deeper, unless that is past a limit.
     pub fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.depth >= parse::DEEPEST || self.commands > MOST_COMMANDS || self.recorder.is_exhausted() {
@@ -235,12 +253,15 @@ impl<'s> Shell<'s> {
         let mut flow = self.pipeline(&chain.first, states.clone(), stdin);
         for link in &chain.additional {
             let (AndOr::And(pipeline) | AndOr::Or(pipeline)) = link;
-            let is_and = matches!(link, AndOr::And(_));
+            let (is_and, is_silent) = (matches!(link, AndOr::And(_)), flow.prints.is(""));
             let (going_on, skipping) = if is_and { (flow.ok, flow.failed) } else { (flow.failed, flow.ok) };
             flow = self
                 .branch(going_on, &states, |this, states| this.pipeline(pipeline, states, rest_of(stdin)));
+            // `cd "$here" && pwd`.
+            let prints =
+                if is_and && is_silent && skipping.is_empty() { flow.prints.clone() } else { Word::ANY };
             if is_and { &mut flow.failed } else { &mut flow.ok }.extend(skipping);
-            flow = Flow { ok: self.distinct(flow.ok), failed: self.distinct(flow.failed), prints: Word::ANY };
+            flow = Flow { ok: self.distinct(flow.ok), failed: self.distinct(flow.failed), prints };
         }
         flow
     }

@@ -74,6 +74,7 @@ impl Expander<'_, '_> {
         let known = match (form, words.as_slice()) {
             (Form::Parameter { .. }, _) => return Ok(words),
             (Form::ParameterLength { .. }, _) => Some(Word::Number),
+            _ if matches!(parameter, Parameter::NamedWithAllIndices { .. }) => return Ok(vec![Word::MANY]),
             (
                 Form::UseDefaultValues { .. }
                 | Form::AssignDefaultValues { .. }
@@ -96,6 +97,18 @@ impl Expander<'_, '_> {
         let is_list =
             words.len() != 1 || words[0].splits() || operands.iter().any(|operand| operand.contains('@'));
         Ok(vec![known.unwrap_or(if is_list { Word::MANY } else { Word::ANY })])
+    }
+
+    fn element(&mut self, array: &str, index: &str) -> Option<Word> {
+        let elements = self
+            .state
+            .arrays
+            .get(array)
+            .filter(|elements| elements.iter().all(|word| word.text().is_some()))?;
+        let index = index.parse::<usize>().ok().filter(|number| number.to_string() == index)?;
+        // zsh counts from one.
+        let element = index.checked_sub(self.shell.is_zsh().into()).and_then(|index| elements.get(index));
+        Some(element.cloned().unwrap_or("".into()))
     }
 
     fn values(&mut self, parameter: &Parameter, outputs: &[Word]) -> Result<Vec<Word>, Unreadable> {
@@ -121,8 +134,25 @@ impl Expander<'_, '_> {
                 | SpecialParameter::PositionalParameterCount
                 | SpecialParameter::LastBackgroundProcessId,
             ) => Word::Number,
+            Parameter::Special(SpecialParameter::ShellName) => {
+                self.state.script.as_deref().map_or(Word::ANY, Word::from)
+            }
             Parameter::Special(_) => Word::ANY,
-            Parameter::NamedWithAllIndices { .. } => Word::MANY,
+            Parameter::NamedWithAllIndices { name, concatenate } => {
+                return Ok(self
+                    .state
+                    .arrays
+                    .get(name)
+                    .filter(|_| !concatenate)
+                    .cloned()
+                    .unwrap_or_else(|| vec![Word::MANY]));
+            }
+            Parameter::NamedWithIndex { name, index } if name == "BASH_SOURCE" && index == "0" => {
+                self.state.value(name, self.shell.recorder.env)
+            }
+            Parameter::NamedWithIndex { name, index } if let Some(element) = self.element(name, index) => {
+                element
+            }
             Parameter::NamedWithIndex { name, index } => {
                 let parts = self.parts(index, Context::Document, outputs)?;
                 self.evaluate(parts, Assigns::InPassing);

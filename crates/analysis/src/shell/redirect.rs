@@ -103,7 +103,7 @@ impl Shell<'_> {
         }
         for word in self.expander(state).words(&word.value) {
             match ["/dev/tcp/", "/dev/udp/"].iter().find(|socket| word.start().starts_with(**socket)) {
-                Some(socket) => self.recorder.url(&word.after(socket.len()), None, None),
+                Some(socket) => self.recorder.url(&word.after(socket.len()), None, None, None),
                 None => {
                     accesses.iter().for_each(|access| self.recorder.file(*access, &word, state.cwd(), None))
                 }

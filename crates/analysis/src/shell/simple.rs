@@ -36,7 +36,7 @@ impl Shell<'_> {
                 Item::IoRedirect(redirect) => redirects.push(redirect),
                 Item::AssignmentWord(assignment, _) if is_prefix => assignments.push(assignment),
                 Item::AssignmentWord(assignment, _) if declares => {
-                    let (name, value) = self.assigned(assignment, &mut state);
+                    let (name, value, _) = self.assigned(assignment, &mut state);
                     words.push(joined(&name, &value));
                 }
                 // `of=~/x` has its tilde expanded, though it is no assignment.
@@ -66,14 +66,17 @@ impl Shell<'_> {
             // Bash opens the files before it assigns, or after, depending on its mode.
             self.with_redirects(&redirects, state.clone(), stdin, |_, state, _| Flow::either(vec![state]));
             for assignment in assignments.drain(..) {
-                let (name, value) = self.assigned(assignment, &mut state);
+                let (name, value, elements) = self.assigned(assignment, &mut state);
                 state.assign(&name, value, self);
+                state.arrays.extend(
+                    elements.filter(|_| !state.frozen.contains(&name)).map(|elements| (name, elements)),
+                );
             }
         }
         self.with_redirects(&redirects, state, stdin, |this, mut state, stdin| {
             let mut names = Vec::new();
             for assignment in assignments {
-                let (name, value) = this.assigned(assignment, &mut state);
+                let (name, value, _) = this.assigned(assignment, &mut state);
                 // `IFS= read` steers that one builtin, and reaches no program.
                 if name != "IFS" || !words[0].is("read") {
                     names.push((name.clone(), state.clone()));
@@ -84,7 +87,7 @@ impl Shell<'_> {
             for state in flow.ok.iter_mut().chain(&mut flow.failed) {
                 // Whether such a value outlasts its command depends on the command and on the shell's mode.
                 for (name, before) in &names {
-                    state.variables.insert(name.clone(), Word::ANY);
+                    state.set(name, Word::ANY);
                     if !before.exported.contains(name) {
                         state.exported.remove(name);
                     }
@@ -116,28 +119,37 @@ impl Shell<'_> {
         })
     }
 
-    /// The name that an assignment sets, and its new value.
-    fn assigned(&mut self, assignment: &ast::Assignment, state: &mut ShellState) -> (String, Word) {
-        let value = match &assignment.value {
+    /// The name that an assignment sets, its new value, and its elements if it is an array that the text shows.
+    fn assigned(
+        &mut self,
+        assignment: &ast::Assignment,
+        state: &mut ShellState,
+    ) -> (String, Word, Option<Vec<Word>>) {
+        let (value, mut elements) = match &assignment.value {
             // A tilde after a colon is expanded too.
             AssignmentValue::Scalar(word) => {
-                Some(self.expander(state).value(&word.value)).filter(|_| !word.value.contains(":~"))
+                (Some(self.expander(state).value(&word.value)).filter(|_| !word.value.contains(":~")), None)
             }
             AssignmentValue::Array(items) => {
+                let mut elements = Vec::new();
                 for (key, item) in items {
                     key.iter().for_each(|key| self.expander(state).arithmetic(&key.value));
-                    self.expander(state).words(&item.value);
+                    elements.extend(self.expander(state).words(&item.value));
                 }
-                None
+                (None, Some(elements).filter(|_| items.iter().all(|(key, _)| key.is_none())))
             }
         };
         match &assignment.name {
             AssignmentName::VariableName(name) => {
-                (name.clone(), value.filter(|_| !assignment.append).unwrap_or(Word::ANY))
+                if assignment.append {
+                    elements =
+                        state.arrays.get(name).zip(elements).map(|(old, new)| [old.clone(), new].concat());
+                }
+                (name.clone(), value.filter(|_| !assignment.append).unwrap_or(Word::ANY), elements)
             }
             AssignmentName::ArrayElementName(name, index) => {
                 self.expander(state).arithmetic(index);
-                (name.clone(), Word::ANY)
+                (name.clone(), Word::ANY, None)
             }
         }
     }

@@ -11,6 +11,10 @@ pub(crate) struct ShellState {
     pub cwd: Option<PathBuf>,
     /// Those that the line has set. The others come from the environment.
     pub variables: BTreeMap<String, Word>,
+    /// The elements of those variables that are arrays, where the text tells.
+    pub arrays: BTreeMap<String, Vec<Word>>,
+    /// `$0`, in a script.
+    pub script: Option<String>,
     pub exported: BTreeSet<String>,
     /// Read-only: an assignment to one fails, so its value is not followed.
     pub frozen: BTreeSet<String>,
@@ -35,6 +39,7 @@ impl ShellState {
             "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "UID" | "EUID" | "BASHPID" | "EPOCHSECONDS" => {
                 Some(Word::Number)
             }
+            "BASH_SOURCE" => self.script.as_deref().map(Word::from),
             // The shell sets these as it goes.
             _ if matches!(
                 name,
@@ -54,7 +59,8 @@ impl ShellState {
 
     /// The memory that it takes, roughly.
     pub fn size(&self) -> usize {
-        let words = self.variables.values().chain(self.arguments.iter().flatten());
+        let words =
+            self.variables.values().chain(self.arguments.iter().chain(self.arrays.values()).flatten());
         words.map(|word| word.start().len() + 128).sum::<usize>()
             + 64 * (self.exported.len() + self.functions.len())
     }
@@ -87,6 +93,7 @@ impl ShellState {
                 _ => *value = Word::ANY,
             }
         }
+        self.arrays.retain(|name, elements| other.arrays.get(name) == Some(elements));
         self.cwd = self.cwd.filter(|cwd| Some(cwd) == other.cwd.as_ref());
         self.arguments = self.arguments.filter(|arguments| Some(arguments) == other.arguments.as_ref());
         self.exported.extend(other.exported.iter().cloned());

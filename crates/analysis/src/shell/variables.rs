@@ -2,7 +2,7 @@
 
 use super::{Shell, ShellState, zsh};
 use crate::word::is_name_char;
-use crate::{Action, Word};
+use crate::{Action, Nested, Word};
 
 /// These steer the shell, or are exported wherever they exist.
 #[rustfmt::skip]
@@ -44,16 +44,40 @@ impl ShellState {
         if !is_name(name) {
             return shell.recorder.unknown("a variable's name is not plain");
         }
-        shell.recorder.push(Action::Env(name.to_owned()), None);
+        let step = shell.recorder.push(Action::Env(name.to_owned()), None);
+        if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
+            let state = self.child();
+            shell.within(Nested::Elsewhere(step), |shell| drop(shell.script(command, state, None)));
+        }
         self.exported.insert(name.to_owned());
         shell.values.keep();
         value.into_iter().for_each(|value| self.set(name, value));
     }
 
-    fn set(&mut self, name: &str, value: Word) {
+    pub(super) fn set(&mut self, name: &str, value: Word) {
+        self.arrays.remove(name);
         self.variables
             .insert(name.to_owned(), if value.start().len() > LONGEST_VALUE { Word::ANY } else { value });
     }
+}
+
+/// `GIT_SSH_COMMAND`, `PAGER` and their kin, whose value some program will run.
+fn holds_a_command(name: &str) -> bool {
+    [
+        "_COMMAND",
+        "_CMD",
+        "EDITOR",
+        "VISUAL",
+        "PAGER",
+        "BROWSER",
+        "ASKPASS",
+        "_EXTERNAL_DIFF",
+        "GIT_SSH",
+        "_RSH",
+        "_WRAPPER",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
 }
 
 pub(super) fn is_name(text: &str) -> bool {

@@ -24,6 +24,12 @@ pub(crate) enum Dialect {
     Zsh,
 }
 
+impl Dialect {
+    pub fn of(shell: &str) -> Self {
+        if shell.ends_with("zsh") { Self::Zsh } else { Self::Bash }
+    }
+}
+
 /// A client takes the shell that the user names if it is one of the two, and else prefers zsh.
 pub(super) fn may_be_the_shell(env: &Environment) -> bool {
     let named: Vec<String> = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env.variables).collect();

@@ -31,15 +31,15 @@ impl Checker {
     pub fn project(&self, clause: &Clause, rule: &RuleSpec, destination: Destination) -> Projection {
         match &clause.subject {
             Subject::Call => self.of_call(clause),
-            _ if clause.input.is_some() => Projection::left_out(CONDITIONAL),
+            _ if clause.input.is_some() || clause.is_conditional() => Projection::left_out(CONDITIONAL),
             Subject::Run(command, _) => self.of_command(command),
-            Subject::File(files) if files.ignored.is_some() => Projection::left_out(CONDITIONAL),
             Subject::File(files) => of_files(files, rule, destination),
             Subject::Host(_) if !clause.applies_to("WebFetch") => Projection::left_out(CONDITIONAL),
             Subject::Host(host) if host.contains('?') => {
                 Projection::left_out("the client has no ? in a domain")
             }
             Subject::Host(host) => Projection::of([entry("WebFetch", &format!("domain:{}", host.trim()))]),
+            Subject::Sql(_) => Projection::left_out(CONDITIONAL),
             Subject::Env(_) | Subject::Print(_) => {
                 Projection::left_out("the client has no rules on variables")
             }

@@ -8,7 +8,7 @@ mod stops;
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::glob;
-use askgate_policy::{Effect, RuleSpec};
+use askgate_policy::{Effect, Fallback, RuleSpec};
 pub use paths::read_denies;
 use serde::Serialize;
 
@@ -82,7 +82,7 @@ pub fn export(
     destination: Destination,
     env: &Environment,
 ) -> Result<(Permissions, Vec<Note>)> {
-    let document = &draft.document;
+    let document = &draft.whole;
     let stops: Vec<Clause> =
         document.rules.iter().filter(|rule| rule.effect != Effect::Allow).flat_map(clauses).collect();
     let checker = allows::Checker::new(draft.policy()?, &stops);
@@ -99,10 +99,10 @@ pub fn export(
             projection.record(rule, &clause, list, &mut notes);
         }
     }
-    permissions.default_mode = match document.default.unwrap_or(Effect::Ask) {
-        Effect::Deny => Some("dontAsk"),
-        Effect::Ask => Some("default"),
-        Effect::Pass | Effect::Allow => None,
+    permissions.default_mode = match document.default.unwrap_or(Fallback::Ask) {
+        Fallback::Deny => Some("dontAsk"),
+        Fallback::Ask => Some("default"),
+        Fallback::Host | Fallback::Pass | Fallback::Allow => None,
     };
     let mut setting = |applies: bool, effect, item: &str, why| {
         let note = Note {
@@ -115,7 +115,7 @@ pub fn export(
         notes.extend(applies.then_some(note));
     };
     setting(
-        document.default == Some(Effect::Allow),
+        document.default == Some(Fallback::Allow),
         None,
         "default",
         "the client's own mode decides the rest",

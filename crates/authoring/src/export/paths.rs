@@ -120,7 +120,7 @@ fn read_deny(clause: &Clause, env: &Environment) -> Projection {
         )
     };
     let projection = match (&clause.subject, clause.input.map(|input| input.len())) {
-        (Subject::File(files), None) if files.access.contains(&Access::Read) && files.ignored.is_none() => {
+        (Subject::File(files), None) if files.access.contains(&Access::Read) && !clause.is_conditional() => {
             let pattern = &files.patterns[0];
             match exceptions(pattern).as_slice() {
                 [] => at_least(pattern, &["Read"], env),

@@ -3,7 +3,7 @@
 use askgate_analysis::{Access, Environment};
 use askgate_common::glob;
 use askgate_hosts::claude_code::tools;
-use askgate_policy::ToolKind;
+use askgate_policy::{ToolKind, WILDCARD};
 use serde_json::Value;
 
 use super::{Projection, entry, paths, starred, start_of};
@@ -13,6 +13,20 @@ use crate::native::{Treatment, kind_of, tool_name};
 pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
     let projection = match &clause.subject {
         Subject::Call => return of_call(clause, env),
+        Subject::Run(command, _) if let Some(verbs) = &clause.rule.subcommand => {
+            let verbs = verbs
+                .iter()
+                .filter(|verb| !verb.starts_with('!'))
+                .flat_map(|verb| starred(verb).unwrap_or_else(|| vec![start_of(verb)]));
+            let lead = format!("{} *", command.text.trim()).replace("* *", "*");
+            let lines = verbs
+                .flat_map(|verb| [format!("{lead} {verb} *"), format!("{} {verb} *", command.text.trim())]);
+            Projection::of(lines.map(|line| entry("Bash", &line)))
+        }
+        Subject::Sql(kind) => Projection::of(
+            [kind.to_string(), kind.as_str().to_uppercase()].map(|word| entry("Bash", &format!("*{word} *"))),
+        )
+        .noting(true, Treatment::Widened, "the client matches text, and reads no SQL"),
         Subject::Run(command, files) => Projection::of(of_command(command))
             .noting(
                 !command.flags.is_empty(),
@@ -45,7 +59,7 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
         }
     };
     let is_conditional = clause.tool.is_some() || clause.input.is_some();
-    projection.noting(
+    projection.noting(clause.is_conditional(), Treatment::Widened, "the client has no such condition").noting(
         is_conditional,
         Treatment::Widened,
         "the client cannot limit it by \"tool\" or \"input\"",
@@ -86,7 +100,7 @@ fn of_command(command: &Command) -> Vec<String> {
         let flag = letter.map_or_else(|| format!("{spelling}*"), |letter| format!("-*{letter}*"));
         patterns.extend([format!("{lead} {flag}"), format!("{lead} * {flag}")]);
     }
-    patterns.iter().map(|pattern| entry("Bash", pattern)).collect()
+    patterns.iter().map(|pattern| entry("Bash", &pattern.replace(WILDCARD, "*"))).collect()
 }
 
 fn of_host(host: &str) -> Projection {

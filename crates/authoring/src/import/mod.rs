@@ -11,7 +11,7 @@ use askgate_analysis::Environment;
 use askgate_common::json::Outline;
 use askgate_common::{glob, json};
 use askgate_hosts::claude_code::tools as client_tools;
-use askgate_policy::{Document, Effect, Input, OneOrMore, RuleSpec, Source, ToolKind};
+use askgate_policy::{Document, Effect, Fallback, Input, OneOrMore, RuleSpec, Source, ToolKind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -72,7 +72,7 @@ struct Reader<'r> {
 
 /// The policy, and all that could not be carried over as it stood.
 pub fn import(files: &[impl AsRef<Path>], env: &Environment) -> Result<(Document, Vec<Note>)> {
-    let (mut pieces, mut notes, mut default, mut is_found) = (Vec::new(), Vec::new(), Effect::Ask, false);
+    let (mut pieces, mut notes, mut default, mut is_found) = (Vec::new(), Vec::new(), Fallback::Ask, false);
     for file in files {
         let source = Source::read_named(file.as_ref())?;
         let Some(permissions) = permissions(&source, &mut notes)? else { continue };
@@ -102,7 +102,7 @@ pub fn import(files: &[impl AsRef<Path>], env: &Environment) -> Result<(Document
             pieces.append(&mut reader.pieces);
         }
         match permissions.default_mode.as_deref() {
-            Some(mode) if mode.eq_ignore_ascii_case("dontAsk") => default = Effect::Deny,
+            Some(mode) if mode.eq_ignore_ascii_case("dontAsk") => default = Fallback::Deny,
             None | Some("default" | "manual") => {}
             Some(mode) => setting(
                 &source,
@@ -126,7 +126,15 @@ fn permissions(source: &Source, notes: &mut Vec<Note>) -> Result<Option<Permissi
     Outline::of(name, text)?;
     let nested = file.get("permissions").and_then(Value::as_object);
     let permissions = match file.get("permissions") {
-        Some(_) => Some(json::parse::<SettingsFile>(name, text)?.permissions),
+        Some(_) => {
+            // What `install` put there came from the policy.
+            let mut permissions = json::parse::<SettingsFile>(name, text)?.permissions;
+            let added = file.get("askgateAdded").and_then(|added| added["deny"].as_array());
+            permissions
+                .deny
+                .retain(|entry| added.is_none_or(|added| !added.contains(&entry.as_str().into())));
+            Some(permissions)
+        }
         None if KEYS.iter().any(|key| file.contains_key(*key)) => Some(json::parse(name, text)?),
         None => None,
     };

@@ -73,7 +73,7 @@ impl Reader<'_> {
         let line = if exact { text.to_owned() } else { format!("{text} {ARGUMENT} {ARGUMENT}") };
         let steps = actions_of(&line, &[]).steps;
         let has = |is_it: fn(&Action) -> bool| steps.iter().any(|step| is_it(&step.action));
-        if has(|action| matches!(action, Action::Host(_))) {
+        if has(|action| matches!(action, Action::Host(..))) {
             self.note(Treatment::Narrowed, "each host that it reaches needs an allow of its own");
         }
         if has(|action| matches!(action, Action::Run(run) if run.program == ARGUMENT)) {

@@ -106,7 +106,8 @@ impl<'de> de::Visitor<'de> for Walk<'_> {
         Ok(())
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+    fn visit_str<E>(mut self, text: &str) -> Result<(), E> {
+        self.began(text.len() + "\"\"".len());
         Ok(())
     }
 

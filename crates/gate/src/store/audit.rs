@@ -27,6 +27,8 @@ pub struct AuditRecord {
     /// The final one; `ask` while the call is held.
     pub effect: Effect,
     pub rule_id: Option<String>,
+    /// The file or pack that the rule is in.
+    pub rule_origin: Option<String>,
     pub reason_code: Option<String>,
     /// The answer reached the host.
     pub wrote_back: bool,
@@ -131,6 +133,7 @@ fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
         tool_use_id: row.get("tool_use_id")?,
         effect,
         rule_id: row.get("rule_id")?,
+        rule_origin: row.get("rule_origin")?,
         reason_code: row.get("reason_code")?,
         wrote_back: row.get("wrote_back")?,
         time: row.get("at")?,

@@ -78,13 +78,13 @@ impl<'c> NewRow<'c> {
         let HostCall { id, call: Call { tool, env, .. }, .. } = self.call;
         db.execute(
             "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
-                project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input)
-             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input, rule_origin)
+             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 now, id.host, id.session, id.agent, id.tool_use_id, tool.name, tool.external, self.fingerprint, self.cwd,
                 env.folders.project.real, stage, decision.effect.as_str(), decision.rule_id, decision.reason_code,
                 self.revision.as_ref().map(|revision| revision.version), self.revision.as_ref().map(|revision| &revision.digest), self.enforced,
-                (stage == Stage::Refused).then_some(false), self.masked
+                (stage == Stage::Refused).then_some(false), self.masked, decision.origin
             ],
         )?;
         Ok(RowId(db.last_insert_rowid()))

@@ -45,8 +45,9 @@ use crate::Files;
 
 /// Names the file beside the database that processes lock.
 const LOCK_SUFFIX: &str = "-lock";
-/// Released migrations are never edited: a change of format is one more new.
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/1.sql"))];
+/// Released migrations are never edited: a change of format is one more entry.
+const MIGRATIONS: &[M<'static>] =
+    &[M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Store {

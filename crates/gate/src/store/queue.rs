@@ -48,8 +48,8 @@ pub(super) fn enqueue(
         ],
     )?;
     db.execute(
-        "UPDATE calls SET stage = 'held', effect = 'ask', rule_id = ?, reason_code = ?, approval_id = ?, wrote_back = 0 WHERE id = ?",
-        params![decision.rule_id, decision.reason_code, id, row.0],
+        "UPDATE calls SET stage = 'held', effect = 'ask', rule_id = ?, rule_origin = ?, reason_code = ?, approval_id = ?, wrote_back = 0 WHERE id = ?",
+        params![decision.rule_id, decision.origin, decision.reason_code, id, row.0],
     )?;
     Ok(id)
 }
@@ -145,8 +145,8 @@ impl Store {
                 (Stage::Held, _) if current.effect == Effect::Deny => {
                     close(db, &request, Stage::Refused, current.reason_code.as_deref(), Some(false))?;
                     db.execute(
-                        "UPDATE calls SET rule_id = ?, policy_version = ?, policy_digest = ? WHERE id = ?",
-                        params![current.rule_id, revision.version, revision.digest, row.0],
+                        "UPDATE calls SET rule_id = ?, rule_origin = ?, policy_version = ?, policy_digest = ? WHERE id = ?",
+                        params![current.rule_id, current.origin, revision.version, revision.digest, row.0],
                     )?;
                     let review = Review {
                         reason_code: current.reason_code.clone(),
@@ -199,7 +199,7 @@ fn standing(db: &Connection, request: &str) -> rusqlite::Result<(Status, Stage, 
          FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
         [request],
         |row| {
-            let decision = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, reason_code: row.get(4)?, advice: row.get(5)? };
+            let decision = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, origin: None, reason_code: row.get(4)?, advice: row.get(5)? };
             Ok((row.get(0)?, row.get(1)?, decision))
         },
     )

@@ -99,9 +99,17 @@ impl Registry {
     }
 
     /// Trusts one more content of a repository's policy: its worktrees may each have their own.
-    pub fn trust(&self, repository: &str, digest: &str) -> Result<()> {
-        let insert = "INSERT OR IGNORE INTO trusted_policies VALUES (?, ?)";
-        self.0.write(Survives::PowerLoss, |db| Ok(db.execute(insert, [repository, digest]).map(drop)?))
+    pub fn trust(&self, repository: &str, digest: &str, policy: &str) -> Result<()> {
+        let row = params![repository, digest, policy, Time::now()];
+        self.0.write(Survives::PowerLoss, |db| {
+            Ok(db.execute("INSERT OR REPLACE INTO trusted_policies VALUES (?, ?, ?, ?)", row).map(drop)?)
+        })
+    }
+
+    /// The policy that was last given to [`Self::trust`] for this repository.
+    pub fn last_trusted(&self, repository: &str) -> Result<Option<String>> {
+        let query = "SELECT policy FROM trusted_policies WHERE repository = ? AND policy NOT NULL ORDER BY trusted_at DESC";
+        self.0.read(|db| db.query_row(query, [repository], |row| row.get(0)).optional())
     }
 
     pub fn distrust(&self, repository: &str) -> Result<()> {
@@ -111,6 +119,12 @@ impl Registry {
 }
 
 impl Store {
+    pub fn was_trusted(&self, repository: &str) -> Result<bool> {
+        self.read(|db| {
+            db.prepare("SELECT 1 FROM trusted_policies WHERE repository = ?")?.exists([repository])
+        })
+    }
+
     pub fn schema(&self, tool: &str) -> Result<Option<Value>> {
         self.read(|db| {
             db.query_row("SELECT schema FROM tool_schemas WHERE tool = ?", [tool], |row| json(row, "schema"))

@@ -9,7 +9,7 @@ use askgate_policy::{Call, Input, Lifetime};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny};
 
-use super::tools;
+use super::{attendance, tools};
 use crate::local::FolderFlags;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
@@ -98,6 +98,12 @@ impl Event {
         // At the dialog, an allow would override plan mode.
         let takes_allow = self.hook_event_name != Kind::PermissionRequest
             || self.permission_mode.as_deref() != Some("plan");
+        // In the other modes the client asks nobody: it runs the call, or refuses it.
+        let judges = matches!(
+            self.permission_mode.as_deref(),
+            Some("default" | "manual" | "acceptEdits" | "plan" | "auto")
+        );
+        let decides = if judges { attendance::is_sure } else { |_: &_| false };
         Ok(HostCall {
             id: CallId { host, session, agent: self.agent_id.unwrap_or_default(), tool_use_id },
             call: Call {
@@ -110,6 +116,7 @@ impl Event {
                 client_pid: process::client_pid(),
                 has_dialog: true,
                 takes_allow,
+                decides,
             },
         })
     }

@@ -1,5 +1,6 @@
 //! Claude Code: its hook events, its tools and its settings.
 
+mod attendance;
 mod config_change;
 mod event;
 mod reply;
@@ -194,12 +195,7 @@ impl Hook<'_> {
     }
 
     fn mode(&self) -> AskMode {
-        let is_attended = match std::env::var("CLAUDE_CODE_SESSION_ATTENDED") {
-            Ok(attended) => attended == "1",
-            // Older clients do not say, and name their terminal UI `cli`.
-            Err(_) => std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|entry| entry == "cli"),
-        };
-        self.options.ask.unwrap_or(if is_attended { AskMode::Dialog } else { AskMode::Wait })
+        self.options.ask.unwrap_or(if attendance::is_claimed() { AskMode::Dialog } else { AskMode::Wait })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
-use crate::programs::{awk, copy, environment, find, net, prints, quirks, search, sed};
+use crate::programs::{awk, copy, environment, find, net, prints, quirks, scripts, search, sed};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 const READER: Row = Row { operands: &[Read], ..GENERIC };
@@ -12,7 +12,8 @@ const WRITER: Row = Row { operands: &[Write], ..GENERIC };
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
     // Their operands are no files, or the shell's walk has dealt with them.
-    Row { names: "echo printf test [ cd pushd popd export set read", style: Style::Ordered, ..TEXT },
+    Row { names: "echo", style: Style::Ordered, handler: Some(prints::echo), ..TEXT },
+    Row { names: "printf test [ cd pushd popd export set read", style: Style::Ordered, ..TEXT },
     Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname pgrep pkill kill killall \
                   uptime free tput clear getconf locale sw_vers arch", ..TEXT },
     Row { names: "printenv", handler: Some(environment::printenv), ..TEXT },
@@ -24,7 +25,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "nproc", handler: Some(prints::numbers), ..TEXT },
     Row { names: "date gdate", handler: Some(prints::date),
           options: &[(Text, "-d|--date -v"), (Attached, "-I"), (Read, "-f|--file"), (GuessRead, "-r|--reference"), (Opaque, "-s|--set")], ..TEXT },
-    Row { names: "source .", operands: &[Read, Guess], style: Style::Ordered, ..GENERIC },
+    Row { names: "source .", operands: &[Read, Guess], style: Style::Ordered, handler: Some(scripts::sourced), ..GENERIC },
 
     Row { names: "ls gls", options: &[(Text, "--ignore --hide --sort --time-style --width")], ..LISTER },
     Row { names: "tree", options: &[(Text, "-I -L -P -H -T --filelimit --charset --sort --timefmt"), (Write, "-o"),
@@ -37,7 +38,8 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "-e|--extension -t|--type -d|--max-depth -E|--exclude -S|--size --changed-within"), (List, "--search-path"),
                      (Folder, "--base-directory"), (OpaqueFlag, "-x|--exec -X|--exec-batch")], ..LISTER },
 
-    Row { names: "cat tac nl rev od hexdump base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
+    Row { names: "cat", handler: Some(prints::cat), ..READER },
+    Row { names: "tac nl rev od hexdump base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
                   expand unexpand fmt fold zcat more", ..READER },
     Row { names: "strings", handler: Some(quirks::option_files), ..READER },
     Row { names: "base64", options: &[(Write, "-o|--output"), (Read, "--input"), (Text, "-w|--wrap -b|--break")], ..READER },

@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{GENERIC, Row, Style};
-use crate::programs::{copy, git, rewrites, wrappers};
+use crate::programs::{copy, git, push, rewrites, wrappers};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 /// A pathspec is within the repository, so it needs no allow of its own.
@@ -13,9 +13,9 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "git", operands: &[Text, Guess], shares_options: false, subcommands: SUBCOMMANDS, synonyms: "add|stage",
           options: &[(Flag, "-P|--no-pager -p|--paginate --no-optional-locks --literal-pathspecs --no-replace-objects"), (Folder, "-C"), (Text, "--namespace"),
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..GENERIC },
-    Row { names: "gh", operands: &[Text, Text, GuessRead], handler: Some(git::gh),
+    Row { names: "gh glab", operands: &[Text, Text, GuessRead], handler: Some(git::gh),
           options: &[(Text, "-R|--repo -t|--title -b|--body -q|--jq -S|--search -L|--limit --json --template --job --notes"), (GuessRead, "-F|--body-file|--field --input --notes-file"),
-                     (Text, "-X|--method -f|--raw-field -l|--label --hostname")], ..GENERIC },
+                     (Text, "-X|--method -f|--raw-field -l|--label --hostname -H|--header")], ..GENERIC },
 ];
 
 #[rustfmt::skip]
@@ -29,7 +29,7 @@ const SUBCOMMANDS: &[Row] = &[
           options: &[(Flag, "--no-index --untracked"), (Pattern, "-e"), (PatternFile, "-f"), (Text, "-A -B -C -m --max-depth"), (OpaqueFlag, "-O|--open-files-in-pager")], ..GENERIC },
     Row { names: "status check-ignore ls-tree describe name-rev show-ref for-each-ref count-objects cherry", ..TEXT },
     Row { names: "merge-base", handler: Some(git::merge_base), ..TEXT },
-    Row { names: "rev-parse", options: &[(Flag, "--show-toplevel --short")], handler: Some(git::rev_parse), ..TEXT },
+    Row { names: "rev-parse", options: &[(Flag, "--show-toplevel --short --abbrev-ref")], handler: Some(git::rev_parse), ..TEXT },
     Row { names: "ls-files", options: &[(Flag, "-z -c|--cached -m|--modified"), (Read, "-X|--exclude-from"), (Text, "-x|--exclude")], handler: Some(git::ls_files), ..TEXT },
     Row { names: "add stage", options: &[(Flag, "-f|--force -A|--all -u|--update -n|--dry-run"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::add), ..READS },
     Row { names: "commit",
@@ -37,14 +37,15 @@ const SUBCOMMANDS: &[Row] = &[
                      (Text, "-m|--message -C|--reuse-message -c|--reedit-message --author --date --fixup --squash --trailer --cleanup")], ..READS },
     Row { names: "tag notes merge", options: &[(Flag, "-d|--delete -f|--force -l|--list"), (Text, "-m|--message"), (Read, "-F|--file")], ..TEXT },
     Row { names: "branch", handler: Some(git::branch),
-          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose"), (Text, "-u|--set-upstream-to")], ..TEXT },
-    Row { names: "push", handler: Some(git::push),
-          options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror"), (Text, "-o|--push-option --repo"),
+          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose --show-current"), (Text, "-u|--set-upstream-to")], ..TEXT },
+    Row { names: "push", handler: Some(push::push),
+          options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror \
+                             --all|--branches --tags --follow-tags --prune --atomic --no-verify --porcelain --progress -q|--quiet -v|--verbose"), (Text, "-o|--push-option --repo"),
                      (Opaque, "--receive-pack|--exec")], ..TEXT },
     Row { names: "fetch pull ls-remote", options: &[(Flag, "-f|--force"), (Opaque, "--upload-pack|--exec")], ..TEXT },
     Row { names: "clone", operands: &[Text, Write], options: &[(Text, "-b|--branch --depth -o|--origin"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..GENERIC },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
-    Row { names: "checkout", options: &[(Flag, "-f|--force"), (Text, "-b -B"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
+    Row { names: "checkout", options: &[(Flag, "-f|--force -p|--patch -t|--track -q|--quiet --detach --ours --theirs"), (Text, "-b -B --orphan"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-c|--create -C|--force-create")], ..TEXT },
     Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "mv", options: &[(Flag, "-f|--force")], handler: Some(copy::mv), ..TEXT },

@@ -7,6 +7,7 @@
 mod files;
 mod git;
 mod runners;
+mod services;
 mod toolchains;
 
 use runners::INTERPRETERS;
@@ -14,7 +15,9 @@ use runners::INTERPRETERS;
 use super::row::Row;
 
 fn rows() -> impl Iterator<Item = &'static Row> {
-    [files::ROWS, git::ROWS, toolchains::ROWS, runners::WRAPPERS, INTERPRETERS].into_iter().flatten()
+    [files::ROWS, git::ROWS, toolchains::ROWS, services::ROWS, runners::WRAPPERS, INTERPRETERS]
+        .into_iter()
+        .flatten()
 }
 
 pub(super) fn is_interpreter(row: &Row) -> bool {

@@ -1,4 +1,4 @@
-//! Build tools, package managers, linters and infrastructure clients.
+//! Build tools, package managers and linters.
 
 use super::runners::WRAPPER;
 use crate::programs::row::Role::*;
@@ -6,11 +6,11 @@ use crate::programs::row::{GENERIC, Row, Style};
 use crate::programs::{quirks, rewrites};
 
 /// Its first operand is a subcommand, and so no path.
-const SUITE: Row = Row { operands: &[Text, Guess], ..GENERIC };
+pub(super) const SUITE: Row = Row { operands: &[Text, Guess], ..GENERIC };
 /// It may rewrite the files that it is given, so they need an allow.
 const FORMATTER: Row = Row { operands: &[Edit], handler: Some(rewrites::formatter), ..GENERIC };
 const NODE_SUBCOMMANDS: &[Row] = &[
-    Row { names: "run run-script", handler: Some(quirks::settings), ..SUITE },
+    Row { names: "run run-script", handler: Some(quirks::package), ..SUITE },
     Row { names: "exec x dlx", options: &[(Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
 ];
 
@@ -29,7 +29,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "cmake", style: Style::Words, options: &[(Write, "-B --build"), (Read, "-S"), (OpaqueFlag, "-E -P --install")], ..GENERIC },
     Row { names: "cc gcc g++ clang clang++ rustc", style: Style::Words, options: &[(Write, "-o --out-dir"), (Opaque, "-wrapper -B")], ..GENERIC },
 
-    Row { names: "npm", subcommands: NODE_SUBCOMMANDS, handler: Some(quirks::settings),
+    Row { names: "npm", subcommands: NODE_SUBCOMMANDS, handler: Some(quirks::package),
           synonyms: "install|i|in|add ci|clean-install uninstall|un|unlink|remove|rm|r update|up|upgrade test|t run|run-script exec|x",
           options: &[(Flag, "-s|--silent -q|--quiet -g|--global --workspaces --if-present --dry-run -y|--yes"), (Text, "-w|--workspace --loglevel"),
                      (Folder, "-C|--prefix"), (Opaque, "--script-shell --node-options --userconfig --globalconfig")], ..SUITE },
@@ -60,11 +60,6 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "mvn mvnw gradle gradlew", operands: &[Text], handler: Some(quirks::targets),
           options: &[(Flag, "-q|--quiet -B|--batch-mode -o|--offline --no-daemon"), (Attached, "-D -P"), (Opaque, "-I|--init-script")], ..GENERIC },
 
-    Row { names: "docker podman", options: &[(Text, "-H|--host --context --log-level")],
-          subcommands: &[Row { names: "compose", options: &[(Guess, "-f|--file"), (Text, "-p|--project-name --profile")], ..GENERIC }], ..SUITE },
-    Row { names: "kubectl oc helm", options: &[(Text, "-n|--namespace --context --kube-context --cluster --user -s|--server -o|--output -l|--selector"), (GuessRead, "--kubeconfig")], ..SUITE },
-    Row { names: "terraform tofu", style: Style::Words, options: &[(Folder, "-chdir")], ..SUITE },
-    Row { names: "aws gcloud az", options: &[(Text, "--profile --region --output --query --project --subscription --endpoint-url")], ..SUITE },
     Row { names: "askgate", operands: &[Text, Text, GuessRead],
           options: &[(Flag, "-h|--help --json --check --apply --dry-run --stats -f|--follow"), (GuessRead, "--policy --db"),
                      (Text, "--since --session --tool --effect --rule --limit --project --search --input --as")], ..GENERIC },

@@ -63,6 +63,20 @@ impl Settings {
         self.keys.get("env")?[name].as_str()
     }
 
+    pub fn sets_variable(&self, name: &str) -> bool {
+        self.keys.get("env").is_some_and(|variables| variables.get(name).is_some())
+    }
+
+    /// How many rules the user has in `permissions`, beside those that askgate put there.
+    pub fn own_permissions(&self) -> usize {
+        let count = |key: &str| {
+            self.keys.get(key).map_or(0, |lists| {
+                ["allow", "ask", "deny"].iter().flat_map(|list| items(&lists[list])).count()
+            })
+        };
+        count("permissions").saturating_sub(count(ADDED))
+    }
+
     /// Every handler, with its event and its matcher group.
     pub fn handlers(&self) -> impl Iterator<Item = (&str, &Value, &Value)> {
         let events = self.keys.get("hooks").and_then(Value::as_object).into_iter().flatten();

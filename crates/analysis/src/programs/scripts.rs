@@ -1,0 +1,143 @@
+//! The project's own scripts, in files and in `package.json`, read and followed as lines.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Invocation, wrappers};
+use crate::shell::{Dialect, ShellState};
+use crate::{Nested, Word};
+
+const LONGEST: usize = 256 << 10;
+const DEEPEST: usize = 6;
+/// What pnpm and yarn do themselves, even if a script has the name.
+const OWN_COMMANDS: &str = "add approve-builds audit autoclean bin cache check config constraints create dedupe deploy dlx doctor env exec explain \
+    fetch global help i import info init install licenses link list ln login logout ls node npm outdated owner pack patch plugin prune publish \
+    rb rebuild remove rm root search self-update server set setup stage store tag team un uninstall unlink unplug up update upgrade version view why \
+    workspace workspaces";
+
+/// The real path and the text of a file in the project, unless the line has written it.
+pub(super) fn text_of(it: &Invocation, file: &Path) -> Option<(String, String)> {
+    let (real, recorder) = (it.env.resolve(file).real, &it.shell.recorder);
+    let is_here = !matches!(recorder.nested, Some(Nested::Elsewhere(_)))
+        && Path::new(&real).starts_with(&it.env.folders.project.real);
+    let text =
+        (is_here && recorder.changes.overwrites(&real) == 0).then(|| it.env.fs.read(real.as_ref())).flatten();
+    text.filter(|text| text.len() <= LONGEST).map(|text| (real, text))
+}
+
+/// `./check.sh`, if its first line names a shell or nothing.
+pub(super) fn executable(it: &mut Invocation) {
+    let Some((_, text)) = it.path(&it.words[0]).and_then(|file| text_of(it, &file)) else { return };
+    let first = text.lines().next().unwrap_or_default();
+    let mut words =
+        first.strip_prefix("#!").unwrap_or("sh").split_whitespace().filter(|word| !word.ends_with("/env"));
+    let shell = words
+        .next()
+        .and_then(|path| path.rsplit('/').next())
+        .filter(|name| wrappers::SHELLS.split(' ').any(|shell| shell == *name));
+    if let Some(shell) = shell {
+        let has_odd_option = words.any(|option| option.contains(|letter| !"-eux".contains(letter)));
+        file(
+            it,
+            shell,
+            it.words,
+            has_odd_option.then_some("the script starts its shell with an option that changes what it means"),
+        );
+    }
+}
+
+/// A sourced script changes the shell that it runs in, which is not followed. So its actions are never all there is.
+pub(super) fn sourced(it: &mut Invocation) -> Word {
+    file(it, "bash", &it.parsed.operands.clone(), Some("a sourced script can change what later text means"));
+    Word::ANY
+}
+
+/// Follows the script that `words` starts with. `doubt` says why it may do more than that shows.
+pub(super) fn file(it: &mut Invocation, shell: &str, words: &[Word], doubt: Option<&'static str>) {
+    let Some((name, arguments)) = words.split_first() else { return };
+    let Some((real, text)) = it.path(name).and_then(|file| text_of(it, &file)) else { return };
+    let state = ShellState {
+        script: name.text().map(str::to_owned),
+        arguments: Some(arguments.to_vec()),
+        ..it.state.clone()
+    };
+    follow(it, real, shell, &[(text, state)], doubt);
+}
+
+/// `npm run build`, `npm test`, `pnpm lint` and the like, with the scripts that run before and after.
+pub(super) fn package(it: &mut Invocation) {
+    let (parsed, client) = (&it.parsed, it.words[0].start());
+    let Some((name, arguments)) =
+        parsed.operands.split_first().and_then(|(name, rest)| Some((name.text()?, rest)))
+    else {
+        return;
+    };
+    let is_run = parsed.row.is_named("run");
+    let name = match (client.ends_with("npm") && !client.ends_with("pnpm"), name) {
+        _ if is_run => name,
+        (_, "t") => "test",
+        (true, "test" | "start" | "stop" | "restart") => name,
+        (false, _) if !client.ends_with("bun") && !OWN_COMMANDS.split(' ').any(|own| own == name) => name,
+        _ => return,
+    };
+    let has_manifest = |folder: &&Path| it.env.fs.kind(&folder.join("package.json")).is_some();
+    let Some(folder) = it.state.cwd().and_then(|cwd| cwd.ancestors().find(has_manifest)).map(PathBuf::from)
+    else {
+        return;
+    };
+    let Some((real, text)) = text_of(it, &folder.join("package.json")) else { return };
+    let manifest: Value = serde_json::from_str(askgate_common::text::without_bom(&text)).unwrap_or_default();
+    let script = |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str();
+    let Some(main) = script("") else { return };
+    if parsed.has("-w|--workspace|--workspaces|-r|-F|-g") {
+        // Some other package's script runs.
+        return;
+    }
+
+    let state = |arguments: &[Word]| ShellState {
+        cwd: Some(folder.clone()),
+        arguments: Some(arguments.to_vec()),
+        ..it.state.clone()
+    };
+    let main = if arguments.is_empty() { main.to_owned() } else { format!("{main} \"$@\"") };
+    let [before, after] = ["pre", "post"].map(|when| script(when).map(|text| (text.to_owned(), state(&[]))));
+    let lines: Vec<_> = [before, Some((main, state(arguments))), after].into_iter().flatten().collect();
+    let is_plain = !parsed.open && parsed.only_has(&["-s", "-q", "--if-present", "-C"]);
+    follow(
+        it,
+        real,
+        "sh",
+        &lines,
+        (!is_plain).then_some("the script is given options that askgate does not follow"),
+    );
+}
+
+fn follow(
+    it: &mut Invocation,
+    file: String,
+    shell: &str,
+    lines: &[(String, ShellState)],
+    doubt: Option<&'static str>,
+) {
+    let (Some(step), stdin) = (it.step, it.stdin.map(|_| Word::ANY)) else { return };
+    let steps = &it.shell.recorder.steps;
+    let around = std::iter::successors(steps[step].nested, |nested| steps[nested.runner()].nested);
+    let is_too_deep = around.clone().count() >= DEEPEST
+        || around.clone().any(|nested| steps[nested.runner()].action == steps[step].action);
+    it.shell.recorder.scripts.push((file, step));
+    it.shell.within(Nested::Script(step), |this| {
+        if is_too_deep {
+            return this.recorder.unknown("scripts run one another too deeply to follow");
+        }
+        doubt.into_iter().for_each(|why| this.recorder.unknown(why));
+        for (text, state) in lines {
+            if wrappers::may_misread(shell, text) {
+                this.recorder.unknown("sh may read this script otherwise than bash");
+            }
+            this.in_dialect(Dialect::of(shell), |this| {
+                drop(this.script(text, state.clone(), stdin.as_ref()))
+            });
+        }
+    });
+}

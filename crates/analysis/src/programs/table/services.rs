@@ -1,0 +1,49 @@
+//! Clients of containers, clouds, databases and other machines.
+
+use super::runners::WRAPPER;
+use super::toolchains::SUITE;
+use crate::programs::row::Role::*;
+use crate::programs::row::{GENERIC, Row, Style};
+use crate::programs::{databases, elsewhere};
+
+const TEXT: Row = Row { operands: &[Text], ..GENERIC };
+const DATABASE: Row = Row { handler: Some(databases::client), ..TEXT };
+#[rustfmt::skip]
+const IN_CONTAINER: Row = Row { names: "exec run", style: Style::Ordered, handler: Some(elsewhere::after_name),
+    options: &[(Flag, "-i|--interactive -t|--tty -T|--no-TTY -d|--detach --rm --privileged --init --no-deps --build --service-ports --read-only"),
+               (Text, "-e|--env -u|--user -w|--workdir --name --network|--net --platform --publish --memory --cpus --label --pull --restart --gpus --index"),
+               (Guess, "-v|--volume --mount"), (GuessRead, "--env-file"), (RemoteScript, "--entrypoint")], ..TEXT };
+const COMPOSE: Row = Row {
+    options: &[(Guess, "-f|--file"), (Text, "-p|--project-name --profile")],
+    subcommands: &[IN_CONTAINER],
+    ..GENERIC
+};
+
+#[rustfmt::skip]
+pub(super) const ROWS: &[Row] = &[
+    Row { names: "docker podman nerdctl", options: &[(Text, "-H|--host --context --log-level")],
+          subcommands: &[IN_CONTAINER, Row { names: "compose", ..COMPOSE }, Row { names: "container", subcommands: &[IN_CONTAINER], ..SUITE }], ..SUITE },
+    Row { names: "docker-compose podman-compose", ..COMPOSE },
+    Row { names: "kubectl oc helm",
+          options: &[(Text, "-n|--namespace --context --kube-context --cluster --user -s|--server -o|--output -l|--selector"), (GuessRead, "--kubeconfig")],
+          subcommands: &[Row { names: "exec run debug rsh", options: &[(Flag, "-i|--stdin -t|--tty"), (Text, "-c|--container --image")], handler: Some(elsewhere::after_dashes), ..TEXT }], ..SUITE },
+    Row { names: "terraform tofu", style: Style::Words, options: &[(Folder, "-chdir")], ..SUITE },
+    Row { names: "aws gcloud az", options: &[(Text, "--profile --region --output --query --project --subscription --endpoint-url"), (RemoteScript, "--command")], ..SUITE },
+    Row { names: "heroku", options: &[(Text, "-a|--app -r|--remote")], subcommands: &[Row { names: "run run:detached", handler: Some(elsewhere::operands), ..TEXT }], ..SUITE },
+
+    Row { names: "ssh autossh", operands: &[Text, Command], handler: Some(elsewhere::ssh),
+          options: &[(Flag, "-4 -6 -A -a -C -f -G -g -K -k -M -N -n -q -s -T -t -V -v -X -x -Y -y"), (Text, "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w")], ..WRAPPER },
+    Row { names: "tmux", handler: Some(elsewhere::tmux), ..TEXT },
+    Row { names: "parallel", handler: Some(elsewhere::parallel),
+          options: &[(Flag, "-k|--keep-order -0|--null -X -m -u --bar --eta --progress --tag --line-buffer --dry-run"), (Text, "-j|--jobs -P -n -N -S|--sshlogin --halt --timeout --colsep"), (Write, "--joblog --results"), (Read, "-a|--arg-file")], ..WRAPPER },
+
+    Row { names: "psql pgcli usql", options: &[(Sql, "-c|--command"), (SqlFile, "-f|--file"), (Write, "-o|--output -L|--log-file"), (Text, "-d|--dbname -h|--host -p|--port -U|--username -v|--set -F -P")], ..DATABASE },
+    Row { names: "mysql mariadb mycli mysqlsh", options: &[(Sql, "-e|--execute --init-command"), (Attached, "-p|--password"), (Text, "-D|--database -h|--host -P|--port -u|--user -S|--socket")], ..DATABASE },
+    Row { names: "sqlite3 duckdb litecli", operands: &[Guess, Sql], style: Style::Words,
+          options: &[(Flag, "-header -column -json -csv -readonly -line -box -table -markdown -bail"), (Sql, "-cmd -c -s -e"), (SqlFile, "-init -f"), (Text, "-separator -nullvalue")], ..DATABASE },
+    Row { names: "sqlcmd", options: &[(Sql, "-Q -q"), (SqlFile, "-i"), (Text, "-S -d -U -P")], ..DATABASE },
+    Row { names: "clickhouse-client clickhouse cockroach cqlsh snowsql snow trino presto beeline", options: &[(Sql, "-q|--query -e|--execute"), (SqlFile, "-f|--file|--filename --queries-file")], ..DATABASE },
+    Row { names: "bq", subcommands: &[Row { names: "query", operands: &[Sql], ..DATABASE }], ..SUITE },
+    Row { names: "wrangler", subcommands: &[Row { names: "d1", options: &[(Sql, "--command"), (SqlFile, "--file")], ..TEXT }], ..SUITE },
+    Row { names: "turso", subcommands: &[Row { names: "db", subcommands: &[Row { names: "shell", operands: &[Text, Sql], ..DATABASE }], ..TEXT }], ..SUITE },
+];

@@ -1,0 +1,108 @@
+//! A git repository, as far as its files tell without running git.
+
+use std::path::{Path, PathBuf};
+
+use crate::Environment;
+
+/// Configuration files include one another no deeper than this.
+const DEEPEST_INCLUDE: usize = 4;
+
+pub struct Repository<'e> {
+    env: &'e Environment,
+    /// git's folder for this worktree.
+    own: PathBuf,
+    /// The one that all worktrees share.
+    common: PathBuf,
+}
+
+/// Settings as `section.subsection.key` and a value, from all the files that git might read.
+pub(crate) struct Config(Vec<(String, String)>);
+
+impl<'e> Repository<'e> {
+    pub fn around(folder: &Path, env: &'e Environment) -> Option<Self> {
+        let root = env.fs.work_tree(folder)?;
+        let pointer = env.fs.read(&root.join(".git"));
+        let own = root
+            .join(pointer.as_deref().and_then(|text| text.strip_prefix("gitdir:")).map_or(".git", str::trim));
+        let common = own.join(env.fs.read(&own.join("commondir")).unwrap_or_default().trim());
+        Some(Self { env, own, common })
+    }
+
+    /// The same for all its worktrees.
+    pub fn id(&self) -> String {
+        self.env.fs.resolve(&self.common).real
+    }
+
+    /// The branch that is checked out, if one is.
+    pub fn branch(&self) -> Option<String> {
+        let head = self.env.fs.read(&self.own.join("HEAD"))?;
+        // A repository that keeps its references in a table has this in place of a branch.
+        head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
+    }
+
+    pub(crate) fn may_have_tag(&self, name: &str) -> bool {
+        let (fs, tag) = (&self.env.fs, format!("refs/tags/{name}"));
+        let packed = self.common.join("packed-refs");
+        let is_packed = || {
+            fs.read(&packed).is_none_or(|refs| refs.lines().any(|line| line.split(' ').nth(1) == Some(&tag)))
+        };
+        fs.kind(&self.common.join(&tag)).is_some()
+            || fs.kind(&self.common.join("reftable")).is_some()
+            || fs.kind(&packed).is_some() && is_packed()
+    }
+
+    /// With every `includeIf` taken to hold, so a setting may have more values than git would see.
+    pub(crate) fn config(&self) -> Config {
+        let home = self.env.home();
+        let user = self
+            .env
+            .variable("XDG_CONFIG_HOME")
+            .map_or_else(|| home.join(".config"), PathBuf::from)
+            .join("git/config");
+        let named = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
+            .into_iter()
+            .filter_map(self.env.variables)
+            .map(PathBuf::from);
+        let usual = [
+            "/etc/gitconfig".into(),
+            user,
+            home.join(".gitconfig"),
+            self.common.join("config"),
+            self.own.join("config.worktree"),
+        ];
+        let mut config = Config(Vec::new());
+        named.chain(usual).for_each(|file| self.read_config(&file, 0, &mut config));
+        config
+    }
+
+    fn read_config(&self, file: &Path, depth: usize, config: &mut Config) {
+        let mut section = String::new();
+        for mut line in self.env.fs.read(file).unwrap_or_default().lines().map(str::trim) {
+            if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+                let (name, inner) = header.split_once([' ', '\t', '.']).unwrap_or((header, ""));
+                section = format!("{}.{}", name.to_lowercase(), inner.trim().trim_matches('"'))
+                    .trim_end_matches('.')
+                    .to_owned();
+                line = rest;
+            }
+            let Some((key, value)) = line.split(['#', ';']).next().and_then(|line| line.split_once('='))
+            else {
+                continue;
+            };
+            let (key, value) = (key.trim().to_lowercase(), value.trim().trim_matches('"'));
+            if section.starts_with("include") && key == "path" && depth < DEEPEST_INCLUDE {
+                let included = value
+                    .strip_prefix("~/")
+                    .map_or_else(|| file.with_file_name(value), |rest| self.env.home().join(rest));
+                self.read_config(&included, depth + 1, config);
+            }
+            config.0.push((format!("{section}.{key}"), value.to_owned()));
+        }
+    }
+}
+
+impl Config {
+    pub fn values<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c str> {
+        self.0.iter().filter(move |(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+}

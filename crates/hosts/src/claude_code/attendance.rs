@@ -1,0 +1,27 @@
+//! Whether a person is at the client.
+
+use std::env;
+
+use askgate_analysis::Environment;
+
+use super::setup::{Scope, Settings, files_of_session};
+
+const ATTENDED: &str = "CLAUDE_CODE_SESSION_ATTENDED";
+const ENTRYPOINT: &str = "CLAUDE_CODE_ENTRYPOINT";
+
+/// What the hook's environment says.
+pub(super) fn is_claimed() -> bool {
+    // Older clients do not say, and name their terminal UI `cli`.
+    env::var(ATTENDED)
+        .map_or_else(|_| env::var(ENTRYPOINT).is_ok_and(|entry| entry == "cli"), |attended| attended == "1")
+}
+
+/// Whether it says so, and no setting of the project could have made it.
+pub(super) fn is_sure(env: &Environment) -> bool {
+    let may_fake =
+        |settings: Settings| [ATTENDED, ENTRYPOINT].iter().any(|name| settings.sets_variable(name));
+    is_claimed()
+        && files_of_session(env.project(), env).iter().all(|(scope, file)| {
+            matches!(scope, Scope::User | Scope::Managed) || !Settings::read(file).map_or(true, may_fake)
+        })
+}

@@ -1,0 +1,122 @@
+//! The packs that askgate ships, as `build.rs` has prepared them.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use askgate_analysis::{Action, Actions};
+
+use crate::{Rule, Source, Tool};
+
+#[derive(Debug)]
+pub struct Pack {
+    pub name: &'static str,
+    pub text: &'static str,
+    pub includes: &'static [&'static str],
+    pub(crate) wrappers: &'static [&'static str],
+}
+
+/// The part of a rule that is about one program, tool or kind of action.
+struct Piece {
+    key: Range<u32>,
+    rule: Range<u32>,
+    pack: u16,
+    /// Of the rule in its pack.
+    place: u16,
+}
+
+include!(concat!(env!("OUT_DIR"), "/packs.rs"));
+
+impl Pack {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PACKS.iter().find(|pack| pack.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn source(&self) -> Source {
+        Source { name: format!("pack {}", self.name), text: self.text.into() }
+    }
+}
+
+/// The rules that can concern a call, of the packs that are `wanted`. Each comes with its pack and its place there.
+pub(crate) fn rules_for(
+    tool: &Tool,
+    actions: &Actions,
+    wanted: impl Fn(&Pack) -> bool,
+) -> Vec<(&'static Pack, u16, Rule)> {
+    let part = |text: &'static str, range: &Range<u32>| &text[range.start as usize..range.end as usize];
+    let mut found = Vec::new();
+    for key in keys(tool, actions) {
+        let first = PIECES.partition_point(|piece| part(KEYS, &piece.key) < key.as_str());
+        for piece in PIECES[first..].iter().take_while(|piece| part(KEYS, &piece.key) == key) {
+            let pack = &PACKS[usize::from(piece.pack)];
+            if wanted(pack) {
+                #[expect(
+                    clippy::expect_used,
+                    reason = "a test reads every piece, and a panic blocks the call"
+                )]
+                found.push((
+                    pack,
+                    piece.place,
+                    serde_json::from_str(part(RULES, &piece.rule)).expect("a pack's rule is valid"),
+                ));
+            }
+        }
+    }
+    found
+}
+
+fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
+    let names = [tool.name.as_str(), "*"]
+        .into_iter()
+        .chain(tool.built_in.map(|own| own.name))
+        .chain(tool.name.starts_with("mcp__").then_some("mcp__*"));
+    let mut keys: BTreeSet<String> = names.map(|name| format!("tool {}", name.to_lowercase())).collect();
+    for step in &actions.steps {
+        match &step.action {
+            Action::Run(run) => {
+                let files = run
+                    .file
+                    .iter()
+                    .flat_map(|file| file.spellings())
+                    .filter_map(|path| path.rsplit('/').next());
+                let names = [run.name(), "*"].into_iter().chain(run.unversioned_names()).chain(files);
+                keys.extend(names.map(|name| format!("run {}", name.to_lowercase())));
+            }
+            // Every rule might match an unknown action, and to ask about it one is enough.
+            Action::File(_) | Action::Unknown(_) => _ = keys.insert("path".into()),
+            Action::Host(..) => _ = keys.insert("host".into()),
+            Action::Env(_) => _ = keys.insert("env".into()),
+            Action::Print(_) => _ = keys.insert("prints".into()),
+            Action::Sql(_) => _ = keys.insert("sql".into()),
+        }
+    }
+    keys
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Document;
+
+    #[test]
+    fn every_pack_and_every_piece_is_valid() {
+        for piece in PIECES {
+            serde_json::from_str::<Rule>(&RULES[piece.rule.start as usize..piece.rule.end as usize]).unwrap();
+        }
+        let mut ids = BTreeSet::new();
+        for pack in PACKS {
+            let document: Document = Document::parse(&pack.source()).unwrap();
+            assert!(document.include.iter().all(|name| Pack::named(name).is_some()), "{}", pack.name);
+            // These would need the whole pack to be read.
+            assert!(
+                document.disable.is_empty() && document.rules.iter().all(|rule| rule.overrides.is_none()),
+                "{}",
+                pack.name
+            );
+            assert!(
+                document.rules.into_iter().all(|rule| ids.insert(rule.id)),
+                "{} repeats an id",
+                pack.name
+            );
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! A policy with all that it includes.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use askgate_analysis::Actions;
+use askgate_common::json::{Outline, closest};
+use ring::digest::{Context as Digest, SHA256};
+
+use crate::decide::{Active, Facts, decide};
+use crate::{Call, Document, Effect, Fallback, PACKS, Pack, Revision, Rule, RuleSpec, Source, Tool, packs};
+
+/// A file may be included more than once, so without a limit a few could stand for very many.
+const MOST_FILES: usize = 100;
+
+/// A policy file, checked and ready to match.
+#[derive(Debug)]
+pub struct Policy {
+    /// Its digest covers the included files too.
+    pub revision: Revision,
+    /// The top file's settings, with the wrappers of all the parts. Its rules are in the first part.
+    pub document: Document<Rule>,
+    /// The top file, then what it includes, each followed by what that includes.
+    pub parts: Vec<Part>,
+}
+
+/// One file or pack in a policy.
+#[derive(Debug)]
+pub struct Part {
+    pub content: Content,
+    /// The index of the part that includes it.
+    parent: Option<usize>,
+    disable: Vec<String>,
+    /// A pack's are read only when a call needs them.
+    rules: Vec<Rule>,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    File(Source),
+    Pack(&'static Pack),
+}
+
+/// Where a policy's `include` may lead.
+#[derive(Clone, Copy)]
+pub struct Bounds<'b> {
+    /// What `~` stands for.
+    pub home: &'b Path,
+    /// For a project's policy, the real path of its repository.
+    pub within: Option<&'b Path>,
+}
+
+impl Content {
+    /// What `explain` and the audit call it.
+    pub fn name(&self) -> Cow<'_, str> {
+        match self {
+            Self::File(source) => source.name.as_str().into(),
+            Self::Pack(pack) => format!("pack {}", pack.name).into(),
+        }
+    }
+
+    pub fn source(&self) -> Source {
+        match self {
+            Self::File(source) => source.clone(),
+            Self::Pack(pack) => pack.source(),
+        }
+    }
+
+    fn is_pack(&self, name: &str) -> bool {
+        matches!(self, Self::Pack(pack) if pack.name.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Policy {
+    /// For a file that a person names.
+    pub fn parse(source: &Source) -> Result<Self> {
+        Self::load(source.clone(), Bounds { home: &std::env::home_dir().unwrap_or_default(), within: None })
+    }
+
+    pub fn load(source: Source, bounds: Bounds) -> Result<Self> {
+        let mut document: Document<Rule> = Document::parse(&source)?;
+        let revision =
+            Revision { name: source.name.clone(), version: document.version.get(), digest: String::new() };
+        let (rules, includes) = (std::mem::take(&mut document.rules), document.include.clone());
+        let top =
+            Part { content: Content::File(source), parent: None, disable: document.disable.clone(), rules };
+        let mut policy = Self { revision, document, parts: vec![top] };
+        policy.include(&includes, 0, bounds)?;
+
+        let mut digest = Digest::new(&SHA256);
+        for (index, source) in policy.files().enumerate() {
+            // No JSON text has a NUL in it.
+            digest.update(&b"\0"[..index.min(1)]);
+            digest.update(source.text.as_bytes());
+        }
+        policy.revision.digest = hex::encode(digest.finish());
+        Ok(policy)
+    }
+
+    /// The top file and the included ones.
+    pub fn files(&self) -> impl Iterator<Item = &Source> {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Content::File(source) = &part.content { Some(source) } else { None })
+    }
+
+    /// All the rules that are switched on, as written, each with the index of its part.
+    pub fn specs(&self) -> Result<Vec<(usize, RuleSpec)>> {
+        let mut specs = Vec::new();
+        for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| !self.is_off(*index)) {
+            let rules = Document::<RuleSpec>::parse(&part.content.source())?.rules;
+            specs.extend(
+                rules.into_iter().filter(|rule| !self.disables(index, &rule.id)).map(|rule| (index, rule)),
+            );
+        }
+        Ok(specs)
+    }
+
+    /// Whether `name`, in the `disable` or `overrides` of the part at `from`, means this rule of the part at `index`.
+    pub fn names(&self, from: usize, name: &str, index: usize, id: &str) -> bool {
+        let mut between = self.lineage(index).take_while(|part| *part >= from);
+        self.lineage(index).any(|part| part == from)
+            && (name == id || between.any(|part| self.parts[part].content.is_pack(name)))
+    }
+
+    /// What these rules say of a call by themselves, without the built-in ones.
+    pub fn effect_on(&self, call: &Call) -> Effect {
+        let mut actions = call.actions(&self.document.wrappers);
+        let from_packs = self.read_packs(&call.tool, &actions);
+        let rules = self.active(&from_packs);
+        call.look_up(&mut actions, &rules);
+        decide(
+            &rules,
+            || self.document.default.unwrap_or(Fallback::Ask).effect(|| false),
+            &Facts::of(call, &actions, &rules),
+        )
+        .0
+        .effect
+    }
+
+    /// Whether the top file has a rule with this id.
+    pub fn has_rule(&self, id: &str) -> bool {
+        self.parts[0].rules.iter().any(|rule| rule.id == id)
+    }
+
+    pub(crate) fn add(&mut self, rule: Rule) {
+        self.parts[0].rules.push(rule);
+    }
+
+    /// The packs' rules that can concern a call, each with the index of its part.
+    pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
+        let parts_of = |pack: &Pack| {
+            let name = pack.name;
+            (0..self.parts.len())
+                .filter(move |index| self.parts[*index].content.is_pack(name) && !self.is_off(*index))
+        };
+        let mut found = Vec::new();
+        for (pack, place, rule) in packs::rules_for(tool, actions, |pack| parts_of(pack).next().is_some()) {
+            let mut parts: Vec<usize> =
+                parts_of(pack).filter(|part| !self.disables(*part, &rule.id)).collect();
+            let Some(last) = parts.pop() else { continue };
+            found.extend(parts.into_iter().map(|part| (part, place, rule.clone())));
+            found.push((last, place, rule));
+        }
+        found.sort_by_key(|(part, place, _)| (*part, *place));
+        found.into_iter().map(|(part, _, rule)| (part, rule)).collect()
+    }
+
+    /// The files' rules that are switched on, and those from the packs, each with the allows that override it.
+    pub(crate) fn active<'p>(&'p self, from_packs: &'p [(usize, Rule)]) -> Vec<Active<'p>> {
+        let parts = self
+            .parts
+            .iter()
+            .enumerate()
+            .filter(|(index, part)| !part.rules.is_empty() && !self.is_off(*index));
+        let own = parts
+            .flat_map(|(index, part)| part.rules.iter().map(move |rule| (index, rule)))
+            .filter(|(part, rule)| !self.disables(*part, &rule.id));
+        let exceptions: Vec<(usize, &Rule)> =
+            own.clone().filter(|(_, rule)| !rule.overrides.is_empty()).collect();
+        let activate = |(part, rule): (usize, &'p Rule)| {
+            let names_it = |(from, allow): &&(usize, &Rule)| {
+                rule.effect == Effect::Ask
+                    && allow.overrides.iter().any(|name| self.names(*from, name, part, &rule.id))
+            };
+            Active {
+                rule,
+                origin: Some((self, &self.parts[part].content)),
+                exceptions: exceptions.iter().filter(names_it).map(|(_, allow)| *allow).collect(),
+            }
+        };
+        own.chain(from_packs.iter().map(|(part, rule)| (*part, rule))).map(activate).collect()
+    }
+
+    /// The part at `index`, then the one that includes it, and so on.
+    fn lineage(&self, index: usize) -> impl Iterator<Item = usize> + Clone {
+        std::iter::successors(Some(index), |index| self.parts[*index].parent)
+    }
+
+    fn disables(&self, index: usize, id: &str) -> bool {
+        self.lineage(index).skip(1).any(|above| self.parts[above].disable.iter().any(|name| name == id))
+    }
+
+    /// Whether the part is a pack that is disabled, or is included through one.
+    fn is_off(&self, index: usize) -> bool {
+        self.lineage(index)
+            .skip(1)
+            .any(|above| self.parts[above].disable.iter().any(|name| self.names(above, name, index, "")))
+    }
+
+    fn include(&mut self, names: &[impl AsRef<str>], parent: usize, bounds: Bounds) -> Result<()> {
+        for (place, name) in names.iter().map(AsRef::as_ref).enumerate() {
+            let index = self.parts.len();
+            if let Some(pack) = Pack::named(name) {
+                self.parts.push(Part {
+                    content: Content::Pack(pack),
+                    parent: Some(parent),
+                    disable: Vec::new(),
+                    rules: Vec::new(),
+                });
+                if !self.is_off(index) {
+                    self.document.wrappers.extend(pack.wrappers.iter().map(|wrapper| (*wrapper).to_owned()));
+                }
+                self.include(pack.includes, index, bounds)?;
+                continue;
+            }
+            let source = self.read_included(name, parent, bounds).map_err(|why| {
+                let Source { name, text } = self.parts[parent].content.source();
+                Outline::of(&name, &text).map_or_else(
+                    |why| why,
+                    |outline| outline.fault(&format!("/include/{place}"), why.to_string()),
+                )
+            })?;
+            let Document::<Rule> { include, disable, wrappers, rules, .. } = Document::parse(&source)?;
+            self.parts.push(Part { content: Content::File(source), parent: Some(parent), disable, rules });
+            self.document.wrappers.extend(wrappers);
+            self.include(&include, index, bounds)?;
+        }
+        Ok(())
+    }
+
+    fn read_included(&self, name: &str, parent: usize, bounds: Bounds) -> Result<Source> {
+        let beside = || Path::new(&*self.parts[parent].content.name()).with_file_name("").join(name);
+        let path: PathBuf =
+            std::path::absolute(name.strip_prefix("~/").map_or_else(beside, |rest| bounds.home.join(rest)))?;
+        let real = fs::canonicalize(&path).map_err(|why| {
+            match closest(name, PACKS.iter().map(|pack| pack.name)) {
+                Some(pack) if !name.contains(['/', '.']) => {
+                    anyhow!("there is no pack {name:?}; did you mean {pack:?}?")
+                }
+                _ => anyhow!(
+                    "cannot include {} ({why}); restore it, or name a pack from `askgate policy packs`",
+                    path.display()
+                ),
+            }
+        })?;
+        let is_same = |above: usize| {
+            fs::canonicalize(&*self.parts[above].content.name()).is_ok_and(|file| file == real)
+        };
+        if self.lineage(parent).any(is_same) {
+            return Err(anyhow!(
+                "{name:?} includes this file in turn, which makes a circle; remove one of the two"
+            ));
+        }
+        if bounds.within.is_some_and(|root| !real.starts_with(root)) {
+            return Err(anyhow!(
+                "{name:?} is outside the repository; a project's policy may include only packs and its own files"
+            ));
+        }
+        if !real.is_file() || self.files().count() >= MOST_FILES {
+            return Err(anyhow!(
+                "cannot include {name:?}: a policy is made of at most {MOST_FILES} regular files"
+            ));
+        }
+        Source::read(&path)
+    }
+}

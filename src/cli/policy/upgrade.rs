@@ -1,0 +1,67 @@
+//! `policy upgrade`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use askgate_authoring::{Draft, diff, edit, laid_out, upgrade};
+use askgate_common::files;
+use askgate_gate::Files;
+use askgate_policy::Source;
+use clap::Args;
+
+use super::diff::print_changes;
+use crate::cli::{Exit, output};
+
+#[derive(Args)]
+pub(in crate::cli) struct Upgrade {
+    /// Show the difference, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before writing; without a terminal it never asks
+    #[arg(long, short, conflicts_with = "dry_run")]
+    yes: bool,
+}
+
+impl Upgrade {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let old = Draft::new(files.user_policy()?)?;
+        let Some(document) = upgrade(&old.document) else {
+            output::line(format!(
+                "{} is no copy of an old starter, so there is nothing to upgrade.",
+                old.source.name
+            ))?;
+            return Ok(Exit::Success);
+        };
+        let new = Draft::new(Source { text: laid_out(&document)?, ..old.source.clone() })?;
+        let mut changes = diff(&old.whole, &new.whole);
+        changes.retain(|change| change.key == "rules" || change.key == "wrappers");
+        print_changes(&changes)?;
+        output::document(&format!("\nThe file would hold only this:\n\n{}\n", new.source.text))?;
+        if self.dry_run || !self.yes && io::stdin().is_terminal() && !is_confirmed()? {
+            output::line("Nothing was written.")?;
+            return Ok(Exit::Success);
+        }
+        let backup = files::back_up(&files.policy)?.unwrap_or_default();
+        edit(
+            &files.policy,
+            || files.user_policy(),
+            |current| {
+                anyhow::ensure!(
+                    *current == old.document,
+                    "{} has changed meanwhile; run this again",
+                    old.source.name
+                );
+                *current = document;
+                Ok(())
+            },
+        )?;
+        output::line(format!("Upgraded {}. The old one is {}.", files.policy.display(), backup.display()))?;
+        output::line("Run `askgate install` again, so that Claude Code's own Read denies follow.")?;
+        Ok(Exit::Success)
+    }
+}
+
+fn is_confirmed() -> Result<bool> {
+    output::line("Write it? [y/N]")?;
+    Ok(io::stdin().lines().next().transpose()?.is_some_and(|line| line.trim_start().starts_with(['y', 'Y'])))
+}
