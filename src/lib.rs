@@ -5,6 +5,7 @@
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod approver;
 mod cli;
 mod doctor;
 mod inbox;

@@ -2,22 +2,45 @@
 
 use std::path::Path;
 
-use askgate_analysis::{Actions, Nested};
-use askgate_common::text::shortened;
-use askgate_gate::{Choice, Request, Status};
-use askgate_policy::{Call, Effect, Input, Layers, Match};
-use serde_json::Value;
+use askgate_gate::{Choice, FindingRecord, Request, Status, gist};
+use askgate_policy::{Effect, Match};
 
-/// The part of an input that says most about it. Hidden characters are still in it.
-pub(crate) fn gist(tool: &str, input: &Input) -> String {
-    const TELLING: [&str; 6] = ["command", "file_path", "notebook_path", "url", "pattern", "query"];
-    // What matters in an MCP call's input is anyone's guess, so none of it is left out.
-    let telling =
-        TELLING.iter().find_map(|field| input.get(*field)?.as_str()).filter(|_| !tool.starts_with("mcp__"));
-    telling.map_or_else(
-        || shortened(&Value::Object(input.clone()).to_string(), 120).into_owned(),
-        |text| shortened(text, 120).into_owned(),
-    )
+/// `Bash git push`.
+pub(crate) fn call(request: &Request) -> String {
+    format!("{} {}", request.record.tool_name, gist(&request.record.tool_name, &request.record.input))
+}
+
+/// The folder of a repository's main worktree, by its name.
+pub(crate) fn repository_name(repository: &str) -> String {
+    folder_name(Path::new(repository.trim_end_matches("/.git")))
+}
+
+/// Where a request's session works, and at what: `shop`, `fix-login`, `Fix the login form`.
+pub(crate) fn session(Request { context, project, .. }: &Request) -> [Option<String>; 3] {
+    // The first release stored no repository.
+    let name = if context.repository.is_empty() {
+        folder_name(project)
+    } else {
+        repository_name(&context.repository)
+    };
+    [Some(name), context.branch.clone(), context.title.clone()]
+}
+
+/// The start of a UUID, and any other id whole.
+pub(crate) fn session_name(id: &str) -> &str {
+    id.split('-').next().filter(|start| id.len() == 36 && start.len() == 8).unwrap_or(id)
+}
+
+/// Where the request's pushes would land, if it has any.
+pub(crate) fn pushes(request: &Request) -> Option<String> {
+    let branches = request
+        .context
+        .pushes
+        .iter()
+        .map(|branch| branch.as_deref().unwrap_or("a place that askgate cannot tell"));
+    Some(branches.collect::<Vec<_>>().join(", "))
+        .filter(|all| !all.is_empty())
+        .map(|all| format!("lands on {all}"))
 }
 
 pub(crate) fn folder_name(path: &Path) -> String {
@@ -50,7 +73,10 @@ pub(crate) fn standing(request: &Request) -> String {
 
 /// The random end of a request's id, which commands take for the whole.
 pub(crate) fn short_id(request: &Request) -> &str {
-    let id = &request.record.id;
+    end_of(&request.record.id)
+}
+
+pub(crate) fn end_of(id: &str) -> &str {
     &id[id.floor_char_boundary(id.len().saturating_sub(6))..]
 }
 
@@ -71,25 +97,14 @@ pub(crate) struct FindingRow {
     pub action: String,
 }
 
-/// The actions of a call that bear on its outcome.
-pub(crate) fn actions(layers: &Layers, call: &Call, actions: &Actions) -> impl Iterator<Item = FindingRow> {
-    layers.findings(call, actions).into_iter().zip(&actions.steps).filter_map(|(found, step)| {
-        let is_elsewhere = matches!(step.nested, Some(Nested::Elsewhere(_)));
-        let (effect, label, rule) = match found.rule {
-            None | Some((Effect::Allow, ..)) if !found.action.needs_allow() || is_elsewhere => return None,
+impl From<FindingRecord> for FindingRow {
+    fn from(FindingRecord { action, depth, rule, origin }: FindingRecord) -> Self {
+        let (effect, label, rule) = match rule {
             Some((effect, id, Match::Maybe)) => (Effect::Ask, format!("maybe {effect}"), id),
             Some((effect, id, _)) => (effect, effect.to_string(), id),
             None => (Effect::Pass, "-".into(), "no rule".into()),
         };
-        let origin = found.origin.as_deref().map(origin_name).unwrap_or_default();
-        let depth =
-            std::iter::successors(step.nested, |nested| actions.steps[nested.runner()].nested).count();
-        Some(FindingRow {
-            effect,
-            label,
-            rule,
-            origin,
-            action: format!("{}{}", "↳ ".repeat(depth), found.action),
-        })
-    })
+        let origin = origin.as_deref().map(origin_name).unwrap_or_default();
+        Self { effect, label, rule, origin, action: format!("{}{action}", "↳ ".repeat(depth)) }
+    }
 }

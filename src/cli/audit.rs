@@ -4,7 +4,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, ensure};
-use askgate_gate::{Audit, AuditFilter, AuditRecord, Files, Stats, Time, roughly};
+use askgate_gate::{Audit, AuditFilter, AuditRecord, Files, Stats, Time, gist, roughly};
 use clap::{Args, Subcommand};
 use comfy_table::Cell;
 use jiff::SignedDuration;
@@ -34,6 +34,9 @@ pub(super) struct AuditCommand {
     /// Sum the calls up: outcomes, busiest rules, time to answer
     #[arg(long, conflicts_with = "follow")]
     stats: bool,
+    /// Say what each session did, and what cost the most prompts [default: --since 3d]
+    #[arg(long, conflicts_with_all = ["follow", "stats"])]
+    summary: bool,
     /// Print one audit record per line
     #[arg(long)]
     json: bool,
@@ -62,8 +65,9 @@ impl AuditCommand {
         match &self.command {
             Some(Command::Prune(prune)) => prune.run(&audit)?,
             None if self.follow => self.follow(&audit)?,
+            None if self.summary => super::summary::print(&audit, self.filter, self.json, files)?,
             None if self.stats && self.json => output::json(&audit.stats(&self.filter, Time::now())?)?,
-            None if self.stats => summary(&audit.stats(&self.filter, Time::now())?)?,
+            None if self.stats => stats(&audit.stats(&self.filter, Time::now())?)?,
             None if self.json => audit.list(&self.filter, Time::now(), |record| output::json(&record))?,
             None => self.table(&audit)?,
         }
@@ -128,7 +132,7 @@ impl Prune {
     }
 }
 
-fn summary(stats: &Stats) -> Result<()> {
+fn stats(stats: &Stats) -> Result<()> {
     if stats.calls == 0 {
         return output::line("No call matches.");
     }
@@ -178,6 +182,6 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         cell(record.rule_origin.as_deref().map(view::origin_name).unwrap_or_default()),
         cell(ran),
         cell(view::folder_name(Path::new(&record.project))),
-        cell(format!("{} {}", record.tool_name, view::gist(&record.tool_name, &record.input))),
+        cell(format!("{} {}", record.tool_name, gist(&record.tool_name, &record.input))),
     ]
 }

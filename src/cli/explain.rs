@@ -1,8 +1,8 @@
 //! `explain`, and the same account of a call in `show`.
 
 use anyhow::Result;
-use askgate_authoring::{Proposal, propose};
-use askgate_gate::{Files, Judge};
+use askgate_authoring::{Breadth, propose};
+use askgate_gate::{Files, FindingRecord, Judge};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
 use askgate_policy::{Call, Effect, Explanation, Fallback, Input, Match};
@@ -43,16 +43,16 @@ impl Explain {
         if self.json {
             print_json(&judge, &call)?
         } else {
-            print(&judge, &call)?
+            print(&judge, &call, None)?
         }
         Ok(Exit::Success)
     }
 }
 
-pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
+pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result<()> {
     let layers = judge.layers(&call.env)?;
-    let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
-    let rows: Vec<_> = view::actions(&layers, call, &actions)
+    let Explanation { decision, revision, actions } = judge.judge_with_grants(&layers, call, session)?;
+    let rows: Vec<_> = (FindingRecord::all(&layers, call, &actions).into_iter().map(view::FindingRow::from))
         .map(|row| {
             vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
         })
@@ -89,17 +89,14 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
             decision.advice.map_or(Ok(()), output::line)
         }
-        Effect::Ask => match propose(layers, call) {
-            Proposal::Rules(rules) => {
+        Effect::Ask => match propose(&layers, call, Breadth::Narrow) {
+            Ok(kinds) => {
                 output::line("To allow it, add to \"rules\":")?;
-                rules
-                    .iter()
-                    .try_for_each(|rule| output::document(&format!("  {}\n", serde_json::to_string(rule)?)))
+                kinds.iter().try_for_each(|kind| {
+                    output::document(&format!("  {}\n", serde_json::to_string(&kind.rule)?))
+                })
             }
-            Proposal::Blocked(rule) => {
-                output::line(format!("No allow rule would help: {rule} wins over any."))
-            }
-            Proposal::Impossible(why) => output::line(format!("No allow rule would help: {why}.")),
+            Err(obstacle) => output::line(format!("No allow rule would help: {obstacle}.")),
         },
         Effect::Allow | Effect::Pass => Ok(()),
     }
@@ -107,7 +104,7 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
 
 fn print_json(judge: &Judge, call: &Call) -> Result<()> {
     let layers = judge.layers(&call.env)?;
-    let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
+    let Explanation { decision, revision, actions } = judge.judge_with_grants(&layers, call, None)?;
     let findings: Vec<_> = (layers.findings(call, &actions).iter())
         .map(|found| {
             let (effect, rule_id, how) = found
@@ -118,10 +115,9 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
         })
         .collect();
     let lapsed_trust = judge.lapsed_trust(&layers, &call.env);
-    let would_allow = match (decision.effect == Effect::Ask).then(|| propose(layers, call)) {
-        Some(Proposal::Rules(rules)) => rules,
-        _ => Vec::new(),
-    };
+    let kinds =
+        (decision.effect == Effect::Ask).then(|| propose(&layers, call, Breadth::Narrow).ok()).flatten();
+    let would_allow: Vec<_> = kinds.into_iter().flatten().map(|kind| kind.rule).collect();
     output::json(&json!({
         "effect": decision.effect,
         "rule_id": decision.rule_id,

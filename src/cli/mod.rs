@@ -1,20 +1,23 @@
 //! The command line: what each command takes, and the one place where errors become exit codes.
 
+mod answer;
 mod audit;
 mod doctor;
 mod explain;
+mod grants;
 mod install;
 mod manual;
 mod output;
 mod policy;
 mod queue;
 mod schemas;
+mod summary;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use askgate_common::text;
-use askgate_gate::Choice;
+use askgate_gate::{Choice, notify};
 use askgate_hosts::{FileFlags, agent_sdk, claude_code, managed_agents};
 use clap::{Parser, Subcommand};
 
@@ -47,18 +50,23 @@ enum Command {
     /// Show a request in full, with what its call would do
     #[command(after_help = "Example:\n  askgate show 7QK2MD")]
     Show(queue::Show),
-    /// Let a waiting call run, once
-    #[command(after_help = "Example:\n  askgate approve 7QK2MD --note 'agreed in review'")]
-    Approve(queue::Approve),
+    /// Let a waiting call run, and perhaps others of its kind
+    #[command(
+        after_help = "Example:\n  askgate approve 7QK2MD --note 'agreed in review'\n  askgate approve 7QK2MD --for session\n  askgate approve 7QK2MD --always --dry-run"
+    )]
+    Approve(answer::Approve),
     /// Refuse a waiting call
     #[command(after_help = "Example:\n  askgate deny 7QK2MD --message 'Push to a branch instead.'")]
-    Deny(queue::ReviewArgs),
+    Deny(answer::ReviewArgs),
+    /// List and revoke what `approve --for` has granted
+    #[command(after_help = "Example:\n  askgate grants")]
+    Grants(grants::Grants),
     /// Watch and answer requests in a full-screen list
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
     /// List past calls, latest first
     #[command(
-        after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --project shop --tool 'mcp__*' --stats"
+        after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --summary\n  askgate audit --project shop --tool 'mcp__*' --stats"
     )]
     Audit(audit::AuditCommand),
     /// Say how a call would be judged, and why; nothing is recorded
@@ -86,6 +94,9 @@ enum Command {
     /// Print the man page
     #[command(after_help = "Example:\n  askgate man > ~/.local/share/man/man1/askgate.1")]
     Man,
+    /// Wait for a request to end, and tell a notifier
+    #[command(hide = true)]
+    NotifyEnd(notify::Watch),
 }
 
 /// How a command ended, if not with an error.
@@ -127,7 +138,9 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Show(show) => show.run(files()?),
         Command::Approve(approve) => approve.run(&files()?),
         Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
-        Command::Inbox => crate::inbox::run(files()?).map(|()| Exit::Success),
+        Command::Grants(grants) => grants.run(&files()?),
+        Command::NotifyEnd(watch) => watch.run(&files()?.db).map(|()| Exit::Success),
+        Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),
         Command::Audit(audit) => audit.run(&files()?),
         Command::Explain(explain) => explain.run(files()?),
         Command::Policy(command) => command.run(files()?),

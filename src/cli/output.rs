@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use askgate_common::text::{visible, visible_json};
+use askgate_common::text::{visible, visible_json, warn};
 use askgate_policy::Effect;
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Table, presets};
 use serde::Serialize;
@@ -19,6 +19,15 @@ pub(super) fn has_lost_reader(error: &anyhow::Error) -> bool {
 
 pub(super) fn line(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", visible(&text.to_string()))?)
+}
+
+/// A line for people. With `is_json` stdout is for records, so it goes to stderr.
+pub(super) fn remark(text: String, is_json: bool) -> Result<()> {
+    if is_json {
+        warn(text);
+        return Ok(());
+    }
+    line(text)
 }
 
 /// A whole document that askgate itself laid out.

@@ -1,19 +1,18 @@
-//! `pending`, `show`, `approve` and `deny`.
+//! `pending` and `show`.
 
 use std::collections::HashSet;
 use std::thread;
 
 use anyhow::Result;
-use askgate_common::text;
-use askgate_gate::{
-    Approvals, Choice, Files, Judge, Request, Review, Settled, Status, Time, process, roughly,
-};
+use askgate_authoring::Breadth;
+use askgate_gate::{Approvals, Files, Judge, Request, Status, Term, Time, process, roughly};
 use askgate_hosts::restore;
 use clap::Args;
 use serde_json::Value;
 
 use super::output::{self, FOLLOW_POLL, cell};
 use super::{Exit, explain};
+use crate::approver::{Offer, Reach};
 use crate::view;
 
 #[derive(Args)]
@@ -54,11 +53,10 @@ impl Pending {
 }
 
 fn table(requests: &[&Request]) -> Result<()> {
-    let rows = requests.iter().map(|Request { record, project, reason_code, .. }| {
+    let rows = requests.iter().map(|request @ Request { record, project, reason_code, .. }| {
         let rule = record.matched_rule.as_ref().or(reason_code.as_ref()).cloned().unwrap_or_default();
         let left = roughly(record.expires_at.since(Time::now()));
-        let call = format!("{} {}", record.tool_name, view::gist(&record.tool_name, &record.input));
-        [record.id.clone(), left, view::folder_name(project), rule, call].map(cell).into()
+        [record.id.clone(), left, view::folder_name(project), rule, view::call(request)].map(cell).into()
     });
     output::table(&["ID", "LEFT", "PROJECT", "RULE", "CALL"], rows)
 }
@@ -93,6 +91,10 @@ impl Show {
             ("Note", request.note.clone().filter(|_| !process::is_run_by_an_agent())),
             ("Asked", Some(record.created_at.local())),
             ("Rule", Some(view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref()))),
+            ("Advice", request.advice.clone()),
+            ("Title", request.context.title.clone()),
+            ("Branch", request.context.branch.clone()),
+            ("Push", view::pushes(&request)),
             (
                 "Session",
                 Some(format!("{} on {}, call {}", record.session_id, request.host, record.tool_use_id)),
@@ -115,112 +117,16 @@ impl Show {
             text.split('\n').try_for_each(|line| output::line(format!("  │ {line}")))?;
         }
         output::line("")?;
-        explain::print(&Judge::open(files)?, &restore(request.call())?)?;
-        Ok(Exit::Success)
-    }
-}
-
-#[derive(Args)]
-pub(super) struct Approve {
-    #[command(flatten)]
-    answer: ReviewArgs,
-    /// Also add the narrowest rules that allow this call to your policy
-    #[arg(long)]
-    always: bool,
-}
-
-impl Approve {
-    pub fn run(&self, files: &Files) -> Result<Exit> {
-        if !self.always {
-            return self.answer.run(Choice::Allow, files);
-        }
-        let mut outcome = Exit::Success;
-        for id in &self.answer.ids {
-            // Only one who may approve the request gets to write a rule for it.
-            let once =
-                ReviewArgs { ids: vec![id.clone()], ..self.answer.clone() }.run(Choice::Allow, files)?;
-            if once == Exit::Failure {
-                outcome = once;
-            } else if let Err(why) = super::policy::allow_always(id, self.answer.json, files) {
-                text::warn(format!("{id} is approved this once, and no rule was added: {why:#}"));
-                outcome = Exit::Failure;
-            }
-        }
-        Ok(outcome)
-    }
-}
-
-#[derive(Args, Clone)]
-pub(super) struct ReviewArgs {
-    /// Approval ids, unique starts or ends of them, or tool_use_ids
-    #[arg(required = true, value_name = "ID")]
-    ids: Vec<String>,
-    /// The reason on record, in place of the rule's
-    #[arg(long, value_name = "CODE")]
-    reason_code: Option<String>,
-    /// Advice that the model reads with a denial
-    #[arg(long, short, value_name = "TEXT")]
-    message: Option<String>,
-    /// A private remark, which never reaches the model
-    #[arg(long, value_name = "TEXT")]
-    note: Option<String>,
-    /// Print one decision record per line
-    #[arg(long)]
-    json: bool,
-}
-
-impl ReviewArgs {
-    /// Answers each request that can be, whatever is wrong with the others.
-    pub fn run(&self, choice: Choice, files: &Files) -> Result<Exit> {
-        let approvals = Approvals::open_or_empty(files)?;
-        let Self { reason_code, message, note, .. } = self;
-        let review = Review {
-            reason_code: reason_code.clone(),
-            message: message.clone(),
-            note: note.clone(),
-            ..Review::new(choice, &process::actor())
-        };
-        let mut outcome = Exit::Success;
-        for id in &self.ids {
-            match approvals.find(id, Time::now()).and_then(|request| {
-                approvals.answer(&request, &review, Time::now()).map(|settled| (request, settled))
-            }) {
-                Ok((request, settled)) => outcome = outcome.max(self.report(&request, settled)?),
-                Err(why) => {
-                    text::warn(why);
-                    outcome = Exit::Failure;
-                }
-            }
-        }
-        Ok(outcome)
-    }
-
-    fn report(&self, request: &Request, settled: Settled) -> Result<Exit> {
-        let record = &request.record;
-        let (decision, is_awaited) = match settled {
-            Settled::Now { decision, is_awaited } => (decision, is_awaited),
-            Settled::Already(request) => {
-                text::warn(format!("{} is already settled: {}", record.id, view::standing(&request)));
-                return Ok(Exit::Failure);
-            }
-        };
-        if self.json {
-            output::json(&decision)?;
-        } else {
-            let verb = view::verb(decision.decision);
+        let judge = Judge::open(files)?;
+        explain::print(&judge, &restore(request.call())?, Some(&record.session_id))?;
+        if let Ok(offer) = Offer::new(&judge, &request, Reach::Grant(Term::Session), Breadth::Usual)
+            && record.status == Status::Pending
+            && !offer.kinds.is_empty()
+        {
             output::line(format!(
-                "{verb} {}: {} {}",
-                record.id,
-                record.tool_name,
-                view::gist(&record.tool_name, &record.input)
+                "With `approve --for session`, the session may go on to {}.",
+                offer.words().join("; ")
             ))?;
-        }
-        if !is_awaited {
-            text::warn(format!(
-                "nobody waits for {} now; the call gets this answer if it comes again before {}",
-                record.id,
-                record.expires_at.local()
-            ));
         }
         Ok(Exit::Success)
     }

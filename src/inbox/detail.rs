@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use askgate_common::text::visible;
-use askgate_gate::{Judge, Request, Status, process};
+use askgate_gate::{FindingRecord, Judge, Request, Status, process};
 use askgate_hosts::restore;
 use askgate_policy::{Call, Effect, Input, ToolKind};
 use ratatui::buffer::CellWidth;
@@ -14,12 +14,13 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::view;
+use crate::approver::Offer;
+use crate::view::{self, FindingRow};
 
 /// After this a diff is still right, only longer than it need be.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 /// A longer id is cut, to leave room for its action.
-const LONGEST_RULE: usize = 24;
+const LONGEST_RULE: usize = 32;
 
 pub(super) struct Detail {
     lines: Vec<DetailLine>,
@@ -44,27 +45,70 @@ impl Detail {
             fact("Folder", &request.cwd.to_string_lossy()),
             fact("Rule", &view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref())),
         ];
+        lines.extend(request.advice.iter().map(|advice| fact("", advice)));
+        lines.extend(
+            view::pushes(request).map(|place| DetailLine::new("Push    ".dim(), &place, Color::Magenta)),
+        );
         lines.extend(request.message.iter().map(|message| fact("Message", message)));
         lines.extend(note.map(|note| fact("Note", note)));
         lines.push(fact("", ""));
         lines.extend(input(call.as_ref().ok().and_then(|call| call.tool.built_in), &record.input));
-        let actions = call.and_then(|call| actions(request, call, judge)).unwrap_or_else(|why| {
-            vec![DetailLine::new("Cannot judge it: ".red(), &format!("{why:#}"), Color::Red)]
-        });
+        let mut actions = actions(&request.context.findings);
+        if record.status == Status::Pending {
+            actions.extend(warning(call, judge).map(|text| DetailLine::new("! ".red(), &text, Color::Red)));
+        }
         if !actions.is_empty() {
             lines.push(fact("", ""));
             lines.extend(actions);
         }
+        Self::new(lines)
+    }
+
+    /// What each approval would allow from now on, or why it can allow no more than its call.
+    pub fn of_offers(offers: &[(&Request, Result<Offer>)]) -> Self {
+        let lines = offers.iter().flat_map(|(request, offer)| {
+            let call = DetailLine::new(
+                format!("{}  ", view::short_id(request)).dim(),
+                &view::call(request),
+                Style::new().bold(),
+            );
+            let kinds = match offer {
+                Ok(offer) if offer.kinds.is_empty() => vec![fact("", "Your policy allows it already.")],
+                Ok(offer) => {
+                    let words = offer
+                        .words()
+                        .into_iter()
+                        .map(|words| DetailLine::new("      + ".green(), &words, Color::Green));
+                    [fact("", &format!("Allows, {}:", offer.extent()))].into_iter().chain(words).collect()
+                }
+                Err(why) => vec![DetailLine::new(
+                    "      ! ".yellow(),
+                    &format!("This call only: {why:#}."),
+                    Color::Yellow,
+                )],
+            };
+            [call].into_iter().chain(kinds)
+        });
+        Self::new(lines.collect())
+    }
+
+    fn new(lines: Vec<DetailLine>) -> Self {
         Self { lines, rows: Vec::new(), size: Size::ZERO, top: 0, has_shown_end: false }
+    }
+
+    /// The rows that it has at this width.
+    pub fn height(&mut self, width: u16) -> usize {
+        if width != self.size.width {
+            self.rows = self.lines.iter().flat_map(|line| line.wrapped(width.into())).collect();
+            // Row numbers mean something else now, and keeping one could skip text.
+            (self.top, self.size.width) = (0, width);
+        }
+        self.rows.len()
     }
 
     /// The rows to draw in a pane of this size.
     pub fn show(&mut self, size: Size) -> &[Line<'static>] {
-        if size.width != self.size.width {
-            self.rows = self.lines.iter().flat_map(|line| line.wrapped(size.width.into())).collect();
-            // Row numbers mean something else now, and keeping one could skip text.
-            self.top = 0;
-        }
+        self.height(size.width);
         self.size = size;
         self.scroll(0);
         self.has_shown_end |= self.is_on_screen() && self.rows_below() == 0;
@@ -194,15 +238,22 @@ fn diff(old: &str, new: &str) -> Vec<DetailLine> {
     diff.iter_all_changes().map(line).collect()
 }
 
-/// What the call would do, by the policy and the disk as they are now.
-fn actions(request: &Request, call: Call, judge: &Judge) -> Result<Vec<DetailLine>> {
-    let layers = judge.layers(&call.env)?;
-    let explanation = judge.judge(&layers, &call)?;
-    let rows: Vec<_> = view::actions(&layers, &call, &explanation.actions).collect();
+/// What would keep an approval from working, by the policy as it is now.
+fn warning(call: Result<Call>, judge: &Judge) -> Option<String> {
+    match call.and_then(|call| judge.judge(&judge.layers(&call.env)?, &call)) {
+        Ok(judged) => (judged.decision.effect == Effect::Deny)
+            .then(|| "The policy denies this call now, and an approval will not change that.".into()),
+        Err(why) => Some(format!("Cannot judge it: {why:#}")),
+    }
+}
+
+/// What the call would do, as it was found when it was held.
+fn actions(findings: &[FindingRecord]) -> Vec<DetailLine> {
+    let rows: Vec<FindingRow> = findings.iter().cloned().map(FindingRow::from).collect();
     let labels = rows.iter().map(|row| row.label.len()).fold(6, usize::max);
     let rules = rows.iter().map(|row| row.rule.len()).max().unwrap_or_default().min(LONGEST_RULE);
-    let mut lines: Vec<_> = (rows.iter())
-        .map(|view::FindingRow { effect, label, rule, action, .. }| {
+    rows.iter()
+        .map(|FindingRow { effect, label, rule, action, .. }| {
             let colour = match effect {
                 Effect::Allow => Color::Green,
                 Effect::Pass | Effect::Ask => Color::Yellow,
@@ -211,10 +262,5 @@ fn actions(request: &Request, call: Call, judge: &Judge) -> Result<Vec<DetailLin
             let rule = format!("{:<rules$.rules$}  ", visible(rule));
             DetailLine::new(vec![format!("{label:<labels$}  ").fg(colour), rule.dim()], action, Style::new())
         })
-        .collect();
-    if explanation.decision.effect == Effect::Deny && request.record.status == Status::Pending {
-        let warning = "The policy denies this call now, and an approval will not change that.";
-        lines.push(DetailLine::new("! ".red(), warning, Color::Red));
-    }
-    Ok(lines)
+        .collect()
 }

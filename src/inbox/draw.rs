@@ -1,26 +1,35 @@
 //! The inbox's layout: tabs, the list, the detail pane, and a line for keys and prompts.
 
-use askgate_common::text::{shortened, visible};
+use askgate_common::text::visible;
 use askgate_gate::{Request, Status, Time, roughly};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
-use ratatui::style::{Color, Style, Stylize};
+use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Cell, Padding, Paragraph, Row, Table, TableState, Wrap};
+use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Row, Table, Wrap};
 
+use super::detail::Detail;
+use super::list;
+use super::prompt::{Answer, Lasting, Prompt};
 use super::state::{Cursor, Inbox, Mode, Notice, Tab};
+use crate::approver::Reach;
 use crate::view;
 
 const SMALLEST: Size = Size::new(50, 14);
-const HELP: [(&str, &str); 10] = [
+/// The least rows of the lower pane, with its borders.
+const SMALLEST_DETAIL: u16 = 8;
+const HELP: [(&str, &str); 13] = [
     ("↓ ↑  j k", "Go to the next or previous request"),
-    ("a  enter", "Approve it, once you have seen its end"),
+    ("a  enter", "Approve it once, when you have seen its end"),
+    ("s  enter", "Approve it, and its kind for this session"),
+    ("A  enter", "Approve it, and its kind always"),
+    ("← →  p", "In between: narrower, wider; in the project's policy"),
     ("d  enter", "Deny it; type a message for the model in between"),
-    ("esc", "Leave a prompt without answering"),
+    ("x", "Mark it; an answer goes to all that are marked"),
+    ("esc", "Leave a prompt without answering, or clear the marks"),
     ("space b", "Scroll the details by a page"),
-    ("J K", "Scroll them by a line"),
-    ("G g", "Go to their end or start"),
+    ("J K  G g", "Scroll them by a line, or to their end or start"),
     ("tab", "Switch between pending and history"),
     ("?", "Show this help"),
     ("q  ctrl-c", "Quit"),
@@ -32,18 +41,31 @@ pub(super) fn inbox(frame: &mut Frame, inbox: &mut Inbox, now: Time) {
         if let Some(cursor) = &mut inbox.cursor {
             cursor.detail.show(Size::new(SMALLEST.width, 0));
         }
+        // Nothing is approved where it cannot be read.
+        if !matches!(inbox.mode, Mode::Answering(Prompt { answer: Answer::Deny(_), .. })) {
+            inbox.mode = Mode::Browsing;
+        }
+        inbox.marked.clear();
         let plea = format!("The inbox needs {} columns and {} rows.", SMALLEST.width, SMALLEST.height);
         return frame.render_widget(Paragraph::new(plea).wrap(Wrap { trim: true }), area);
     }
-    // The list's height does not depend on its length, so the details stay where they are being read.
     let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(area);
-    let [list, detail] = Layout::vertical([Length(area.height / 4 + 1), Fill(1)]).areas(body);
+    let [list, detail] = Layout::vertical([Fill(1), Length(detail_height(inbox, body))]).areas(body);
     tabs(frame, top, inbox);
     footer(frame, bottom, inbox);
-    if inbox.mode == Mode::Help {
+    if matches!(inbox.mode, Mode::Help) {
         return help(frame, body);
     }
-    requests(frame, list, inbox, now);
+    list::draw(frame, list, inbox, now);
+    if let Mode::Answering(Prompt { answer: Answer::Lasting(lasting), .. }) = &mut inbox.mode {
+        let title = format!(" What this allows · {} ", lasting.breadth);
+        return text(
+            frame,
+            detail,
+            &mut lasting.detail,
+            pane().title(title.bold()).border_style(Color::Green),
+        );
+    }
     match &mut inbox.cursor {
         Some(cursor) => details(frame, detail, cursor, now),
         None => {
@@ -57,7 +79,19 @@ pub(super) fn inbox(frame: &mut Frame, inbox: &mut Inbox, now: Time) {
     }
 }
 
-fn pane() -> Block<'static> {
+/// The details get the rows that they need and the list the rest, though it keeps up to a third for itself.
+fn detail_height(inbox: &mut Inbox, body: Rect) -> u16 {
+    let Some(Cursor { detail, listed, .. }) = &mut inbox.cursor else { return body.height / 2 };
+    let detail = match &mut inbox.mode {
+        Mode::Answering(Prompt { answer: Answer::Lasting(lasting), .. }) => &mut lasting.detail,
+        _ => detail,
+    };
+    let with_borders = |rows: usize| u16::try_from(rows + 2).unwrap_or(u16::MAX);
+    let most = body.height - with_borders(*listed).clamp(4, (body.height / 3).max(4));
+    with_borders(detail.height(body.width - 4)).max(SMALLEST_DETAIL).min(most)
+}
+
+pub(super) fn pane() -> Block<'static> {
     Block::bordered().border_type(BorderType::Rounded).border_style(Color::DarkGray).title_style(Color::Reset)
 }
 
@@ -69,48 +103,16 @@ fn tabs(frame: &mut Frame, area: Rect, inbox: &Inbox) {
         tab(Tab::Pending, format!(" Pending {} ", inbox.pending)),
         " ".into(),
         tab(Tab::History, " History ".into()),
+        if inbox.marked.is_empty() {
+            "".into()
+        } else {
+            format!("  ● {} marked", inbox.marked.len()).yellow()
+        },
     ]);
     frame.render_widget(line, area);
 }
 
-fn requests(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
-    let widths = [12, 8, 8];
-    // Less the borders, the cursor, the gaps and an ellipsis.
-    let room = usize::from(area.width - widths.iter().sum::<u16>() - 8);
-    let rows = inbox.requests.iter().map(|request| {
-        let record = &request.record;
-        let left = record.expires_at.since(now);
-        let state = match record.status {
-            Status::Pending if left.as_secs() < 60 => roughly(left).red(),
-            Status::Pending => roughly(left).into(),
-            ended => ended.as_str().fg(colour(ended)),
-        };
-        let gist = view::gist(&record.tool_name, &record.input);
-        let in_project = gist.strip_prefix(&format!("{}/", request.project.display()));
-        let gist = in_project.filter(|_| !record.input.contains_key("command")).unwrap_or(&gist);
-        let call = format!("{} {gist}", record.tool_name);
-        let call = shortened(&visible(&call), room).into_owned();
-        let (tool, gist) = call.split_at(call.find(' ').unwrap_or(call.len()));
-        let call = vec![tool.to_owned().cyan(), gist.to_owned().into()];
-        Row::new([
-            Cell::new(shortened(&visible(&view::folder_name(&request.project)), 11).into_owned()),
-            Cell::new(roughly(now.since(record.created_at))),
-            Cell::new(state),
-            Cell::new(Line::from(call)),
-        ])
-    });
-    let position = inbox.position();
-    let place = position.map_or_else(String::new, |at| format!(" {} of {} ", at + 1, inbox.requests.len()));
-    let state = if inbox.tab == Tab::Pending { "LEFT" } else { "STATUS" };
-    let table = Table::new(rows, widths.map(Length).into_iter().chain([Fill(1)]))
-        .header(Row::new(["PROJECT", "AGE", state, "CALL"]).dim())
-        .highlight_symbol("▶ ".cyan())
-        .row_highlight_style(Style::new().bold())
-        .block(pane().title_bottom(Line::from(place).dim().right_aligned()));
-    frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(position));
-}
-
-fn colour(status: Status) -> Color {
+pub(super) fn colour(status: Status) -> Color {
     match status {
         Status::Pending => Color::Yellow,
         Status::Approved => Color::Green,
@@ -121,18 +123,27 @@ fn colour(status: Status) -> Color {
 
 fn details(frame: &mut Frame, area: Rect, cursor: &mut Cursor, now: Time) {
     let Cursor { request, detail, is_awaited, .. } = cursor;
-    let block = pane().padding(Padding::horizontal(1));
-    let rows = detail.show(block.inner(area).as_size()).to_vec();
-    let more = |arrow, rows| if rows == 0 { String::new() } else { format!(" {arrow} {rows} more ") };
     let title = format!(" {} · {} ", view::short_id(request), visible(&request.record.tool_name));
     let standing = format!(" {} ", standing(request, *is_awaited, now));
+    text(
+        frame,
+        area,
+        detail,
+        pane().title(title.bold()).title_bottom(standing.fg(colour(request.record.status))),
+    );
+}
+
+/// A pane that scrolls, and says how much is out of sight.
+fn text(frame: &mut Frame, area: Rect, detail: &mut Detail, block: Block) {
+    let block = block.padding(Padding::horizontal(1));
+    let rows = detail.show(block.inner(area).as_size()).to_vec();
+    let more = |arrow, rows| if rows == 0 { String::new() } else { format!(" {arrow} {rows} more ") };
     let folds =
         vec![more('↑', detail.rows_above()).dim(), more('↓', detail.rows_below()).yellow().bold().reversed()];
-    let block = block
-        .title(title.bold())
-        .title_bottom(standing.fg(colour(request.record.status)))
-        .title_bottom(Line::from(folds).right_aligned());
-    frame.render_widget(Paragraph::new(rows).block(block), area);
+    frame.render_widget(
+        Paragraph::new(rows).block(block.title_bottom(Line::from(folds).right_aligned())),
+        area,
+    );
 }
 
 fn standing(request: &Request, is_awaited: bool, now: Time) -> String {
@@ -148,30 +159,47 @@ fn standing(request: &Request, is_awaited: bool, now: Time) -> String {
 }
 
 fn footer(frame: &mut Frame, area: Rect, inbox: &Inbox) {
-    let request = inbox.cursor.as_ref().map(|cursor| &cursor.request);
-    let id = request.map(view::short_id).unwrap_or_default();
-    let is_pending = request.is_some_and(|request| request.record.status == Status::Pending);
-    let browsing = [
-        ("a", "approve"),
-        ("d", "deny"),
-        ("↓↑", "select"),
-        ("space", "scroll"),
-        ("tab", "switch"),
-        ("?", "help"),
-        ("q", "quit"),
-    ];
     let line = match (&inbox.mode, &inbox.notice) {
-        (Mode::Denying(message), _) => return denial(frame, area, id, message),
-        (Mode::Approving, _) => {
-            let question = format!(" Approve {id}? ").green().bold().reversed();
-            [question].into_iter().chain(keys(&[("enter", "approve"), ("esc", "cancel")])).collect()
-        }
+        (_, Some(Notice::Done(text))) => format!(" {}", visible(text)).green().into(),
+        (_, Some(Notice::Warning(text))) => format!(" {}", visible(text)).yellow().into(),
         (Mode::Help, _) => keys(&[("any key", "close")]),
-        (Mode::Browsing, Some(Notice::Done(text))) => format!(" {}", visible(text)).green().into(),
-        (Mode::Browsing, Some(Notice::Warning(text))) => format!(" {}", visible(text)).yellow().into(),
-        (Mode::Browsing, None) => keys(&browsing[if is_pending { 0 } else { 2 }..]),
+        (Mode::Browsing, _) => browsing(inbox, area.width),
+        (Mode::Answering(prompt), _) => {
+            let (breadth, end) = (("←→", "narrower, wider"), ("esc", "cancel"));
+            let (question, hints) = match &prompt.answer {
+                Answer::Deny(message) => return denial(frame, area, &prompt.subject(), message),
+                Answer::Once => ("", keys(&[("enter", "approve"), end])),
+                Answer::Lasting(Lasting { reach: Reach::Grant(_), .. }) => {
+                    (" for the session", keys(&[("enter", "yes"), breadth, end]))
+                }
+                Answer::Lasting(_) => (" always", keys(&[("enter", "yes"), breadth, ("p", "project"), end])),
+            };
+            [format!(" Approve {}{question}? ", prompt.subject()).green().bold().reversed()]
+                .into_iter()
+                .chain(hints)
+                .collect()
+        }
     };
     frame.render_widget(line, area);
+}
+
+/// The keys that do something now. Those in the middle make way on a narrow screen.
+fn browsing(inbox: &Inbox, width: u16) -> Line<'static> {
+    let status = inbox.cursor.as_ref().map(|cursor| cursor.request.record.status);
+    let answers = [("a", "once"), ("s", "session"), ("A", "always"), ("d", "deny"), ("x", "mark")];
+    let mut shown = match status {
+        _ if !inbox.marked.is_empty() => [&answers[..], &[("esc", "unmark")]].concat(),
+        Some(Status::Pending) => answers.to_vec(),
+        Some(Status::Approved | Status::Expired) => answers[1..3].to_vec(),
+        Some(Status::Denied) | None => Vec::new(),
+    };
+    let end = [("?", "help"), ("q", "quit")];
+    for key in [("↓↑", "select"), ("tab", "switch"), ("space", "scroll")] {
+        if keys(&[&shown[..], &[key], &end].concat()).width() <= usize::from(width) {
+            shown.push(key);
+        }
+    }
+    keys(&[&shown[..], &end].concat())
 }
 
 fn denial(frame: &mut Frame, area: Rect, id: &str, message: &str) {

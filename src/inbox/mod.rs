@@ -2,6 +2,8 @@
 
 mod detail;
 mod draw;
+mod list;
+mod prompt;
 mod screen;
 mod state;
 #[cfg(test)]
@@ -13,22 +15,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use askgate_gate::{Approvals, Files, Judge, Time, process};
+use askgate_gate::{Approvals, Files, Time, process};
 use screen::Screen;
 use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use state::Inbox;
 
+use crate::approver::Approver;
+
 /// How often the queue is read while no key is pressed.
 const REFRESH: Duration = Duration::from_millis(200);
 
-pub(crate) fn run(files: Files) -> Result<()> {
+pub(crate) fn run(files: &Files) -> Result<()> {
     ensure!(
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "the inbox needs a terminal; in a script, use `askgate pending`, `approve` and `deny`"
     );
-    let approvals = Approvals::open_to_follow(&files)?;
+    let approvals = Approvals::open_to_follow(files)?;
     approvals.watch()?;
-    let mut inbox = Inbox::new(approvals, Judge::open(files)?, process::actor());
+    let mut inbox = Inbox::new(Approver::new(approvals, files, process::actor())?);
     let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2] {
         signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal.try_into()?)?;

@@ -2,30 +2,34 @@
 //!
 //! A key never answers a request that it was not meant for. The cursor is on a request and not on a row, and
 //! stays there when the request ends, so only a person moves it. An answer takes two different keys, and the
-//! first counts only once the request has been on screen for a moment.
+//! first counts only once the request has been on screen for a moment. A mark counts as a first key.
 
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use askgate_gate::{Approvals, Choice, Judge, Request, Review, Settled, Status, Time};
+use askgate_authoring::Breadth;
+use askgate_gate::{Request, Status, Term, Time};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::detail::Detail;
-use crate::view;
+use super::list;
+use super::prompt::{Answer, Lasting, Prompt};
+use crate::approver::{Approver, Reach};
 
 /// Nobody reads a request faster, so an earlier key was meant for something else.
 pub(super) const GLANCE: Duration = Duration::from_millis(400);
 const HISTORY: u32 = 200;
 
 pub(super) struct Inbox {
-    approvals: Approvals,
-    judge: Judge,
-    actor: String,
+    approver: Approver,
     pub tab: Tab,
-    /// The tab's requests, and always the one under the cursor.
+    /// The tab's requests, and always the one under the cursor. The pending ones are in order of their sessions.
     pub requests: Vec<Request>,
     pub pending: usize,
     pub cursor: Option<Cursor>,
+    /// The ids of the requests to be answered together. One that ends stays, so that its keys reach no other.
+    pub marked: HashSet<String>,
     pub mode: Mode,
     /// Shown until the next key.
     pub notice: Option<Notice>,
@@ -42,16 +46,15 @@ pub(super) struct Cursor {
     pub request: Request,
     pub detail: Detail,
     pub is_awaited: bool,
+    /// The rows that the list had when the cursor came here. The layout goes by these, so that nothing moves.
+    pub listed: usize,
     drawn_at: Option<Instant>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
 pub(super) enum Mode {
     Browsing,
     Help,
-    Approving,
-    /// With the message so far.
-    Denying(String),
+    Answering(Prompt),
 }
 
 pub(super) enum Notice {
@@ -60,11 +63,10 @@ pub(super) enum Notice {
 }
 
 impl Inbox {
-    pub fn new(approvals: Approvals, judge: Judge, actor: String) -> Self {
+    pub fn new(approver: Approver) -> Self {
         Self {
-            approvals,
-            judge,
-            actor,
+            approver,
+            marked: HashSet::new(),
             tab: Tab::Pending,
             requests: Vec::new(),
             pending: 0,
@@ -76,27 +78,37 @@ impl Inbox {
     }
 
     pub fn refresh(&mut self, now: Time) -> Result<()> {
-        let approvals = &self.approvals;
+        let approvals = &self.approver.approvals;
         let pending = approvals.pending(now)?;
         self.pending = pending.len();
-        self.requests = if self.tab == Tab::Pending { pending } else { approvals.settled(HISTORY)? };
+        let mut requests = if self.tab == Tab::Pending { pending } else { approvals.settled(HISTORY)? };
+        if let Some(cursor) = &mut self.cursor {
+            let id = cursor.request.record.id.clone();
+            if let Some(listed) = requests.iter().find(|request| request.record.id == id) {
+                cursor.request = listed.clone();
+            } else {
+                // One that has been pruned keeps the last state in which it was seen.
+                cursor.request = approvals.get(&id)?.unwrap_or_else(|| cursor.request.clone());
+                let is_older = |other: &Request| other.record.created_at <= cursor.request.record.created_at;
+                let place = requests.partition_point(|other| is_older(other) == (self.tab == Tab::Pending));
+                requests.insert(place, cursor.request.clone());
+            }
+        }
+        if self.tab == Tab::Pending {
+            // A session keeps its place for as long as it is listed.
+            let order: Vec<&String> =
+                self.requests.iter().chain(&requests).map(|request| &request.record.session_id).collect();
+            let places: HashMap<String, usize> =
+                order.into_iter().cloned().enumerate().rev().map(|(place, id)| (id, place)).collect();
+            requests.sort_by_key(|request| places[&request.record.session_id]);
+        }
+        self.requests = requests;
         if self.cursor.is_none() {
             self.select(0);
         }
-        let (approvals, position) = (&self.approvals, self.position());
-        let Some(cursor) = &mut self.cursor else { return Ok(()) };
-        if let Some(position) = position {
-            cursor.request = self.requests[position].clone();
-        } else {
-            // One that has been pruned keeps the last state in which it was seen.
-            if let Some(current) = approvals.get(&cursor.request.record.id)? {
-                cursor.request = current;
-            }
-            let is_older = |other: &Request| other.record.created_at <= cursor.request.record.created_at;
-            let place = self.requests.partition_point(|other| is_older(other) == (self.tab == Tab::Pending));
-            self.requests.insert(place, cursor.request.clone());
+        if let Some(cursor) = &mut self.cursor {
+            cursor.is_awaited = self.approver.approvals.is_awaited(&cursor.request)?;
         }
-        cursor.is_awaited = approvals.is_awaited(&cursor.request)?;
         Ok(())
     }
 
@@ -107,9 +119,14 @@ impl Inbox {
 
     /// Notes that the frame has reached the terminal.
     pub fn mark_drawn(&mut self, at: Instant) {
+        let since = |drawn_at: Option<Instant>, is_visible: bool| is_visible.then(|| drawn_at.unwrap_or(at));
+        let is_covered =
+            matches!(self.mode, Mode::Help | Mode::Answering(Prompt { answer: Answer::Lasting(_), .. }));
         if let Some(cursor) = &mut self.cursor {
-            let is_visible = self.mode != Mode::Help && cursor.detail.is_on_screen();
-            cursor.drawn_at = is_visible.then(|| cursor.drawn_at.unwrap_or(at));
+            cursor.drawn_at = since(cursor.drawn_at, !is_covered && cursor.detail.is_on_screen());
+        }
+        if let Mode::Answering(Prompt { answer: Answer::Lasting(lasting), .. }) = &mut self.mode {
+            lasting.drawn_at = since(lasting.drawn_at, lasting.detail.is_on_screen());
         }
     }
 
@@ -117,7 +134,7 @@ impl Inbox {
     pub fn handle(&mut self, event: &Event, at: Instant) {
         match (event, &mut self.mode) {
             (Event::Key(key), _) if key.kind == KeyEventKind::Press => self.press(*key, at),
-            (Event::Paste(text), Mode::Denying(message)) => {
+            (Event::Paste(text), Mode::Answering(Prompt { answer: Answer::Deny(message), .. })) => {
                 message.extend(text.chars().map(|c| if c.is_control() { ' ' } else { c }));
             }
             _ => {}
@@ -126,25 +143,54 @@ impl Inbox {
 
     fn press(&mut self, KeyEvent { code, modifiers, .. }: KeyEvent, at: Instant) {
         self.notice = None;
-        let is_plain = (modifiers - KeyModifiers::SHIFT).is_empty();
         let is_control = |letter| modifiers == KeyModifiers::CONTROL && code == KeyCode::Char(letter);
-        match (&mut self.mode, code) {
+        match &mut self.mode {
             _ if is_control('c') => self.is_closed = true,
-            (Mode::Denying(message), _) if is_control('u') => message.clear(),
-            _ if !is_plain => {}
-            (Mode::Browsing, _) => self.browse(code, at),
-            (Mode::Approving, KeyCode::Enter) => self.answer(Choice::Allow, None),
-            (Mode::Approving, KeyCode::Char('a')) => {}
-            (Mode::Denying(message), KeyCode::Enter) => {
-                let message = Some(message.trim().to_owned()).filter(|message| !message.is_empty());
-                self.answer(Choice::Deny, message);
+            Mode::Answering(Prompt { answer: Answer::Deny(message), .. }) if is_control('u') => {
+                message.clear()
             }
-            (Mode::Denying(message), KeyCode::Char(c)) => message.push(c),
-            (Mode::Denying(message), KeyCode::Backspace) => drop(message.pop()),
-            (Mode::Help | Mode::Approving, _) | (Mode::Denying(_), KeyCode::Esc) => {
-                self.mode = Mode::Browsing
+            _ if !(modifiers - KeyModifiers::SHIFT).is_empty() => {}
+            Mode::Browsing => self.browse(code, at),
+            Mode::Help => self.mode = Mode::Browsing,
+            Mode::Answering(_) => self.answer(code, at),
+        }
+    }
+
+    /// A key at a prompt.
+    fn answer(&mut self, key: KeyCode, at: Instant) {
+        use KeyCode::{Backspace, Char, Enter, Esc, Left, Right};
+        let Mode::Answering(prompt) = &mut self.mode else { return };
+        let offer = |reach, breadth| Lasting::new(&self.approver, &prompt.requests, reach, breadth);
+        if let (Answer::Lasting(Lasting { detail, drawn_at, .. }), Enter) = (&mut prompt.answer, key)
+            && let Some(why) = unseen(detail, *drawn_at, true, at)
+        {
+            self.notice = Some(Notice::Warning(why.into()));
+            return;
+        }
+        match (&mut prompt.answer, key) {
+            (_, Enter) => {
+                self.notice = Some(prompt.carry_out(&self.approver));
+                self.marked.clear();
+                self.mode = Mode::Browsing;
             }
-            (Mode::Denying(_), _) => {}
+            (Answer::Deny(message), Char(c)) => message.push(c),
+            (Answer::Deny(message), Backspace) => drop(message.pop()),
+            (Answer::Lasting(lasting), Left | Char('-')) => {
+                *lasting = offer(lasting.reach, lasting.breadth.narrower())
+            }
+            (Answer::Lasting(lasting), Right | Char('+')) => {
+                *lasting = offer(lasting.reach, lasting.breadth.wider())
+            }
+            (Answer::Lasting(lasting @ Lasting { reach: Reach::UserPolicy, .. }), Char('p')) => {
+                *lasting = offer(Reach::ProjectPolicy, lasting.breadth)
+            }
+            (Answer::Lasting(lasting @ Lasting { reach: Reach::ProjectPolicy, .. }), Char('p')) => {
+                *lasting = offer(Reach::UserPolicy, lasting.breadth)
+            }
+            // A key that is held down repeats.
+            (Answer::Once, Char('a')) | (Answer::Lasting(_), Char('s' | 'A')) => {}
+            (Answer::Deny(_), key) if key != Esc => {}
+            _ => self.mode = Mode::Browsing,
         }
     }
 
@@ -156,7 +202,8 @@ impl Inbox {
             (Char('?'), _) => self.mode = Mode::Help,
             (KeyCode::Tab | BackTab, _) => {
                 self.tab = if self.tab == Tab::Pending { Tab::History } else { Tab::Pending };
-                self.cursor = None;
+                (self.cursor, self.requests) = (None, Vec::new());
+                self.marked.clear();
             }
             (Down | Char('j'), _) => self.select(position + 1),
             (Up | Char('k'), _) if position > 0 => self.select(position - 1),
@@ -166,51 +213,78 @@ impl Inbox {
             (Char('K'), Some(detail)) => detail.scroll(-1),
             (End | Char('G'), Some(detail)) => detail.scroll(isize::MAX),
             (Home | Char('g'), Some(detail)) => detail.scroll(isize::MIN),
-            (Char('a'), _) => self.begin(Mode::Approving, at),
-            (Char('d'), _) => self.begin(Mode::Denying(String::new()), at),
+            (Char('a'), _) => self.begin(at, |_, _| Answer::Once),
+            (Char('d'), _) => self.begin(at, |_, _| Answer::Deny(String::new())),
+            (Char('s'), _) => self.begin(at, lasting(Reach::Grant(Term::Session))),
+            (Char('A'), _) => self.begin(at, lasting(Reach::UserPolicy)),
+            (Char('x'), _) => self.mark(at),
+            (KeyCode::Esc, _) => self.marked.clear(),
             _ => {}
         }
     }
 
     fn select(&mut self, position: usize) {
         if let Some(request) = self.requests.get(position) {
-            let detail = Detail::of(request, &self.judge);
+            let (detail, listed) = (Detail::of(request, &self.approver.judge), list::rows(self));
             self.cursor =
-                Some(Cursor { request: request.clone(), detail, is_awaited: false, drawn_at: None });
+                Some(Cursor { request: request.clone(), detail, is_awaited: false, listed, drawn_at: None });
         }
     }
 
-    /// The first key of an answer.
-    fn begin(&mut self, answering: Mode, at: Instant) {
-        let Some(Cursor { request, detail, drawn_at, .. }) = &mut self.cursor else { return };
-        let objection = if request.record.status != Status::Pending {
-            format!("This request is already {}.", request.record.status)
-        } else if drawn_at.is_none_or(|drawn_at| at < drawn_at + GLANCE) {
-            "This request has only just appeared. Look at it, then press again.".to_owned()
-        } else if answering == Mode::Approving && !detail.is_read() {
-            detail.scroll(detail.page());
-            "There was more to read. Press a again to go on.".to_owned()
-        } else {
-            self.mode = answering;
-            return;
-        };
-        self.notice = Some(Notice::Warning(objection));
+    /// A mark can end in an approval, so it takes as much reading as one.
+    fn mark(&mut self, at: Instant) {
+        let Some(id) = self.cursor.as_ref().map(|cursor| cursor.request.record.id.clone()) else { return };
+        if !self.marked.remove(&id) && self.may_answer(&Answer::Once, at) {
+            self.marked.insert(id);
+        }
     }
 
-    fn answer(&mut self, choice: Choice, message: Option<String>) {
-        self.mode = Mode::Browsing;
-        let Some(Cursor { request, .. }) = &self.cursor else { return };
-        let review = Review { message, ..Review::new(choice, &self.actor) };
-        let done = format!("{} {}.", view::verb(choice), view::short_id(request));
-        self.notice = Some(match self.approvals.answer(request, &review, Time::now()) {
-            Ok(Settled::Now { is_awaited: true, .. }) => Notice::Done(done),
-            Ok(Settled::Now { is_awaited: false, .. }) => Notice::Warning(format!(
-                "{done} Nobody waits now; the call gets this answer if it comes again."
-            )),
-            Ok(Settled::Already(request)) => {
-                Notice::Warning(format!("Too late: {}.", view::standing(&request)))
-            }
-            Err(why) => Notice::Warning(format!("Not answered: {why:#}")),
-        });
+    /// The first key of an answer, to the marked requests or else to the one under the cursor.
+    fn begin(&mut self, at: Instant, answer: impl FnOnce(&Approver, &[Request]) -> Answer) {
+        let is_meant = |request: &&Request| match &self.cursor {
+            Some(cursor) if self.marked.is_empty() => request.record.id == cursor.request.record.id,
+            _ => self.marked.contains(&request.record.id) && request.record.status == Status::Pending,
+        };
+        let requests: Vec<Request> = self.requests.iter().filter(is_meant).cloned().collect();
+        let answer = answer(&self.approver, &requests);
+        if !self.marked.is_empty() && requests.is_empty() {
+            self.notice =
+                Some(Notice::Warning("The marked requests have ended. Press esc to clear the marks.".into()));
+        } else if !self.marked.is_empty() || self.may_answer(&answer, at) {
+            self.mode = Mode::Answering(Prompt { requests, answer });
+        }
     }
+
+    /// Whether the request under the cursor can take this answer now. If not, a notice says why.
+    fn may_answer(&mut self, answer: &Answer, at: Instant) -> bool {
+        let Some(Cursor { request, detail, drawn_at, .. }) = &mut self.cursor else { return false };
+        let objection = match (request.record.status, answer) {
+            (Status::Pending, _) | (Status::Approved | Status::Expired, Answer::Lasting(_)) => {
+                unseen(detail, *drawn_at, !matches!(answer, Answer::Deny(_)), at).map(str::to_owned)
+            }
+            (ended, _) => Some(format!("This request is already {ended}.")),
+        };
+        self.notice = objection.map(Notice::Warning);
+        self.notice.is_none()
+    }
+}
+
+fn lasting(reach: Reach) -> impl FnOnce(&Approver, &[Request]) -> Answer {
+    move |approver, requests| Answer::Lasting(Lasting::new(approver, requests, reach, Breadth::Usual))
+}
+
+/// Why a key at `at` cannot be meant for this text. If there is more that must be read, it turns the page.
+fn unseen(
+    detail: &mut Detail,
+    drawn_at: Option<Instant>,
+    must_be_read: bool,
+    at: Instant,
+) -> Option<&'static str> {
+    if drawn_at.is_none_or(|drawn_at| at < drawn_at + GLANCE) {
+        return Some("This has only just appeared. Look at it, then press again.");
+    }
+    (must_be_read && !detail.is_read()).then(|| {
+        detail.scroll(detail.page());
+        "There was more to read. Press again to go on."
+    })
 }

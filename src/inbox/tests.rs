@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use askgate_gate::{
-    Admission, Approvals, CallId, Choice, Files, Gate, Host, HostCall, HostOptions, Judge, Request, Review,
-    Status, StoredCall, Time,
+    Admission, Approvals, CallId, Choice, Files, Gate, Host, HostCall, HostOptions, Request, Review, Status,
+    StoredCall, Time, Transcript,
 };
 use askgate_hosts::{FileFlags, restore};
 use askgate_policy::{Lifetime, STANDARD};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use super::draw;
 use super::state::{GLANCE, Inbox, Mode};
+use crate::approver::Approver;
 use crate::view;
 
 /// An inbox, the other side of its queue, and clocks that move only when told to.
@@ -27,6 +28,7 @@ struct Desk {
     inbox: Inbox,
     terminal: Terminal<TestBackend>,
     asked: Vec<String>,
+    session: &'static str,
     now: Time,
     clock: Instant,
 }
@@ -45,12 +47,11 @@ impl Desk {
             gate: Gate::open(files.clone()).unwrap(),
             approvals: Approvals::open(&files.db).unwrap(),
             inbox: Inbox::new(
-                Approvals::open(&files.db).unwrap(),
-                Judge::open(files.clone()).unwrap(),
-                "user:me".into(),
+                Approver::new(Approvals::open(&files.db).unwrap(), &files, "user:me".into()).unwrap(),
             ),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             asked: Vec::new(),
+            session: "the cart",
             now: Time::now(),
             clock: Instant::now(),
         }
@@ -77,17 +78,17 @@ impl Desk {
         let call = HostCall {
             id: CallId {
                 host,
-                session: String::new(),
+                session: self.session.into(),
                 agent: String::new(),
                 tool_use_id: format!("call-{}", self.asked.len()),
             },
             call: restore(stored).unwrap(),
             options: HostOptions {
-                max_wait: Some(Lifetime::DEFAULT),
-                client_pid: None,
-                has_dialog: true,
-                takes_allow: true,
-                decides: |_| false,
+                transcript: Some(Transcript {
+                    file: self.session.into(),
+                    title: |file| Some(format!("Work on {}", file.display())),
+                }),
+                ..HostOptions::plain(Some(Lifetime::DEFAULT), true)
             },
         };
         match self.gate.admit(&call, self.now).unwrap() {
@@ -96,6 +97,20 @@ impl Desk {
         }
         self.now = self.now.plus(SignedDuration::from_secs(5));
         self.draw();
+    }
+
+    fn ask_in(&mut self, session: &'static str, command: &str) {
+        self.session = session;
+        self.ask("Bash", json!({ "command": command }));
+    }
+
+    fn granted(&self) -> Vec<String> {
+        self.approvals
+            .grants(false, Time::now())
+            .unwrap()
+            .into_iter()
+            .flat_map(|grant| grant.allows)
+            .collect()
     }
 
     fn request(&self, index: usize) -> Request {
@@ -135,6 +150,7 @@ impl Desk {
                 '\n' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
                 '\x1b' => KeyCode::Esc,
+                '→' => KeyCode::Right,
                 '\x08' => KeyCode::Backspace,
                 other => KeyCode::Char(other),
             };
@@ -269,7 +285,7 @@ fn a_request_that_has_just_appeared_takes_no_answer() {
 fn a_paste_is_no_key() {
     let mut desk = Desk::with(&["npm publish"]);
     desk.send(Event::Paste("a\n".into()));
-    assert_eq!(desk.inbox.mode, Mode::Browsing);
+    assert!(matches!(desk.inbox.mode, Mode::Browsing));
     desk.press("a");
     desk.send(Event::Paste("\n".into()));
     assert_eq!(desk.statuses(), [Status::Pending]);
@@ -282,7 +298,7 @@ fn nothing_is_approved_before_its_end_has_been_on_screen() {
     let mut pages = String::new();
     while desk.screen().contains("↓ ") {
         desk.press("\na");
-        assert_eq!(desk.inbox.mode, Mode::Browsing);
+        assert!(matches!(desk.inbox.mode, Mode::Browsing));
         pages += &desk.screen();
     }
     assert!(pages.contains("&& frob") && pages.matches('說').count() >= 500, "{pages}");
@@ -299,4 +315,73 @@ fn a_screen_too_small_to_read_takes_no_answer() {
         desk.press("a\nd\n");
     }
     assert_eq!(desk.statuses(), [Status::Pending]);
+}
+
+#[test]
+fn a_large_screen_lists_all_by_session() {
+    let mut desk = Desk::new();
+    desk.terminal.backend_mut().resize(120, 36);
+    for number in 0..16 {
+        desk.ask_in(
+            ["the cart", "the search", "the invoices"][number % 3],
+            &format!("frob logs service-{number}"),
+        );
+    }
+    insta::assert_snapshot!("sessions", desk.screen());
+}
+
+#[test]
+fn a_grant_is_shown_before_it_is_given_and_covers_what_waits() {
+    let mut desk = Desk::with(&["frob stack logs api", "frob stack up", "frob list"]);
+    desk.press("sss\n");
+    desk.look();
+    desk.press("→\n");
+    assert_eq!((desk.statuses(), desk.granted()), (vec![Status::Pending; 3], vec![]));
+    desk.press("s");
+    insta::assert_snapshot!("grant", desk.screen());
+    desk.look();
+    desk.press("\n");
+    assert_eq!(desk.granted(), ["run `frob stack` with any arguments"]);
+    assert_eq!(desk.statuses(), [Status::Approved, Status::Approved, Status::Pending]);
+}
+
+#[test]
+fn always_reaches_other_sessions() {
+    let mut desk = Desk::with(&["frob logs api"]);
+    desk.ask_in("the search", "frob logs db");
+    desk.press("A");
+    assert!(desk.screen().contains("always, in every project"));
+    desk.look();
+    desk.press("\n");
+    assert_eq!(desk.statuses(), [Status::Approved; 2]);
+}
+
+#[test]
+fn marked_requests_are_answered_together_and_only_those_that_were_seen() {
+    let mut desk = Desk::with(&["frob a", "frob b", "frob c", "frob d"]);
+    desk.press("xjxj");
+    desk.look();
+    desk.press("xja");
+    insta::assert_snapshot!("marked", desk.screen());
+    desk.ask_in("the cart", "frob e");
+    desk.press("\n");
+    let [approved, pending] = [Status::Approved, Status::Pending];
+    assert_eq!(desk.statuses(), [approved, pending, approved, pending, pending]);
+}
+
+#[test]
+fn keys_meant_for_marked_requests_that_have_ended_answer_no_other() {
+    let mut desk = Desk::with(&["frob a", "frob b"]);
+    desk.press("xj");
+    desk.deny_elsewhere(0);
+    desk.look();
+    desk.press("a\n");
+    assert_eq!(desk.statuses(), [Status::Denied, Status::Pending]);
+}
+
+#[test]
+fn a_long_request_is_not_marked_before_its_end_has_been_on_screen() {
+    let mut desk = Desk::with(&[&format!("frob {}", "a ".repeat(3000))]);
+    desk.press("x");
+    assert!(desk.inbox.marked.is_empty());
 }

@@ -6,9 +6,13 @@ mod support;
 mod answers;
 mod audit;
 mod follow;
+mod grants;
+mod kinds;
 mod notify;
 mod prune;
 mod retention;
+mod summary;
+mod unattended;
 
 use serde_json::{Value, json};
 use support::Sandbox;

@@ -96,3 +96,32 @@ fn a_notifier_may_be_named_from_the_home_folder() {
     run(&sandbox, "first", "make");
     assert_eq!(heard(&sandbox, "heard", "first").len(), 1);
 }
+
+#[test]
+fn a_notifier_is_told_where_and_what_and_may_ask_to_hear_the_end() {
+    let script = r#"read -r record; status=${record##*'"status":"'}
+        echo "$ASKGATE_EVENT ${status%%'"'*} ${ASKGATE_PROJECT##*/} $ASKGATE_BRANCH ${ASKGATE_ACTOR%:*} $ASKGATE_SUMMARY" >> heard"#;
+    let hasty = json!({ "id": "hasty", "effect": "ask", "command": "hasty", "expires_after": "1s" });
+    let sandbox = Sandbox::with_policy(
+        json!({ "version": 1, "notify": ["/bin/sh", "-c", script], "notify_end": true, "rules": [hasty] }),
+    );
+    sandbox.write(".git/HEAD", "ref: refs/heads/topic\n");
+    run(&sandbox, "answered", "A_TOKEN=abc frob");
+    run(&sandbox, "left", "hasty");
+    sandbox.run(&["deny", "answered"]).ok();
+    let mut heard = eventually(|| {
+        let lines: Vec<String> =
+            fs::read_to_string(sandbox.home.join("heard")).ok()?.lines().map(Into::into).collect();
+        (lines.len() == 4).then_some(lines)
+    });
+    heard.sort();
+    assert_eq!(
+        heard,
+        [
+            "ended denied project topic user Bash A_TOKEN=*** frob",
+            "ended expired project topic  Bash hasty",
+            "requested pending project topic  Bash A_TOKEN=*** frob",
+            "requested pending project topic  Bash hasty",
+        ]
+    );
+}

@@ -40,9 +40,6 @@ fn what_was_approved_again_and_again_and_never_denied_is_suggested() {
     answer(&sandbox, "approve", 3, "login --token hunter2");
     answer(&sandbox, "approve", 3, "make release");
     answer(&sandbox, "deny", 1, "make clean; make release");
-    // Its rule is a prefix, which would also allow the call that was denied.
-    answer(&sandbox, "approve", 3, "echo $USER");
-    answer(&sandbox, "deny", 1, "echo no");
 
     let output = sandbox.run(&["policy", "suggest", "--json"]).ok();
     let rule = json!({ "id": "allow-make-docs", "effect": "allow", "command": "make docs", "exact": true });
@@ -56,6 +53,67 @@ fn what_was_approved_again_and_again_and_never_denied_is_suggested() {
         assert_eq!(read_json(sandbox.policy())["version"], 2);
     }
     assert_eq!(["make docs", "make docs all"].map(|line| sandbox.effect_of(line)), ["allow", "ask"]);
+}
+
+#[test]
+fn calls_of_one_kind_count_together_unless_one_of_that_kind_was_denied() {
+    let sandbox = sandbox();
+    for line in
+        ["frob logs a", "frob logs b", "frob logs -n 5 c", "frob logs d", "frob show a", "frob show b"]
+    {
+        answer(&sandbox, "approve", 1, line);
+    }
+    answer(&sandbox, "approve", 3, "frob show c");
+    answer(&sandbox, "deny", 1, "frob show secrets");
+    let waiting = ask(&sandbox, "frob logs e");
+    let found = sandbox.records(&["policy", "suggest", "--apply"]);
+    let found: Vec<_> =
+        found.iter().map(|one| json!([one["saves"], one["rule"]["command"], one["rule"]["exact"]])).collect();
+    assert_eq!(found, [json!([4, "frob logs", null]), json!([3, "frob show c", true])]);
+    assert_eq!(sandbox.records(&["show", &waiting])[0]["status"], "approved");
+}
+
+#[test]
+fn transcripts_teach_what_ran_and_what_a_person_refused() {
+    let sandbox = sandbox();
+    let (ran, failed) = (json!({ "content": "ok" }), json!({ "content": "Exit code 1", "is_error": true }));
+    let refused =
+        json!({ "content": "The user doesn't want to proceed with this tool use.", "is_error": true });
+    let blocked = json!({ "content": [{ "type": "text", "text": "Blocked by a hook" }], "is_error": true });
+    let calls = [
+        ("frob logs a", &ran),
+        ("frob logs b", &failed),
+        ("frob show a", &ran),
+        ("frob show b", &ran),
+        ("frob show c", &refused),
+        ("frob list", &blocked),
+        ("frob list", &blocked),
+        ("git push origin a", &ran),
+        ("git push origin a", &ran),
+    ];
+    let mut text = String::from("\u{feff}{\"type\":\"new\"}\r\n");
+    for (number, (line, result)) in calls.into_iter().enumerate() {
+        let (id, mut result) = (format!("toolu_{number}"), result.clone());
+        result["tool_use_id"] = id.clone().into();
+        for block in
+            [json!({ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": line } }), result]
+        {
+            text += &format!("{}\r\n", json!({ "cwd": sandbox.project, "message": { "content": [block] } }));
+        }
+    }
+    // The second was resumed from the first, and was cut off.
+    for (name, end) in [("first", ""), ("second", "{\"cwd\":")] {
+        sandbox.write(sandbox.home.join(format!(".claude/projects/shop/{name}.jsonl")), text.clone() + end);
+    }
+    assert!(sandbox.records(&["policy", "suggest", "--min", "2"]).is_empty());
+    let rule = json!({ "id": "allow-frob-logs", "effect": "allow", "command": "frob logs" });
+    assert_eq!(
+        sandbox.records(&["policy", "suggest", "--min", "2", "--transcripts"]),
+        [json!({ "saves": 2, "rule": rule })]
+    );
+    sandbox
+        .run(&["policy", "suggest", "--transcripts", "missing"])
+        .fails(1, &["missing", "name their folder"]);
 }
 
 #[test]
@@ -94,7 +152,8 @@ fn a_rule_from_always_allows_no_more_than_was_approved() {
 #[test]
 fn always_says_what_stands_in_the_way_and_still_approves_once() {
     let sandbox = sandbox();
-    always(&sandbox, "git push").fails(1, &["approved this once", "ask-push stands in the way"]);
+    always(&sandbox, "git push").fails(1, &["approved this once", "no rule can cover"]);
+    always(&sandbox, "echo > .claude/settings.json").fails(1, &["askgate-client-settings stands in the way"]);
     always(&sandbox, "$TOOL").fails(1, &["no rule can cover"]);
     always(&sandbox, "login --token hunter2").fails(1, &["credential"]);
     assert_eq!(sandbox.records(&["pending"]), Vec::<Value>::new());

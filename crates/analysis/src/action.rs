@@ -13,6 +13,8 @@ pub struct Actions {
     pub steps: Vec<Step>,
     /// The limit that kept a part of the call from being followed, and a way round it.
     pub limit: Option<&'static str>,
+    /// git may check out other files while the call runs.
+    pub moves_head: bool,
     /// For each step, the steps whose parent it is.
     children: Vec<Vec<usize>>,
 }
@@ -39,16 +41,23 @@ pub enum Nested {
 pub enum Action {
     Run(Run),
     File(FileUse),
-    /// Reaches a host, with an HTTP method. Each is `None` if only the run will tell.
-    Host(Option<String>, Option<String>),
+    Host(HostUse),
     /// Sends a database a statement; `None` if only the run will tell of which kind.
     Sql(Option<Statement>),
-    /// Sets a variable for a program.
-    Env(String),
+    /// Sets a variable for a program, to a value that only the run may tell.
+    Env(String, Option<String>),
     /// May print the value of a variable.
     Print(String),
     /// Something that the text does not show, and why not.
     Unknown(String),
+}
+
+/// A connection. Each part is `None` if only the run will tell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostUse {
+    pub name: Option<String>,
+    pub port: Option<u16>,
+    pub method: Option<String>,
 }
 
 text_enum! {
@@ -85,12 +94,28 @@ pub enum Below {
 }
 
 impl Actions {
-    pub(crate) fn new(steps: Vec<Step>, limit: Option<&'static str>) -> Self {
+    pub(crate) fn new(steps: Vec<Step>, limit: Option<&'static str>, moves_head: bool) -> Self {
         let mut children = vec![Vec::new(); steps.len()];
         for (index, step) in steps.iter().enumerate() {
             step.parent.inspect(|parent| children[*parent].push(index));
         }
-        Self { steps, limit, children }
+        Self { steps, limit, moves_head, children }
+    }
+
+    /// The program at `index`, if that step is one.
+    pub fn run(&self, index: usize) -> Option<&Run> {
+        if let Action::Run(run) = &self.steps[index].action { Some(run) } else { None }
+    }
+
+    /// The step at `index`, and all that it leads to: its operands, what it wraps, and what its script does.
+    pub fn under(&self, index: usize) -> Vec<usize> {
+        // A step comes after the one that leads to it.
+        let mut found = vec![index];
+        for (later, step) in self.steps.iter().enumerate().skip(index + 1) {
+            let mut leaders = step.parent.into_iter().chain(step.nested.map(Nested::runner));
+            found.extend(leaders.any(|leader| found.binary_search(&leader).is_ok()).then_some(later));
+        }
+        found
     }
 
     /// The files among the operands of the program at `index`.
@@ -129,10 +154,12 @@ impl fmt::Display for Action {
                 }
             }
             Self::Sql(kind) => write!(f, "SQL {}", kind.map_or("known only at run time", Statement::as_str)),
-            Self::Host(host, _) => {
-                write!(f, "reach {}", host.as_deref().unwrap_or("a host known only at run time"))
-            }
-            Self::Env(name) => write!(f, "set {name}"),
+            Self::Host(HostUse { name: None, .. }) => write!(f, "reach a host known only at run time"),
+            Self::Host(HostUse { name: Some(name), port, .. }) => match port {
+                None | Some(80 | 443) => write!(f, "reach {name}"),
+                Some(port) => write!(f, "reach {name}:{port}"),
+            },
+            Self::Env(name, _) => write!(f, "set {name}"),
             Self::Print(name) => write!(f, "print ${name}"),
             Self::Unknown(why) => write!(f, "unknown: {why}"),
         }

@@ -23,17 +23,17 @@ mod sql;
 mod walk;
 mod word;
 
-pub use action::{Access, Action, Actions, Below, FileUse, Nested, Step};
+pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Step};
 pub use environment::{Environment, Folders};
 #[cfg(feature = "memory")]
 pub use fs::Memory;
 pub use fs::{Disk, FileSystem};
 pub use operation::{Operation, analyze};
 pub use path::FilePath;
-pub use programs::runs_any_code;
+pub use programs::{is_utility, runs_any_code};
 pub use recorder::LONGEST_PATH;
 pub use repository::Repository;
-pub use run::{Arg, ArgKind, Presence, Run};
+pub use run::{Arg, ArgKind, Presence, Run, Script};
 pub use shell::hush_parser;
 pub use sql::Statement;
 pub use word::Word;

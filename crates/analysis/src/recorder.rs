@@ -8,7 +8,7 @@ use crate::budget::{Budget, limit};
 use crate::changes::Changes;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
-use crate::{Access, Action, Below, Environment, FilePath, FileUse, Nested, Step, Word, listing};
+use crate::{Access, Action, Below, Environment, FilePath, FileUse, HostUse, Nested, Step, Word, listing};
 
 const MOST_ACTIONS: usize = 10_000;
 /// The kernel takes no longer one.
@@ -193,10 +193,9 @@ impl<'s> Recorder<'s> {
             url => {
                 // Under a scheme that it does not know, the parser leaves the host as written.
                 let host = url.as_ref().and_then(|url| url::Host::parse(url.host_str()?).ok());
-                self.push(
-                    Action::Host(host.map(|host| host.to_string().trim_end_matches('.').to_owned()), method),
-                    parent,
-                );
+                let name = host.map(|host| host.to_string().trim_end_matches('.').to_owned());
+                let port = url.and_then(|url| url.port_or_known_default());
+                self.push(Action::Host(HostUse { name, port, method }), parent);
             }
         }
     }

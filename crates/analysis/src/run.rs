@@ -1,6 +1,7 @@
 //! One program with its arguments, sorted into options and operands.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::{FilePath, Word};
 
@@ -30,6 +31,16 @@ pub struct Run {
     pub branches: Vec<Option<String>>,
     /// The program table has no row for it.
     pub is_generic: bool,
+    pub script: Option<Script>,
+}
+
+/// The file that holds the code which a program runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Script {
+    /// Absolute, and not resolved. `None` if only the run will tell.
+    pub file: Option<PathBuf>,
+    /// The index of the argument that names it, if one does.
+    pub named_at: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

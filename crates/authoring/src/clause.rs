@@ -163,6 +163,8 @@ impl<'r> Clause<'r> {
             && lifts_as_much
             && is_absent_or(&own.branch, &other.branch)
             && is_absent_or(&own.method, &other.method)
+            && is_absent_or(&own.port, &other.port)
+            && is_absent_or(&own.value, &other.value)
             && is_absent_or(&own.checkout, &other.checkout)
             && (own.subcommand.is_none()
                 || own.subcommand == other.subcommand && own.command.is_some() == other.command.is_some())
@@ -172,10 +174,12 @@ impl<'r> Clause<'r> {
 
     /// Whether it has a condition that the client's rules have no words for.
     pub fn is_conditional(&self) -> bool {
-        let RuleSpec { subcommand, branch, method, ignored, checkout, .. } = self.rule;
+        let RuleSpec { subcommand, branch, method, port, value, ignored, checkout, .. } = self.rule;
         subcommand.is_some()
             || branch.is_some()
             || method.is_some()
+            || port.is_some()
+            || value.is_some()
             || ignored.is_some()
             || checkout.is_some()
     }
@@ -333,8 +337,13 @@ impl fmt::Display for Clause<'_> {
             Subject::Host(name) | Subject::Env(name) => (*name).to_owned(),
         };
         f.write_str(&subject)?;
+        self.rule
+            .port
+            .iter()
+            .try_for_each(|ports| write!(f, " on port {}", crate::inline(&serde_json::json!(ports))))?;
         for (lead, list) in [
             ("with", &self.rule.subcommand),
+            ("as", &self.rule.value),
             ("to", &self.rule.branch),
             ("by", &self.rule.method),
             ("despite", &self.rule.overrides),

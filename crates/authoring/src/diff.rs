@@ -104,6 +104,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         retention,
         require_schema,
         notify,
+        notify_end,
         wrappers,
         rules: _,
         tests,
@@ -142,6 +143,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         ),
         // It is a program that gets run, or a person who is no longer told.
         setting("notify", &old.notify, notify, Direction::Looser),
+        setting("notify_end", old.notify_end, *notify_end, Direction::Neutral),
         // They change what every rule sees of a command.
         setting(
             "wrappers",

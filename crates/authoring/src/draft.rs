@@ -48,7 +48,7 @@ pub fn edit(
     file: &Path,
     read: impl FnOnce() -> Result<Source>,
     change: impl FnOnce(&mut Document) -> Result<()>,
-) -> Result<Document> {
+) -> Result<Draft> {
     // Of two that change it at once, the second must see the work of the first.
     let folder = file.parent().unwrap_or(file);
     let turn = fs::create_dir_all(folder).and_then(|()| File::open(folder));
@@ -59,10 +59,9 @@ pub fn edit(
     let version = draft.document.version.checked_add(1).context("\"version\" can go no higher; lower it")?;
     change(&mut draft.document)?;
     draft.document.version = version;
-    let text = draft.formatted()?;
-    Policy::parse(&Source { name: file.display().to_string(), text: text.clone() })?;
-    files::replace(file, &text)?;
-    Ok(draft.document)
+    let written = Draft::new(Source { name: file.display().to_string(), text: draft.formatted()? })?;
+    files::replace(file, &written.source.text)?;
+    Ok(written)
 }
 
 /// Adds the rules that a policy lacks, under ids that are free there.

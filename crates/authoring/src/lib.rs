@@ -4,6 +4,7 @@
 
 mod cases;
 mod clause;
+mod costs;
 mod diff;
 mod draft;
 mod export;
@@ -19,6 +20,7 @@ mod suggest;
 mod upgrade;
 
 pub use cases::{TestResult, run_tests};
+pub use costs::{Cost, costs};
 pub use diff::{Change, Direction, diff};
 pub use draft::{Draft, add_rules, edit};
 pub use export::{Destination, export, read_denies};
@@ -26,10 +28,10 @@ pub use import::import;
 pub use layout::{inline, laid_out};
 pub use lint::lint;
 pub use native::Note;
-pub use propose::{Proposal, propose};
+pub use propose::{Breadth, Obstacle, propose};
 pub use records::Kind;
 pub use replay::{Replayed, replay};
-pub use suggest::{lasting_rules, suggest};
+pub use suggest::{Suggestion, lasting, suggest};
 pub use upgrade::upgrade;
 
 /// `1 rule`, `2 rules`.

@@ -1,138 +1,168 @@
 //! Rules for the calls that people keep approving.
 
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use askgate_gate::{Judge, Request, Status, mask};
+use askgate_analysis::Actions;
+use askgate_gate::{Choice, Judge, StoredCall, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Call, Effect, RuleSpec};
+use askgate_policy::{Call, Kind, Layers, Rule, RuleSpec};
 
-use crate::propose::{Proposal, free_id, propose};
+use crate::propose::{Breadth, Obstacle, free_id, propose};
 
 #[derive(Debug)]
 pub struct Suggestion {
     /// The prompts that needed this rule, and that the suggested rules together would have spared.
     pub saves: usize,
-    pub rule: RuleSpec,
+    pub kind: Kind,
 }
 
 #[derive(Debug, Default)]
 pub struct Advice {
     /// The most useful first.
     pub suggestions: Vec<Suggestion>,
-    /// The ask and deny rules that no allow can overcome, with the approvals that each has stood in the way of.
+    /// The ask and deny rules that held approved calls, and how many. To lift one is a choice of its own.
     pub obstacles: BTreeMap<String, usize>,
 }
 
 /// Like [`propose`], for rules that are to be written down: none of them may hold a secret or a file's contents.
-pub fn lasting_rules(judge: &Judge, call: &Call) -> Result<Proposal> {
-    let is_telling = |rule: &RuleSpec| {
-        rule.command
-            .as_deref()
-            .unwrap_or_default()
-            .iter()
-            .any(|command| mask::credentials(command) != *command)
+pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+    let is_telling = |Kind { rule, words, .. }: &Kind| {
+        let mut texts = rule.command.as_deref().unwrap_or_default().iter().chain([words]);
+        texts.any(|text| mask::credentials(text) != *text)
             || rule.input.is_some() && mask::input(&call.input) != call.input
     };
-    Ok(match propose(judge.layers(&call.env)?, call) {
-        Proposal::Rules(rules) if rules.iter().any(is_telling) => {
-            Proposal::Impossible("its rule would hold a credential or a file's contents".into())
-        }
-        proposal => proposal,
-    })
+    Some(propose(layers, call, breadth)?)
+        .filter(|kinds| !kinds.iter().any(is_telling))
+        .ok_or_else(|| Obstacle::Other("its rule would hold a credential or a file's contents".into()))
 }
 
-/// The rules that would each have saved at least `least` of the answered `requests`, and have no part in a call that was denied.
-pub fn suggest(judge: &Judge, requests: &[Request], least: usize) -> Result<Advice> {
-    let mut advice = Advice::default();
-    let mut rules: Vec<RuleSpec> = Vec::new();
-    let mut places = HashMap::new();
-    // For each approved call: the places in `rules` of those that it needs, and how often it was made.
+/// The policies of each project, read once for many calls.
+pub(crate) struct Policies<'j> {
+    judge: &'j Judge,
+    read: HashMap<PathBuf, Layers>,
+}
+
+impl<'j> Policies<'j> {
+    pub fn new(judge: &'j Judge) -> Self {
+        Self { judge, read: HashMap::new() }
+    }
+
+    pub fn of(&mut self, call: &Call) -> Result<&Layers> {
+        Ok(match self.read.entry(call.env.project().to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.judge.layers(&call.env)?),
+        })
+    }
+}
+
+/// The rules that would each have saved at least `least` of the answered calls, and have no part in a denied one.
+pub fn suggest(judge: &Judge, answered: Vec<(StoredCall, Choice)>, least: usize) -> Result<Advice> {
+    let (mut advice, mut policies) = (Advice::default(), Policies::new(judge));
+    let (approved, denied): (Vec<_>, Vec<_>) =
+        distinct(answered)?.into_iter().partition(|(_, choice, _)| *choice == Choice::Allow);
+    let analysed = |(call, ..): (Call, _, _)| {
+        policies.of(&call).map(|layers| layers.judge(&call).actions).map(|actions| (call, actions))
+    };
+    let mut trial = Trial {
+        denied: denied.into_iter().map(analysed).collect::<Result<_>>()?,
+        kinds: Vec::new(),
+        places: HashMap::new(),
+    };
+    // For each approved call: the places of the kinds that it needs, and how often it was made.
     let mut needs: Vec<(Vec<usize>, usize)> = Vec::new();
-    for (call, times) in answered(requests, Status::Approved)? {
-        match lasting_rules(judge, &call)? {
-            Proposal::Rules(needed) => {
-                let mut place = |rule: RuleSpec| -> Result<usize> {
-                    let content = serde_json::to_string(&RuleSpec { id: String::new(), ..rule.clone() })?;
-                    Ok(*places.entry(content).or_insert_with(|| {
-                        rules.push(rule);
-                        rules.len() - 1
-                    }))
-                };
-                needs.push((needed.into_iter().map(&mut place).collect::<Result<_>>()?, times));
-            }
-            Proposal::Blocked(rule) => *advice.obstacles.entry(rule).or_default() += times,
-            Proposal::Impossible(_) => {}
+    for (call, _, times) in approved {
+        // Where a denial tells against a kind, the very command may still be wanted.
+        for breadth in [Breadth::Usual, Breadth::Narrow] {
+            let obstacle = match lasting(policies.of(&call)?, &call, breadth) {
+                Ok(kinds) if kinds.iter().any(|kind| kind.rule.overrides.is_some()) => {
+                    kinds.into_iter().find_map(|kind| kind.rule.overrides?.first().cloned())
+                }
+                Ok(kinds) => match trial.places(kinds, &mut policies)? {
+                    Some(places) => {
+                        needs.push((places, times));
+                        None
+                    }
+                    None => continue,
+                },
+                Err(Obstacle::Rule(id)) => Some(id),
+                Err(Obstacle::Other(_)) => None,
+            };
+            obstacle.into_iter().for_each(|id| *advice.obstacles.entry(id).or_default() += times);
+            break;
         }
     }
     advice.obstacles.retain(|_, approvals| *approvals >= least);
 
-    let denied = answered(requests, Status::Denied)?;
     // To drop a rule is to lose the calls that need it, which can take other rules below the mark.
     let saves = loop {
         let mut saves: BTreeMap<usize, usize> = BTreeMap::new();
         for (needed, times) in &needs {
             needed.iter().for_each(|place| *saves.entry(*place).or_default() += times);
         }
-        let mut dropped: Vec<usize> =
-            saves.iter().filter(|(_, saved)| **saved < least).map(|(place, _)| *place).collect();
-        if dropped.is_empty() {
-            dropped = refuted(judge, &rules, saves.keys().copied(), &denied)?;
-        }
-        if dropped.is_empty() {
+        if saves.values().all(|saved| *saved >= least) {
             break saves;
         }
-        needs.retain(|(needed, _)| needed.iter().all(|place| dropped.binary_search(place).is_err()));
+        needs.retain(|(needed, _)| needed.iter().all(|place| saves[place] >= least));
     };
-
     for (place, saves) in saves {
-        let id = free_id(&rules[place].id, |id| advice.suggestions.iter().any(|other| other.rule.id == id));
-        advice.suggestions.push(Suggestion { saves, rule: RuleSpec { id, ..rules[place].clone() } });
+        let mut kind = trial.kinds[place].clone();
+        kind.rule.id =
+            free_id(&kind.rule.id, |id| advice.suggestions.iter().any(|other| other.kind.rule.id == id));
+        advice.suggestions.push(Suggestion { saves, kind });
     }
-    advice.suggestions.sort_by_key(|suggestion| std::cmp::Reverse(suggestion.saves));
+    advice.suggestions.sort_by_key(|suggestion| Reverse(suggestion.saves));
     Ok(advice)
 }
 
-/// Each distinct call that got this answer, and how often.
-fn answered(requests: &[Request], status: Status) -> Result<Vec<(Call, usize)>> {
+/// Each call once for each answer that it got, and how often it got that.
+fn distinct(answered: Vec<(StoredCall, Choice)>) -> Result<Vec<(Call, Choice, usize)>> {
     let (mut calls, mut places) = (Vec::new(), HashMap::new());
-    for request in requests.iter().filter(|request| request.record.status == status) {
-        let call = restore(request.call())?;
-        let place = *places
-            .entry((&request.record.tool_name, &request.record.input, &request.cwd, &request.project))
-            .or_insert_with(|| {
-                calls.push((call, 0));
-                calls.len() - 1
-            });
-        calls[place].1 += 1;
+    for (call, choice) in answered {
+        let place = *places.entry((call.clone(), choice)).or_insert(calls.len());
+        if place == calls.len() {
+            calls.push((restore(call)?, choice, 0));
+        }
+        calls[place].2 += 1;
     }
     Ok(calls)
 }
 
-/// Those of the rules at `places` that would allow a denied call, or a part of one. In ascending order.
-fn refuted(
-    judge: &Judge,
-    rules: &[RuleSpec],
-    places: impl Iterator<Item = usize>,
-    denied: &[(Call, usize)],
-) -> Result<Vec<usize>> {
-    // Tells the rules on trial from those of the files.
-    const MARK: &str = "\0";
-    let on_trial: Vec<RuleSpec> =
-        places.map(|place| RuleSpec { id: format!("{MARK}{place}"), ..rules[place].clone() }).collect();
-    let mut refuted = Vec::new();
-    for (call, _) in denied {
-        let layers = judge.layers(&call.env)?.with_rules(&on_trial).map_err(|why| anyhow!(why))?;
-        let explanation = layers.judge(call);
-        let of_parts = layers
-            .findings(call, &explanation.actions)
-            .into_iter()
-            .filter_map(|finding| Some(finding.rule?.1));
-        let of_whole =
-            explanation.decision.rule_id.clone().filter(|_| explanation.decision.effect == Effect::Allow);
-        refuted
-            .extend(of_parts.chain(of_whole).filter_map(|id| id.strip_prefix(MARK)?.parse::<usize>().ok()));
+/// Holds each kind against the denied calls, once.
+struct Trial {
+    denied: Vec<(Call, Actions)>,
+    kinds: Vec<Kind>,
+    /// By the rule without its id. `None` for one that would allow a denied call, or a part of one.
+    places: HashMap<String, Option<usize>>,
+}
+
+impl Trial {
+    /// Where these kinds are kept, unless a denial tells against one.
+    fn places(&mut self, kinds: Vec<Kind>, policies: &mut Policies) -> Result<Option<Vec<usize>>> {
+        let mut places = Vec::new();
+        for kind in kinds {
+            let content = serde_json::to_string(&RuleSpec { id: String::new(), ..kind.rule.clone() })?;
+            if !self.places.contains_key(&content) {
+                let place = (!self.is_refuted(&kind.rule, policies)?).then_some(self.kinds.len());
+                self.places.insert(content.clone(), place);
+                self.kinds.push(kind);
+            }
+            places.push(self.places[&content]);
+        }
+        Ok(places.into_iter().collect())
     }
-    refuted.sort_unstable();
-    Ok(refuted)
+
+    fn is_refuted(&self, rule: &RuleSpec, policies: &mut Policies) -> Result<bool> {
+        let rule = [Rule::try_from(rule.clone()).map_err(|why| anyhow!(why))?];
+        for (call, actions) in self.denied.iter().filter(|(call, actions)| rule[0].bears_on(call, actions)) {
+            let layers = policies.of(call)?;
+            if layers.holds(call, actions, &rule) != layers.holds(call, actions, &[]) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }

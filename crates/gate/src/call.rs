@@ -1,8 +1,8 @@
 //! A call as its host presents it, and as the database keeps it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use askgate_analysis::Environment;
+use askgate_analysis::{Actions, Environment};
 use askgate_common::text_enum;
 use askgate_policy::{Call, Input, Lifetime};
 use ring::digest::{Context as Digest, SHA256};
@@ -29,7 +29,7 @@ pub struct CallId {
 }
 
 /// What the host can do about a call.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct HostOptions {
     /// How long it will wait for a person; `None` if nobody can answer.
     pub max_wait: Option<Lifetime>,
@@ -41,10 +41,35 @@ pub struct HostOptions {
     pub takes_allow: bool,
     /// Says whether a person is at it, and it would judge a call that askgate passes.
     pub decides: fn(&Environment) -> bool,
+    /// Names a rule of the host's own by which it is sure to refuse the call, whatever a person says.
+    pub refuses: fn(&Call, &Actions) -> Option<String>,
+    pub transcript: Option<Transcript>,
+}
+
+/// The host's record of a session. It is read only for a call that is held.
+#[derive(Clone, Debug)]
+pub struct Transcript {
+    pub file: PathBuf,
+    pub title: fn(&Path) -> Option<String>,
+}
+
+impl HostOptions {
+    /// For a host that has no rules of its own and no client process.
+    pub fn plain(max_wait: Option<Lifetime>, has_dialog: bool) -> Self {
+        Self {
+            max_wait,
+            client_pid: None,
+            has_dialog,
+            takes_allow: true,
+            decides: |_| false,
+            refuses: |_, _| None,
+            transcript: None,
+        }
+    }
 }
 
 /// A call from the database. Its host can make it a [`Call`] again.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StoredCall {
     pub host: Host,
     pub tool: String,

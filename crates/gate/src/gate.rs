@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 use std::{slice, thread};
 
 use anyhow::Result;
+use askgate_analysis::Actions;
 use askgate_common::text;
-use askgate_policy::{Decision, Effect, Explanation, Layers, Lifetime, ToolKind};
+use askgate_policy::{Decision, Effect, Explanation, Layers, ToolKind};
 
 use crate::process::Interrupt;
-use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket};
-use crate::{Files, Host, HostCall, Judge, Time, notify, roughly};
+use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
+use crate::{Context, Files, Host, HostCall, Judge, Time, notify, roughly};
 
 /// How often a waiter looks for its answer.
 pub const POLL: Duration = Duration::from_millis(25);
@@ -42,11 +43,25 @@ impl Gate {
         }
         let (layers, mut explanation) =
             self.judge(call).or_else(|why| store.refuse(call, &unusable()).and(Err(why)))?;
-        let Explanation { decision, revision, .. } = &mut explanation;
+        let Explanation { decision, revision, actions } = &mut explanation;
         if decision.effect == Effect::Pass && !call.id.host.has_own_rules() && !is_dialog {
             decision.effect = Effect::Ask;
         }
-        match store.admit(call, decision, revision, lifetime(&layers, call), now)? {
+        if decision.effect == Effect::Ask
+            && let Some(rule) = (call.options.refuses)(&call.call, actions)
+        {
+            let advice = Some(format!("The client's own rule {rule} refuses it."));
+            *decision = Decision { advice, ..Decision::because(Effect::Deny, "host_denied") };
+        }
+        let wait = match decision.effect {
+            Effect::Ask => wait_for(call, &layers, actions),
+            // Only a call that comes again can find itself queued.
+            _ => call.options.max_wait.map(|longest| Wait {
+                lifetime: longest.min(layers.lifetime(&[])),
+                context: Context::default(),
+            }),
+        };
+        match store.admit(call, decision, revision, wait.as_ref(), now)? {
             Admission::Held(ticket) if decision.effect == Effect::Deny => {
                 store.conclude(call, ticket, &explanation, now).map(Admission::Answered)
             }
@@ -58,9 +73,14 @@ impl Gate {
     /// For a call that comes again without its id: finds what became of it. If it was let through, it is the
     /// host that wants a person, and `may_queue` says whether the queue may answer for them.
     pub fn recall(&self, call: &HostCall, may_queue: bool) -> Result<Earlier> {
-        let layers = self.judge.layers(&call.call.env)?;
+        let (layers, judged) = self.judge(call)?;
         let may_queue = may_queue && !call.call.tool.is(ToolKind::Dialog);
-        match self.store().recall(call, lifetime(&layers, call), may_queue, Time::now())? {
+        match self.store().recall(
+            call,
+            wait_for(call, &layers, &judged.actions).as_ref(),
+            may_queue,
+            Time::now(),
+        )? {
             Earlier::Held(ticket) => self.announce(&layers, ticket).map(Earlier::Held),
             other => Ok(other),
         }
@@ -131,8 +151,12 @@ impl Gate {
         self.store().finish(call, Time::now())
     }
 
-    /// Closes the calls of one agent's turn that have not finished, or with no `turn` those of the whole session.
+    /// Closes the calls of one agent's turn that have not finished, or with no `turn` those of the whole session,
+    /// whose grants end with it.
     pub fn abandon(&self, host: Host, session: &str, turn: Option<(&str, &[String])>) -> Result<()> {
+        if turn.is_none() {
+            self.store().end_grants(session, Time::now())?;
+        }
         self.store().abandon(host, session, turn, Time::now())
     }
 
@@ -155,8 +179,7 @@ impl Gate {
 
     /// Whether somebody would hear of a request in the queue: by a notifier, an inbox or a follower.
     pub fn is_watched(&self, call: &HostCall) -> Result<bool> {
-        Ok(self.store().is_watched()?
-            || self.judge.layers(&call.call.env)?.notify.iter().any(|command| !command.is_empty()))
+        Ok(self.store().is_watched()? || has_notifier(&self.judge.layers(&call.call.env)?))
     }
 
     /// Whether an older call just like the ticket's is held, and has not been recalled yet.
@@ -189,20 +212,19 @@ impl Gate {
         &self.judge.store
     }
 
-    fn judge(&self, HostCall { call, options, .. }: &HostCall) -> Result<(Layers, Explanation)> {
+    fn judge(&self, HostCall { id, call, options }: &HostCall) -> Result<(Layers, Explanation)> {
         let mut layers = self.judge.layers(&call.env)?;
         layers.host_decides = options.decides;
-        let explanation = self.judge.judge(&layers, call)?;
+        let explanation = self.judge.judge_with_grants(&layers, call, Some(&id.session))?;
         Ok((layers, explanation))
     }
 
     fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
-        if ticket.is_new && layers.notify.iter().any(|command| !command.is_empty()) {
-            let home = self.judge.files.home();
-            let request = self.store().request(&ticket.request)?;
-            request.inspect(|request| {
-                notify::announce(&layers.notify, &request.record, &self.judge.files.db, &home)
-            });
+        if ticket.is_new
+            && has_notifier(layers)
+            && let Some(request) = self.store().request(&ticket.request)?
+        {
+            notify::announce(layers, &request, &self.judge.files);
         }
         Ok(ticket)
     }
@@ -212,6 +234,12 @@ fn unusable() -> Decision {
     Decision::because(Effect::Deny, "policy_unusable")
 }
 
-fn lifetime(layers: &Layers, call: &HostCall) -> Option<Lifetime> {
-    call.options.max_wait.map(|longest| longest.min(layers.lifetime()))
+/// `None` if nobody can answer.
+fn wait_for(call: &HostCall, layers: &Layers, actions: &Actions) -> Option<Wait> {
+    let lifetime = call.options.max_wait?.min(layers.lifetime(&layers.holds(&call.call, actions, &[])));
+    Some(Wait { lifetime, context: Context::of(call, layers, actions) })
+}
+
+fn has_notifier(layers: &Layers) -> bool {
+    layers.notifiers().any(|notifier| !notifier.command.is_empty())
 }

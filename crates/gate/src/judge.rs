@@ -5,7 +5,7 @@ use askgate_analysis::{Actions, Environment};
 use askgate_policy::{Call, Decision, Effect, Explanation, Layers, ToolKind};
 
 use crate::store::Store;
-use crate::{Files, schema};
+use crate::{Files, Time, schema};
 
 pub struct Judge {
     pub(crate) files: Files,
@@ -40,6 +40,21 @@ impl Judge {
             explanation.decision = Decision::because(Effect::Pass, "own_dialog");
         }
         Ok(explanation)
+    }
+
+    /// The same under the grants that hold in the call's repository, and in `session` if it has one.
+    pub fn judge_with_grants(
+        &self,
+        layers: &Layers,
+        call: &Call,
+        session: Option<&str>,
+    ) -> Result<Explanation> {
+        let judged = self.judge(layers, call)?;
+        // Most calls are allowed, and those pay nothing for grants.
+        if matches!(judged.decision.effect, Effect::Allow | Effect::Deny) || call.tool.is(ToolKind::Dialog) {
+            return Ok(judged);
+        }
+        Ok(layers.apply(&self.store.grants(&call.env.repository(), session, Time::now())?, call, judged))
     }
 
     /// The project's policy, if it was trusted once and has changed since.

@@ -7,6 +7,7 @@
 
 mod call;
 mod client;
+mod context;
 mod files;
 mod gate;
 mod judge;
@@ -17,7 +18,8 @@ pub mod schema;
 mod store;
 mod time;
 
-pub use call::{CallId, Host, HostCall, HostOptions, StoredCall};
+pub use call::{CallId, Host, HostCall, HostOptions, StoredCall, Transcript};
+pub use context::{Context, FindingRecord, gist};
 pub use files::Files;
 pub use gate::{Closed, Gate, POLL};
 pub use judge::Judge;

@@ -1,30 +1,106 @@
-//! Runs the policy's `notify` program for a new request, and keeps how it ended.
+//! Runs the policy's `notify` program for a request, and keeps its exit status.
 
-use std::env;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 use askgate_common::{files, text};
+use askgate_policy::{Layers, Notifier};
 use nix::unistd::{AccessFlags, access};
 
-use crate::store::RequestRecord;
-use crate::{mask, process};
+use crate::store::{Approvals, Request, RequestRecord, Status};
+use crate::{Files, Time, gist, mask, process};
 
 /// The hook may end before the program does, so a shell waits for it and prints its status. It expands no argument.
 const SUPERVISOR: &str = r#"(exec "$@") >/dev/null; echo $?"#;
+/// How often the end of a request is looked for.
+const POLL: Duration = Duration::from_millis(200);
 
-/// Starts each program and leaves it running. A failure is reported and changes nothing else.
-pub(crate) fn announce(commands: &[Vec<String>], record: &RequestRecord, db: &Path, home: &Path) {
-    for (layer, command) in commands.iter().enumerate() {
-        let Some((program, args)) = command.split_first() else { continue };
-        let masked = RequestRecord { input: mask::input(&record.input), ..record.clone() };
-        let report = new_report(&report_file(db, layer), command).map_or_else(|_| Stdio::null(), Stdio::from);
-        if let Err(why) = start(program, args, &masked, report, home) {
+/// Starts each notifier and leaves it running. A failure is reported and changes nothing else.
+pub(crate) fn announce(layers: &Layers, request: &Request, files: &Files) {
+    for (layer, Notifier { command, hears_end }) in layers.notifiers().enumerate() {
+        let Some(program) = command.first() else { continue };
+        let watch = Watch {
+            request: request.record.id.clone(),
+            layer,
+            home: files.home(),
+            command: command.to_vec(),
+        };
+        let started = watch.tell("requested", request, &files.db);
+        if let Err(why) = started.and_then(|()| if hears_end { watch.start(&files.db) } else { Ok(()) }) {
             text::warn(format!("cannot run the notify program {program}: {why}"));
         }
+    }
+}
+
+// One notifier's interest in one request. clap would print a doc comment.
+#[derive(Debug, clap::Args)]
+pub struct Watch {
+    request: String,
+    layer: usize,
+    home: PathBuf,
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+impl Watch {
+    /// Waits for the request to end, and tells the notifier how.
+    pub fn run(&self, db: &Path) -> Result<()> {
+        let approvals = Approvals::open(db)?;
+        loop {
+            let request = approvals.find(&self.request, Time::now())?;
+            if request.record.status != Status::Pending {
+                return self.tell("ended", &request, db);
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    /// Has another process do that. Any process may end a request, and when one expires there may be none.
+    fn start(&self, db: &Path) -> Result<()> {
+        let mut askgate = Command::new(env::current_exe()?.with_file_name("askgate"));
+        askgate
+            .arg("--db")
+            .arg(db)
+            .args(["notify-end", &self.request, &self.layer.to_string()])
+            .arg(&self.home);
+        askgate.arg("--").args(&self.command).stdin(Stdio::null()).current_dir(&self.home);
+        Ok(process::detach(&mut askgate, Stdio::null())?)
+    }
+
+    fn tell(&self, event: &str, request: &Request, db: &Path) -> Result<()> {
+        let Some((program, args)) = self.command.split_first() else { return Ok(()) };
+        let record = RequestRecord { input: mask::input(&request.record.input), ..request.record.clone() };
+        // A file and not a pipe, so that a program that never reads cannot hold up the call.
+        let mut stdin = tempfile::tempfile()?;
+        writeln!(stdin, "{}", serde_json::to_string(&record)?)?;
+        stdin.rewind()?;
+        // Beside the record and not in it, since its schema admits no other field.
+        let variables = [
+            ("ASKGATE_EVENT", event.to_owned()),
+            ("ASKGATE_PROJECT", request.project.display().to_string()),
+            ("ASKGATE_BRANCH", request.context.branch.clone().unwrap_or_default()),
+            ("ASKGATE_SUMMARY", format!("{} {}", record.tool_name, gist(&record.tool_name, &record.input))),
+            (
+                "ASKGATE_ACTOR",
+                request.decision.as_ref().map(|decision| decision.actor.clone()).unwrap_or_default(),
+            ),
+        ];
+
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", SUPERVISOR, "askgate-notify"]).arg(expanded(program, &self.home)).args(args);
+        command.envs(variables.map(|(name, value)| (name, text::visible(&value).into_owned())));
+        let report = new_report(&report_file(db, self.layer), &self.command)
+            .map_or_else(|_| Stdio::null(), Stdio::from);
+        // The hook starts in the project, where the agent could plant whatever a relative name finds.
+        process::detach(command.stdin(stdin).current_dir(&self.home), report)?;
+        // Only now, so that this failure is on record too.
+        ensure!(is_runnable(program, &self.home), "it is missing or not executable");
+        Ok(())
     }
 }
 
@@ -65,19 +141,4 @@ fn new_report(path: &Path, command: &[String]) -> Result<File> {
     let mut report = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     writeln!(report, "{}", serde_json::to_string(command)?)?;
     Ok(report.persist(path)?)
-}
-
-fn start(program: &str, args: &[String], record: &RequestRecord, report: Stdio, home: &Path) -> Result<()> {
-    // A file and not a pipe, so that a program that never reads cannot hold up the call.
-    let mut stdin = tempfile::tempfile()?;
-    writeln!(stdin, "{}", serde_json::to_string(record)?)?;
-    stdin.rewind()?;
-
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", SUPERVISOR, "askgate-notify"]).arg(expanded(program, home)).args(args);
-    // The hook starts in the project, where the agent could plant whatever a relative name finds.
-    process::detach(command.stdin(stdin).current_dir(home), report)?;
-    // Only now, so that this failure is on record too.
-    ensure!(is_runnable(program, home), "it is missing or not executable");
-    Ok(())
 }

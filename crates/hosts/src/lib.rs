@@ -53,7 +53,7 @@ impl Waiting {
     fn options(self, has_dialog: bool) -> HostOptions {
         let max_wait = (self.ask == Ask::Wait).then_some(self.max_wait);
         // The app is not the agent: it may have its own way for people to approve.
-        HostOptions { max_wait, client_pid: None, has_dialog, takes_allow: true, decides: |_| false }
+        HostOptions::plain(max_wait, has_dialog)
     }
 }
 

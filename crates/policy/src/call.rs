@@ -33,6 +33,8 @@ pub struct BuiltIn {
     pub kind: ToolKind,
     /// The input field that holds the path it works on.
     pub path_field: Option<&'static str>,
+    /// The input field by which a call asks to run outside its host's sandbox.
+    pub unconfined_field: Option<&'static str>,
     pub operations: fn(&Input) -> Vec<Operation<'_>>,
 }
 
@@ -67,6 +69,11 @@ impl Tool {
 }
 
 impl Call {
+    pub fn leaves_sandbox(&self) -> bool {
+        let field = self.tool.built_in.and_then(|tool| self.input.get(tool.unconfined_field?));
+        field.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+    }
+
     /// `wrappers` are the policy's additions to the program table.
     pub fn actions(&self, wrappers: &[String]) -> Actions {
         askgate_analysis::analyze(&self.tool.operations(&self.input), &self.env, wrappers)

@@ -187,7 +187,7 @@ impl<'r> Active<'r> {
         }
     }
 
-    fn is_overridden(&self, facts: &Facts, step: usize) -> bool {
+    pub fn is_overridden(&self, facts: &Facts, step: usize) -> bool {
         self.exceptions.iter().any(|allow| allow.lifts(facts, step))
     }
 
@@ -239,7 +239,7 @@ fn first_allow(rules: &[Active], facts: &Facts) -> Option<usize> {
 }
 
 /// The steps of the line itself, or of one script, that need an allow.
-fn needing_allow(facts: &Facts, nested: Option<Nested>) -> impl Iterator<Item = usize> {
+pub(crate) fn needing_allow(facts: &Facts, nested: Option<Nested>) -> impl Iterator<Item = usize> {
     let steps = facts.actions.steps.iter().enumerate();
     steps.filter(move |(_, step)| step.nested == nested && step.action.needs_allow()).map(|(index, _)| index)
 }

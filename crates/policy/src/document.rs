@@ -45,6 +45,9 @@ pub struct Document<R = RuleSpec> {
     /// A program and its arguments, run for each new request. It has no effect in a project's policy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<String>,
+    /// Run `notify` once more when a request has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub notify_end: bool,
     /// Packs by name, and files by a path from this one. Their rules, wrappers and tests join this file's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<String>,
@@ -131,12 +134,18 @@ pub struct RuleSpec {
     /// Host names, or globs such as `*.python.org`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<OneOrMore>,
+    /// With `host`: the ports. A URL that names none has the usual one of its scheme.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<OneOrMore<u16>>,
     /// HTTP methods, with `host` or `command`. A `GET` or `HEAD` is one only if it is literal and has no body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<OneOrMore>,
     /// Names of variables set for a program, or globs such as `RUST_*`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<OneOrMore>,
+    /// With `env`: the values, or globs over them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<OneOrMore>,
     /// Names of variables whose value the call would print, or globs such as `*_TOKEN`. A `!` makes an exception.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prints: Option<OneOrMore>,
@@ -146,6 +155,10 @@ pub struct RuleSpec {
     /// On an allow: the ask rules or packs that do not apply to what it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overrides: Option<OneOrMore>,
+    /// On an ask: how long its requests wait, in place of the policy's `expires_after`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires_after: Option<Lifetime>,
     /// A short code for the model and the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<String>,
@@ -180,7 +193,10 @@ impl RuleSpec {
             ignored: None,
             prints: None,
             host: None,
+            port: None,
             env: None,
+            value: None,
+            expires_after: None,
             reason_code: None,
             message: None,
         }
@@ -226,6 +242,7 @@ impl Document {
             retention: None,
             require_schema: false,
             notify: Vec::new(),
+            notify_end: false,
             wrappers: Vec::new(),
             rules,
             tests: Vec::new(),
@@ -289,6 +306,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
                 Ok(vec![T::deserialize(de::value::StrDeserializer::new(text))?])
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(de::value::U64Deserializer::new(number))?])
             }
 
             fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {

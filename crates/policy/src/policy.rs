@@ -129,7 +129,7 @@ impl Policy {
     pub fn effect_on(&self, call: &Call) -> Effect {
         let mut actions = call.actions(&self.document.wrappers);
         let from_packs = self.read_packs(&call.tool, &actions);
-        let rules = self.active(&from_packs);
+        let rules = self.active(&from_packs, &[]);
         call.look_up(&mut actions, &rules);
         decide(
             &rules,
@@ -143,10 +143,6 @@ impl Policy {
     /// Whether the top file has a rule with this id.
     pub fn has_rule(&self, id: &str) -> bool {
         self.parts[0].rules.iter().any(|rule| rule.id == id)
-    }
-
-    pub(crate) fn add(&mut self, rule: Rule) {
-        self.parts[0].rules.push(rule);
     }
 
     /// The packs' rules that can concern a call, each with the index of its part.
@@ -169,7 +165,12 @@ impl Policy {
     }
 
     /// The files' rules that are switched on, and those from the packs, each with the allows that override it.
-    pub(crate) fn active<'p>(&'p self, from_packs: &'p [(usize, Rule)]) -> Vec<Active<'p>> {
+    /// The `added` ones count as the top file's.
+    pub(crate) fn active<'p>(
+        &'p self,
+        from_packs: &'p [(usize, Rule)],
+        added: &'p [Rule],
+    ) -> Vec<Active<'p>> {
         let parts = self
             .parts
             .iter()
@@ -177,7 +178,8 @@ impl Policy {
             .filter(|(index, part)| !part.rules.is_empty() && !self.is_off(*index));
         let own = parts
             .flat_map(|(index, part)| part.rules.iter().map(move |rule| (index, rule)))
-            .filter(|(part, rule)| !self.disables(*part, &rule.id));
+            .filter(|(part, rule)| !self.disables(*part, &rule.id))
+            .chain(added.iter().map(|rule| (0, rule)));
         let exceptions: Vec<(usize, &Rule)> =
             own.clone().filter(|(_, rule)| !rule.overrides.is_empty()).collect();
         let activate = |(part, rule): (usize, &'p Rule)| {

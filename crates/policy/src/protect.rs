@@ -131,7 +131,7 @@ impl Guarded {
             }
             Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
             Action::Unknown(_) => Match::Maybe,
-            Action::File(_) | Action::Host(..) | Action::Env(_) | Action::Print(_) | Action::Sql(_) => {
+            Action::File(_) | Action::Host(..) | Action::Env(..) | Action::Print(_) | Action::Sql(_) => {
                 Match::No
             }
         }
@@ -214,15 +214,15 @@ fn is_changing_command(operands: &[Option<&str>], run: &Run) -> Match {
     match operands {
         []
         | [Some("pending" | "show" | "explain" | "doctor" | "help" | "completions" | "man"), ..]
-        | [Some("audit" | "policy" | "schemas")]
-        | [Some("schemas"), Some("list"), ..]
+        | [Some("audit" | "grants" | "policy" | "schemas")]
+        | [Some("grants" | "schemas"), Some("list"), ..]
         | [Some("policy"), Some("check" | "test" | "diff" | "export" | "schema" | "packs"), ..] => Match::No,
         [Some("policy"), Some("suggest"), ..] => (run.has("--apply") != Presence::No).into(),
         [Some("policy"), Some("import"), ..] => (run.has("--write") != Presence::No).into(),
         [Some("policy"), Some("upgrade"), ..] => unless("--dry-run"),
         [Some("policy"), Some("fmt"), ..] => unless("--check"),
         [Some("install" | "uninstall"), ..] => unless("--dry-run"),
-        [None, ..] | [Some("audit" | "policy" | "schemas"), None, ..] => Match::Maybe,
+        [None, ..] | [Some("audit" | "grants" | "policy" | "schemas"), None, ..] => Match::Maybe,
         _ => unless("--help"),
     }
 }

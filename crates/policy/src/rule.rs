@@ -2,24 +2,25 @@
 
 use std::fmt;
 
-use askgate_analysis::{Action, Actions, Folders, Statement, Step};
+use askgate_analysis::{Action, Actions, Folders, HostUse, Statement, Step};
 use askgate_common::glob;
 use serde::de;
 
-use crate::Tool;
 use crate::command::{Commands, has_method, last_match};
 use crate::condition::Condition;
 use crate::decide::{Decision, Effect, Facts, Match, MatchMode};
 use crate::document::{OneOrMore, RuleSpec};
 use crate::paths::FileTest;
 use crate::protect::Guarded;
+use crate::{Call, Lifetime, Tool};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub id: String,
     pub effect: Effect,
     pub(crate) overrides: Vec<String>,
-    reason_code: Option<String>,
+    pub(crate) expires_after: Option<Lifetime>,
+    pub(crate) reason_code: Option<String>,
     message: Option<String>,
     /// Empty for any tool.
     tools: Vec<String>,
@@ -34,9 +35,10 @@ enum Subject {
     /// Programs, and perhaps their file operands.
     Run(Commands, Option<FileTest>),
     File(FileTest),
-    /// Names, and methods if they matter.
-    Host(Vec<String>, Vec<String>),
-    Env(Vec<String>),
+    /// Names, and ports and methods if they matter.
+    Host(Vec<String>, Vec<u16>, Vec<String>),
+    /// Names, and values if they matter.
+    Env(Vec<String>, Vec<String>),
     Print(Vec<String>),
     Sql(Vec<Statement>),
     Protected(Box<Guarded>),
@@ -56,6 +58,7 @@ impl Rule {
             reason_code: Some(reason_code.to_owned()),
             message: Some(message.to_owned()),
             overrides: Vec::new(),
+            expires_after: None,
             tools: Vec::new(),
             input: Vec::new(),
             subject: Some(Subject::Protected(guarded.into())),
@@ -110,12 +113,18 @@ impl Rule {
             Action::Unknown(_) => return false,
             Action::Run(_) => false,
             Action::File(file) => file.path.is_some(),
-            Action::Host(name, _) => name.is_some(),
-            Action::Sql(_) | Action::Print(_) | Action::Env(_) => true,
+            Action::Host(host) => host.name.is_some(),
+            Action::Sql(_) | Action::Print(_) | Action::Env(..) => true,
         };
         self.allows_whole(facts)
             || self.covers(facts, step)
             || is_own && parent.is_some_and(|program| self.covers(facts, program))
+    }
+
+    /// For an allow: whether it matches the call, or any of its actions.
+    pub fn bears_on(&self, call: &Call, actions: &Actions) -> bool {
+        let facts = Facts::of(call, actions, &[]);
+        self.allows_whole(&facts) || (0..actions.steps.len()).any(|step| self.covers(&facts, step))
     }
 
     /// Whether this allows the call, whatever its actions are.
@@ -154,15 +163,21 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| glob::matches_text(pattern, name))
 }
 
+/// For a list that asks nothing if it is empty, and a part of an action that only the run may tell.
+fn is_among<L, T>(list: &[L], part: Option<T>, is_listed: impl FnOnce(T) -> bool) -> Match {
+    if list.is_empty() { Match::Yes } else { part.map_or(Match::Maybe, |part| is_listed(part).into()) }
+}
+
 impl Subject {
     fn catches(&self, facts: &Facts, step: usize) -> Match {
         let folders = facts.folders;
         match (self, &facts.actions.steps[step].action) {
             (_, Action::Unknown(_)) | (Self::Sql(_), Action::Sql(None)) => Match::Maybe,
             (Self::Sql(kinds), Action::Sql(Some(kind))) => kinds.contains(kind).into(),
-            (Self::Host(patterns, methods), Action::Host(name, method)) => name
+            (Self::Host(patterns, ports, methods), Action::Host(HostUse { name, port, method })) => name
                 .as_ref()
                 .map_or(Match::Maybe, |name| any_matches(patterns, name).into())
+                .min(is_among(ports, *port, |port| ports.contains(&port)))
                 .min(has_method(methods, method.as_deref())),
             (Self::Protected(guarded), action) => guarded.catches(action),
             (Self::Run(commands, files), Action::Run(run)) => match (commands.catch(run, folders), files) {
@@ -172,10 +187,16 @@ impl Subject {
                     .min(Match::any(facts.actions.operands(step).map(|file| files.catches(file, folders)))),
             },
             (Self::File(files), Action::File(file)) => files.catches(file, folders),
-            (Self::Env(patterns), Action::Env(name)) => any_matches(patterns, name).into(),
+            (Self::Env(names, values), Action::Env(name, value)) => Match::from(any_matches(names, name))
+                .min(is_among(values, value.as_deref(), |value| any_matches(values, value))),
             (Self::Print(patterns), Action::Print(name)) => last_match(patterns, name).into(),
             (
-                Self::Run(..) | Self::File(_) | Self::Host(..) | Self::Env(_) | Self::Print(_) | Self::Sql(_),
+                Self::Run(..)
+                | Self::File(_)
+                | Self::Host(..)
+                | Self::Env(..)
+                | Self::Print(_)
+                | Self::Sql(_),
                 _,
             ) => Match::No,
         }
@@ -195,7 +216,7 @@ impl Subject {
             }
             (Self::File(files), Action::File(file)) => files.covers(file, folders),
             (Self::Host(..), Action::Host(..))
-            | (Self::Env(_), Action::Env(_))
+            | (Self::Env(..), Action::Env(..))
             | (Self::Print(_), Action::Print(_))
             | (Self::Sql(_), Action::Sql(_)) => self.catches(facts, step) == Match::Yes,
             _ => false,
@@ -209,11 +230,12 @@ impl TryFrom<RuleSpec> for Rule {
     fn try_from(mut spec: RuleSpec) -> Result<Self, String> {
         let (tools, input, subject) =
             checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))?;
-        let RuleSpec { id, effect, reason_code, message, overrides, .. } = spec;
+        let RuleSpec { id, effect, reason_code, message, overrides, expires_after, .. } = spec;
         Ok(Self {
             id,
             effect,
             overrides: overrides.map(OneOrMore::into_vec).unwrap_or_default(),
+            expires_after,
             reason_code,
             message,
             tools,
@@ -253,6 +275,12 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
             !has_command && spec.host.is_none() && spec.method.is_some(),
             r#""method" needs a "host" or a "command""#,
         ),
+        (spec.host.is_none() && spec.port.is_some(), r#""port" needs a "host""#),
+        (spec.env.is_none() && spec.value.is_some(), r#""value" needs an "env""#),
+        (
+            spec.effect != Effect::Ask && spec.expires_after.is_some(),
+            r#"only an ask can have "expires_after""#,
+        ),
         (!allows && spec.overrides.is_some(), r#"only an allow can have "overrides""#),
         (allows && spec.subcommand.is_some(), r#""subcommand" can only deny or ask; allow by "command""#),
         (
@@ -278,9 +306,10 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         (Some(files), _) => Some(Subject::File(files)),
         (_, Some(hosts)) => Some(Subject::Host(
             hosts.iter().map(|host| host_pattern(host)).collect::<Result<_, _>>()?,
+            spec.port.take().map(OneOrMore::into_vec).unwrap_or_default(),
             globs(&mut spec.method)?,
         )),
-        _ if spec.env.is_some() => Some(Subject::Env(globs(&mut spec.env)?)),
+        _ if spec.env.is_some() => Some(Subject::Env(globs(&mut spec.env)?, globs(&mut spec.value)?)),
         _ if spec.prints.is_some() => Some(Subject::Print(globs(&mut spec.prints)?)),
         _ => spec.sql.take().map(|kinds| Subject::Sql(kinds.into_vec())),
     };
@@ -314,7 +343,9 @@ fn host_pattern(written: &str) -> Result<String, String> {
     match url::Host::parse(name) {
         Ok(url::Host::Domain(domain)) => Ok(domain),
         Ok(address) => Ok(glob::escape(&address.to_string())),
-        Err(_) => Err(format!("{written:?} is no host name; leave out the scheme, port and path")),
+        Err(_) => Err(format!(
+            "{written:?} is no host name; leave out the scheme, port and path; a port goes in \"port\""
+        )),
     }
 }
 

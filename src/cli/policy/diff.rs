@@ -94,7 +94,7 @@ fn print_calls(calls: &[Replayed], judged: usize) -> Result<()> {
             cell(call.new.rule_id.as_deref().unwrap_or("default")),
             cell(call.times.to_string()),
             cell(view::folder_name(call.cwd.as_ref())),
-            cell(format!("{} {}", call.tool_name, view::gist(&call.tool_name, &call.input))),
+            cell(format!("{} {}", call.tool_name, askgate_gate::gist(&call.tool_name, &call.input))),
         ]
     };
     output::line("")?;

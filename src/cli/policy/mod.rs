@@ -19,7 +19,6 @@ use askgate_common::text;
 use askgate_gate::Files;
 use askgate_policy::{Pack, STARTERS, Source};
 use clap::Subcommand;
-pub(super) use suggest::allow_always;
 
 use super::{Exit, output};
 

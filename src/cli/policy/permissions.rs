@@ -12,8 +12,8 @@ use askgate_policy::Source;
 use clap::Args;
 use serde_json::json;
 
-use super::suggest::{add_to_policy, added};
 use super::{failure_if, source};
+use crate::approver::add_to_policy;
 use crate::cli::{Exit, output};
 
 #[derive(Args)]
@@ -42,10 +42,7 @@ impl Import {
         if self.json {
             output::json(&json!({ "policy": policy, "notes": notes }))?;
         } else {
-            written.map_or_else(
-                || output::document(&draft.source.text),
-                |written| output::line(added(&rules, &written, files)),
-            )?;
+            written.map_or_else(|| output::document(&draft.source.text), output::line)?;
             notes.iter().for_each(text::warn);
         }
         Ok(failure_if(notes.iter().any(Note::is_loss)))

@@ -1,17 +1,21 @@
-//! `policy suggest`, and the rule of `approve --always`.
+//! `policy suggest`.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use askgate_authoring::{Proposal, add_rules, counted, inline, lasting_rules, suggest};
+use anyhow::Result;
+use askgate_authoring::{Suggestion, counted, inline, suggest};
 use askgate_common::text;
-use askgate_gate::{Approvals, Files, Judge, Time};
-use askgate_hosts::restore;
-use askgate_policy::{Document, RuleSpec};
+use askgate_gate::{Approvals, Files, process};
+use askgate_hosts::claude_code::transcript;
+use askgate_hosts::environment;
+use askgate_policy::RuleSpec;
 use clap::Args;
 use serde_json::json;
 
+use crate::approver::{Approver, add_to_policy};
 use crate::cli::Exit;
+use crate::cli::answer::also_approved;
 use crate::cli::output::{self, cell};
 
 #[derive(Args)]
@@ -19,6 +23,9 @@ pub(in crate::cli) struct Suggest {
     /// The prompts that a rule must save
     #[arg(long, value_name = "N", default_value = "3")]
     min: NonZeroUsize,
+    /// Also learn from Claude Code's past sessions: all of them, or those in a folder or file
+    #[arg(long, value_name = "PATH")]
+    transcripts: Option<Option<PathBuf>>,
     /// Add the rules to your policy, and raise its version
     #[arg(long)]
     apply: bool,
@@ -29,79 +36,68 @@ pub(in crate::cli) struct Suggest {
 
 impl Suggest {
     pub fn run(&self, files: &Files) -> Result<Exit> {
-        let advice = suggest(
-            &Judge::open(files.clone())?,
-            &Approvals::open_or_empty(files)?.answered()?,
-            self.min.get(),
-        )?;
-        let (saves, mut rules): (Vec<usize>, Vec<RuleSpec>) =
-            advice.suggestions.into_iter().map(|found| (found.saves, found.rule)).unzip();
-        let written =
-            (self.apply && !rules.is_empty()).then(|| add_to_policy(files, &mut rules)).transpose()?;
-        let mut suggestions = saves.iter().zip(&rules);
-        if self.json {
-            suggestions
-                .try_for_each(|(saves, rule)| output::json(&json!({ "saves": saves, "rule": rule })))?;
-        } else if rules.is_empty() {
-            output::line(format!("No rule would have saved {}.", counted(self.min.get(), "prompt")))?;
-        } else {
-            let rows =
-                suggestions.map(|(saves, rule)| vec![cell(saves.to_string()), cell(inline(&json!(rule)))]);
-            output::table(&["SAVES", "RULE"], rows)?;
-            let hint = || "`askgate policy suggest --apply` adds them to your policy.".to_owned();
-            output::line(written.map_or_else(hint, |policy| added(&rules, &policy, files)))?;
+        let approver = Approver::new(Approvals::open_or_empty(files)?, files, process::actor())?;
+        let requests = approver.approvals.answered()?;
+        let mut answered: Vec<_> = requests
+            .iter()
+            .filter_map(|request| Some((request.call(), request.decision.as_ref()?.decision)))
+            .collect();
+        if let Some(named) = &self.transcripts {
+            let path =
+                named.clone().map_or_else(|| environment(None).map(|env| transcript::folder(&env)), Ok)?;
+            let known = requests.iter().map(|request| request.record.tool_use_id.clone()).collect();
+            answered.extend(transcript::calls(&path, known)?);
+        }
+        let mut advice = suggest(&approver.judge, answered, self.min.get())?;
+
+        let mut rules: Vec<RuleSpec> =
+            advice.suggestions.iter().map(|found| found.kind.rule.clone()).collect();
+        let applied = (self.apply && !rules.is_empty())
+            .then(|| approver.covering(|| add_to_policy(files, &mut rules)))
+            .transpose()?;
+        advice.suggestions.iter_mut().zip(rules).for_each(|(found, rule)| found.kind.rule = rule);
+        self.print(&advice.suggestions)?;
+        for line in applied.into_iter().flat_map(|(added, covered)| {
+            [added].into_iter().chain(covered.iter().map(also_approved).collect::<Vec<_>>())
+        }) {
+            output::remark(line, self.json)?;
         }
         for (rule, approvals) in advice.obstacles {
             text::warn(format!(
-                "{} came from {rule}, which wins over any allow; narrow it to save them",
+                "{} came from {rule}; if it is an ask rule of yours, `askgate approve ID --always` makes an exception",
                 counted(approvals, "approved request")
             ));
         }
         Ok(Exit::Success)
     }
-}
 
-/// Adds the rules that allow the call of request `id`. With `is_json` stdout is for records, so it speaks on stderr.
-pub(in crate::cli) fn allow_always(id: &str, is_json: bool, files: &Files) -> Result<()> {
-    let say = |line: String| {
-        if is_json {
-            text::warn(line);
-            Ok(())
-        } else {
-            output::line(line)
+    fn print(&self, suggestions: &[Suggestion]) -> Result<()> {
+        if self.json {
+            let record =
+                |Suggestion { saves, kind }: &Suggestion| json!({ "saves": saves, "rule": kind.rule });
+            return suggestions.iter().try_for_each(|found| output::json(&record(found)));
         }
-    };
-    let judge = Judge::open(files.clone())?;
-    match lasting_rules(&judge, &restore(Approvals::open_or_empty(files)?.find(id, Time::now())?.call())?)? {
-        Proposal::Rules(rules) if rules.is_empty() => say("Your policy allows it already.".into()),
-        Proposal::Rules(mut rules) => {
-            let policy = add_to_policy(files, &mut rules)?;
-            say(added(&rules, &policy, files))?;
-            rules.iter().try_for_each(|rule| say(format!("  {}", inline(&json!(rule)))))
+        if suggestions.is_empty() {
+            let hint = if self.transcripts.is_none() {
+                " With --transcripts it learns from your past sessions."
+            } else {
+                ""
+            };
+            return output::line(format!(
+                "No rule would have saved {}.{hint}",
+                counted(self.min.get(), "prompt")
+            ));
         }
-        Proposal::Blocked(rule) => {
-            bail!("the rule {rule} stands in the way, and wins over any allow; narrow or remove it")
+        let rows = suggestions.iter().flat_map(|Suggestion { saves, kind }| {
+            [
+                vec![cell(saves.to_string()), cell(&kind.words)],
+                vec![cell(""), cell(format!("  {}", inline(&json!(kind.rule))))],
+            ]
+        });
+        output::table(&["SAVES", "RULE"], rows)?;
+        if !self.apply {
+            output::line("With --apply, these are added to your policy.")?;
         }
-        Proposal::Impossible(why) => bail!(why),
+        Ok(())
     }
-}
-
-pub(super) fn add_to_policy(files: &Files, rules: &mut [RuleSpec]) -> Result<Document> {
-    askgate_authoring::edit(
-        &files.policy,
-        || files.user_policy(),
-        |document| {
-            add_rules(document, rules);
-            Ok(())
-        },
-    )
-}
-
-pub(super) fn added(rules: &[RuleSpec], policy: &Document, files: &Files) -> String {
-    format!(
-        "Added {} to {}, now version {}.",
-        counted(rules.len(), "rule"),
-        files.policy.display(),
-        policy.version
-    )
 }

@@ -48,7 +48,7 @@ impl Test {
                 trials.iter().try_for_each(output::json)?;
             } else {
                 for trial in &failed {
-                    let call = format!("{} {}", trial.tool, view::gist(&trial.tool, &trial.input));
+                    let call = format!("{} {}", trial.tool, askgate_gate::gist(&trial.tool, &trial.input));
                     let grounds = view::grounds(trial.rule_id.as_deref(), trial.reason_code.as_deref());
                     let (line, expect, effect) = (trial.line, trial.expect, trial.effect);
                     output::line(format!(

@@ -110,7 +110,7 @@ impl FileSystem for Empty {}
 
 impl dyn FileSystem {
     /// `None` where the disk cannot be seen.
-    pub(crate) fn is_folder(&self, path: &Path) -> Option<bool> {
+    pub fn is_folder(&self, path: &Path) -> Option<bool> {
         self.is_visible().then(|| self.target_kind(path) == Some(FileKind::Folder))
     }
 

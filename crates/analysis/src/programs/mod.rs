@@ -34,6 +34,11 @@ pub fn runs_any_code(program: &str) -> bool {
     table::find(program).is_some_and(table::is_interpreter)
 }
 
+/// Whether it is one of the system's small tools, whose operands are data and never a subcommand.
+pub fn is_utility(program: &str) -> bool {
+    table::find(program).is_some_and(table::is_utility)
+}
+
 /// One program being run.
 pub(super) struct Invocation<'i, 's> {
     shell: &'i mut Shell<'s>,
@@ -115,6 +120,7 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         method: None,
         branches: Vec::new(),
         is_generic: parsed.is_generic(),
+        script: scripts::named(program, row, parsed, state.cwd()),
     }
 }
 

@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Invocation, wrappers};
+use super::args::Parsed;
+use super::row::{GENERIC, Role, Row};
+use super::{Invocation, table, wrappers};
+use crate::recorder::absolute;
 use crate::shell::{Dialect, ShellState};
-use crate::{Nested, Word};
+use crate::{Arg, ArgKind, Nested, Script, Word};
 
 const LONGEST: usize = 256 << 10;
 const DEEPEST: usize = 6;
@@ -15,6 +18,37 @@ const OWN_COMMANDS: &str = "add approve-builds audit autoclean bin cache check c
     fetch global help i import info init install licenses link list ln login logout ls node npm outdated owner pack patch plugin prune publish \
     rb rebuild remove rm root search self-update server set setup stage store tag team un uninstall unlink unplug up update upgrade version view why \
     workspace workspaces";
+
+/// The script that the words of a command name.
+pub(super) fn named(program: &str, row: &Row, parsed: &Parsed, cwd: Option<&Path>) -> Option<Script> {
+    const RUNNERS: [&str; 9] = ["bun", "deno", "dotnet", "elixir", "go", "java", "julia", "swift", "tclsh"];
+    const ENDINGS: [&str; 16] = [
+        "cjs", "cs", "exs", "go", "jar", "java", "jl", "js", "mjs", "mts", "py", "sh", "swift", "tcl", "ts",
+        "tsx",
+    ];
+    let is_code = |text: &str| text.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending));
+    let is_operand = |arg: &Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful);
+    let mut operands = parsed.args.iter().enumerate().filter(|(_, arg)| is_operand(arg));
+    let has_code = parsed.command.is_some() || parsed.values.iter().any(|value| value.role == Role::Code);
+    let operand = match program.rsplit('/').next().unwrap_or_default() {
+        _ if has_code => None,
+        // After an option that is not known, the next word may be its value and not the script.
+        name if table::is_interpreter(row) || matches!(name, "source" | ".") => operands
+            .find(|(_, arg)| arg.kind == ArgKind::Operand || is_code(arg.word.start()))
+            .filter(|(_, arg)| {
+                !parsed.has("-c|-s") && !arg.word.is("-") && !arg.word.start().starts_with("/dev/")
+            }),
+        name if RUNNERS.contains(&name) => operands.take(2).find(|(_, arg)| is_code(arg.word.start())),
+        _ => None,
+    };
+    match operand {
+        Some((at, arg)) => {
+            Some(Script { file: arg.word.text().and_then(|text| absolute(text, cwd)), named_at: Some(at) })
+        }
+        None => (row.names == GENERIC.names && (program.contains('/') || is_code(program)))
+            .then(|| Script { file: absolute(program, cwd), named_at: None }),
+    }
+}
 
 /// The real path and the text of a file in the project, unless the line has written it.
 pub(super) fn text_of(it: &Invocation, file: &Path) -> Option<(String, String)> {
@@ -104,6 +138,7 @@ pub(super) fn package(it: &mut Invocation) {
     let [before, after] = ["pre", "post"].map(|when| script(when).map(|text| (text.to_owned(), state(&[]))));
     let lines: Vec<_> = [before, Some((main, state(arguments))), after].into_iter().flatten().collect();
     let is_plain = !parsed.open && parsed.only_has(&["-s", "-q", "--if-present", "-C"]);
+    it.amend(|run| run.script = Some(Script { file: Some(real.clone().into()), named_at: None }));
     follow(
         it,
         real,

@@ -44,8 +44,10 @@ impl ShellState {
         if !is_name(name) {
             return shell.recorder.unknown("a variable's name is not plain");
         }
-        let step = shell.recorder.push(Action::Env(name.to_owned()), None);
-        if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
+        let text = value.as_ref().and_then(Word::text);
+        let known = text.filter(|text| text.len() <= LONGEST_VALUE).map(str::to_owned);
+        let step = shell.recorder.push(Action::Env(name.to_owned(), known), None);
+        if let Some(command) = text.filter(|_| holds_a_command(name)) {
             let state = self.child();
             shell.within(Nested::Elsewhere(step), |shell| drop(shell.script(command, state, None)));
         }

@@ -50,9 +50,31 @@ impl<'c> Answer<'c> {
     pub(super) fn deny(decision: &Decision) -> Self {
         let by = decision.rule_id.as_ref().map_or_else(|| "askgate".to_owned(), |id| format!("rule {id}"));
         let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
-        let advice = decision.advice.as_ref().map_or_else(String::new, |advice| format!(" {advice}"));
-        Self::Deny(format!("Denied by {by}{reason}. Do not retry this call.{advice}"))
+        Self::advised(format!("Denied by {by}{reason}. Do not retry this call."), decision)
     }
+
+    pub(super) fn refused(decision: &Decision) -> Self {
+        Self::advised(format!("A person refused this call{}. Do not retry it.", grounds(decision)), decision)
+    }
+
+    pub(super) fn unanswered(decision: &Decision) -> Self {
+        let text = format!(
+            "Nobody answered in time, so this call did not run{}. Do not retry it. Go on with other work, and mention this call when you report at the end.",
+            grounds(decision)
+        );
+        Self::advised(text, decision)
+    }
+
+    fn advised(text: String, decision: &Decision) -> Self {
+        Self::Deny(decision.advice.iter().fold(text, |text, advice| format!("{text} {advice}")))
+    }
+}
+
+/// ` (rule ask-publish, publishes)`. That no rule matched is nothing that a model can act on.
+fn grounds(Decision { rule_id, reason_code, .. }: &Decision) -> String {
+    let rule = rule_id.iter().map(|id| format!("rule {id}"));
+    let parts: Vec<String> = rule.chain(reason_code.clone().filter(|code| code != "default")).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
 }
 
 impl Store {

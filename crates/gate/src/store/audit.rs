@@ -16,8 +16,10 @@ use crate::Host;
 use crate::time::Time;
 
 /// Whoever approved a call that was then refused did not decide it.
-const RECORD: &str = "SELECT c.*, iif(d.decision = 'allow' AND c.effect = 'deny', NULL, d.actor) AS actor
-    FROM calls c LEFT JOIN decisions d USING (approval_id) WHERE c.id = ? AND c.input IS NOT NULL";
+const RECORD: &str =
+    "SELECT c.*, iif(d.decision = 'allow' AND c.effect = 'deny', NULL, ifnull(d.actor, g.actor)) AS actor
+    FROM calls c LEFT JOIN decisions d USING (approval_id) LEFT JOIN grants g ON g.id = c.rule_id
+    WHERE c.id = ? AND c.input IS NOT NULL";
 
 /// What became of one call.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -26,6 +28,7 @@ pub struct AuditRecord {
     pub tool_use_id: String,
     /// The final one; `ask` while the call is held.
     pub effect: Effect,
+    /// Or the id of the grant that allowed it.
     pub rule_id: Option<String>,
     /// The file or pack that the rule is in.
     pub rule_origin: Option<String>,

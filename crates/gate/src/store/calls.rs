@@ -4,10 +4,10 @@ use std::thread;
 
 use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Call, Decision, Effect, Lifetime, Revision};
+use askgate_policy::{Call, Decision, Effect, Revision};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::queue::{self, Ticket};
+use super::queue::{self, Ticket, Wait};
 use super::{Answer, Recorded, Store, Survives};
 use crate::call::{CallId, HostCall, fingerprint};
 use crate::mask;
@@ -50,6 +50,8 @@ pub(super) struct NewRow<'c> {
     pub fingerprint: Vec<u8>,
     cwd: String,
     masked: String,
+    /// Unless the project's own folder tells.
+    repository: Option<String>,
     revision: Option<Revision>,
     enforced: bool,
 }
@@ -71,11 +73,19 @@ impl<'c> NewRow<'c> {
         });
         let masked = serde_json::to_string(&masked)?;
         let cwd = env.cwd().to_string_lossy().into_owned();
-        Ok(Self { call, fingerprint, cwd, masked, revision: revision.cloned(), enforced: true })
+        let is_main = env.fs.is_folder(&env.project().join(".git")) == Some(true);
+        let repository = (!is_main).then(|| env.repository()).filter(|id| *id != env.folders.project.real);
+        Ok(Self { call, fingerprint, cwd, masked, repository, revision: revision.cloned(), enforced: true })
     }
 
     pub fn insert(&self, db: &Connection, stage: Stage, decision: &Decision, now: Time) -> Result<RowId> {
         let HostCall { id, call: Call { tool, env, .. }, .. } = self.call;
+        if let Some(repository) = &self.repository {
+            db.execute(
+                "INSERT OR IGNORE INTO worktrees VALUES (?, ?)",
+                [&env.folders.project.real, repository],
+            )?;
+        }
         db.execute(
             "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
                 project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input, rule_origin)
@@ -143,7 +153,7 @@ impl Store {
         call: &'c HostCall,
         decision: &Decision,
         revision: &Revision,
-        lifetime: Option<Lifetime>,
+        wait: Option<&Wait>,
         now: Time,
     ) -> Result<Admission<'c>> {
         let new = NewRow::new(call, Some(revision))?;
@@ -153,11 +163,11 @@ impl Store {
             let let_through = |stage, answer| {
                 Ok(Admission::Answered(Recorded { row: new.insert(db, stage, decision, now)?, answer }))
             };
-            match (new.history(db)?, decision.effect, lifetime) {
+            match (new.history(db)?, decision.effect, wait) {
                 (History::QueuedOtherwise, ..) => refuse("input_mismatch"),
                 (History::HasRun, ..) => refuse("already_executed"),
-                (History::Queued(request), _, Some(lifetime)) => {
-                    Ok(Admission::Held(self.join(db, &request, false, lifetime, now)?))
+                (History::Queued(request), _, Some(wait)) => {
+                    Ok(Admission::Held(self.join(db, &request, false, wait.lifetime, now)?))
                 }
                 (History::New | History::Queued(_), Effect::Deny, _) => new.refuse(db, decision, now),
                 (History::New, Effect::Ask, None) | (History::Queued(_), _, None) => new.refuse(
@@ -165,10 +175,10 @@ impl Store {
                     &Decision { reason_code: Some("no_approver".into()), ..decision.clone() },
                     now,
                 ),
-                (History::New, Effect::Ask, Some(lifetime)) => {
+                (History::New, Effect::Ask, Some(wait)) => {
                     let row = new.insert(db, Stage::Held, decision, now)?;
-                    let request = queue::enqueue(db, row, call, decision, lifetime, now)?;
-                    Ok(Admission::Held(self.join(db, &request, true, lifetime, now)?))
+                    let request = queue::enqueue(db, row, call, decision, wait, now)?;
+                    Ok(Admission::Held(self.join(db, &request, true, wait.lifetime, now)?))
                 }
                 (History::New, Effect::Pass, _) => let_through(Stage::Judged, Answer::Pass),
                 (History::New, Effect::Allow, _) => let_through(Stage::Released, Answer::allow(call, false)),
@@ -193,7 +203,7 @@ impl Store {
     pub fn recall(
         &self,
         call: &HostCall,
-        lifetime: Option<Lifetime>,
+        wait: Option<&Wait>,
         may_queue: bool,
         now: Time,
     ) -> Result<Earlier> {
@@ -216,17 +226,17 @@ impl Store {
                     self.waiters.join_at_dialog(row)?;
                     self.join(db, request, is_new, lifetime, now).map(Earlier::Held)
                 };
-                match (twin.get::<_, Option<String>>(1)?, twin.get(2)?, lifetime) {
+                match (twin.get::<_, Option<String>>(1)?, twin.get(2)?, wait) {
                     _ if self.waiters.any(row)? => {}
                     // Its approval is spent; an older twin may still be held.
                     (Some(_), Stage::Released, _) => prior = Earlier::LetThrough,
                     // An approval covers one folder.
                     (Some(_), ..) if !is_here => {}
-                    (Some(request), _, Some(lifetime)) => return hold(&request, false, lifetime),
-                    (None, _, Some(lifetime)) if may_queue && is_here && !is_queued(db, row)? => {
+                    (Some(request), _, Some(wait)) => return hold(&request, false, wait.lifetime),
+                    (None, _, Some(wait)) if may_queue && is_here && !is_queued(db, row)? => {
                         let wanted = Decision::because(Effect::Ask, "host_asks");
-                        let request = queue::enqueue(db, row, call, &wanted, lifetime, now)?;
-                        return hold(&request, true, lifetime);
+                        let request = queue::enqueue(db, row, call, &wanted, wait, now)?;
+                        return hold(&request, true, wait.lifetime);
                     }
                     _ => return Ok(Earlier::LetThrough),
                 }

@@ -1,13 +1,16 @@
 //! Finding the calls that match a filter, by indexes alone wherever there is one.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
-use askgate_analysis::{Disk, FileSystem};
+use askgate_analysis::{Disk, Environment, FileSystem};
 use askgate_common::glob;
 use askgate_policy::Effect;
+use jiff::SignedDuration;
 use rusqlite::types::Value;
 use rusqlite::{Connection, Row, params_from_iter};
 
@@ -19,16 +22,20 @@ pub(super) const ALL: RangeInclusive<i64> = 0..=i64::MAX;
 const MOST_TERMS: usize = 256;
 /// How many calls are read in one transaction.
 const PAGE: usize = 256;
+const LARGEST_SETBACK: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct AuditFilter {
     /// Only calls since then: 2h, 7d, 2026-09-23 or a timestamp
     #[arg(long, value_name = "WHEN")]
     pub since: Option<Time>,
+    /// Only calls before then
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<Time>,
     /// Only calls of this session
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// Only calls in this project: its folder, or that folder's name
+    /// Only calls in this project: its folder, or that folder's name. A repository's worktrees count too
     #[arg(long, value_name = "DIR")]
     pub project: Option<PathBuf>,
     /// Only calls of this tool, or of those that a glob matches
@@ -37,7 +44,13 @@ pub struct AuditFilter {
     /// Only calls with this outcome: allow, deny, ask or pass
     #[arg(long)]
     pub effect: Option<Effect>,
-    /// Only calls that this rule decided
+    /// Only calls that a person was asked about, however they ended
+    #[arg(long)]
+    pub asked: bool,
+    /// Only calls whose request expired
+    #[arg(long)]
+    pub expired: bool,
+    /// Only calls with this in the RULE column: a rule, a grant, a reason code, or all of it
     #[arg(long, value_name = "ID")]
     pub rule: Option<String>,
     /// Only calls whose masked input contains this text, in either case
@@ -50,6 +63,24 @@ pub struct AuditFilter {
 
 /// An indexed column, and the values that it may have.
 type Wanted = (&'static str, Vec<String>);
+
+/// What the RULE column shows: `rule (reason)`, or one of the two.
+#[derive(Default)]
+struct Grounds<'t> {
+    rule: Option<&'t str>,
+    reason: Option<&'t str>,
+}
+
+impl<'t> Grounds<'t> {
+    fn of(db: &Connection, text: &'t str) -> Result<Self> {
+        let is_rule = db.prepare_cached("SELECT 1 FROM calls WHERE rule_id = ?")?.exists([text])?;
+        Ok(match text.strip_suffix(')').and_then(|both| both.rsplit_once(" (")) {
+            _ if is_rule => Self { rule: Some(text), reason: None },
+            Some((rule, reason)) => Self { rule: Some(rule), reason: Some(reason) },
+            None => Self { rule: None, reason: Some(text) },
+        })
+    }
+}
 
 impl AuditFilter {
     /// Runs `lookup` with the id of each matching call among `ids`, latest first, and hands `each` what `read`
@@ -67,11 +98,12 @@ impl AuditFilter {
         if ids.is_empty() {
             return Ok(());
         }
-        let wanted = self.wanted(db)?;
+        let grounds = self.rule.as_deref().map(|text| Grounds::of(db, text)).transpose()?.unwrap_or_default();
+        let wanted = self.wanted(db, &grounds)?;
         if wanted.iter().any(|(_, values)| values.is_empty()) {
             return Ok(());
         }
-        let (query, mut values) = self.query(wanted, ids)?;
+        let (query, mut values) = self.query(wanted, &grounds, ids)?;
         let (mut query, mut lookup) = (db.prepare_cached(&query)?, db.prepare_cached(lookup)?);
         let mut left = self.limit.map_or(usize::MAX, |limit| limit as usize);
         while left > 0 {
@@ -85,7 +117,10 @@ impl AuditFilter {
                 values[1] = (id - 1).into();
                 // An id is never before its time, but it is later if the clock has been set back.
                 if let Some(row) = lookup.query([id])?.next()?
-                    && row.get::<_, Time>("at").map(|at| self.since.is_none_or(|since| at >= since))?
+                    && row.get::<_, Time>("at").map(|at| {
+                        self.since.is_none_or(|since| at >= since)
+                            && self.until.is_none_or(|until| at < until)
+                    })?
                 {
                     page.push(read(row)?);
                 }
@@ -98,36 +133,47 @@ impl AuditFilter {
     }
 
     /// From the column that is likely to match most calls to the one that is likely to match fewest.
-    fn wanted(&self, db: &Connection) -> Result<Vec<Wanted>> {
+    fn wanted(&self, db: &Connection, grounds: &Grounds) -> Result<Vec<Wanted>> {
         let mut wanted = Vec::new();
         wanted.extend(self.effect.map(|effect| ("effect", vec![effect.to_string()])));
         if let Some(pattern) = &self.tool {
             wanted.push(values_of(db, "tool", |tool| glob::matches_text(pattern, tool))?);
         }
         if let Some(named) = &self.project {
-            let folder = <dyn FileSystem>::resolve(&Disk, &path::absolute(named)?).real;
-            let fits = |project: &str| project == folder || Path::new(project).ends_with(named);
-            wanted.push(values_of(db, "project", fits)?);
+            wanted.push(("project", projects(db, named)?));
         }
-        wanted.extend(self.rule.clone().map(|rule| ("rule_id", vec![rule])));
+        wanted.extend(grounds.rule.map(|rule| ("rule_id", vec![rule.to_owned()])));
         wanted.extend(self.session.clone().map(|session| ("session_id", vec![session])));
         Ok(wanted)
     }
 
     /// The query for the ids. It has a term per index and value, which SQLite merges in the order of ids;
-    /// joined by `AND`, they would read the table's row for every new of one index.
-    fn query(&self, mut wanted: Vec<Wanted>, ids: RangeInclusive<i64>) -> Result<(String, Vec<Value>)> {
+    /// joined by `AND`, they would read the table's row for every entry of one index.
+    fn query(
+        &self,
+        mut wanted: Vec<Wanted>,
+        grounds: &Grounds,
+        ids: RangeInclusive<i64>,
+    ) -> Result<(String, Vec<Value>)> {
         let first = self.since.map_or(0, |since| since.millis().saturating_mul(1000)).max(*ids.start());
-        let mut values = vec![Value::from(first), Value::from(*ids.end())];
+        // An id runs ahead of its time only while the clock catches up after being set back.
+        let last =
+            self.until.map_or(i64::MAX, |until| until.plus(LARGEST_SETBACK).millis().saturating_mul(1000));
+        let mut values = vec![Value::from(first), Value::from(last.min(*ids.end()))];
         let mut bind = |text: String| {
             values.push(text.into());
             format!("?{}", values.len())
         };
         let select = "SELECT id FROM calls WHERE id BETWEEN ?1 AND ?2";
-        let search = match &self.search {
-            Some(text) => format!(" AND input LIKE {} ESCAPE '!'", bind(containing(text)?)),
-            None => String::new(),
-        };
+        let text = self.search.as_deref().map(containing).transpose()?;
+        // These have no index.
+        let search = [
+            text.map(|text| format!(" AND input LIKE {} ESCAPE '!'", bind(text))),
+            grounds.reason.map(|code| format!(" AND reason_code = {}", bind(code.to_owned()))),
+            self.asked.then(|| " AND approval_id NOT NULL".to_owned()),
+            self.expired.then(|| " AND reason_code = 'approval_expired'".to_owned()),
+        ];
+        let search: String = search.into_iter().flatten().collect();
 
         // Compound operators bind from the left, so only the first column can be a union.
         wanted.sort_by_key(|(_, values)| Reverse(values.len()));
@@ -146,6 +192,28 @@ impl AuditFilter {
         }
         Ok((columns.join(" INTERSECT ") + " ORDER BY id DESC", values))
     }
+}
+
+/// The projects on record that are `named`, or whose repository is.
+fn projects(db: &Connection, named: &Path) -> Result<Vec<String>> {
+    let folder = <dyn FileSystem>::resolve(&Disk, &path::absolute(named)?).real;
+    let fits = |project: &str| project == folder || Path::new(project).ends_with(named);
+    let known: HashMap<String, String> = db
+        .prepare_cached("SELECT project, repository FROM worktrees")?
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
+    let repository = |project: &str| {
+        // The first release kept no list of worktrees.
+        let (root, at) = (Path::new("/"), Path::new(project));
+        known
+            .get(project)
+            .cloned()
+            .unwrap_or_else(|| Environment::new(Rc::new(Disk), |_| None, at, at, root, root).repository())
+    };
+    Ok(values_of(db, "project", |project| {
+        fits(project) || fits(repository(project).trim_end_matches("/.git"))
+    })?
+    .1)
 }
 
 /// The values of an indexed column that `fit`. It takes one step through the index for each value.

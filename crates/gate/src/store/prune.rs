@@ -32,6 +32,7 @@ impl Audit {
     pub fn prune(&self, cutoff: Time, now: Time) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         self.0.sweep("at < ?2", params![cutoff], now, |db, call| pruned.add(db, call, now).map(|()| true))?;
+        self.0.prune_grants(cutoff)?;
         Ok(pruned)
     }
 }

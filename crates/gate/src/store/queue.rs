@@ -9,9 +9,9 @@ use rusqlite::{Connection, params};
 use super::calls::{RowId, Stage};
 use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
-use crate::HostCall;
 use crate::client::Client;
 use crate::time::Time;
+use crate::{Context, HostCall};
 
 /// A claim on the answer to one request. Its holder counts as waiting.
 #[must_use]
@@ -29,22 +29,28 @@ pub struct Ticket {
     pub(crate) deadline: Instant,
 }
 
+/// What it takes to hold a call for a person.
+pub(crate) struct Wait {
+    pub lifetime: Lifetime,
+    pub context: Context,
+}
+
 pub(super) fn enqueue(
     db: &Connection,
     row: RowId,
     call: &HostCall,
     decision: &Decision,
-    lifetime: Lifetime,
+    Wait { lifetime, context }: &Wait,
     now: Time,
 ) -> Result<String> {
     let id = format!("apr_{}", ulid::Ulid::generate());
     db.execute(
         "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
-            advice, client_pid, status, created_at, expires_at, input)
-         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ? FROM calls WHERE id = ?",
+            advice, client_pid, status, created_at, expires_at, input, context)
+         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ? FROM calls WHERE id = ?",
         params![
             id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid.map(Client::find), now,
-            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, row.0
+            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?, row.0
         ],
     )?;
     db.execute(
@@ -136,8 +142,10 @@ impl Store {
         let Ticket { row, request, .. } = ticket;
         let answer = self.write(Survives::PowerLoss, |db| {
             self.expire_lapsed(db, now)?;
-            let (status, stage, so_far) = standing(db, &request)?;
+            let Standing { status, stage, so_far, is_by_person } = standing(db, &request)?;
             Ok(match (stage, status) {
+                (Stage::Refused, Status::Expired) => Answer::unanswered(&so_far),
+                (Stage::Refused, Status::Denied) if is_by_person => Answer::refused(&so_far),
                 (Stage::Refused, _) => Answer::deny(&so_far),
                 (Stage::Released | Stage::Finished, _) => {
                     Answer::deny(&Decision::because(Effect::Deny, "already_executed"))
@@ -184,23 +192,31 @@ impl Store {
 
     /// Ends the request as expired whatever the wall clock says, unless it has its answer.
     pub fn expire(&self, ticket: &Ticket) -> Result<()> {
-        self.write(Survives::PowerLoss, |db| match standing(db, &ticket.request)?.0 {
+        self.write(Survives::PowerLoss, |db| match standing(db, &ticket.request)?.status {
             Status::Pending => requests::expire(db, &ticket.request),
             Status::Approved | Status::Denied | Status::Expired => Ok(()),
         })
     }
 }
 
-/// Where a request and its call stand, and the rule, reason and advice that go with that.
-fn standing(db: &Connection, request: &str) -> rusqlite::Result<(Status, Stage, Decision)> {
+/// Where a request and its call stand.
+struct Standing {
+    status: Status,
+    stage: Stage,
+    /// The rule, reason and advice that go with that.
+    so_far: Decision,
+    is_by_person: bool,
+}
+
+fn standing(db: &Connection, request: &str) -> rusqlite::Result<Standing> {
     db.query_row(
         "SELECT r.status, c.stage, c.effect, c.rule_id, iif(r.open, ifnull(d.reason_code, c.reason_code), c.reason_code),
-            ifnull(d.message, r.advice)
+            ifnull(d.message, r.advice), ifnull(d.actor GLOB 'user:*', 0)
          FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
         [request],
         |row| {
-            let decision = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, origin: None, reason_code: row.get(4)?, advice: row.get(5)? };
-            Ok((row.get(0)?, row.get(1)?, decision))
+            let so_far = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, origin: None, reason_code: row.get(4)?, advice: row.get(5)? };
+            Ok(Standing { status: row.get(0)?, stage: row.get(1)?, so_far, is_by_person: row.get(6)? })
         },
     )
 }

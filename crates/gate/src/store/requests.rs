@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use askgate_common::text_enum;
-use askgate_policy::Input;
+use askgate_policy::{Decision, Input};
 use rusqlite::types::Type;
 use rusqlite::{Connection, Params, params};
 use schemars::JsonSchema;
@@ -16,7 +16,7 @@ use super::retention::EMPTIED;
 use super::{Approvals, Store, Survives};
 use crate::client::{self, Client};
 use crate::time::Time;
-use crate::{Host, StoredCall};
+use crate::{Context, Host, StoredCall};
 
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
@@ -72,6 +72,9 @@ pub struct DecisionRecord {
 pub struct Request {
     pub record: RequestRecord,
     pub reason_code: Option<String>,
+    /// The `message` of the rule that holds it.
+    pub advice: Option<String>,
+    pub context: Context,
     pub host: Host,
     pub external: bool,
     pub cwd: PathBuf,
@@ -82,7 +85,7 @@ pub struct Request {
     /// Private: it must never reach a model.
     pub note: Option<String>,
     client: Option<Client>,
-    row: RowId,
+    pub(super) row: RowId,
 }
 
 /// A person's answer to a request, as it is given.
@@ -94,11 +97,20 @@ pub struct Review {
     pub reason_code: Option<String>,
     pub message: Option<String>,
     pub note: Option<String>,
+    /// The new grant or rule that covers the call, if that is why it is approved.
+    pub covered_by: Option<Decision>,
 }
 
 impl Review {
     pub fn new(choice: Choice, actor: &str) -> Self {
-        Self { choice, actor: actor.to_owned(), reason_code: None, message: None, note: None }
+        Self {
+            choice,
+            actor: actor.to_owned(),
+            reason_code: None,
+            message: None,
+            note: None,
+            covered_by: None,
+        }
     }
 }
 
@@ -113,6 +125,15 @@ pub enum Settled {
 }
 
 impl Request {
+    /// Fails if this process was started by the very agent that asked.
+    pub fn check_approver(&self) -> Result<()> {
+        let RequestRecord { id, session_id, .. } = &self.record;
+        if client::belongs_to(session_id, self.client) {
+            bail!("a session cannot approve its own request; approve {id} from another terminal");
+        }
+        Ok(())
+    }
+
     pub fn call(&self) -> StoredCall {
         let Self { record, host, external, cwd, project, .. } = self.clone();
         StoredCall { host, tool: record.tool_name, external, input: record.input, cwd, project }
@@ -160,9 +181,9 @@ impl Approvals {
 
     /// Answers a request if it is still pending, unless this process is the very agent that asked.
     pub fn answer(&self, request: &Request, review: &Review, now: Time) -> Result<Settled> {
-        let RequestRecord { id, session_id, .. } = &request.record;
-        if review.choice == Choice::Allow && client::belongs_to(session_id, request.client) {
-            bail!("a session cannot approve its own request; approve {id} from another terminal");
+        let id = &request.record.id;
+        if review.choice == Choice::Allow {
+            request.check_approver()?;
         }
         self.0.write(Survives::PowerLoss, |db| {
             self.0.expire_lapsed(db, now)?;
@@ -172,6 +193,10 @@ impl Approvals {
                 return Ok(Settled::Already(Box::new(before)));
             }
             record(db, id, review, now)?;
+            if let Some(Decision { rule_id, origin, .. }) = &review.covered_by {
+                let rule = params![rule_id, origin, request.row.0];
+                db.execute("UPDATE calls SET rule_id = ?, rule_origin = ? WHERE id = ?", rule)?;
+            }
             let decision = current()?.decision.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
             if review.choice == Choice::Deny {
                 close(db, id, Stage::Refused, decision.reason_code.as_deref(), Some(false))?;
@@ -230,7 +255,7 @@ impl Store {
 
 /// Stores the answer to a request, unless it has one.
 pub(super) fn record(db: &Connection, request: &str, review: &Review, now: Time) -> Result<()> {
-    let Review { choice, actor, reason_code, message, note } = review;
+    let Review { choice, actor, reason_code, message, note, .. } = review;
     db.execute(
         "INSERT INTO decisions (approval_id, decision, actor, reason_code, message, note, decided_at)
          SELECT id, ?, ?, ifnull(?, reason_code), ?, ?, ? FROM requests WHERE id = ? AND status = 'pending'",
@@ -293,6 +318,13 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         decision: decision.transpose()?,
         record,
         reason_code: row.get("reason_code")?,
+        advice: row.get("advice")?,
+        // The first release stored none.
+        context: if row.get_ref("context")?.data_type() == Type::Null {
+            Context::default()
+        } else {
+            json(row, "context")?
+        },
         host: row.get("host")?,
         external: row.get("external")?,
         cwd: row.get::<_, String>("cwd")?.into(),

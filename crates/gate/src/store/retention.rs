@@ -41,6 +41,7 @@ impl Store {
     pub(super) fn keep_within(&self, limits: Limits, now: Time) -> Result<()> {
         if let Some(age) = limits.age {
             self.prune_oldest(now.plus(-age), now)?;
+            self.prune_grants(now.plus(-age))?;
         }
         // The last tenth is for the calls that come before the next maintenance.
         limits.bytes.map_or(Ok(()), |bytes| self.make_room(bytes / 10 * 9, now))
@@ -76,9 +77,10 @@ impl Store {
     }
 }
 
-/// Drops the input of the call's request, if that is closed. A trigger forbids an update, so the row is replaced.
+/// Drops the input and context of the call's request, if that is closed. A trigger forbids an update, so the row is replaced.
 fn empty_request(db: &Connection, call: i64) -> Result<()> {
-    let others = "SELECT group_concat(name) FROM pragma_table_info('requests') WHERE name <> 'input'";
+    let others =
+        "SELECT group_concat(name) FROM pragma_table_info('requests') WHERE name NOT IN ('input', 'context')";
     let others: String = db.prepare_cached(others)?.query_row([], |row| row.get(0))?;
     let replace = format!(
         "REPLACE INTO requests (rowid, input, {others}) SELECT rowid, '{{}}', {others} FROM requests

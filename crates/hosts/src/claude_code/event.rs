@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use askgate_gate::{CallId, Host, HostCall, HostOptions, process};
+use askgate_gate::{CallId, Host, HostCall, HostOptions, Transcript, process};
 use askgate_policy::{Call, Input, Lifetime};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny};
 
-use super::{attendance, tools};
+use super::{attendance, permissions, tools, transcript};
 use crate::local::FolderFlags;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
@@ -62,6 +62,7 @@ pub(super) struct Event {
     session_id: Option<String>,
     pub agent_id: Option<String>,
     pub cwd: Option<PathBuf>,
+    transcript_path: Option<PathBuf>,
     permission_mode: Option<String>,
     tool_name: Option<String>,
     tool_input: Option<Input>,
@@ -117,6 +118,13 @@ impl Event {
                 has_dialog: true,
                 takes_allow,
                 decides,
+                // At its dialog the client has applied its rules already.
+                refuses: if self.hook_event_name == Kind::PermissionRequest {
+                    |_, _| None
+                } else {
+                    permissions::refusing
+                },
+                transcript: self.transcript_path.map(|file| Transcript { file, title: transcript::title }),
             },
         })
     }

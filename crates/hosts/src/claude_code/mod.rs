@@ -3,9 +3,11 @@
 mod attendance;
 mod config_change;
 mod event;
+mod permissions;
 mod reply;
 pub mod setup;
 pub mod tools;
+pub mod transcript;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};

@@ -5,7 +5,12 @@ use askgate_analysis::{Access, Environment, Operation};
 use askgate_policy::{BuiltIn, Call, Input, Tool, ToolKind};
 use serde_json::Value;
 
-const SHELL: BuiltIn = BuiltIn { kind: ToolKind::Shell, operations: shell, ..plain("") };
+const SHELL: BuiltIn = BuiltIn {
+    kind: ToolKind::Shell,
+    unconfined_field: Some("dangerouslyDisableSandbox"),
+    operations: shell,
+    ..plain("")
+};
 const READ: BuiltIn = BuiltIn { kind: ToolKind::Read, path_field: Some("path"), ..plain("") };
 const EDIT: BuiltIn = BuiltIn {
     kind: ToolKind::Edit,
@@ -50,7 +55,13 @@ pub static TABLE: &[BuiltIn] = &[
 
 /// A tool that runs nothing, and touches no file or host that its input names.
 const fn plain(name: &'static str) -> BuiltIn {
-    BuiltIn { name, kind: ToolKind::Other, path_field: None, operations: |_| Vec::new() }
+    BuiltIn {
+        name,
+        kind: ToolKind::Other,
+        path_field: None,
+        unconfined_field: None,
+        operations: |_| Vec::new(),
+    }
 }
 
 pub fn named(name: &str) -> Tool {

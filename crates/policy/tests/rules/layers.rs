@@ -66,8 +66,22 @@ fn a_default_that_a_layer_states_tightens_too() {
 
 #[test]
 fn the_system_may_notify_and_a_project_may_not() {
-    assert_eq!(layered(team(), Value::Null, true).unwrap().notify.concat(), ["ring"]);
-    assert!(layered(Value::Null, team(), true).unwrap().notify.concat().is_empty());
+    assert_eq!(
+        layered(team(), Value::Null, true)
+            .unwrap()
+            .notifiers()
+            .flat_map(|notifier| notifier.command.to_vec())
+            .collect::<Vec<_>>(),
+        ["ring"]
+    );
+    assert!(
+        layered(Value::Null, team(), true)
+            .unwrap()
+            .notifiers()
+            .flat_map(|notifier| notifier.command.to_vec())
+            .collect::<Vec<_>>()
+            .is_empty()
+    );
 }
 
 #[test]

@@ -14,12 +14,14 @@ static SHELL: BuiltIn = BuiltIn {
     name: "Bash",
     kind: ToolKind::Shell,
     path_field: None,
+    unconfined_field: None,
     operations: |input| vec![Operation::Shell(input["command"].as_str().unwrap())],
 };
 static READ: BuiltIn = BuiltIn {
     name: "Read",
     kind: ToolKind::Read,
     path_field: Some("path"),
+    unconfined_field: None,
     operations: |input| vec![Operation::File(Access::Read, input["path"].as_str())],
 };
 

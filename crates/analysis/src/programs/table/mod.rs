@@ -24,9 +24,13 @@ pub(super) fn is_interpreter(row: &Row) -> bool {
     INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names)
 }
 
+pub(super) fn is_utility(row: &Row) -> bool {
+    files::ROWS.iter().any(|utility| utility.names == row.names)
+}
+
 /// Whether the program is likely to show what it is given, if only in an error. The others use a secret and keep it.
 pub(super) fn echoes(program: &str, row: &Row) -> bool {
-    files::ROWS.iter().any(|utility| utility.names == row.names)
+    is_utility(row)
         && !matches!(
             program,
             "test" | "[" | "true" | "false" | "export" | "set" | "read" | "curl" | "wget" | "rsync" | "scp"

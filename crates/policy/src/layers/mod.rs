@@ -1,15 +1,19 @@
 //! The policies that apply to a call, and the one decision that they give together.
 
+mod findings;
+mod grants;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use askgate_analysis::{Action, Actions, Environment, Folders};
+use askgate_analysis::{Actions, Environment, Folders};
 
-use crate::decide::{Active, Facts, allowing, decide};
+use crate::decide::{Active, Facts, decide};
 use crate::{
-    Bounds, Call, Decision, Effect, Fallback, Lifetime, Match, Policy, Protected, Revision, Rule, RuleSpec,
-    Source, protect,
+    Bounds, Call, Decision, Effect, Fallback, Lifetime, Policy, Protected, Revision, Rule, Source, protect,
 };
+pub use findings::{Finding, Hold, Objection};
+pub use grants::{Grant, Kind, Pin};
 
 const PROJECT_FILE: &str = ".askgate/policy.json";
 
@@ -32,7 +36,6 @@ pub struct Layers {
     protected: Protected,
     user: Policy,
     others: Vec<Layer>,
-    pub notify: Vec<Vec<String>>,
     /// Says whether a person is at a client that judges for itself. Finding out reads files, so it is asked last.
     pub host_decides: fn(&Environment) -> bool,
 }
@@ -41,6 +44,7 @@ pub struct Layers {
 #[derive(Debug)]
 struct Layer {
     policy: Policy,
+    is_system: bool,
     /// Its rules and wrappers join the user's. If not, it is judged on its own, and counts only where it is stricter.
     is_trusted: bool,
     /// The folder that its `./` means, if that is above the project.
@@ -56,25 +60,18 @@ pub struct Explanation {
     pub actions: Actions,
 }
 
-/// What the rules say of one action.
+/// A program that hears of requests.
 #[derive(Debug)]
-pub struct Finding<'j> {
-    pub action: &'j Action,
-    /// The strictest rule that applies, and how surely.
-    pub rule: Option<(Effect, String, Match)>,
-    pub origin: Option<String>,
+pub struct Notifier<'p> {
+    /// Empty if the policy names none.
+    pub command: &'p [String],
+    pub hears_end: bool,
 }
 
 impl Layers {
     /// One policy and the built-in protection, with no other layer.
     pub fn new(user: Policy, protected: Protected) -> Self {
-        let mut layers = Self {
-            protected,
-            notify: vec![user.document.notify.clone()],
-            user,
-            others: Vec::new(),
-            host_decides: |_| false,
-        };
+        let mut layers = Self { protected, user, others: Vec::new(), host_decides: |_| false };
         layers.protected.policies.extend(included_files(&layers.user));
         layers
     }
@@ -92,8 +89,7 @@ impl Layers {
                 .transpose()
         };
         if let Some(policy) = read(system, None)? {
-            self.notify.push(policy.document.notify.clone());
-            self.others.push(Layer { policy, is_trusted: false, root: None });
+            self.others.push(Layer { policy, is_system: true, is_trusted: false, root: None });
         }
         let folders: Vec<&Path> =
             if env.fs.is_visible() { project_folders(env).collect() } else { Vec::new() };
@@ -101,18 +97,15 @@ impl Layers {
         for folder in folders {
             if let Some(policy) = read(&folder.join(PROJECT_FILE), repository.as_deref())? {
                 let root = (folder != env.project()).then(|| folder.to_owned());
-                self.others.push(Layer { is_trusted: is_trusted(&policy.revision.digest)?, policy, root });
+                self.others.push(Layer {
+                    is_trusted: is_trusted(&policy.revision.digest)?,
+                    policy,
+                    is_system: false,
+                    root,
+                });
             }
         }
         self.protected.policies.extend(self.others.iter().flat_map(|layer| included_files(&layer.policy)));
-        Ok(self)
-    }
-
-    /// These layers with more rules at the end of the user's.
-    pub fn with_rules(mut self, rules: &[RuleSpec]) -> Result<Self, String> {
-        for rule in rules {
-            self.user.add(rule.clone().try_into()?);
-        }
         Ok(self)
     }
 
@@ -125,8 +118,20 @@ impl Layers {
         self.others.iter().filter(|layer| !layer.is_trusted).map(|layer| &layer.policy)
     }
 
-    pub fn lifetime(&self) -> Lifetime {
-        self.user.document.expires_after.unwrap_or(Lifetime::DEFAULT)
+    /// The user's and then the system's. A project has none, since it is a program that gets run.
+    pub fn notifiers(&self) -> impl Iterator<Item = Notifier<'_>> {
+        let system = self.others.iter().filter(|layer| layer.is_system).map(|layer| &layer.policy);
+        let documents = [&self.user].into_iter().chain(system).map(|policy| &policy.document);
+        documents.map(|document| Notifier { command: &document.notify, hears_end: document.notify_end })
+    }
+
+    /// How long a request lives: as the most pressing of its rules says, or else as the user's policy does.
+    pub fn lifetime(&self, holds: &[Hold]) -> Lifetime {
+        let usual = self.user.document.expires_after.unwrap_or(Lifetime::DEFAULT);
+        // Another layer can only tighten.
+        let own =
+            |objection: &Objection| objection.expires_after.filter(|own| objection.is_users || *own < usual);
+        holds.iter().flat_map(|hold| &hold.objections).filter_map(own).min().unwrap_or(usual)
     }
 
     pub fn requires_schema(&self) -> bool {
@@ -135,11 +140,13 @@ impl Layers {
     }
 
     pub fn judge(&self, call: &Call) -> Explanation {
-        let wrappers: Vec<String> =
-            self.joined().flat_map(|policy| &policy.document.wrappers).cloned().collect();
-        let mut actions = call.actions(&wrappers);
+        self.judge_with(call, call.actions(&self.wrappers()), &[])
+    }
+
+    /// Judges a call's actions as if the user's file had these rules too.
+    pub fn judge_with(&self, call: &Call, mut actions: Actions, added: &[Rule]) -> Explanation {
         let from_packs = self.read_packs(call, &actions);
-        let rules = self.joined_rules(&from_packs);
+        let rules = self.joined_rules(&from_packs, added);
         call.look_up(&mut actions, &rules);
 
         let facts = Facts::of(call, &actions, &rules);
@@ -151,8 +158,7 @@ impl Layers {
             protect::without_home(&facts),
         ];
         let apart = self.others.iter().filter(|layer| !layer.is_trusted || layer.root.is_some());
-        let apart =
-            apart.map(|layer| (self.judge_apart(layer, call, &wrappers, &actions, &rules), &layer.policy));
+        let apart = apart.map(|layer| (self.judge_apart(layer, call, &actions, &rules), &layer.policy));
         for (tighter, its_policy) in apart.chain(own.into_iter().flatten().map(|own| (own, &self.user))) {
             if tighter.effect >= Effect::Ask && tighter.effect > decision.effect {
                 (decision, policy) = (tighter, its_policy);
@@ -161,49 +167,9 @@ impl Layers {
         Explanation { decision, revision: policy.revision.clone(), actions }
     }
 
-    /// For each action, the rule that has the most to say about it.
-    pub fn findings<'j>(&self, call: &Call, actions: &'j Actions) -> Vec<Finding<'j>> {
-        let (from_packs, built_in) =
-            (self.read_packs(call, actions), self.protected.rules(&call.env, actions));
-        let others: Vec<_> =
-            self.untrusted().map(|policy| (policy, policy.read_packs(&call.tool, actions))).collect();
-        let (rules, others) = (
-            self.joined_rules(&from_packs),
-            others.iter().flat_map(|(policy, from_packs)| policy.active(from_packs)),
-        );
-        let others: Vec<Active> = others.chain(built_in.iter().map(Active::built_in)).collect();
-        let facts = &Facts::of(call, actions, &rules);
-        let finding = |step: usize| {
-            let strict =
-                rules.iter().chain(&others).rev().filter(|active| active.rule.effect != Effect::Allow);
-            let caught = strict
-                .map(|active| (active, active.catches_step(facts, step)))
-                .filter(|(_, how)| *how != Match::No);
-            let allowed = || {
-                let whole = || rules.iter().position(|active| active.rule.allows_whole(facts));
-                allowing(&rules, facts, step).or_else(whole).map(|index| (&rules[index], Match::Yes))
-            };
-            let found = caught.max_by_key(|(active, how)| (*how, active.rule.effect)).or_else(allowed);
-            let rule = found.map(|(Active { rule, .. }, how)| (rule.effect, rule.id.clone(), how));
-            Finding {
-                action: &actions.steps[step].action,
-                rule,
-                origin: found.and_then(|(active, _)| active.origin_name()),
-            }
-        };
-        (0..actions.steps.len()).map(finding).collect()
-    }
-
     /// What a layer says by itself, with its own wrappers and its own root.
-    fn judge_apart(
-        &self,
-        layer: &Layer,
-        call: &Call,
-        wrappers: &[String],
-        actions: &Actions,
-        allows: &[Active],
-    ) -> Decision {
-        let policy = &layer.policy;
+    fn judge_apart(&self, layer: &Layer, call: &Call, actions: &Actions, allows: &[Active]) -> Decision {
+        let (policy, wrappers) = (&layer.policy, &self.wrappers()[..]);
         let has_own_wrappers = policy.document.wrappers.iter().any(|wrapper| !wrappers.contains(wrapper));
         let mut actions = if has_own_wrappers {
             call.actions(&[wrappers, &policy.document.wrappers].concat())
@@ -211,7 +177,7 @@ impl Layers {
             actions.clone()
         };
         let from_packs = policy.read_packs(&call.tool, &actions);
-        let rules = policy.active(&from_packs);
+        let rules = policy.active(&from_packs, &[]);
         call.look_up(&mut actions, &rules);
         let folders = layer
             .root
@@ -237,12 +203,22 @@ impl Layers {
             .chain(self.others.iter().filter(|layer| layer.is_trusted).map(|layer| &layer.policy))
     }
 
+    fn wrappers(&self) -> Vec<String> {
+        self.joined().flat_map(|policy| &policy.document.wrappers).cloned().collect()
+    }
+
     fn read_packs(&self, call: &Call, actions: &Actions) -> Vec<Vec<(usize, Rule)>> {
         self.joined().map(|policy| policy.read_packs(&call.tool, actions)).collect()
     }
 
-    fn joined_rules<'r>(&'r self, from_packs: &'r [Vec<(usize, Rule)>]) -> Vec<Active<'r>> {
-        self.joined().zip(from_packs).flat_map(|(policy, from_packs)| policy.active(from_packs)).collect()
+    fn joined_rules<'r>(
+        &'r self,
+        from_packs: &'r [Vec<(usize, Rule)>],
+        added: &'r [Rule],
+    ) -> Vec<Active<'r>> {
+        let added = [added].into_iter().chain(std::iter::repeat(&[][..]));
+        let policies = self.joined().zip(from_packs).zip(added);
+        policies.flat_map(|((policy, from_packs), added)| policy.active(from_packs, added)).collect()
     }
 }
 

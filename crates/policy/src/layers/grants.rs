@@ -1,0 +1,135 @@
+//! Allow rules that a person gave for a while, and what they do to a call that would be held.
+
+use std::path::Path;
+
+use askgate_analysis::{Access, Action, Actions, Below, Environment, Nested, Step};
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+use super::{Explanation, Layers};
+use crate::decide::Facts;
+use crate::{Call, Decision, Effect, Rule, RuleSpec, below};
+
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub id: String,
+    pub kinds: Vec<Kind>,
+}
+
+/// A kind of action, as a person would say it and as a rule does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kind {
+    pub words: String,
+    pub rule: RuleSpec,
+    /// If there are any, a grant of this kind covers no script but these.
+    pub pins: Vec<Pin>,
+}
+
+/// A script with the text that it had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    /// Relative if it is in the project, so that it holds in each worktree.
+    path: String,
+    contents: Contents,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Contents {
+    Missing,
+    /// A compiled program, or a file too large to read.
+    Binary,
+    Sha256(String),
+}
+
+impl Pin {
+    /// The scripts that the program at `step` runs, itself or through others. `None` if only the run will tell
+    /// what is in one.
+    pub fn all(actions: &Actions, step: usize, env: &Environment) -> Option<Vec<Self>> {
+        let is_here = |step: &usize| !matches!(actions.steps[*step].nested, Some(Nested::Elsewhere(_)));
+        let scripts = actions
+            .under(step)
+            .into_iter()
+            .filter(is_here)
+            .filter_map(|step| actions.run(step)?.script.as_ref());
+        scripts.map(|script| Self::of(script.file.as_deref()?, actions, env)).collect()
+    }
+
+    fn of(file: &Path, actions: &Actions, env: &Environment) -> Option<Self> {
+        let real = env.resolve(file).real;
+        let writes_it = |step: &Step| match &step.action {
+            Action::File(used) if used.access == Access::Write && !used.guessed => {
+                let is_mode = step
+                    .parent
+                    .and_then(|parent| actions.run(parent))
+                    .is_some_and(|run| run.name() == "chmod");
+                let rest = used
+                    .path
+                    .as_ref()
+                    .map_or(Some(""), |path| below(path.real.trim_end_matches("/*"), &real));
+                !is_mode && rest.is_some_and(|rest| rest.is_empty() || used.below != Below::Nothing)
+            }
+            _ => false,
+        };
+        if !env.fs.is_visible() || actions.moves_head || actions.steps.iter().any(writes_it) {
+            return None;
+        }
+        let contents = match env.fs.read(real.as_ref()) {
+            Some(text) => Contents::Sha256(hex::encode(digest(&SHA256, text.as_bytes()))),
+            None if env.fs.kind(real.as_ref()).is_some() => Contents::Binary,
+            None => Contents::Missing,
+        };
+        Some(Self { path: below(&env.folders.project.real, &real).unwrap_or(&real).to_owned(), contents })
+    }
+}
+
+impl Kind {
+    /// Its words as a grant means them. A rule in a file has no pins.
+    pub fn while_pinned(&self) -> String {
+        let has_text = self.pins.iter().any(|pin| pin.contents != Contents::Binary);
+        format!("{}{}", self.words, if has_text { ", until the script changes" } else { "" })
+    }
+
+    /// Its rule, unless that would cover a script of the call which is not as it was.
+    fn rule_for(&self, facts: &Facts, env: &Environment) -> Option<Rule> {
+        let (rule, actions) = (Rule::try_from(self.rule.clone()).ok()?, facts.actions);
+        let is_pinned = |step: usize| {
+            Pin::all(actions, step, env)
+                .is_some_and(|pins| !pins.is_empty() && pins.iter().all(|pin| self.pins.contains(pin)))
+        };
+        let mut covered =
+            (0..actions.steps.len()).filter(|step| actions.run(*step).is_some() && rule.covers(facts, *step));
+        (self.pins.is_empty() || covered.all(is_pinned)).then_some(rule)
+    }
+}
+
+impl Layers {
+    /// What becomes of a call, judged already, under these grants. They touch no deny, and no way out of a sandbox.
+    pub fn apply(&self, grants: &[Grant], call: &Call, judged: Explanation) -> Explanation {
+        if grants.is_empty()
+            || !matches!(judged.decision.effect, Effect::Ask | Effect::Pass)
+            || call.leaves_sandbox()
+        {
+            return judged;
+        }
+        let facts = Facts::of(call, &judged.actions, &[]);
+        let lifts = |rule: &Rule, step: Option<usize>| {
+            step.map_or_else(|| rule.allows_whole(&facts), |step| rule.lifts(&facts, step))
+        };
+        let bears = |rule: &Rule| rule.bears_on(call, &judged.actions);
+        let kinds = grants.iter().flat_map(|grant| grant.kinds.iter().map(move |kind| (&grant.id, kind)));
+        let (ids, rules): (Vec<&String>, Vec<Rule>) = kinds
+            .filter_map(|(id, kind)| Some((id, kind.rule_for(&facts, &call.env).filter(bears)?)))
+            .unzip();
+        let holds = if rules.is_empty() { return judged } else { self.holds(call, &judged.actions, &[]) };
+        let needed = rules.iter().position(|rule| holds.iter().any(|hold| lifts(rule, hold.step)));
+        let id = ids[needed.unwrap_or(0)];
+
+        let mut granted = self.judge_with(call, judged.actions, &rules);
+        if granted.decision.effect == Effect::Allow {
+            granted.decision =
+                Decision { rule_id: Some(id.clone()), ..Decision::because(Effect::Allow, "granted") };
+        }
+        granted
+    }
+}

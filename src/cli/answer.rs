@@ -1,0 +1,217 @@
+//! `approve` and `deny`.
+
+use anyhow::{Result, bail};
+use askgate_authoring::{Breadth, inline};
+use askgate_common::text;
+use askgate_gate::{Approvals, Choice, Files, Request, Review, Settled, Status, Term, Time, process};
+use clap::{ArgGroup, Args};
+use serde_json::json;
+
+use super::Exit;
+use super::output::{self, cell};
+use crate::approver::{Approver, Offer, Reach};
+use crate::view;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("reach"))]
+pub(super) struct Approve {
+    #[command(flatten)]
+    answer: ReviewArgs,
+    /// Also allow this kind of call: to its `session`, or in its repository for a time such as 2h
+    #[arg(long = "for", value_name = "session|DURATION", group = "reach")]
+    term: Option<Term>,
+    /// Also allow this kind of call, by a rule in your policy
+    #[arg(long, group = "reach")]
+    always: bool,
+    /// Write that rule to the project's policy, which stays trusted
+    #[arg(long, requires = "always", conflicts_with = "term")]
+    project: bool,
+    /// Allow no more than this very command, file or input
+    #[arg(long, requires = "reach")]
+    narrower: bool,
+    /// Allow more: the whole program, folder, host or MCP server
+    #[arg(long, requires = "reach", conflicts_with = "narrower")]
+    wider: bool,
+    /// Show what each choice would allow, and change nothing
+    #[arg(long, requires = "reach")]
+    dry_run: bool,
+}
+
+impl Approve {
+    pub fn run(&self, files: &Files) -> Result<Exit> {
+        let always =
+            self.always.then_some(if self.project { Reach::ProjectPolicy } else { Reach::UserPolicy });
+        let Some(reach) = self.term.map(Reach::Grant).or(always) else {
+            return self.answer.run(Choice::Allow, files);
+        };
+        let approver = Approver::new(Approvals::open_or_empty(files)?, files, process::actor())?;
+        if self.dry_run {
+            return self.answer.each(&approver.approvals, |request| self.preview(&approver, request, reach));
+        }
+        let all = || self.answer.each(&approver.approvals, |request| self.approve(&approver, request, reach));
+        let (outcome, covered) = approver.covering(all)?;
+        covered.iter().try_for_each(|request| self.answer.say(also_approved(request)))?;
+        Ok(outcome)
+    }
+
+    fn breadth(&self) -> Breadth {
+        match (self.narrower, self.wider) {
+            (true, _) => Breadth::Narrow,
+            (_, true) => Breadth::Wide,
+            _ => Breadth::Usual,
+        }
+    }
+
+    fn approve(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
+        let (id, is_pending) = (&request.record.id, request.record.status == Status::Pending);
+        request.check_approver()?;
+        if request.record.status == Status::Denied {
+            bail!("{id} is already settled: {}", view::standing(request));
+        }
+        // Before the call is released, so that the agent's next one finds it in place.
+        let applied = Offer::new(&approver.judge, request, reach, self.breadth())
+            .and_then(|offer| Ok((approver.apply(&offer)?, offer)));
+        let once = match is_pending {
+            true => self.answer.answer(&approver.approvals, request, Choice::Allow)?,
+            false => {
+                self.answer.say(format!("{id} stays {}.", request.record.status)).map(|()| Exit::Success)?
+            }
+        };
+        let (done, offer) = match applied {
+            Ok(applied) => applied,
+            Err(why) if is_pending && once == Exit::Success => {
+                bail!("{id} is approved this once, and no more: {why:#}")
+            }
+            Err(why) => bail!("nothing is allowed for {id}: {why:#}"),
+        };
+        if offer.reach != reach {
+            self.answer
+                .say("An ask rule of yours is in the way, and only your own policy can lift it.".into())?;
+        }
+        self.answer.say(done)?;
+        for (words, kind) in offer.words().iter().zip(&offer.kinds) {
+            self.answer.say(format!("  {words}"))?;
+            if self.always {
+                self.answer.say(format!("    {}", inline(&json!(kind.rule))))?;
+            }
+        }
+        Ok(once)
+    }
+
+    fn preview(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
+        let offer = |breadth| Offer::new(&approver.judge, request, reach, breadth);
+        let (id, chosen) = (&request.record.id, offer(self.breadth())?);
+        let choices =
+            [Breadth::Narrow, Breadth::Usual, Breadth::Wide].map(|breadth| (breadth, offer(breadth)));
+        if self.answer.json {
+            for (breadth, offer) in
+                choices.iter().filter_map(|(breadth, offer)| Some((breadth, offer.as_ref().ok()?)))
+            {
+                let rules: Vec<_> = offer.kinds.iter().map(|kind| &kind.rule).collect();
+                let is_chosen = *breadth == self.breadth();
+                output::json(
+                    &json!({ "approval_id": id, "breadth": breadth, "chosen": is_chosen, "allows": offer.words(), "rules": rules }),
+                )?;
+            }
+        } else if chosen.kinds.is_empty() {
+            output::line(format!("Your policy allows the call of {id} already."))?;
+        } else {
+            output::line(format!("{id}: {}", view::call(request)))?;
+            output::line(format!("This would allow, {}:", chosen.extent()))?;
+            let rows = choices.into_iter().flat_map(|(breadth, offer)| {
+                let flag =
+                    if breadth == Breadth::Usual { "(no flag)".into() } else { format!("--{breadth}") };
+                let label = format!("{} {flag}", if breadth == self.breadth() { '>' } else { ' ' });
+                let lines = offer.map_or_else(|why| vec![format!("nothing: {why:#}")], |offer| offer.words());
+                let labels = [label].into_iter().chain(std::iter::repeat(String::new()));
+                labels.zip(lines).map(|(label, line)| vec![cell(label), cell(line)])
+            });
+            output::table(&[], rows)?;
+            for kind in chosen.kinds.iter().filter(|_| self.always) {
+                output::line(format!("It would add: {}", inline(&json!(kind.rule))))?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// For a waiting request that a new grant or rule covers.
+pub(super) fn also_approved(request: &Request) -> String {
+    format!("Also approved {}: {}", request.record.id, view::call(request))
+}
+
+#[derive(Args)]
+pub(super) struct ReviewArgs {
+    /// Approval ids, unique starts or ends of them, or tool_use_ids
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// The reason on record, in place of the rule's
+    #[arg(long, value_name = "CODE")]
+    reason_code: Option<String>,
+    /// Advice that the model reads with a denial
+    #[arg(long, short, value_name = "TEXT")]
+    message: Option<String>,
+    /// A private remark, which never reaches the model
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Print one decision record per line
+    #[arg(long)]
+    json: bool,
+}
+
+impl ReviewArgs {
+    pub fn run(&self, choice: Choice, files: &Files) -> Result<Exit> {
+        let approvals = Approvals::open_or_empty(files)?;
+        self.each(&approvals, |request| self.answer(&approvals, request, choice))
+    }
+
+    /// Acts on each request that it can, whatever is wrong with the others.
+    fn each(&self, approvals: &Approvals, act: impl Fn(&Request) -> Result<Exit>) -> Result<Exit> {
+        let mut outcome = Exit::Success;
+        for id in &self.ids {
+            outcome = outcome.max(match approvals.find(id, Time::now()).and_then(|request| act(&request)) {
+                Ok(exit) => exit,
+                Err(why) if output::has_lost_reader(&why) => return Err(why),
+                Err(why) => {
+                    text::warn(format!("{why:#}"));
+                    Exit::Failure
+                }
+            });
+        }
+        Ok(outcome)
+    }
+
+    fn answer(&self, approvals: &Approvals, request: &Request, choice: Choice) -> Result<Exit> {
+        let (record, Self { reason_code, message, note, .. }) = (&request.record, self);
+        let review = Review {
+            reason_code: reason_code.clone(),
+            message: message.clone(),
+            note: note.clone(),
+            ..Review::new(choice, &process::actor())
+        };
+        let (decision, is_awaited) = match approvals.answer(request, &review, Time::now())? {
+            Settled::Now { decision, is_awaited } => (decision, is_awaited),
+            Settled::Already(request) => {
+                text::warn(format!("{} is already settled: {}", record.id, view::standing(&request)));
+                return Ok(Exit::Failure);
+            }
+        };
+        if self.json {
+            output::json(&decision)?;
+        } else {
+            output::line(format!("{} {}: {}", view::verb(choice), record.id, view::call(request)))?;
+        }
+        if !is_awaited {
+            text::warn(format!(
+                "nobody waits for {} now; the call gets this answer if it comes again before {}",
+                record.id,
+                record.expires_at.local()
+            ));
+        }
+        Ok(Exit::Success)
+    }
+
+    fn say(&self, line: String) -> Result<()> {
+        output::remark(line, self.json)
+    }
+}
