@@ -60,21 +60,90 @@ fn in_dialect(text: &str, dialect: &dyn Dialect, depth: usize) -> Option<BTreeSe
         match token {
             Token::Whitespace(_) => {}
             Token::Word(word) if word.quote_style.is_none() => words.push(word.value.to_lowercase()),
-            Token::Comma | Token::LParen | Token::Period => words.push(token.to_string()),
+            Token::Comma | Token::LParen | Token::RParen | Token::Period | Token::SemiColon => {
+                words.push(token.to_string())
+            }
             _ => words.push(String::new()),
         }
     }
     words.push(String::new());
-    // `ON DELETE CASCADE`, `FOR UPDATE`, `GRANT SELECT, DELETE`, `truncate(1.5)`.
-    let names_no_statement = |before: &str, after: &str| {
-        ["on", "for", "before", "after", "or", "of", "do", "key", "grant", "revoke", "show", ",", "."]
-            .contains(&before)
-            || after == "."
-    };
-    let starts = words.windows(3).filter(|near| {
-        !names_no_statement(&near[0], &near[2]) && (near[1] != "truncate" || near[2] != "(")
-            || near[1] == "drop" && near[0] == ","
-    });
-    found.extend(starts.filter_map(|near| near[1].parse::<Statement>().ok()));
+    for at in 1..words.len() - 1 {
+        found.extend(starting(&words[at - 1], &words[at], &words[at + 1..]).into_iter().flatten());
+    }
     Some(found)
+}
+
+/// The statement that starts at `word`, and the one that it amounts to for the data that was there.
+fn starting(before: &str, word: &str, rest: &[String]) -> [Option<Statement>; 2] {
+    const IN_A_CLAUSE: [&str; 14] = [
+        "on", "for", "before", "after", "or", "of", "do", "key", "grant", "revoke", "show", "explain", ",",
+        ".",
+    ];
+    let next = |count: usize| rest.get(count).map_or("", String::as_str);
+    let starts = match (before, word, next(0)) {
+        // `truncate(1.5)`, `DROP NOT NULL`.
+        (_, _, ".") | (_, "truncate", "(") | (_, "drop", "not" | "default") => false,
+        // `ADD a, DROP b`, and T-SQL's `SET NOCOUNT ON` with no semicolon after it.
+        (",", "drop", _) | ("on", "delete", "from") | ("on", "drop" | "truncate", "table" | "database") => {
+            true
+        }
+        // `ON DELETE CASCADE`, `FOR UPDATE`, `GRANT SELECT, DELETE`.
+        _ => !IN_A_CLAUSE.contains(&before),
+    };
+    if !starts {
+        return [None, None];
+    }
+    let amounts_to = match (word, next(0)) {
+        ("update", _) if before != "then" && sets_every_row(rest) => Some(Statement::Delete),
+        ("purge", "binary" | "master") | ("reset", "master" | "binary") => Some(Statement::Delete),
+        ("insert", "overwrite") => Some(Statement::Truncate),
+        ("create", "or") if matches!(next(2), "table" | "schema" | "database") => Some(Statement::Drop),
+        _ => None,
+    };
+    [word.parse().ok(), amounts_to]
+}
+
+/// Whether an `UPDATE` has no `WHERE` but in its subqueries.
+fn sets_every_row(rest: &[String]) -> bool {
+    let (mut depth, mut sets) = (0_usize, false);
+    for word in rest {
+        match word.as_str() {
+            "(" => depth += 1,
+            ")" if depth > 0 => depth -= 1,
+            // Ending at the next `UPDATE` also keeps the whole search linear.
+            ")" | ";" | "update" => break,
+            "where" if depth == 0 => return false,
+            "set" => sets = true,
+            _ => {}
+        }
+    }
+    sets
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_counts_for_what_it_does_to_the_data() {
+        for (text, kinds) in [
+            ("update t set a = 1 where id = 2", "update"),
+            ("update t set a = 1; select 1 where true", "select update delete"),
+            ("update t set a = (select b from u where c)", "select update delete"),
+            ("insert into t values (1) on conflict (a) do update set b = 2", "insert"),
+            ("create or replace table t (a int)", "create drop"),
+            ("create or replace view v as select 1", "select create"),
+            ("create table t (a int references u on delete cascade)", "create"),
+            ("insert overwrite table t values (1)", "insert truncate"),
+            ("alter table t alter a drop not null", "alter"),
+            ("alter table t add a int, drop b", "alter drop"),
+            ("set nocount on delete from t", "delete"),
+            ("explain delete from t", ""),
+            ("explain analyze delete from t", "delete"),
+            ("select 'drop table t', truncate(1.5)", "select"),
+        ] {
+            let expected = kinds.split_whitespace().filter_map(|kind| kind.parse().ok()).collect();
+            assert_eq!(statements(text), Some(expected), "{text}");
+        }
+    }
 }

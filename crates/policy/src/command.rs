@@ -34,13 +34,7 @@ struct More {
 
 impl More {
     fn holds(&self, run: &Run, mode: MatchMode) -> Match {
-        let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
-        let mut verbs = operands
-            .take(DEEPEST_SUBCOMMAND)
-            .filter_map(|arg| arg.word.text())
-            .filter(|text| !text.contains([' ', '/', '=']));
-        let has_verb = self.subcommands.is_empty()
-            || verbs.any(|verb| last_match(&self.subcommands, &verb.to_lowercase()));
+        let has_verb = self.subcommands.is_empty() || self.has_subcommand(run);
         let lands = run.branches.iter().map(|branch| {
             branch.as_ref().map_or(Match::Maybe, |name| last_match(&self.branches, name).into())
         });
@@ -50,6 +44,19 @@ impl More {
             MatchMode::Strict => lands.min().unwrap_or(Match::No),
         };
         Match::all([has_verb.into(), lands, has_method(&self.methods, run.method.as_deref())])
+    }
+
+    fn has_subcommand(&self, run: &Run) -> bool {
+        // After `help`, the verbs are only talked about.
+        let is_spared = run.args.first().is_some_and(|first| {
+            self.subcommands.iter().filter_map(|word| word.strip_prefix('!')).any(|word| first.word.is(word))
+        });
+        let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
+        let mut verbs = operands
+            .take(DEEPEST_SUBCOMMAND)
+            .filter_map(|arg| arg.word.text())
+            .filter(|text| !text.contains([' ', '/', '=']));
+        !is_spared && verbs.any(|verb| last_match(&self.subcommands, &verb.to_lowercase()))
     }
 }
 
@@ -224,10 +231,18 @@ fn given(run: &Run, flag: &str, mode: MatchMode) -> Match {
             .iter()
             .filter(|(name, _)| fits(&flag.replace('*', "\0"), name))
             .map(|(_, presence)| *presence)
-            .fold(run.has(flag), Ord::max),
-        false => run.has(flag),
+            .fold(as_written(run, flag), Ord::max),
+        false => as_written(run, flag),
     };
-    let single = |flag: &str| match (has(flag), mode) {
+    // In `--dry-run --dry-run=false` and `--dry-run --no-dry`, the last one counts.
+    let may_be_undone = |flag: &str| {
+        let undoes = |start: &str| flag.strip_prefix("--").is_some_and(|name| name.starts_with(start));
+        run.flags.iter().any(|(name, presence)| {
+            name == flag && *presence == Presence::Maybe || name.strip_prefix("--no-").is_some_and(undoes)
+        })
+    };
+    let single = |flag: &str| match (has(flag).max(with_value(run, flag)), mode) {
+        (Presence::Yes, MatchMode::Strict) if may_be_undone(flag) => Match::Maybe,
         (Presence::Yes, _) | (Presence::Likely, MatchMode::Broad) => Match::Yes,
         (Presence::Maybe, _) | (Presence::Likely, MatchMode::Strict) => Match::Maybe,
         (Presence::No, _) => Match::No,
@@ -239,6 +254,53 @@ fn given(run: &Run, flag: &str, mode: MatchMode) -> Match {
     single(flag).max(
         bundle.map_or(Match::No, |letters| Match::all(letters.chars().map(|c| single(&format!("-{c}"))))),
     )
+}
+
+/// Like [`Run::has`], but `--replicas` by itself is not short for `--replicas=0`.
+fn as_written(run: &Run, flag: &str) -> Presence {
+    let is_whole =
+        |name: &str| run.abbreviations.iter().all(|(start, _)| start == name || !name.starts_with(start));
+    match flag.split_once('=') {
+        Some((name, _)) if is_whole(name) && run.flags.iter().all(|(given, _)| given != flag) => {
+            if run.open {
+                Presence::Maybe
+            } else {
+                Presence::No
+            }
+        }
+        _ => run.has(flag),
+    }
+}
+
+/// A rule's `--output=yaml` is also `--output yaml`, and its `-o=yaml` is also `-o yaml` and `-oyaml`.
+fn with_value(run: &Run, flag: &str) -> Presence {
+    let Some((name, wanted)) = flag.split_once('=') else { return Presence::No };
+    let letter = name.strip_prefix('-').filter(|letter| letter.len() == 1);
+    let is_wanted = |value: &Word| match value.text() {
+        Some(text) if fits(wanted, text) => Presence::Yes,
+        None if wanted.starts_with(value.start()) || wanted.contains(WILDCARD) => Presence::Maybe,
+        _ => Presence::No,
+    };
+    let at = |(index, arg): (usize, &Arg)| {
+        let start = arg.word.start();
+        let ends_bundle = letter.is_some_and(|letter| !start.starts_with("--") && start.ends_with(letter));
+        match (start.strip_prefix(name), run.args.get(index + 1)) {
+            _ if !matches!(arg.kind, ArgKind::Option | ArgKind::UnknownOption) || !is_option(start) => {
+                Presence::No
+            }
+            (Some(rest), _) if rest.starts_with('=') => is_wanted(&arg.word.after(name.len() + 1)),
+            (Some(rest), _) if !rest.is_empty() && letter.is_some() => {
+                is_wanted(&arg.word.after(name.len())).min(Presence::Likely)
+            }
+            (rest, Some(next)) if rest == Some("") || ends_bundle => match next.kind {
+                ArgKind::Option => is_wanted(&next.word),
+                ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
+                ArgKind::Operand | ArgKind::UnknownOption => Presence::No,
+            },
+            _ => Presence::No,
+        }
+    };
+    run.args.iter().enumerate().map(at).max().unwrap_or(Presence::No).min(run.has(name))
 }
 
 /// How many of `args` the words account for, if they surely lead them. Only options that the program's row
