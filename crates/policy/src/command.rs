@@ -52,11 +52,17 @@ impl More {
             self.subcommands.iter().filter_map(|word| word.strip_prefix('!')).any(|word| first.word.is(word))
         });
         let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
-        let mut verbs = operands
-            .take(DEEPEST_SUBCOMMAND)
-            .filter_map(|arg| arg.word.text())
-            .filter(|text| !text.contains([' ', '/', '=']));
-        !is_spared && verbs.any(|verb| last_match(&self.subcommands, &verb.to_lowercase()))
+        let is_verb = |word: &Word| {
+            let text = word.start().to_lowercase();
+            if text.contains('/') {
+                // A URL or a path is a verb only to a pattern that is written as one.
+                let mut places = self.subcommands.iter().filter(|pattern| pattern.contains('/'));
+                let last = places.rfind(|pattern| glob::matches_text(pattern.trim_start_matches('!'), &text));
+                return last.is_some_and(|pattern| !pattern.starts_with('!'));
+            }
+            word.text().is_some() && !text.contains([' ', '=']) && last_match(&self.subcommands, &text)
+        };
+        !is_spared && operands.take(DEEPEST_SUBCOMMAND).any(|arg| is_verb(&arg.word))
     }
 }
 

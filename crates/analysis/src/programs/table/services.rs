@@ -31,6 +31,8 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "aws gcloud az", options: &[(Text, "--profile --region --output --query --query-string --project --subscription --endpoint-url"), (RemoteScript, "--command --scripts"),
                                              (Sql, "--sql --ddl --querytext")], handler: Some(databases::cloud), ..SUITE },
     Row { names: "heroku", options: &[(Text, "-a|--app -r|--remote")], subcommands: &[Row { names: "run run:detached", handler: Some(elsewhere::operands), ..TEXT }], ..SUITE },
+    // They are given a disk only to look at it.
+    Row { names: "lsblk blkid smartctl", operands: &[GuessRead], ..GENERIC },
 
     Row { names: "ssh autossh", operands: &[Text, Command], handler: Some(elsewhere::ssh),
           options: &[(Flag, "-4 -6 -A -a -C -f -G -g -K -k -M -N -n -q -s -T -t -V -v -X -x -Y -y"), (Text, "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w")], ..WRAPPER },
