@@ -289,20 +289,21 @@ fn with_value(run: &Run, flag: &str) -> Presence {
     };
     let at = |(index, arg): (usize, &Arg)| {
         let start = arg.word.start();
-        let ends_bundle = letter.is_some_and(|letter| !start.starts_with("--") && start.ends_with(letter));
-        match (start.strip_prefix(name), run.args.get(index + 1)) {
-            _ if !matches!(arg.kind, ArgKind::Option | ArgKind::UnknownOption) || !is_option(start) => {
-                Presence::No
+        // Where the name ends in this word. A letter may stand anywhere in a bundle.
+        let end = match letter {
+            _ if !matches!(arg.kind, ArgKind::Option | ArgKind::UnknownOption) || !is_option(start) => None,
+            Some(_) if start.starts_with("--") => None,
+            Some(letter) => start.find(letter).map(|at| at + 1),
+            None => start.starts_with(name).then_some(name.len()),
+        };
+        let Some(end) = end else { return Presence::No };
+        match (&start[end..], run.args.get(index + 1)) {
+            ("", Some(next)) if next.kind == ArgKind::Option => is_wanted(&next.word),
+            ("", Some(next)) if next.kind == ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
+            (rest, _) if rest.starts_with('=') => is_wanted(&arg.word.after(end + 1)),
+            (rest, _) if !rest.is_empty() && letter.is_some() => {
+                is_wanted(&arg.word.after(end)).min(Presence::Likely)
             }
-            (Some(rest), _) if rest.starts_with('=') => is_wanted(&arg.word.after(name.len() + 1)),
-            (Some(rest), _) if !rest.is_empty() && letter.is_some() => {
-                is_wanted(&arg.word.after(name.len())).min(Presence::Likely)
-            }
-            (rest, Some(next)) if rest == Some("") || ends_bundle => match next.kind {
-                ArgKind::Option => is_wanted(&next.word),
-                ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
-                ArgKind::Operand | ArgKind::UnknownOption => Presence::No,
-            },
             _ => Presence::No,
         }
     };
