@@ -28,7 +28,7 @@ fn joined(words: &[Word]) -> Word {
 
 fn words(it: &mut Invocation, command: &[Word]) {
     let (Some(step), state, stdin) = (it.step, it.state.clone(), it.stdin) else { return };
-    if !command.is_empty() && !(stdin.is_none() && is_a_shell(joined(command).start())) {
+    if !(command.is_empty() || stdin.is_none() && is_a_shell(joined(command).start())) {
         it.shell.within(Nested::Elsewhere(step), |shell| drop(analyze(shell, command, &state, stdin, None)));
     }
 }
