@@ -43,7 +43,7 @@ pub enum Action {
     Host(Option<String>, Option<String>),
     /// Sends a database a statement; `None` if only the run will tell of which kind.
     Sql(Option<Statement>),
-    /// Sets a variable for a program.
+    /// Sets a variable for a program. One that loads code only with an unusual value then comes again, as `NAME=value`.
     Env(String),
     /// May print the value of a variable.
     Print(String),

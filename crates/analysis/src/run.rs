@@ -12,7 +12,7 @@ pub struct Run {
     pub file: Option<FilePath>,
     /// For a wrapper, these go on into the arguments of what it runs.
     pub args: Vec<Arg>,
-    /// For a wrapper, the index in `args` of the program that it runs.
+    /// For a wrapper, the index in `args` of the program that it runs; for a build tool with several targets, of the last.
     pub wraps_at: Option<usize>,
     /// Each option given, under all its spellings.
     pub flags: Vec<(String, Presence)>,
@@ -28,7 +28,7 @@ pub struct Run {
     pub method: Option<String>,
     /// For `git push`: where each refspec would land, if that is sure.
     pub branches: Vec<Option<String>>,
-    /// The program table has no row for it.
+    /// The program table has no row for it, or none that knows its subcommands.
     pub is_generic: bool,
 }
 

@@ -164,7 +164,9 @@ impl Parsed {
         let (name, attached) =
             start.split_once('=').map_or((start, None), |(name, _)| (name, Some(word.after(name.len() + 1))));
         self.args.push(Arg { word: word.clone(), kind: ArgKind::Option });
-        if !start.starts_with("--") && self.row.style != Style::Words {
+        // Maven has `-pl` beside `-Dname`.
+        let is_whole = name.len() > 2 && self.knows(name);
+        if !start.starts_with("--") && self.row.style != Style::Words && !is_whole {
             return self.bundle(word, rest);
         }
 
@@ -287,6 +289,11 @@ impl Parsed {
 
     pub fn is_generic(&self) -> bool {
         self.row.names == GENERIC.names
+    }
+
+    /// Whether the row lists the option.
+    pub fn knows(&self, name: &str) -> bool {
+        self.find(name).is_some()
     }
 
     fn known(&self) -> impl Iterator<Item = (Role, &'static str)> {

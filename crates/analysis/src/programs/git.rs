@@ -137,6 +137,28 @@ pub(super) fn config(it: &mut Invocation) -> Word {
     Word::ANY
 }
 
+/// `fetch`, `pull` and `ls-remote` reach whatever stands in the place of a remote's name, and a `+` forces a refspec.
+pub(super) fn fetch(it: &mut Invocation) -> Word {
+    let operands = it.parsed.operands.clone();
+    let remotes = if it.parsed.is_doubtful || it.parsed.has("--multiple") { operands.len() } else { 1 };
+    for remote in operands.iter().take(remotes) {
+        match remote.text() {
+            Some(text) if text.contains("::") => it.unknown("names a transport that can run anything"),
+            Some(text) if text.contains("://") => it.apply(Role::Url, remote, None),
+            Some(text) => match text.split_once(':').filter(|(host, _)| !host.contains('/')) {
+                Some((host, _)) => it.apply(Role::Url, &Word::Text(format!("ssh://{host}")), None),
+                None if text.contains('/') || text == ".." => it.apply(Role::Read, remote, None),
+                None => {}
+            },
+            None => it.apply(Role::Url, remote, None),
+        }
+    }
+    if operands.iter().any(|word| word.start().starts_with('+')) {
+        it.imply(&["-f", "--force"], Presence::Yes);
+    }
+    Word::ANY
+}
+
 pub(super) fn merge_base(it: &mut Invocation) -> Word {
     if it.parsed.only_has(&[]) && !it.parsed.open { Word::COMMIT } else { Word::ANY }
 }

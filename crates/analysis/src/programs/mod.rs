@@ -8,6 +8,7 @@ mod elsewhere;
 mod environment;
 pub(super) mod find;
 mod git;
+mod launchers;
 mod net;
 mod prints;
 mod push;
@@ -18,6 +19,8 @@ mod scripts;
 mod search;
 mod sed;
 mod table;
+mod targets;
+mod workplace;
 mod wrappers;
 
 use std::path::PathBuf;
@@ -86,7 +89,11 @@ pub(crate) fn analyze(
     let mut invocation = Invocation { shell, env, state: state.child(), stdin, words, parsed, step };
     invocation.apply_roles();
     git::note_changes(&mut invocation, name);
-    if row.names == GENERIC.names && program.contains('/') {
+    workplace::note(&mut invocation, row);
+    if table::is_toolchain(row) || table::is_interpreter(row) {
+        quirks::code_in_urls(&mut invocation);
+    }
+    if (row.names == GENERIC.names || row.is_open_ended) && program.contains('/') {
         scripts::executable(&mut invocation);
     }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
@@ -102,19 +109,29 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         args.extend(Parsed::new(&GENERIC, command).args);
         own
     });
+    // To a rule, the options in `npx jest --watch` and `python -m pytest -x` are those of the whole command.
+    let is_one_command = row.is_named("npx") || table::is_interpreter(row);
+    let tool = parsed.command.as_deref().filter(|_| is_one_command).and_then(<[Word]>::split_first);
+    let tool = tool.map(|(name, rest)| {
+        Parsed::new(
+            table::find(name.start().rsplit('/').next().unwrap_or_default()).unwrap_or(&GENERIC),
+            rest,
+        )
+    });
+    let of_tool = tool.iter().flat_map(|tool| &tool.flags).filter(|(flag, _)| !parsed.knows(flag));
     Run {
         program: program.to_owned(),
         file: file.map(|file| env.fs.resolve_entry(&file)),
         args,
         wraps_at,
-        flags: parsed.flags.clone(),
-        abbreviations: parsed.abbreviations.clone(),
-        open: parsed.open,
+        flags: parsed.flags.iter().chain(of_tool).cloned().collect(),
+        abbreviations: tool.iter().chain([parsed]).flat_map(|one| one.abbreviations.clone()).collect(),
+        open: parsed.open || tool.is_some_and(|tool| tool.open),
         synonyms: row.synonyms.split_ascii_whitespace().map(str::to_owned).collect(),
         unordered_from: None,
         method: None,
         branches: Vec::new(),
-        is_generic: parsed.is_generic(),
+        is_generic: parsed.is_generic() || row.is_open_ended && parsed.command.is_none(),
     }
 }
 

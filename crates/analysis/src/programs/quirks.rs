@@ -2,13 +2,10 @@
 
 use super::row::Role;
 use super::{Invocation, environment, scripts};
-use crate::Word;
+use crate::{Presence, Word};
 
-/// A build tool runs every target that it is given.
-pub(super) fn targets(it: &mut Invocation) -> Word {
-    it.amend(|run| run.unordered_from = Some(0));
-    Word::ANY
-}
+/// The tools that `pnpm NAME` and `yarn NAME` are known to run, where no script has the name.
+const NODE_TOOLS: &str = "tsc eslint prettier biome jest vitest mocha playwright turbo nx";
 
 /// In `yarn workspace api add` and `yarn npm publish` the verb comes later.
 pub(super) fn yarn(it: &mut Invocation) -> Word {
@@ -16,19 +13,36 @@ pub(super) fn yarn(it: &mut Invocation) -> Word {
         ["workspace", "workspaces", "global", "npm", "recursive"].iter().any(|scope| word.is(scope))
     };
     if it.parsed.operands.first().is_some_and(is_scope) {
-        targets(it);
+        it.amend(|run| run.unordered_from = Some(0));
     }
     package(it)
 }
 
 /// A JavaScript package manager.
 pub(super) fn package(it: &mut Invocation) -> Word {
-    scripts::package(it);
+    let is_script = scripts::package(it);
+    let (first, is_npm) =
+        (it.parsed.operands.first().cloned(), it.words[0].start().rsplit('/').next() == Some("npm"));
+    let is_among =
+        |names: &str| first.as_ref().is_some_and(|first| names.split(' ').any(|name| first.is(name)));
+    if is_among(NODE_TOOLS) && !is_script && !is_npm {
+        let at = it.words.iter().position(|word| Some(word) == first.as_ref()).unwrap_or_default();
+        it.run_command(&it.words[at..], it.stdin);
+    } else if is_among("view info show") {
+        // A package may be named by a URL or a repository, which is then fetched.
+        let is_place = |word: &&Word| {
+            word.text().is_none_or(|text| text.contains(':') || text.contains('/') && !text.starts_with('@'))
+        };
+        it.parsed.operands.get(1).filter(is_place).cloned().inspect(|place| it.apply(Role::Url, place, None));
+    }
     settings(it)
 }
 
-/// `--cov-report=html:DIR`.
+/// `--cov-report=html:DIR`, and `-p`, which loads a plugin unless it is `-p no:NAME`.
 pub(super) fn pytest(it: &mut Invocation) -> Word {
+    if it.parsed.values_of("-p").any(|plugin| !plugin.start().starts_with("no:")) {
+        it.unknown("-p loads a plugin");
+    }
     for report in it.parsed.values_of("--cov-report").cloned().collect::<Vec<_>>() {
         match report.start().split_once(':') {
             Some((kind, _)) if !kind.starts_with("term") => {
@@ -41,14 +55,56 @@ pub(super) fn pytest(it: &mut Invocation) -> Word {
     Word::ANY
 }
 
-/// `make CC=cmd test` sets a variable for all that it runs.
-pub(super) fn make(it: &mut Invocation) -> Word {
-    targets(it);
-    for word in it.parsed.operands.clone().iter().filter(|word| word.start().contains('=')) {
-        it.apply(Role::Assign, word, None);
-        if word.text().is_none_or(|text| text.contains('$')) {
-            it.unknown("expands a variable's value, which can run a command");
-        }
+/// JavaScript tools import what an option names, and a `data:` URL holds the code itself.
+pub(super) fn code_in_urls(it: &mut Invocation) {
+    let holds_code = |text: String| text.starts_with("data:") && text.contains("script");
+    let value = |word: &Word| {
+        let text = word.start();
+        text.split_once('=')
+            .filter(|_| text.starts_with('-'))
+            .map_or(text, |(_, value)| value)
+            .trim()
+            .to_lowercase()
+    };
+    if it.words.iter().map(value).any(holds_code) {
+        it.unknown("is given code in a URL");
+    }
+}
+
+/// MSBuild takes a switch in many spellings, and a property such as `PreBuildEvent` is a command.
+pub(super) fn dotnet(it: &mut Invocation) -> Word {
+    const HARMLESS: &str = "configuration platform targetframework runtimeidentifier version nowarn warninglevel warningsaserrors \
+        treatwarningsaserrors enforcecodestyleinbuild runanalyzers collectcoverage coverletoutputformat usesharedcompilation \
+        continuousintegrationbuild generatefullpaths";
+    let is_harmless = |setting: &str| {
+        setting.split_once('=').is_some_and(|(name, value)| {
+            HARMLESS.split_whitespace().any(|known| known == name)
+                && value.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        })
+    };
+    for word in it.words {
+        let text = word.start().to_lowercase();
+        let Some(switch) = text.strip_prefix(['-', '/']) else { continue };
+        let switch = switch.trim_start_matches('-');
+        let (name, value) = switch.split_once([':', '=']).unwrap_or((switch, ""));
+        let implied = match name {
+            "p" | "property" if word.text().is_some() && value.split([';', ',']).all(is_harmless) => continue,
+            "p" | "property" | "rp" | "restoreproperty" => "--property",
+            "t" | "target" if value.is_empty() || value == "rebuild" => continue,
+            "t" | "target" => "--target",
+            "l" | "logger" | "dl" | "distributedlogger" if text.contains(".dll") => "--test-adapter-path",
+            _ => continue,
+        };
+        it.imply(&[implied], Presence::Yes);
+    }
+    option_files(it)
+}
+
+/// After `--`, the words of `cmake --build` are the build tool's, and may be targets.
+pub(super) fn cmake(it: &mut Invocation) -> Word {
+    let mut native = it.words.iter().skip_while(|word| !word.is("--")).skip(1);
+    if native.any(|word| !word.start().starts_with("-j") && !word.is_numeric()) {
+        it.imply(&["--target"], Presence::Maybe);
     }
     Word::ANY
 }

@@ -20,7 +20,7 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
     let (names, writes) = match it.words[0].start().rsplit('/').next().unwrap_or_default() {
         "black" | "isort" => (PYTHON, !only_checks),
         "ruff" => (PYTHON, formats && !only_checks || parsed.has("--fix|--fix-only")),
-        "gofmt" | "goimports" => ("*.go", parsed.has("-w")),
+        "gofmt" | "goimports" | "gofumpt" => ("*.go", parsed.has("-w")),
         "eslint" => (SCRIPTS, parsed.has("--fix")),
         "prettier" | "biome" => (WEB, parsed.has("-w|--write|--fix")),
         _ => return Word::ANY,

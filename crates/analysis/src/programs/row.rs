@@ -22,6 +22,8 @@ pub(super) struct Row {
     pub shares_options: bool,
     /// Subcommands that have several names, separated by spaces, with `|` between the names of one.
     pub synonyms: &'static str,
+    /// The row does not know all its subcommands or tasks, so rules on those of unknown programs hold for it.
+    pub is_open_ended: bool,
     /// What the roles cannot say. Returns what the program prints, where that is known.
     pub handler: Option<fn(&mut Invocation) -> Word>,
 }
@@ -39,6 +41,7 @@ pub(super) const GENERIC: Row = Row {
     subcommands: &[],
     shares_options: true,
     synonyms: "",
+    is_open_ended: false,
     handler: None,
 };
 

@@ -66,12 +66,13 @@ pub(super) fn file(it: &mut Invocation, shell: &str, words: &[Word], doubt: Opti
 }
 
 /// `npm run build`, `npm test`, `pnpm lint` and the like, with the scripts that run before and after.
-pub(super) fn package(it: &mut Invocation) {
+/// Returns whether there is such a script.
+pub(super) fn package(it: &mut Invocation) -> bool {
     let (parsed, client) = (&it.parsed, it.words[0].start());
     let Some((name, arguments)) =
         parsed.operands.split_first().and_then(|(name, rest)| Some((name.text()?, rest)))
     else {
-        return;
+        return false;
     };
     let is_run = parsed.row.is_named("run");
     let name = match (client.ends_with("npm") && !client.ends_with("pnpm"), name) {
@@ -79,20 +80,20 @@ pub(super) fn package(it: &mut Invocation) {
         (_, "t") => "test",
         (true, "test" | "start" | "stop" | "restart") => name,
         (false, _) if !client.ends_with("bun") && !OWN_COMMANDS.split(' ').any(|own| own == name) => name,
-        _ => return,
+        _ => return false,
     };
     let has_manifest = |folder: &&Path| it.env.fs.kind(&folder.join("package.json")).is_some();
     let Some(folder) = it.state.cwd().and_then(|cwd| cwd.ancestors().find(has_manifest)).map(PathBuf::from)
     else {
-        return;
+        return false;
     };
-    let Some((real, text)) = text_of(it, &folder.join("package.json")) else { return };
+    let Some((real, text)) = text_of(it, &folder.join("package.json")) else { return false };
     let manifest: Value = serde_json::from_str(askgate_common::text::without_bom(&text)).unwrap_or_default();
     let script = |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str();
-    let Some(main) = script("") else { return };
+    let Some(main) = script("") else { return false };
     if parsed.has("-w|--workspace|--workspaces|-r|-F|-g") {
         // Some other package's script runs.
-        return;
+        return true;
     }
 
     let state = |arguments: &[Word]| ShellState {
@@ -111,6 +112,7 @@ pub(super) fn package(it: &mut Invocation) {
         &lines,
         (!is_plain).then_some("the script is given options that askgate does not follow"),
     );
+    true
 }
 
 fn follow(

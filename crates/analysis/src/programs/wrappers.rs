@@ -100,7 +100,9 @@ pub(super) fn interpreter(it: &mut Invocation) -> Word {
     let reads_code =
         it.parsed.operands.first().is_none_or(|script| script.is("-") || script.start().starts_with("/dev/"));
     let is_shown = it.stdin.map_or(it.parsed.has("--version|--help"), |code| code.text().is_some());
-    if !has_code && reads_code && !is_shown {
+    // `node --test` finds its files by itself.
+    let finds_tests = it.parsed.operands.is_empty() && it.parsed.knows("--test") && it.parsed.has("--test");
+    if !has_code && reads_code && !is_shown && !finds_tests {
         it.unknown("runs code that the text does not show");
     }
     Word::ANY

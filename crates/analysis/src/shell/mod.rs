@@ -15,6 +15,7 @@ mod simple;
 mod state;
 mod values;
 mod variables;
+mod vetted;
 mod zsh;
 
 use std::mem;

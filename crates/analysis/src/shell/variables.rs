@@ -1,6 +1,6 @@
 //! Setting variables, and when that reaches a program.
 
-use super::{Shell, ShellState, zsh};
+use super::{Shell, ShellState, vetted, zsh};
 use crate::word::is_name_char;
 use crate::{Action, Nested, Word};
 
@@ -45,6 +45,11 @@ impl ShellState {
             return shell.recorder.unknown("a variable's name is not plain");
         }
         let step = shell.recorder.push(Action::Env(name.to_owned()), None);
+        let (env, held) =
+            (shell.recorder.env, value.clone().unwrap_or_else(|| self.value(name, shell.recorder.env)));
+        if let Some(setting) = vetted::unusual(name, &held, self.cwd(), env) {
+            shell.recorder.push(Action::Env(setting), None);
+        }
         if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
             let state = self.child();
             shell.within(Nested::Elsewhere(step), |shell| drop(shell.script(command, state, None)));

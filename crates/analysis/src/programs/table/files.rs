@@ -41,6 +41,9 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "cat", handler: Some(prints::cat), ..READER },
     Row { names: "tac nl rev od hexdump base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
                   expand unexpand fmt fold zcat more", ..READER },
+    Row { names: "json.tool", operands: &[Read, Write], options: &[(Text, "--indent")], ..GENERIC },
+    Row { names: "nm objdump readelf", operands: &[GuessRead], handler: Some(quirks::option_files), ..GENERIC },
+    Row { names: "man tokei zipinfo", operands: &[GuessRead], ..GENERIC },
     Row { names: "strings", handler: Some(quirks::option_files), ..READER },
     Row { names: "base64", options: &[(Write, "-o|--output"), (Read, "--input"), (Text, "-w|--wrap -b|--break")], ..READER },
     Row { names: "less bat batcat", options: &[(Write, "-o|-O|--log-file"), (Text, "-l|--language -r|--line-range --style"), (Opaque, "--pager")], ..READER },

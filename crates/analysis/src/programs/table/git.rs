@@ -42,7 +42,9 @@ const SUBCOMMANDS: &[Row] = &[
           options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror \
                              --all|--branches --tags --follow-tags --prune --atomic --no-verify --porcelain --progress -q|--quiet -v|--verbose"), (Text, "-o|--push-option --repo"),
                      (Opaque, "--receive-pack|--exec")], ..TEXT },
-    Row { names: "fetch pull ls-remote", options: &[(Flag, "-f|--force"), (Opaque, "--upload-pack|--exec")], ..TEXT },
+    Row { names: "fetch pull ls-remote", handler: Some(git::fetch),
+          options: &[(Flag, "-f|--force -q|--quiet -v|--verbose -p|--prune -t|--tags --no-tags --all --multiple --unshallow --rebase --no-rebase --ff-only --no-edit \
+                             --autostash --heads --dry-run"), (Text, "--depth --deepen -j|--jobs"), (Opaque, "--upload-pack|--exec")], ..TEXT },
     Row { names: "clone", operands: &[Text, Write], options: &[(Text, "-b|--branch --depth -o|--origin"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..GENERIC },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
     Row { names: "checkout", options: &[(Flag, "-f|--force -p|--patch -t|--track -q|--quiet --detach --ours --theirs"), (Text, "-b -B --orphan"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },

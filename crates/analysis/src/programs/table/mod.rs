@@ -24,6 +24,10 @@ pub(super) fn is_interpreter(row: &Row) -> bool {
     INTERPRETERS.iter().any(|interpreter| interpreter.names == row.names)
 }
 
+pub(super) fn is_toolchain(row: &Row) -> bool {
+    toolchains::ROWS.iter().any(|tool| tool.names == row.names)
+}
+
 /// Whether the program is likely to show what it is given, if only in an error. The others use a secret and keep it.
 pub(super) fn echoes(program: &str, row: &Row) -> bool {
     files::ROWS.iter().any(|utility| utility.names == row.names)

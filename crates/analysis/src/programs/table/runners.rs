@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{GENERIC, Row, Style};
-use crate::programs::wrappers;
+use crate::programs::{launchers, wrappers};
 
 pub(super) const WRAPPER: Row = Row { operands: &[Command], style: Style::Ordered, ..GENERIC };
 const INTERPRETER: Row = Row { style: Style::Ordered, handler: Some(wrappers::interpreter), ..GENERIC };
@@ -30,7 +30,12 @@ pub(super) const WRAPPERS: &[Row] = &[
     Row { names: "xargs gxargs", handler: Some(wrappers::xargs),
           options: &[(Flag, "-0|--null -r|--no-run-if-empty -t|--verbose -x|--exit -o|--open-tty"), (Attached, "-i|--replace -l|--max-lines -e|--eof"), (Read, "-a|--arg-file"),
                      (Text, "-I -J -L -E -n|--max-args -P|--max-procs -s|--max-chars -d|--delimiter"), (Unset, "--process-slot-var")], ..WRAPPER },
-    Row { names: "npx bunx pnpx", options: &[(Flag, "--no-install --no -q|--quiet -y|--yes"), (Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
+    Row { names: "npx bunx pnpx", handler: Some(launchers::npx),
+          options: &[(Flag, "--no-install|--no --bun -q|--quiet -y|--yes"), (Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
+    Row { names: "cross-env", operands: &[Assign], ..WRAPPER },
+    Row { names: "rtk", options: &[(Flag, "-v|--verbose -u|--ultra-compact")], handler: Some(launchers::rtk), ..WRAPPER },
+    Row { names: "asdf pyenv rbenv nodenv", subcommands: &[Row { names: "exec", ..WRAPPER }], is_open_ended: true, ..GENERIC },
+    Row { names: "direnv", subcommands: &[Row { names: "exec", operands: &[List, Command], ..WRAPPER }], is_open_ended: true, ..GENERIC },
     Row { names: "uvx", options: &[(Flag, "-q|--quiet"), (Opaque, "--from --with")], ..WRAPPER },
 ];
 
@@ -39,7 +44,7 @@ pub(super) const INTERPRETERS: &[Row] = &[
     Row { names: wrappers::SHELLS, operands: &[Text], handler: Some(wrappers::shell),
           options: &[(Flag, "-c -s -e -u -x -v -n -l|--login --norc --noprofile --version --help"), (Text, "-o")], ..INTERPRETER },
     Row { names: "python pypy", options: &[(Flag, "-u -B -O -s -S -E -I -q -V|--version -h|--help"), (Text, "-W -X"), (Module, "-m"), (Code, "-c")], ..INTERPRETER },
-    Row { names: "node nodejs", options: &[(Flag, "-v|--version -h|--help"), (Code, "-e|--eval -p|--print"), (Opaque, "-r|--require --import --loader")], ..INTERPRETER },
+    Row { names: "node nodejs", options: &[(Flag, "-v|--version -h|--help --test"), (Code, "-e|--eval -p|--print"), (Opaque, "-r|--require --import --loader")], ..INTERPRETER },
     Row { names: "ruby perl lua rscript osascript", options: &[(Flag, "-v|--version -h|--help -n -p -w -a"), (Attached, "-i -l"), (Code, "-e|-E")], ..INTERPRETER },
     Row { names: "php", options: &[(Flag, "-v|--version -h|--help"), (Code, "-r")], ..INTERPRETER },
     Row { names: "fish csh tcsh nu pwsh powershell", options: &[(Flag, "--version --help"), (Opaque, "-c|-C|--command")], ..INTERPRETER },

@@ -1,0 +1,45 @@
+//! Programs that change the folder they run in, though no operand says so.
+
+use std::path::Path;
+
+use super::row::Row;
+use super::{Invocation, table};
+use crate::{Access, Action, ArgKind, Below, FileUse, Word};
+
+const GIT_WRITERS: &str = "add stage commit mv rm reset revert cherry-pick merge stash switch checkout restore rebase pull \
+    apply am init bisect worktree submodule branch tag notes clean";
+
+/// Leave to read a folder is enough to enter it, and must not be enough for `cd ~/other && make` or `git -C ~/other commit`.
+pub(super) fn note(it: &mut Invocation, row: &Row) {
+    let changes_folder = if row.is_named("git") { git_writes(it) } else { table::is_toolchain(row) };
+    let Some(folder) = it.state.cwd().filter(|cwd| changes_folder && *cwd != it.env.cwd()) else { return };
+    // Not the folder itself, which a rule would take for its removal.
+    let anything = it.env.resolve(&folder.join("*"));
+    let is_below = |folder: &str| Path::new(&anything.real).starts_with(folder);
+    if !is_below(&it.env.folders.project.real) {
+        let file = FileUse {
+            access: Access::Write,
+            path: Some(anything),
+            below: Below::Nothing,
+            guessed: false,
+            unignored: None,
+            is_in_checkout: None,
+        };
+        it.shell.recorder.push(Action::File(file), None);
+    }
+}
+
+fn git_writes(it: &Invocation) -> bool {
+    let operands =
+        it.parsed.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
+    let mut words = operands.map(|arg| &arg.word);
+    let (verb, next) = (words.next().map_or("", Word::start), words.next());
+    let only_lists = match verb {
+        "branch" | "tag" => next.is_none() || it.parsed.has("-l|--contains|--merged|--no-merged|--points-at"),
+        "stash" | "worktree" | "submodule" | "notes" => {
+            next.is_some_and(|word| ["list", "show", "status"].iter().any(|listing| word.is(listing)))
+        }
+        _ => false,
+    };
+    !only_lists && GIT_WRITERS.split_whitespace().any(|writer| writer == verb)
+}
