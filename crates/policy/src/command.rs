@@ -52,11 +52,17 @@ impl More {
             self.subcommands.iter().filter_map(|word| word.strip_prefix('!')).any(|word| first.word.is(word))
         });
         let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
-        let mut verbs = operands
-            .take(DEEPEST_SUBCOMMAND)
-            .filter_map(|arg| arg.word.text())
-            .filter(|text| !text.contains([' ', '/', '=']));
-        !is_spared && verbs.any(|verb| last_match(&self.subcommands, &verb.to_lowercase()))
+        let is_verb = |word: &Word| {
+            let text = word.start().to_lowercase();
+            if text.contains('/') {
+                // A URL or a path is a verb only to a pattern that is written as one.
+                let mut places = self.subcommands.iter().filter(|pattern| pattern.contains('/'));
+                let last = places.rfind(|pattern| glob::matches_text(pattern.trim_start_matches('!'), &text));
+                return last.is_some_and(|pattern| !pattern.starts_with('!'));
+            }
+            word.text().is_some() && !text.contains([' ', '=']) && last_match(&self.subcommands, &text)
+        };
+        !is_spared && operands.take(DEEPEST_SUBCOMMAND).any(|arg| is_verb(&arg.word))
     }
 }
 
@@ -283,20 +289,21 @@ fn with_value(run: &Run, flag: &str) -> Presence {
     };
     let at = |(index, arg): (usize, &Arg)| {
         let start = arg.word.start();
-        let ends_bundle = letter.is_some_and(|letter| !start.starts_with("--") && start.ends_with(letter));
-        match (start.strip_prefix(name), run.args.get(index + 1)) {
-            _ if !matches!(arg.kind, ArgKind::Option | ArgKind::UnknownOption) || !is_option(start) => {
-                Presence::No
+        // Where the name ends in this word. A letter may stand anywhere in a bundle.
+        let end = match letter {
+            _ if !matches!(arg.kind, ArgKind::Option | ArgKind::UnknownOption) || !is_option(start) => None,
+            Some(_) if start.starts_with("--") => None,
+            Some(letter) => start.find(letter).map(|at| at + 1),
+            None => start.starts_with(name).then_some(name.len()),
+        };
+        let Some(end) = end else { return Presence::No };
+        match (&start[end..], run.args.get(index + 1)) {
+            ("", Some(next)) if next.kind == ArgKind::Option => is_wanted(&next.word),
+            ("", Some(next)) if next.kind == ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
+            (rest, _) if rest.starts_with('=') => is_wanted(&arg.word.after(end + 1)),
+            (rest, _) if !rest.is_empty() && letter.is_some() => {
+                is_wanted(&arg.word.after(end)).min(Presence::Likely)
             }
-            (Some(rest), _) if rest.starts_with('=') => is_wanted(&arg.word.after(name.len() + 1)),
-            (Some(rest), _) if !rest.is_empty() && letter.is_some() => {
-                is_wanted(&arg.word.after(name.len())).min(Presence::Likely)
-            }
-            (rest, Some(next)) if rest == Some("") || ends_bundle => match next.kind {
-                ArgKind::Option => is_wanted(&next.word),
-                ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
-                ArgKind::Operand | ArgKind::UnknownOption => Presence::No,
-            },
             _ => Presence::No,
         }
     };
