@@ -108,6 +108,11 @@ fn current_branch(it: &Invocation) -> Word {
 
 /// `-D` is short for `-d -f`, and so on.
 pub(super) fn branch(it: &mut Invocation) -> Word {
+    if !it.parsed.values.iter().any(|value| value.is("-C") && value.role == Role::Flag) {
+        // In `git -C DIR branch` it is git's own option, and copies nothing.
+        it.parsed.flags.retain(|(flag, _)| flag != "-C");
+        it.amend(|run| run.flags.retain(|(flag, _)| flag != "-C"));
+    }
     if it.parsed.has("--show-current")
         && it.parsed.only_has(&["--show-current", "-C"])
         && it.parsed.operands.is_empty()

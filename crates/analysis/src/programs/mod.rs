@@ -21,6 +21,7 @@ mod sed;
 mod table;
 mod targets;
 mod workplace;
+mod workspaces;
 mod wrappers;
 
 use std::path::PathBuf;

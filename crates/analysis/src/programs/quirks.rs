@@ -73,15 +73,17 @@ pub(super) fn code_in_urls(it: &mut Invocation) {
 
 /// MSBuild takes a switch in many spellings, and a property such as `PreBuildEvent` is a command.
 pub(super) fn dotnet(it: &mut Invocation) -> Word {
-    const HARMLESS: &str = "configuration platform targetframework runtimeidentifier version nowarn warninglevel warningsaserrors \
-        treatwarningsaserrors enforcecodestyleinbuild runanalyzers collectcoverage coverletoutputformat usesharedcompilation \
-        continuousintegrationbuild generatefullpaths";
+    const POTENT: &str = "event command cmd exe tool path dir file target props import hook task deploy publish push source run launch";
     let is_harmless = |setting: &str| {
         setting.split_once('=').is_some_and(|(name, value)| {
-            HARMLESS.split_whitespace().any(|known| known == name)
+            (name == "targetframework" || !POTENT.split(' ').any(|part| name.contains(part)))
                 && value.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
         })
     };
+    // After `--` come the test run's settings, some of which name programs.
+    if it.words.iter().skip_while(|word| !word.is("--")).any(|word| word.start().contains('=')) {
+        it.imply(&["--property"], Presence::Maybe);
+    }
     for word in it.words {
         let text = word.start().to_lowercase();
         let Some(switch) = text.strip_prefix(['-', '/']) else { continue };

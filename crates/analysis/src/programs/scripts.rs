@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use askgate_common::glob;
 
-use super::{Invocation, wrappers};
+use super::{Invocation, workspaces, wrappers};
 use crate::shell::{Dialect, ShellState};
 use crate::{Nested, Word};
 
@@ -69,50 +69,106 @@ pub(super) fn file(it: &mut Invocation, shell: &str, words: &[Word], doubt: Opti
 /// Returns whether there is such a script.
 pub(super) fn package(it: &mut Invocation) -> bool {
     let (parsed, client) = (&it.parsed, it.words[0].start());
+    let mut filters: Vec<Word> =
+        parsed.values_of("--workspace").chain(parsed.values_of("-F")).cloned().collect();
+    let (is_run, operands) = match parsed.operands.as_slice() {
+        [verb, member, rest @ ..] if verb.is("workspace") && client.ends_with("yarn") => {
+            filters.push(member.clone());
+            rest.split_first()
+                .filter(|(verb, _)| verb.is("run"))
+                .map_or((false, rest), |(_, rest)| (true, rest))
+        }
+        all => (parsed.row.is_named("run"), all),
+    };
     let Some((name, arguments)) =
-        parsed.operands.split_first().and_then(|(name, rest)| Some((name.text()?, rest)))
+        operands.split_first().and_then(|(name, rest)| Some((name.text()?, rest.to_vec())))
     else {
         return false;
     };
-    let is_run = parsed.row.is_named("run");
     let name = match (client.ends_with("npm") && !client.ends_with("pnpm"), name) {
         _ if is_run => name,
         (_, "t") => "test",
         (true, "test" | "start" | "stop" | "restart") => name,
         (false, _) if !client.ends_with("bun") && !OWN_COMMANDS.split(' ').any(|own| own == name) => name,
+        (false, "lint" | "typecheck") => name,
         _ => return false,
-    };
+    }
+    .to_owned();
+
     let has_manifest = |folder: &&Path| it.env.fs.kind(&folder.join("package.json")).is_some();
-    let Some(folder) = it.state.cwd().and_then(|cwd| cwd.ancestors().find(has_manifest)).map(PathBuf::from)
-    else {
-        return false;
+    let mut around =
+        it.state.cwd().into_iter().flat_map(Path::ancestors).filter(has_manifest).map(PathBuf::from);
+    let folders: Vec<PathBuf> = if !filters.is_empty() || parsed.has("-r|--workspaces") {
+        workspaces::selected(it, &filters)
+    } else if parsed.has("-w") {
+        // To pnpm it means the workspace's root.
+        around.filter(|folder| workspaces::manifest(it, folder).is_some()).last().into_iter().collect()
+    } else {
+        around.next().into_iter().collect()
     };
-    let Some((real, text)) = text_of(it, &folder.join("package.json")) else { return false };
-    let manifest: Value = serde_json::from_str(askgate_common::text::without_bom(&text)).unwrap_or_default();
+    // Only a package's own name surely selects that one, and no other.
+    let names_one = match (filters.as_slice(), folders.as_slice()) {
+        ([], _) => !parsed.has("-w"),
+        ([filter], [folder]) => workspaces::manifest(it, folder)
+            .is_some_and(|(_, keys)| keys["name"].as_str().is_some_and(|name| filter.is(name))),
+        _ => false,
+    };
+    let is_plain = names_one
+        && !parsed.open
+        && parsed.only_has(&["-s", "-q", "--if-present", "-C", "-F", "--workspace"]);
+    let doubt = (!is_plain).then_some("the script is given options that askgate does not follow");
+    folders.iter().filter(|folder| of_package(it, folder, &name, &arguments, doubt)).count() > 0
+}
+
+fn of_package(
+    it: &mut Invocation,
+    folder: &Path,
+    name: &str,
+    arguments: &[Word],
+    doubt: Option<&'static str>,
+) -> bool {
+    let Some((real, manifest)) = workspaces::manifest(it, folder) else { return false };
     let script = |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str();
     let Some(main) = script("") else { return false };
-    if parsed.has("-w|--workspace|--workspaces|-r|-F|-g") {
-        // Some other package's script runs.
-        return true;
-    }
-
     let state = |arguments: &[Word]| ShellState {
-        cwd: Some(folder.clone()),
+        cwd: Some(folder.to_owned()),
         arguments: Some(arguments.to_vec()),
         ..it.state.clone()
     };
     let main = if arguments.is_empty() { main.to_owned() } else { format!("{main} \"$@\"") };
     let [before, after] = ["pre", "post"].map(|when| script(when).map(|text| (text.to_owned(), state(&[]))));
     let lines: Vec<_> = [before, Some((main, state(arguments))), after].into_iter().flatten().collect();
-    let is_plain = !parsed.open && parsed.only_has(&["-s", "-q", "--if-present", "-C"]);
-    follow(
-        it,
-        real,
-        "sh",
-        &lines,
-        (!is_plain).then_some("the script is given options that askgate does not follow"),
-    );
+    follow(it, real, "sh", &lines, doubt);
     true
+}
+
+/// `run-s lint 'test:*'` runs the scripts that it names, and `concurrently` takes lines or `npm:NAME`.
+pub(super) fn several(it: &mut Invocation) -> Word {
+    let takes_lines = it.words[0].start().ends_with("concurrently");
+    let manifest = it
+        .state
+        .cwd()
+        .and_then(|cwd| workspaces::manifest(it, cwd))
+        .map(|(_, keys)| keys)
+        .unwrap_or_default();
+    let scripts: Vec<&String> =
+        manifest["scripts"].as_object().into_iter().flat_map(|all| all.keys()).collect();
+    for word in it.parsed.operands.clone() {
+        let client = word
+            .start()
+            .split_once(':')
+            .filter(|(client, _)| ["npm", "pnpm", "yarn", "bun"].contains(client));
+        match client.map(|(_, rest)| rest).or(word.text().filter(|_| !takes_lines)) {
+            Some(task) => {
+                let pattern = task.split(' ').next().unwrap_or_default();
+                for name in scripts.iter().filter(|name| glob::matches_text(pattern, name)) {
+                    it.run_command(&["npm".into(), "run".into(), name.as_str().into()], None);
+                }
+            }
+            None => it.run_script(&word, None),
+        }
+    }
+    Word::ANY
 }
 
 fn follow(

@@ -1,4 +1,4 @@
-//! Programs that change the folder they run in, though no operand says so.
+//! Programs that use the folder they run in, though no operand says so.
 
 use std::path::Path;
 
@@ -9,16 +9,24 @@ use crate::{Access, Action, ArgKind, Below, FileUse, Word};
 const GIT_WRITERS: &str = "add stage commit mv rm reset revert cherry-pick merge stash switch checkout restore rebase pull \
     apply am init bisect worktree submodule branch tag notes clean";
 
-/// Leave to read a folder is enough to enter it, and must not be enough for `cd ~/other && make` or `git -C ~/other commit`.
+/// Leave to list a folder is enough to enter it, and must not be enough for `cd ~/other && make` or `git -C ~/other show`.
 pub(super) fn note(it: &mut Invocation, row: &Row) {
-    let changes_folder = if row.is_named("git") { git_writes(it) } else { table::is_toolchain(row) };
-    let Some(folder) = it.state.cwd().filter(|cwd| changes_folder && *cwd != it.env.cwd()) else { return };
+    let Some(cwd) = it.state.cwd().filter(|cwd| *cwd != it.env.cwd()) else { return };
+    let repository = |folder: &Path| it.env.fs.work_tree(it.env.resolve(folder).real.as_ref());
+    let (access, folder) = match row {
+        _ if table::is_toolchain(row) => (Access::Write, cwd.to_owned()),
+        // From any of its folders git reaches the whole repository.
+        _ if row.is_named("git") => match repository(cwd) {
+            Some(top) if Some(&top) == repository(it.env.cwd()).as_ref() => return,
+            top => (if git_writes(it) { Access::Write } else { Access::Read }, top.unwrap_or(cwd.to_owned())),
+        },
+        _ => return,
+    };
     // Not the folder itself, which a rule would take for its removal.
     let anything = it.env.resolve(&folder.join("*"));
-    let is_below = |folder: &str| Path::new(&anything.real).starts_with(folder);
-    if !is_below(&it.env.folders.project.real) {
+    if !Path::new(&anything.real).starts_with(&it.env.folders.project.real) {
         let file = FileUse {
-            access: Access::Write,
+            access,
             path: Some(anything),
             below: Below::Nothing,
             guessed: false,

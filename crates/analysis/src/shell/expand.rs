@@ -66,6 +66,10 @@ impl Field {
     }
 
     fn push_unknown(&mut self, word: &Word, is_quoted: bool) {
+        // In `-j$(nproc)` the number is a count, and makes no other option or name.
+        if *word == Word::Number && self.unknown.is_none() && matches!(self.text.as_str(), "-j" | "--jobs=") {
+            return self.push(Word::UNCHOSEN, true);
+        }
         // `main..$branch` and `origin/$branch` are revisions too.
         let leads_revision = word.is_commit()
             && !self.text.starts_with(['-', '.', '/'])

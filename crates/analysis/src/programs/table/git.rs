@@ -37,7 +37,7 @@ const SUBCOMMANDS: &[Row] = &[
                      (Text, "-m|--message -C|--reuse-message -c|--reedit-message --author --date --fixup --squash --trailer --cleanup")], ..READS },
     Row { names: "tag notes merge", options: &[(Flag, "-d|--delete -f|--force -l|--list"), (Text, "-m|--message"), (Read, "-F|--file")], ..TEXT },
     Row { names: "branch", handler: Some(git::branch),
-          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose --show-current"), (Text, "-u|--set-upstream-to")], ..TEXT },
+          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -C -l|--list -a|--all -r|--remotes -v|--verbose --show-current"), (Text, "-u|--set-upstream-to")], ..TEXT },
     Row { names: "push", handler: Some(push::push),
           options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror \
                              --all|--branches --tags --follow-tags --prune --atomic --no-verify --porcelain --progress -q|--quiet -v|--verbose"), (Text, "-o|--push-option --repo"),

@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{GENERIC, Row, Style};
-use crate::programs::{launchers, wrappers};
+use crate::programs::{launchers, scripts, wrappers};
 
 pub(super) const WRAPPER: Row = Row { operands: &[Command], style: Style::Ordered, ..GENERIC };
 const INTERPRETER: Row = Row { style: Style::Ordered, handler: Some(wrappers::interpreter), ..GENERIC };
@@ -32,6 +32,8 @@ pub(super) const WRAPPERS: &[Row] = &[
                      (Text, "-I -J -L -E -n|--max-args -P|--max-procs -s|--max-chars -d|--delimiter"), (Unset, "--process-slot-var")], ..WRAPPER },
     Row { names: "npx bunx pnpx", handler: Some(launchers::npx),
           options: &[(Flag, "--no-install|--no --bun -q|--quiet -y|--yes"), (Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
+    Row { names: "run-s run-p npm-run-all concurrently", operands: &[Text], handler: Some(scripts::several), is_open_ended: true,
+          options: &[(Text, "--names --prefix-colors --max-parallel --success")], ..GENERIC },
     Row { names: "cross-env", operands: &[Assign], ..WRAPPER },
     Row { names: "rtk", options: &[(Flag, "-v|--verbose -u|--ultra-compact")], handler: Some(launchers::rtk), ..WRAPPER },
     Row { names: "asdf pyenv rbenv nodenv", subcommands: &[Row { names: "exec", ..WRAPPER }], is_open_ended: true, ..GENERIC },

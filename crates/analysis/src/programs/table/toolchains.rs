@@ -45,7 +45,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "dotnet", style: Style::Words, options: &[(Text, "--filter"), (Write, "-o|--output --results-directory --artifacts-path")], handler: Some(quirks::dotnet), ..TOOL },
     Row { names: "actionlint astro ava bandit basedpyright bazel brakeman clang-tidy codespell compileall composer cppcheck ctest dart deno flutter \
                   golangci-lint govulncheck hadolint hk knip ktlint lefthook markdownlint markdownlint-cli2 meson mix next ng nx oxlint pest php-cs-fixer \
-                  phpcbf phpcs phpstan phpunit pint playwright pre-commit prek prisma psalm pycodestyle pydocstyle pyflakes pyrefly rails rebar3 rspec \
+                  phpcbf phpcs phpstan phpunit pint playwright pre-commit prek prisma psalm pycodestyle pydocstyle pyflakes pyrefly rails rebar3 rspec rumdl \
                   rubocop scalafmt standardrb staticcheck stylelint svelte-check swift swift-format swiftformat swiftlint taplo tflint tox tsup ty typos \
                   unittest venv vite vue-tsc vulture yamllint zig", ..TOOL },
 
