@@ -44,7 +44,8 @@ pub enum Action {
     Host(HostUse),
     /// Sends a database a statement; `None` if only the run will tell of which kind.
     Sql(Option<Statement>),
-    /// Sets a variable for a program, to a value that only the run may tell.
+    /// Sets a variable for a program, to a value that only the run may tell. One that loads code only with an unusual
+    /// value then comes again, named `NAME=value`.
     Env(String, Option<String>),
     /// May print the value of a variable.
     Print(String),

@@ -108,6 +108,11 @@ fn current_branch(it: &Invocation) -> Word {
 
 /// `-D` is short for `-d -f`, and so on.
 pub(super) fn branch(it: &mut Invocation) -> Word {
+    if !it.parsed.values.iter().any(|value| value.is("-C") && value.role == Role::Flag) {
+        // In `git -C DIR branch` it is git's own option, and copies nothing.
+        it.parsed.flags.retain(|(flag, _)| flag != "-C");
+        it.amend(|run| run.flags.retain(|(flag, _)| flag != "-C"));
+    }
     if it.parsed.has("--show-current")
         && it.parsed.only_has(&["--show-current", "-C"])
         && it.parsed.operands.is_empty()
@@ -133,6 +138,28 @@ pub(super) fn config(it: &mut Invocation) -> Word {
     };
     if reads && it.parsed.only_has(&["--global", "--local", "--system"]) {
         it.imply(&["--get"], Presence::Yes);
+    }
+    Word::ANY
+}
+
+/// `fetch`, `pull` and `ls-remote` reach whatever stands in the place of a remote's name, and a `+` forces a refspec.
+pub(super) fn fetch(it: &mut Invocation) -> Word {
+    let operands = it.parsed.operands.clone();
+    let remotes = if it.parsed.is_doubtful || it.parsed.has("--multiple") { operands.len() } else { 1 };
+    for remote in operands.iter().take(remotes) {
+        match remote.text() {
+            Some(text) if text.contains("::") => it.unknown("names a transport that can run anything"),
+            Some(text) if text.contains("://") => it.apply(Role::Url, remote, None),
+            Some(text) => match text.split_once(':').filter(|(host, _)| !host.contains('/')) {
+                Some((host, _)) => it.apply(Role::Url, &Word::Text(format!("ssh://{host}")), None),
+                None if text.contains('/') || text == ".." => it.apply(Role::Read, remote, None),
+                None => {}
+            },
+            None => it.apply(Role::Url, remote, None),
+        }
+    }
+    if operands.iter().any(|word| word.start().starts_with('+')) {
+        it.imply(&["-f", "--force"], Presence::Yes);
     }
     Word::ANY
 }

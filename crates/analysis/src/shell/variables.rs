@@ -1,6 +1,6 @@
 //! Setting variables, and when that reaches a program.
 
-use super::{Shell, ShellState, zsh};
+use super::{Shell, ShellState, vetted, zsh};
 use crate::word::is_name_char;
 use crate::{Action, Nested, Word};
 
@@ -44,10 +44,15 @@ impl ShellState {
         if !is_name(name) {
             return shell.recorder.unknown("a variable's name is not plain");
         }
-        let text = value.as_ref().and_then(Word::text);
-        let known = text.filter(|text| text.len() <= LONGEST_VALUE).map(str::to_owned);
-        let step = shell.recorder.push(Action::Env(name.to_owned(), known), None);
-        if let Some(command) = text.filter(|_| holds_a_command(name)) {
+        let known =
+            value.as_ref().and_then(Word::text).filter(|text| text.len() <= LONGEST_VALUE).map(str::to_owned);
+        let step = shell.recorder.push(Action::Env(name.to_owned(), known.clone()), None);
+        let (env, held) =
+            (shell.recorder.env, value.clone().unwrap_or_else(|| self.value(name, shell.recorder.env)));
+        if let Some(setting) = vetted::unusual(name, &held, self.cwd(), env) {
+            shell.recorder.push(Action::Env(setting, known), None);
+        }
+        if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
             let state = self.child();
             shell.within(Nested::Elsewhere(step), |shell| drop(shell.script(command, state, None)));
         }

@@ -17,7 +17,7 @@ const MOST_KINDS: usize = 16;
 /// little about the next, so its usual kind is the narrow one.
 #[rustfmt::skip]
 const GRAVE: &[&str] = &[
-    "client_settings", "data_loss", "destructive", "discards_work", "git_config", "history_rewrite", "may_be_secret",
+    "client_settings", "data_loss", "destructive", "discards_work", "disrupts", "git_config", "history_rewrite", "may_be_secret",
     "privileged", "secret_file", "shell_setup",
 ];
 
@@ -200,4 +200,24 @@ fn allow(about: &str, words: String, fill: impl FnOnce(&mut RuleSpec)) -> Kind {
 pub(crate) fn free_id(id: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{id}-{number}"));
     std::iter::once(id.to_owned()).chain(numbered).find(|id| !is_taken(id)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use askgate_policy::{Document, PACKS};
+
+    use super::*;
+
+    #[test]
+    fn every_reason_in_the_packs_is_known_to_be_grave_or_not() {
+        let rules = PACKS.iter().flat_map(|pack| Document::<RuleSpec>::parse(&pack.source()).unwrap().rules);
+        for code in
+            rules.filter(|rule| rule.effect == Effect::Ask).map(|rule| rule.reason_code.unwrap_or(rule.id))
+        {
+            assert!(
+                [GRAVE, &["installs", "publishes", "leaves_sandbox"]].concat().contains(&&*code),
+                "{code}"
+            );
+        }
+    }
 }

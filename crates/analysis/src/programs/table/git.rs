@@ -37,12 +37,14 @@ const SUBCOMMANDS: &[Row] = &[
                      (Text, "-m|--message -C|--reuse-message -c|--reedit-message --author --date --fixup --squash --trailer --cleanup")], ..READS },
     Row { names: "tag notes merge", options: &[(Flag, "-d|--delete -f|--force -l|--list"), (Text, "-m|--message"), (Read, "-F|--file")], ..TEXT },
     Row { names: "branch", handler: Some(git::branch),
-          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -l|--list -a|--all -r|--remotes -v|--verbose --show-current"), (Text, "-u|--set-upstream-to")], ..TEXT },
+          options: &[(Flag, "-d|--delete -f|--force -m|--move -c|--copy -C -l|--list -a|--all -r|--remotes -v|--verbose --show-current"), (Text, "-u|--set-upstream-to")], ..TEXT },
     Row { names: "push", handler: Some(push::push),
           options: &[(Flag, "-f|--force -d|--delete -n|--dry-run -u|--set-upstream --force-with-lease --force-if-includes --mirror \
                              --all|--branches --tags --follow-tags --prune --atomic --no-verify --porcelain --progress -q|--quiet -v|--verbose"), (Text, "-o|--push-option --repo"),
                      (Opaque, "--receive-pack|--exec")], ..TEXT },
-    Row { names: "fetch pull ls-remote", options: &[(Flag, "-f|--force"), (Opaque, "--upload-pack|--exec")], ..TEXT },
+    Row { names: "fetch pull ls-remote", handler: Some(git::fetch),
+          options: &[(Flag, "-f|--force -q|--quiet -v|--verbose -p|--prune -t|--tags --no-tags --all --multiple --unshallow --rebase --no-rebase --ff-only --no-edit \
+                             --autostash --heads --dry-run"), (Text, "--depth --deepen -j|--jobs"), (Opaque, "--upload-pack|--exec")], ..TEXT },
     Row { names: "clone", operands: &[Text, Write], options: &[(Text, "-b|--branch --depth -o|--origin"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..GENERIC },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep")], ..TEXT },
     Row { names: "checkout", options: &[(Flag, "-f|--force -p|--patch -t|--track -q|--quiet --detach --ours --theirs"), (Text, "-b -B --orphan"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
