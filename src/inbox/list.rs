@@ -51,7 +51,8 @@ fn heading(request: &Request, room: usize) -> Line<'static> {
     let parts = [
         repository.map(Stylize::bold),
         branch.map(Stylize::magenta),
-        Some(title.map_or_else(|| id.dim(), Stylize::italic)),
+        title.map(Stylize::italic),
+        Some(id.dim()),
     ];
     let spans = parts.into_iter().flatten().flat_map(|part| [" · ".dim(), part]).skip(1);
     fitted(spans, room)

@@ -51,7 +51,7 @@ impl Desk {
             ),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             asked: Vec::new(),
-            session: "the cart",
+            session: "cart",
             now: Time::now(),
             clock: Instant::now(),
         }
@@ -86,7 +86,7 @@ impl Desk {
             options: HostOptions {
                 transcript: Some(Transcript {
                     file: self.session.into(),
-                    title: |file| Some(format!("Work on {}", file.display())),
+                    title: |file| Some(format!("Mend the {}", file.display())),
                 }),
                 ..HostOptions::plain(Some(Lifetime::DEFAULT), true)
             },
@@ -322,10 +322,7 @@ fn a_large_screen_lists_all_by_session() {
     let mut desk = Desk::new();
     desk.terminal.backend_mut().resize(120, 36);
     for number in 0..16 {
-        desk.ask_in(
-            ["the cart", "the search", "the invoices"][number % 3],
-            &format!("frob logs service-{number}"),
-        );
+        desk.ask_in(["cart", "search", "invoices"][number % 3], &format!("frob logs service-{number}"));
     }
     insta::assert_snapshot!("sessions", desk.screen());
 }
@@ -348,7 +345,7 @@ fn a_grant_is_shown_before_it_is_given_and_covers_what_waits() {
 #[test]
 fn always_reaches_other_sessions() {
     let mut desk = Desk::with(&["frob logs api"]);
-    desk.ask_in("the search", "frob logs db");
+    desk.ask_in("search", "frob logs db");
     desk.press("A");
     assert!(desk.screen().contains("always, in every project"));
     desk.look();
@@ -363,7 +360,7 @@ fn marked_requests_are_answered_together_and_only_those_that_were_seen() {
     desk.look();
     desk.press("xja");
     insta::assert_snapshot!("marked", desk.screen());
-    desk.ask_in("the cart", "frob e");
+    desk.ask_in("cart", "frob e");
     desk.press("\n");
     let [approved, pending] = [Status::Approved, Status::Pending];
     assert_eq!(desk.statuses(), [approved, pending, approved, pending, pending]);

@@ -55,11 +55,8 @@ impl Gate {
         }
         let wait = match decision.effect {
             Effect::Ask => wait_for(call, &layers, actions),
-            // Only a call that comes again can find itself queued.
-            _ => call.options.max_wait.map(|longest| Wait {
-                lifetime: longest.min(layers.lifetime(&[])),
-                context: Context::default(),
-            }),
+            // A call that comes again may find its request, which has all the rest.
+            _ => call.options.max_wait.map(|lifetime| Wait { lifetime, context: Context::default() }),
         };
         match store.admit(call, decision, revision, wait.as_ref(), now)? {
             Admission::Held(ticket) if decision.effect == Effect::Deny => {
@@ -236,7 +233,7 @@ fn unusable() -> Decision {
 
 /// `None` if nobody can answer.
 fn wait_for(call: &HostCall, layers: &Layers, actions: &Actions) -> Option<Wait> {
-    let lifetime = call.options.max_wait?.min(layers.lifetime(&layers.holds(&call.call, actions, &[])));
+    let lifetime = call.options.max_wait?.min(layers.lifetime(&call.call, actions));
     Some(Wait { lifetime, context: Context::of(call, layers, actions) })
 }
 

@@ -108,7 +108,11 @@ mod tests {
             assert!(document.include.iter().all(|name| Pack::named(name).is_some()), "{}", pack.name);
             // These would need the whole pack to be read.
             assert!(
-                document.disable.is_empty() && document.rules.iter().all(|rule| rule.overrides.is_none()),
+                document.disable.is_empty()
+                    && document
+                        .rules
+                        .iter()
+                        .all(|rule| rule.overrides.is_none() && rule.expires_after.is_none()),
                 "{}",
                 pack.name
             );

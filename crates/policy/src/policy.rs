@@ -145,6 +145,11 @@ impl Policy {
         self.parts[0].rules.iter().any(|rule| rule.id == id)
     }
 
+    /// Whether any rule has its own `expires_after`. None in a pack does.
+    pub(crate) fn has_lifetimes(&self) -> bool {
+        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.expires_after.is_some())
+    }
+
     /// The packs' rules that can concern a call, each with the index of its part.
     pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
         let parts_of = |pack: &Pack| {

@@ -67,6 +67,9 @@ pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
     if decision.effect == Effect::Allow {
         return Ok(Vec::new());
     }
+    if let Some(limit) = actions.limit.filter(|_| decision.rule_id.is_none()) {
+        return Err(Obstacle::Other(limit.into()));
+    }
     if call.leaves_sandbox() {
         return Err(Obstacle::Other("a call that leaves the sandbox is approved each time".into()));
     }

@@ -126,8 +126,11 @@ impl Layers {
     }
 
     /// How long a request lives: as the most pressing of its rules says, or else as the user's policy does.
-    pub fn lifetime(&self, holds: &[Hold]) -> Lifetime {
+    pub fn lifetime(&self, call: &Call, actions: &Actions) -> Lifetime {
         let usual = self.user.document.expires_after.unwrap_or(Lifetime::DEFAULT);
+        let mut policies = self.joined().chain(self.untrusted());
+        let holds =
+            if policies.any(Policy::has_lifetimes) { self.holds(call, actions, &[]) } else { Vec::new() };
         // Another layer can only tighten.
         let own =
             |objection: &Objection| objection.expires_after.filter(|own| objection.is_users || *own < usual);
