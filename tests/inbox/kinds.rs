@@ -128,6 +128,20 @@ fn a_push_is_granted_for_its_branch_and_a_loss_for_itself_alone() {
 }
 
 #[test]
+fn a_push_that_may_land_anywhere_is_granted_until_the_next_checkout() {
+    let (sandbox, line) = (sandbox(), "git push --follow-tags");
+    sandbox.run(&["approve", &hold(&sandbox, "a", line), "--for", "session"]).ok();
+    let lines = [
+        &format!("git commit -m more && {line} | tail"),
+        &format!("git switch main && {line}"),
+        "git push --tags",
+    ];
+    assert_eq!(lines.map(|line| decide(&sandbox, "a", line)), ["allow", "ask", "ask"]);
+    sandbox.write(".git/HEAD", "ref: refs/heads/main\n");
+    assert_eq!(decide(&sandbox, "a", line), "ask");
+}
+
+#[test]
 fn a_file_outside_is_granted_alone() {
     check(
         &[],

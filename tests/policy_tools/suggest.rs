@@ -36,7 +36,7 @@ fn what_was_approved_again_and_again_and_never_denied_is_suggested() {
     answer(&sandbox, "approve", 1, "make docs");
     answer(&sandbox, "approve", 1, "make docs && make once");
     answer(&sandbox, "approve", 2, "make twice");
-    answer(&sandbox, "approve", 3, "git push");
+    answer(&sandbox, "approve", 3, "git push origin a");
     answer(&sandbox, "approve", 3, "login --token hunter2");
     answer(&sandbox, "approve", 3, "make release");
     answer(&sandbox, "deny", 1, "make clean; make release");
@@ -152,7 +152,7 @@ fn a_rule_from_always_allows_no_more_than_was_approved() {
 #[test]
 fn always_says_what_stands_in_the_way_and_still_approves_once() {
     let sandbox = sandbox();
-    always(&sandbox, "git push").fails(1, &["approved this once", "no rule can cover"]);
+    always(&sandbox, "git push").fails(1, &["approved this once", "where the push would land"]);
     always(&sandbox, "echo > .claude/settings.json").fails(1, &["askgate-client-settings stands in the way"]);
     always(&sandbox, "$TOOL").fails(1, &["no rule can cover"]);
     always(&sandbox, "login --token hunter2").fails(1, &["credential"]);

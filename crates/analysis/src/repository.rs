@@ -33,9 +33,13 @@ impl<'e> Repository<'e> {
         self.env.fs.resolve(&self.common).real
     }
 
+    pub(crate) fn head(&self) -> PathBuf {
+        self.own.join("HEAD")
+    }
+
     /// The branch that is checked out, if one is.
     pub fn branch(&self) -> Option<String> {
-        let head = self.env.fs.read(&self.own.join("HEAD"))?;
+        let head = self.env.fs.read(&self.head())?;
         // A repository that keeps its references in a table has this in place of a branch.
         head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
     }

@@ -29,6 +29,8 @@ pub struct Run {
     pub method: Option<String>,
     /// For `git push`: where each refspec would land, if that is sure.
     pub branches: Vec<Option<String>>,
+    /// For `git push`, where that is not sure: the file that says which branch is checked out.
+    pub head: Option<PathBuf>,
     /// The program table has no row for it, or none that knows its subcommands.
     pub is_generic: bool,
     pub script: Option<Script>,

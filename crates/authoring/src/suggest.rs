@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use askgate_analysis::Actions;
 use askgate_gate::{Choice, Judge, StoredCall, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Call, Kind, Layers, Rule, RuleSpec};
+use askgate_policy::{Call, Kind, Layers, Pin, Rule, RuleSpec};
 
 use crate::propose::{Breadth, Obstacle, free_id, propose};
 
@@ -35,9 +35,17 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
         texts.any(|text| mask::credentials(text) != *text)
             || rule.input.is_some() && mask::input(&call.input) != call.input
     };
-    Some(propose(layers, call, breadth)?)
-        .filter(|kinds| !kinds.iter().any(is_telling))
-        .ok_or_else(|| Obstacle::Other("its rule would hold a credential or a file's contents".into()))
+    let kinds = propose(layers, call, breadth)?;
+    if kinds.iter().any(is_telling) {
+        return Err(Obstacle::Other("its rule would hold a credential or a file's contents".into()));
+    }
+    // A script's rule may outlive its text, but this one would go on to push other branches.
+    if kinds.iter().any(|kind| kind.pins.first().is_some_and(Pin::is_head)) {
+        return Err(Obstacle::Other(
+            "it is not sure where the push would land, so no rule can name its branch".into(),
+        ));
+    }
+    Ok(kinds)
 }
 
 /// The policies of each project, read once for many calls.

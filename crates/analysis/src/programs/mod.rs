@@ -137,6 +137,7 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         unordered_from: None,
         method: None,
         branches: Vec::new(),
+        head: None,
         is_generic: parsed.is_generic() || row.is_open_ended && parsed.command.is_none(),
         script: scripts::named(program, row, parsed, state.cwd()),
     }

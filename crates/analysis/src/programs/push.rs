@@ -25,7 +25,10 @@ pub(super) fn push(it: &mut Invocation) -> Word {
         it.imply(&["-f", "--force"], Presence::Yes);
     }
     let branches = landing(it).unwrap_or_else(|| vec![None]);
-    it.amend(|run| run.branches = branches);
+    let repository =
+        it.state.cwd().filter(|_| branches.contains(&None)).and_then(|cwd| Repository::around(cwd, it.env));
+    let head = repository.map(|repository| repository.head());
+    it.amend(|run| (run.branches, run.head) = (branches, head));
     Word::ANY
 }
 

@@ -16,7 +16,7 @@ use super::{Breadth, Held, allow};
 const VERBS: &str = "add build cat check checkout cherry-pick clone close comment commit count cp create describe diff doctor \
     dump edit explain export fetch find fmt format generate get grep help history info init inspect install lint list log logs \
     ls merge new open ps pull query read rebase render report review search show stats status switch tag tail test top tree \
-    uninstall update upgrade validate verify version view wait watch";
+    uninstall up update upgrade validate verify version view wait watch";
 /// Subcommands that run what the next word names.
 const RUNNERS: &str = "api call dlx exec invoke run run-script task x";
 /// Subcommands and options that take code, in many a program.
@@ -97,13 +97,14 @@ impl Held<'_> {
             Some(names) if breadth == Breadth::Usual && !is_forced => {
                 pushing(format!("push to {}, without force", names.join(" and ")))
             }
-            // After the next checkout, these words would push another branch.
-            None if operands.len() < 3
-                || operands.iter().any(|word| word.ends_with("HEAD") || *word == "@") =>
+            Some(_) => self.exactly(step, run)?,
+            // Words that name their branch mean the same after the next checkout, and any others do not.
+            None if operands.len() > 2
+                && !operands.iter().any(|word| word.ends_with("HEAD") || *word == "@") =>
             {
-                return None;
+                Kind { pins: Vec::new(), ..self.exactly(step, run)? }
             }
-            _ => self.exactly(step, run)?,
+            None => self.exactly(step, run).filter(|kind| !kind.pins.is_empty())?,
         };
         kind.rule.branch = branches.and_then(|names| OneOrMore::of(names.into_iter().map(glob::escape)));
         Some(kind)

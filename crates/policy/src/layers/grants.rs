@@ -21,11 +21,11 @@ pub struct Grant {
 pub struct Kind {
     pub words: String,
     pub rule: RuleSpec,
-    /// If there are any, a grant of this kind covers no script but these.
+    /// If there are any, a grant of this kind covers a program only while its files are as these say.
     pub pins: Vec<Pin>,
 }
 
-/// A script with the text that it had.
+/// A file that decides what a command does, with the text that it had: a script, or git's `HEAD` for a push.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     /// Relative if it is in the project, so that it holds in each worktree.
@@ -43,16 +43,19 @@ enum Contents {
 }
 
 impl Pin {
-    /// The scripts that the program at `step` runs, itself or through others. `None` if only the run will tell
+    /// For the program at `step` and those that it runs. `None` if only the run will tell
     /// what is in one.
     pub fn all(actions: &Actions, step: usize, env: &Environment) -> Option<Vec<Self>> {
         let is_here = |step: &usize| !matches!(actions.steps[*step].nested, Some(Nested::Elsewhere(_)));
-        let scripts = actions
-            .under(step)
-            .into_iter()
-            .filter(is_here)
-            .filter_map(|step| actions.run(step)?.script.as_ref());
-        scripts.map(|script| Self::of(script.file.as_deref()?, actions, env)).collect()
+        let runs = actions.under(step).into_iter().filter(is_here).filter_map(|step| actions.run(step));
+        let files = runs.flat_map(|run| {
+            run.script.iter().map(|script| script.file.as_deref()).chain(run.head.as_deref().map(Some))
+        });
+        files.map(|file| Self::of(file?, actions, env)).collect()
+    }
+
+    pub fn is_head(&self) -> bool {
+        self.path.ends_with("/HEAD")
     }
 
     fn of(file: &Path, actions: &Actions, env: &Environment) -> Option<Self> {
@@ -86,11 +89,15 @@ impl Pin {
 impl Kind {
     /// Its words as a grant means them. A rule in a file has no pins.
     pub fn while_pinned(&self) -> String {
-        let has_text = self.pins.iter().any(|pin| pin.contents != Contents::Binary);
-        format!("{}{}", self.words, if has_text { ", until the script changes" } else { "" })
+        let end = match self.pins.iter().find(|pin| pin.contents != Contents::Binary) {
+            Some(pin) if pin.is_head() => ", while this branch is checked out",
+            Some(_) => ", until the script changes",
+            None => "",
+        };
+        format!("{}{end}", self.words)
     }
 
-    /// Its rule, unless that would cover a script of the call which is not as it was.
+    /// Its rule, unless that would cover a program whose files are not as they were.
     fn rule_for(&self, facts: &Facts, env: &Environment) -> Option<Rule> {
         let (rule, actions) = (Rule::try_from(self.rule.clone()).ok()?, facts.actions);
         let is_pinned = |step: usize| {
