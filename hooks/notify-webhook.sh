@@ -11,6 +11,6 @@ jq -c '{
     | .[:500] | gsub("[\\p{C}\\p{Zl}\\p{Zp}]"; "\ufffd") | gsub("&"; "&amp;") | gsub("<"; "&lt;") | gsub(">"; "&gt;")),
   mrkdwn: false,
   request: .
-} | .text = "askgate: \(.request.id) is waiting: \(.text)"' |
+} | .text = "askgate: \(.request.id) \(if .request.status == "pending" then "is waiting" else .request.status end): \(.text)"' |
   curl --silent --show-error --fail --max-time 10 --output /dev/null \
     --header 'Content-Type: application/json' --data-binary @- --url "$url"
