@@ -120,9 +120,14 @@ impl Policy {
 
     /// Whether `name`, in the `disable` or `overrides` of the part at `from`, means this rule of the part at `index`.
     pub fn names(&self, from: usize, name: &str, index: usize, id: &str) -> bool {
-        let mut between = self.lineage(index).take_while(|part| *part >= from);
-        self.lineage(index).any(|part| part == from)
-            && (name == id || between.any(|part| self.parts[part].content.is_pack(name)))
+        self.lineage(index).any(|part| part == from) && (name == id || self.is_in_pack(from, name, index))
+    }
+
+    /// Whether the way down from the part at `from` to the one at `index` leads through this pack.
+    fn is_in_pack(&self, from: usize, name: &str, index: usize) -> bool {
+        self.lineage(index)
+            .take_while(|part| *part >= from)
+            .any(|part| self.parts[part].content.is_pack(name))
     }
 
     /// What these rules say of a call by themselves, without the built-in ones.
@@ -207,7 +212,7 @@ impl Policy {
     fn is_off(&self, index: usize) -> bool {
         self.lineage(index)
             .skip(1)
-            .any(|above| self.parts[above].disable.iter().any(|name| self.names(above, name, index, "")))
+            .any(|above| self.parts[above].disable.iter().any(|name| self.is_in_pack(above, name, index)))
     }
 
     fn include(&mut self, names: &[impl AsRef<str>], parent: usize, bounds: Bounds) -> Result<()> {
@@ -242,6 +247,10 @@ impl Policy {
     }
 
     fn read_included(&self, name: &str, parent: usize, bounds: Bounds) -> Result<Source> {
+        // Else it would be looked for in the call's folder, which is the project's to fill.
+        if name.starts_with("~/") && !bounds.home.is_absolute() {
+            return Err(anyhow!("cannot include {name:?}: HOME names no folder; mend it"));
+        }
         let beside = || Path::new(&*self.parts[parent].content.name()).with_file_name("").join(name);
         let path: PathBuf =
             std::path::absolute(name.strip_prefix("~/").map_or_else(beside, |rest| bounds.home.join(rest)))?;
@@ -269,9 +278,12 @@ impl Policy {
                 "{name:?} is outside the repository; a project's policy may include only packs and its own files"
             ));
         }
-        if !real.is_file() || self.files().count() >= MOST_FILES {
+        if !real.is_file() {
+            return Err(anyhow!("cannot include {name:?}: it is no regular file; name each file by itself"));
+        }
+        if self.files().count() >= MOST_FILES {
             return Err(anyhow!(
-                "cannot include {name:?}: a policy is made of at most {MOST_FILES} regular files"
+                "cannot include {name:?}: a policy is made of at most {MOST_FILES} files; merge some"
             ));
         }
         Source::read(&path)
