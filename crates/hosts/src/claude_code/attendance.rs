@@ -16,12 +16,15 @@ pub(super) fn is_claimed() -> bool {
         .map_or_else(|_| env::var(ENTRYPOINT).is_ok_and(|entry| entry == "cli"), |attended| attended == "1")
 }
 
-/// Whether it says so, and no setting of the project could have made it.
+/// Whether it says so, and no setting could have made it.
+///
+/// Claude Code 2.1.358 sets both variables over the settings' `env`. A client that does not know the first would pass
+/// on a project's. The user's file is read too, since `CLAUDE_CONFIG_DIR` could make a project's pass for it.
 pub(super) fn is_sure(env: &Environment) -> bool {
     let may_fake =
         |settings: Settings| [ATTENDED, ENTRYPOINT].iter().any(|name| settings.sets_variable(name));
     is_claimed()
-        && files_of_session(env.project(), env).iter().all(|(scope, file)| {
-            matches!(scope, Scope::User | Scope::Managed) || !Settings::read(file).map_or(true, may_fake)
-        })
+        && files_of_session(env.project(), env)
+            .iter()
+            .all(|(scope, file)| *scope == Scope::Managed || !Settings::read(file).map_or(true, may_fake))
 }
