@@ -5,7 +5,7 @@ use askgate_authoring::{Proposal, propose};
 use askgate_gate::{Files, Judge};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
-use askgate_policy::{Call, Effect, Explanation, Fallback, Input, Match};
+use askgate_policy::{Call, Effect, Explanation, Input, Match, RuleSpec};
 use clap::Args;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ impl Explain {
 }
 
 pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
-    let layers = judge.layers(&call.env)?;
+    let mut layers = judge.layers(&call.env)?;
     let Explanation { decision, revision, actions } = judge.judge(&layers, call)?;
     let rows: Vec<_> = view::actions(&layers, call, &actions)
         .map(|row| {
@@ -72,11 +72,11 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
         "Outcome: {}, by {grounds}{from} in {}, version {}",
         decision.effect, revision.name, revision.version
     ))?;
-    if decision.effect == Effect::Ask
-        && decision.rule_id.is_none()
-        && revision.name == layers.user().revision.name
-        && layers.user().document.default == Some(Fallback::Host)
-    {
+    let unattended = std::mem::replace(&mut layers.host_decides, |_| true);
+    let is_left_to_host =
+        decision.effect == Effect::Ask && layers.judge(call).decision.effect == Effect::Pass;
+    layers.host_decides = unattended;
+    if is_left_to_host {
         output::line("While you are at Claude Code and it judges calls itself, this one is left to it.")?;
     }
     if let Some(file) = judge.lapsed_trust(&layers, &call.env) {
@@ -84,6 +84,12 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
             "{file} has changed since you trusted it, so its allows do not count; see `askgate policy trust`."
         ))?;
     }
+    let is_own_ask = |(_, rule): &(usize, RuleSpec)| {
+        rule.effect == Effect::Ask && Some(&rule.id) == decision.rule_id.as_ref()
+    };
+    let can_be_lifted = decision.effect == Effect::Ask
+        && revision.name == layers.user().revision.name
+        && layers.user().specs()?.iter().any(is_own_ask);
     match decision.effect {
         Effect::Deny => decision.advice.map_or(Ok(()), output::line),
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
@@ -95,6 +101,9 @@ pub(super) fn print(judge: &Judge, call: &Call) -> Result<()> {
                 rules
                     .iter()
                     .try_for_each(|rule| output::document(&format!("  {}\n", serde_json::to_string(rule)?)))
+            }
+            Proposal::Blocked(rule) if can_be_lifted => {
+                output::line(format!("To allow it, add an allow rule with \"overrides\": {rule:?}."))
             }
             Proposal::Blocked(rule) => {
                 output::line(format!("No allow rule would help: {rule} wins over any."))

@@ -134,7 +134,15 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
         Source::read_if_present(&files.system_policy),
         Source::read_if_present(&project),
     ];
-    let check = |source: Result<Source>| match source.and_then(|source| Policy::parse(&source)) {
+    let load = |source: Source| match source.name == project.display().to_string() {
+        true => source.load_where_it_stands(env),
+        false => Policy::parse(&source),
+    };
+    let was_trusted = || {
+        let earlier = Registry::open_or_empty(files).and_then(|store| store.last_trusted(&env.repository()));
+        earlier.is_ok_and(|policy| policy.is_some())
+    };
+    let check = |source: Result<Source>| match source.and_then(load) {
         Err(why) => Check::fail(
             "policy",
             format!("{why:#}"),
@@ -151,9 +159,10 @@ fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {
             } else if Registry::open_or_empty(files).and_then(is_trusted).unwrap_or(false) {
                 Check::ok("policy", format!("{finding}, is trusted"))
             } else {
+                let state = if was_trusted() { "has changed since you trusted it" } else { "is not trusted" };
                 Check::warn(
                     "policy",
-                    format!("{finding}, is not trusted, so it can only tighten"),
+                    format!("{finding}, {state}, so it can only tighten"),
                     "for its allows to count, read it and run `askgate policy trust`",
                 )
             }

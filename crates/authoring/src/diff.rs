@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 
+use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, RuleSpec};
+use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, OneOrMore, Pack, RuleSpec};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::clause::{Clause, clauses};
-use super::some_of;
+use super::{Draft, some_of};
 
 text_enum! {
     /// In the order in which changes are listed.
@@ -32,6 +33,29 @@ pub struct Change {
     pub old: Value,
     /// Null for what was removed.
     pub new: Value,
+}
+
+/// A policy with all that it includes, as [`diff`] takes it.
+///
+/// An included file's `overrides` do not reach the rules beside and above that file, which one list of rules would
+/// not show. Where that matters the name gets the file's, so that moving the rule counts as a change.
+pub fn flattened(draft: &Draft) -> Result<Document> {
+    let policy = draft.policy()?;
+    let specs = policy.specs()?;
+    let flatten = |(from, rule): &(usize, RuleSpec)| {
+        let qualified = |name: &String| {
+            let is_missed = |(part, ask): &(usize, RuleSpec)| {
+                policy.names(0, name, *part, &ask.id) && !policy.names(*from, name, *part, &ask.id)
+            };
+            match specs.iter().any(is_missed) {
+                true => format!("{name} in {}", policy.parts[*from].content.name()),
+                false => name.clone(),
+            }
+        };
+        let overrides = rule.overrides.as_ref().and_then(|names| OneOrMore::of(names.iter().map(qualified)));
+        RuleSpec { overrides, ..rule.clone() }
+    };
+    Ok(Document { rules: specs.iter().map(flatten).collect(), ..draft.whole.clone() })
 }
 
 pub fn diff(old: &Document, new: &Document) -> Vec<Change> {
@@ -177,11 +201,25 @@ impl<'d> Side<'d> {
         let stands_in =
             |effect: Effect| effect == rule.effect || (effect, rule.effect) == (Effect::Deny, Effect::Ask);
         let is_here = |clause: &Clause| {
-            self.clauses
-                .iter()
-                .any(|(effect, wide)| stands_in(*effect) && wide.includes(clause, &self.document.wrappers))
+            self.clauses.iter().any(|(effect, wide)| {
+                stands_in(*effect)
+                    && wide.includes(clause, &self.document.wrappers)
+                    && (wide.rule.id == rule.id || !self.may_override(wide.rule))
+            })
         };
         clauses(rule).iter().filter(|clause| !is_here(clause)).map(Clause::to_string).collect()
+    }
+
+    /// Whether an allow here may cut something out of `rule`, which then stands in for no other.
+    fn may_override(&self, rule: &RuleSpec) -> bool {
+        let mut names =
+            self.document.rules.iter().flat_map(|allow| allow.overrides.as_deref().unwrap_or_default());
+        rule.effect == Effect::Ask
+            && names.any(|name| {
+                [name.as_str(), name.split(" in ").next().unwrap_or(name)]
+                    .iter()
+                    .any(|name| *name == rule.id || Pack::named(name).is_some())
+            })
     }
 }
 

@@ -19,7 +19,7 @@ mod suggest;
 mod upgrade;
 
 pub use cases::{TestResult, run_tests};
-pub use diff::{Change, Direction, diff};
+pub use diff::{Change, Direction, diff, flattened};
 pub use draft::{Draft, add_rules, edit};
 pub use export::{Destination, export, read_denies};
 pub use import::import;

@@ -134,6 +134,17 @@ fn command(text: &str) -> Option<String> {
         || words.iter().any(|word| word.contains("|-") || word.contains(",-"))
         // But not `cut -d,`.
         || words.iter().any(|word| word.len() > "-d,".len() && word.ends_with([',', ';']));
+    // `rake db:*` and `npm run e2e:*` name tasks, but these programs have no subcommand with a colon.
+    let has_no_tasks =
+        ["git", "gh", "npm", "pip", "cargo", "go", "docker", "kubectl", "terraform"].contains(program);
+    let is_native_prefix = match words.as_slice() {
+        _ if unquoted != text => false,
+        [_, .., "*"] => true,
+        [.., last] if last.ends_with(":*") => {
+            words.len() == 1 || is_option(last) || has_no_tasks && !words.contains(&"run")
+        }
+        _ => false,
+    };
     say(&[
         (
             words.iter().any(is_operator),
@@ -152,16 +163,17 @@ fn command(text: &str) -> Option<String> {
             "starts with a variable, which is no part of a command; drop it, or use \"env\"",
         ),
         (
-            program.contains(['*', '?', '^', '(', '$']),
-            "starts with no program's name; a command is plain words, so list each program",
+            program.contains(['?', '^', '(', '$']),
+            "starts with no program's name; a command is plain words and *, so list each program",
+        ),
+        (
+            is_native_prefix,
+            "ends as Claude Code's rules do, but here the * has to match something; drop it, since any words may follow a command",
         ),
     ])
 }
 
 fn flag(text: &str) -> Option<String> {
     let is_list = [",-", ";-", "/-", "&-"].iter().any(|joint| text.contains(joint));
-    say(&[
-        (is_list, "is read as one flag; write \"-f|--force\" for either, or [\"-f\", \"-r\"] for both"),
-        (text.contains('*'), "has a wildcard, but a flag is matched by its name; drop the *"),
-    ])
+    say(&[(is_list, "is read as one flag; write \"-f|--force\" for either, or [\"-f\", \"-r\"] for both")])
 }

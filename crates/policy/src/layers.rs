@@ -11,7 +11,7 @@ use crate::{
     Source, protect,
 };
 
-const PROJECT_FILE: &str = ".askgate/policy.json";
+pub(crate) const PROJECT_FILE: &str = ".askgate/policy.json";
 
 /// The nearest policy of the project, or the place for one.
 pub fn project_file(env: &Environment) -> PathBuf {

@@ -1,9 +1,13 @@
 //! A policy file's text.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use askgate_analysis::Environment;
 use askgate_common::files;
+
+use crate::layers::PROJECT_FILE;
+use crate::{Bounds, Policy};
 
 /// Which policy file, at which revision.
 #[derive(Clone, Debug)]
@@ -51,6 +55,15 @@ impl Source {
 
     pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
         Ok(files::read_if_present(path)?.map(|text| Self { name: path.display().to_string(), text }))
+    }
+
+    /// Loads it as the hook would: if it stands where a project's policy does, it includes nothing from outside.
+    pub fn load_where_it_stands(self, env: &Environment) -> Result<Policy> {
+        let file = env.cwd().join(&self.name);
+        let folder = file.ancestors().nth(2).filter(|_| file.ends_with(PROJECT_FILE));
+        let root = folder.map(|folder| env.resolve(folder).real).map(PathBuf::from);
+        let root = root.map(|folder| env.fs.work_tree(&folder).unwrap_or(folder));
+        Policy::load(self, Bounds { home: env.home(), within: root.as_deref() })
     }
 
     /// The user's policy, or the standard one if they have none. One that was asked for by name must exist.

@@ -1,11 +1,13 @@
 //! `policy check`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_authoring::{Draft, Kind, counted, lint};
 use askgate_common::json::JsonError;
 use askgate_gate::{Files, Registry};
+use askgate_hosts::environment;
 use askgate_policy::Source;
 use clap::Args;
 use serde::Serialize;
@@ -78,9 +80,18 @@ impl Check {
             let (faults, count) = self.kind.check(&source)?;
             return Ok((faults.into_iter().map(Diagnostic::error).collect(), counted(count, "record")));
         }
-        let draft = Draft::new(source)?;
-        let warnings = lint(&draft, &Registry::open_or_empty(files)?.schemas()?)?.into_iter();
-        let diagnostics = warnings.map(|found| Diagnostic {
+        let (draft, env) = (Draft::new(source)?, environment(None)?);
+        let is_users =
+            env.resolve(&env.cwd().join(&draft.source.name)).real == env.resolve(&files.policy).real;
+        let policy = if is_users { draft.policy() } else { draft.source.clone().load_where_it_stands(&env) }?;
+        let schemas = Registry::open_or_empty(files)?.schemas()?;
+        let (mut warnings, mut seen) = (lint(&draft, &schemas)?, BTreeSet::new());
+        for included in policy.files().skip(1).filter(|file| seen.insert(&file.name)) {
+            let found = lint(&Draft::new(included.clone())?, &schemas)?;
+            // An included file's default counts for nothing.
+            warnings.extend(found.into_iter().filter(|warning| warning.code != "default_allow"));
+        }
+        let diagnostics = warnings.into_iter().map(|found| Diagnostic {
             severity: "warning",
             code: found.code,
             rule_id: found.rule_id,

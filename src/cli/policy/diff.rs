@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Change, Direction, Draft, Replayed, counted, diff, replay};
+use askgate_authoring::{Change, Direction, Draft, Replayed, counted, diff, flattened, replay};
 use askgate_gate::{Files, Time};
 use askgate_policy::Effect;
 use clap::Args;
@@ -44,7 +44,7 @@ impl Diff {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let (old, new) =
             (Draft::new(source(self.old.as_ref(), files)?)?, Draft::new(source(Some(&self.new), files)?)?);
-        let changes = diff(&old.whole, &new.whole);
+        let changes = diff(&flattened(&old)?, &flattened(&new)?);
         let (calls, judged) =
             if self.replay { replay(&old, &new, files, self.since)? } else { (Vec::new(), 0) };
         if self.json {

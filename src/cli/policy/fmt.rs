@@ -6,10 +6,11 @@ use anyhow::Result;
 use askgate_authoring::Draft;
 use askgate_common::files;
 use askgate_gate::Files;
+use askgate_policy::Source;
 use clap::Args;
 use serde_json::json;
 
-use super::{failure_if, for_each, source};
+use super::{failure_if, for_each};
 use crate::cli::{Exit, output};
 
 #[derive(Args)]
@@ -28,7 +29,8 @@ pub(in crate::cli) struct Fmt {
 impl Fmt {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         for_each(&self.named, |file| {
-            let draft = Draft::new(source(file, files)?)?;
+            let draft =
+                Draft::new(file.map_or_else(|| files.user_policy(), |file| Source::read_named(file))?)?;
             let (name, text) = (&draft.source.name, draft.formatted()?);
             let differs = text != draft.source.text;
             if differs && !self.check {

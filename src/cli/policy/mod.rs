@@ -14,10 +14,11 @@ mod upgrade;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use askgate_common::json::closest;
 use askgate_common::text;
 use askgate_gate::Files;
-use askgate_policy::{Pack, STARTERS, Source};
+use askgate_policy::{PACKS, Pack, STARTERS, Source};
 use clap::Subcommand;
 pub(super) use suggest::allow_always;
 
@@ -82,20 +83,22 @@ impl Command {
     }
 }
 
-/// The policy in `file`, or the user's if none is named.
+/// The policy in `file`, or a pack of that name, or the user's policy if none is named.
 fn source(file: Option<&PathBuf>, files: &Files) -> Result<Source> {
     let Some(file) = file else { return files.user_policy() };
-    match file.to_str().and_then(Pack::named).filter(|_| !file.exists()) {
-        Some(pack) => {
-            let alone = || format!(r#"{{ "version": 1, "include": ["{}"] }}"#, pack.name);
-            let starter = STARTERS.iter().find(|(name, _)| *name == pack.name);
-            Ok(Source {
-                name: pack.name.into(),
-                text: starter.map_or_else(alone, |(_, text)| (*text).into()),
-            })
-        }
-        None => Source::read_named(file),
+    // Many a project has a folder called `docker` or `python`.
+    let name = file.to_str().filter(|_| !file.exists() || file.is_dir());
+    if let Some(pack) = name.and_then(Pack::named) {
+        let alone = || format!(r#"{{ "version": 1, "include": ["{}"] }}"#, pack.name);
+        let starter = STARTERS.iter().find(|(name, _)| *name == pack.name);
+        let text = starter.map_or_else(alone, |(_, text)| (*text).into());
+        return Ok(Source { name: pack.name.into(), text });
     }
+    let bare = name.filter(|name| !name.contains(['/', '.']));
+    if let Some(pack) = bare.and_then(|name| closest(name, PACKS.iter().map(|pack| pack.name))) {
+        bail!("{}: no such file or pack; did you mean {pack:?}?", file.display());
+    }
+    Source::read_named(file)
 }
 
 /// Runs `work` on each file, or on the user's policy if none is named. An error in one does not stop the rest.

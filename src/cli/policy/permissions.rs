@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Destination, Draft, Note, export, import, laid_out};
+use askgate_authoring::{Destination, Draft, Note, export, import, inline, laid_out};
 use askgate_common::text;
 use askgate_gate::Files;
 use askgate_hosts::claude_code::setup::Scope;
 use askgate_hosts::environment;
-use askgate_policy::Source;
+use askgate_policy::{RuleSpec, Source};
 use clap::Args;
 use serde_json::json;
 
@@ -32,24 +32,44 @@ pub(in crate::cli) struct Import {
 impl Import {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let env = environment(None)?;
-        let usual: Vec<PathBuf> =
+        let mut usual: Vec<PathBuf> =
             Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.is_file()).collect();
+        // It may be a stranger's, and the user's policy holds in every project.
+        let shared = Scope::Project.file(&env);
+        if self.write && self.named.is_empty() && usual.contains(&shared) && shared != Scope::User.file(&env)
+        {
+            usual.retain(|file| *file != shared);
+            text::warn(format!(
+                "{} is left out, since it comes with the project; name it to make its rules yours everywhere",
+                shared.display()
+            ));
+        }
         let (policy, notes) = import(if self.named.is_empty() { &usual } else { &self.named }, &env)?;
         // What is printed must load.
         let draft = Draft::new(Source { name: "the imported policy".into(), text: laid_out(&policy)? })?;
-        let mut rules = policy.rules.clone();
-        let written = self.write.then(|| add_to_policy(files, &mut rules)).transpose()?;
+        let report = if self.write { merge(&policy.rules, files)? } else { draft.source.text };
         if self.json {
             output::json(&json!({ "policy": policy, "notes": notes }))?;
         } else {
-            written.map_or_else(
-                || output::document(&draft.source.text),
-                |written| output::line(added(&rules, &written, files)),
-            )?;
+            output::document(&report)?;
             notes.iter().for_each(text::warn);
         }
         Ok(failure_if(notes.iter().any(Note::is_loss)))
     }
+}
+
+/// Adds the rules that the user's policy lacks, and says which.
+fn merge(imported: &[RuleSpec], files: &Files) -> Result<String> {
+    let own = Draft::new(files.user_policy()?)?.document.rules;
+    let is_new =
+        |rule: &&RuleSpec| !own.iter().any(|own| RuleSpec { id: rule.id.clone(), ..own.clone() } == **rule);
+    let mut rules: Vec<RuleSpec> = imported.iter().filter(is_new).cloned().collect();
+    if rules.is_empty() {
+        return Ok("Your policy has all of these rules already.\n".into());
+    }
+    let written = add_to_policy(files, &mut rules)?;
+    let listed = rules.iter().map(|rule| format!("  {}\n", inline(&json!(rule))));
+    Ok(added(&rules, &written, files) + "\n" + &listed.collect::<String>())
 }
 
 #[derive(Args)]

@@ -1,10 +1,12 @@
 //! `policy trust`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use askgate_authoring::{Draft, diff};
+use askgate_authoring::{Draft, diff, flattened};
 use askgate_gate::{Files, Judge, Registry};
 use askgate_hosts::environment;
-use askgate_policy::{Document, Effect, Source, project_file};
+use askgate_policy::{Content, Document, Effect, Source, project_file};
 use clap::Args;
 
 use super::diff::print_changes;
@@ -30,10 +32,10 @@ impl Trust {
         let layers = Judge::open(files.clone())?.layers(&env);
         let draft = Draft::new(Source::read(&path)?)?;
         drop(layers?);
-        let (repository, whole) = (env.repository(), &draft.whole);
+        let (repository, policy, whole) = (env.repository(), draft.policy()?, &flattened(&draft)?);
         let earlier =
             store.last_trusted(&repository)?.and_then(|text| serde_json::from_str::<Document>(&text).ok());
-        store.trust(&repository, &draft.policy()?.revision.digest, &serde_json::to_string(whole)?)?;
+        store.trust(&repository, &policy.revision.digest, &serde_json::to_string(whole)?)?;
         if let Some(earlier) = earlier {
             output::line(format!("Trusted {} until it changes. Since you last trusted it:", path.display()))?;
             print_changes(&diff(&earlier, whole))?;
@@ -44,8 +46,16 @@ impl Trust {
             path.display()
         ))?;
         whole.wrappers.iter().try_for_each(|wrapper| output::line(format!("  wrapper {wrapper}")))?;
-        for rule in whole.rules.iter().filter(|rule| rule.effect == Effect::Allow) {
-            output::line(format!("  {}", serde_json::to_string(rule)?))?;
+        let mut packs = BTreeSet::new();
+        for (part, rule) in policy.specs()?.iter().filter(|(_, rule)| rule.effect == Effect::Allow) {
+            // A pack's rules would bury the few that the project wrote.
+            match policy.parts[*part].content {
+                Content::Pack(pack) => drop(packs.insert(pack.name)),
+                Content::File(_) => output::line(format!("  {}", serde_json::to_string(rule)?))?,
+            }
+        }
+        if !packs.is_empty() {
+            output::line(format!("  the allows of these packs: {}", Vec::from_iter(packs).join(", ")))?;
         }
         Ok(Exit::Success)
     }

@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use askgate_authoring::{Draft, diff, edit, laid_out, upgrade};
+use askgate_authoring::{Draft, diff, edit, flattened, laid_out, upgrade};
 use askgate_common::files;
 use askgate_gate::Files;
-use askgate_policy::Source;
+use askgate_policy::{Document, Source};
 use clap::Args;
 
 use super::diff::print_changes;
@@ -32,8 +32,9 @@ impl Upgrade {
             ))?;
             return Ok(Exit::Success);
         };
-        let new = Draft::new(Source { text: laid_out(&document)?, ..old.source.clone() })?;
-        let mut changes = diff(&old.whole, &new.whole);
+        let as_written = Document { version: document.version.saturating_add(1), ..document.clone() };
+        let new = Draft::new(Source { text: laid_out(&as_written)?, ..old.source.clone() })?;
+        let mut changes = diff(&flattened(&old)?, &flattened(&new)?);
         changes.retain(|change| change.key == "rules" || change.key == "wrappers");
         print_changes(&changes)?;
         output::document(&format!("\nThe file would hold only this:\n\n{}\n", new.source.text))?;
