@@ -62,8 +62,9 @@ fn a_broken_policy_blocks_the_call_and_says_where_and_why() {
         (rule(r#""host": "https://a.test/""#), "leave out the scheme"),
         (rule(r#""command": "rm", "flags": "rf""#), "is no flag"),
         (rule(r#""tool": "Bash(rm:*)""#), "is no tool name"),
-        (rule(r#""command": "rm *""#), "has a wildcard"),
-        (rule(r#""command": "git commit:*""#), "has a wildcard"),
+        (rule(r#""command": "rm", "overrides": "x""#), "only an allow"),
+        (rule(r#""command": "git push", "branch": "!main""#), "put one before it"),
+        (r#"{"version": 1, "include": ["standrd"]}"#.into(), r#"policy.json:1:28: there is no pack"#),
         (rule(r#""tool": "x", "input": {"a": {"glob": "b"}, "a": {"glob": "c"}}"#), r#""a" is given twice"#),
         (rule(r#""tool": "x", "input": {"a": {"glob": "b", "glob": "c"}}"#), r#""glob" is given twice"#),
         (rule(r#""tool": "x", "input": {"a": "b"}"#), r#"{"const": "b"}"#),
@@ -72,7 +73,8 @@ fn a_broken_policy_blocks_the_call_and_says_where_and_why() {
         (String::new(), "the file is empty"),
     ] {
         sandbox.write(sandbox.policy(), text);
-        sandbox.hook(&[], &search(&sandbox, "1")).fails(2, &[expected]);
+        // A policy that loads by mistake must not leave the call waiting.
+        sandbox.hook(&["--ask", "deny"], &search(&sandbox, "1")).fails(2, &[expected]);
     }
     assert_eq!(sandbox.records(&["audit"])[0]["reason_code"], "policy_unusable");
     sandbox.write(sandbox.policy(), b"\xff\xfe{\0}\0");

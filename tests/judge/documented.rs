@@ -6,14 +6,18 @@ use crate::support::Sandbox;
 
 #[test]
 fn every_example_policy_passes_its_own_tests() {
-    let pages = [include_str!("../../docs/policy.md"), include_str!("../../README.md")];
+    let pages = [
+        include_str!("../../docs/policy.md"),
+        include_str!("../../docs/packs.md"),
+        include_str!("../../README.md"),
+    ];
     let blocks = pages
         .iter()
         .flat_map(|page| page.split("```json\n").skip(1))
         .map(|rest| rest.split("```").next().unwrap());
     let policies: Vec<Value> = blocks
         .map(|block| serde_json::from_str::<Value>(block).unwrap())
-        .filter(|block| block["rules"].is_array())
+        .filter(|block| block["tests"].is_array())
         .collect();
     assert!(policies.len() >= 4);
     for policy in policies {

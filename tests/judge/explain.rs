@@ -11,13 +11,13 @@ fn it_shows_each_action_its_rule_and_the_outcome_and_records_nothing() {
     let shown = sandbox.run(&["explain", "CI=1 cat README.md | lint; cat $X"]).ok().stdout;
     let shown = shown.replace(sandbox.home.to_str().unwrap(), "~");
     let expected = "\
-EFFECT      RULE       ACTION
-allow       variables  set CI
-allow       utilities  run cat README.md
-allow       project    read ~/project/README.md
--           no rule    run lint
-allow       utilities  run cat …
-maybe deny  secrets    read a path known only at run time
+EFFECT      RULE       FROM                 ACTION
+allow       variables  askgate/policy.json  set CI
+allow       utilities  askgate/policy.json  run cat README.md
+allow       project    askgate/policy.json  read ~/project/README.md
+-           no rule                         run lint
+allow       utilities  askgate/policy.json  run cat …
+maybe deny  secrets    askgate/policy.json  read a path known only at run time
 
 Outcome: ask, by default in ~/askgate/policy.json, version 1
 No allow rule would help: no rule can cover \"read a path known only at run time\".
@@ -43,12 +43,29 @@ fn the_rules_that_it_proposes_allow_the_call_and_not_its_neighbour() {
 }
 
 #[test]
-fn it_names_the_ask_rule_that_stands_in_the_way() {
-    assert!(
-        project()
-            .run(&["explain", "git push"])
-            .ok()
-            .stdout
-            .ends_with("No allow rule would help: push wins over any.\n")
-    );
+fn it_offers_to_override_only_an_ask_rule_of_the_users() {
+    let sandbox = project();
+    let theirs = json!({ "version": 1, "rules": [{ "id": "theirs", "effect": "ask", "command": "cat" }] });
+    sandbox.write(".askgate/policy.json", theirs.to_string());
+    for (line, advice) in [
+        ("git push", "To allow it, add an allow rule with \"overrides\": \"push\".\n"),
+        ("cat README.md", "No allow rule would help: theirs wins over any.\n"),
+    ] {
+        let shown = sandbox.run(&["explain", line]).ok().stdout;
+        assert!(shown.ends_with(advice), "{shown}");
+    }
+}
+
+#[test]
+fn explain_show_and_the_audit_say_where_a_rule_came_from() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["guard", "~/team.json"] }));
+    let team = json!({ "version": 1, "rules": [{ "id": "team", "effect": "ask", "command": "lint" }] });
+    let team = sandbox.write("../team.json", team.to_string());
+    for (line, origin) in [("git push", "pack publishing"), ("lint", team.to_str().unwrap())] {
+        assert_eq!(sandbox.records(&["explain", line])[0]["rule_origin"], origin);
+        assert_eq!(sandbox.hook(&["--ask", "dialog"], &sandbox.bash(line, line)).decision(), "ask");
+        assert_eq!(sandbox.records(&["audit"])[0]["rule_origin"], origin);
+        let shown = sandbox.run(&["show", line]).ok().stdout;
+        assert!(shown.contains(origin), "{shown}");
+    }
 }

@@ -76,3 +76,50 @@ fn an_oversized_project_policy_is_refused() {
     std::fs::File::create(sandbox.write(".askgate/policy.json", "")).unwrap().set_len(1 << 30).unwrap();
     sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &[".askgate/policy.json", "64 MiB"]);
 }
+
+#[test]
+fn trust_lapses_with_an_included_file_and_trusting_again_shows_what_changed() {
+    let allowing = |commands: Value| {
+        json!({ "version": 1, "rules": [{ "id": "team", "effect": "allow", "command": commands }] })
+            .to_string()
+    };
+    let sandbox = sandbox(json!({ "version": 1, "include": ["../ci/rules.json"] }));
+    sandbox.write("ci/rules.json", allowing(json!("make")));
+    sandbox.run(&["policy", "trust"]).ok();
+    assert_eq!(sandbox.effect_of("make"), "allow");
+
+    sandbox.write("ci/rules.json", allowing(json!(["make", "deploy"])));
+    assert_eq!(effects(&sandbox, ["make", "deploy"]), ["ask", "ask"]);
+    for command in [&["explain", "make"][..], &["doctor"]] {
+        let said = sandbox.run(command).stdout;
+        assert!(said.contains("has changed since you trusted it"), "{said}");
+    }
+    let said = sandbox.run(&["policy", "trust"]).ok().stdout;
+    assert!(said.contains("allows more of deploy") && !said.contains("make"), "{said}");
+    assert_eq!(sandbox.effect_of("deploy"), "allow");
+}
+
+#[test]
+fn a_projects_tests_are_judged_as_the_hook_would() {
+    let mut team = team_policy();
+    team["tests"] =
+        json!([{ "command": "make", "expect": "allow" }, { "command": "boom", "expect": "deny" }]);
+    let sandbox = sandbox(team);
+    let test = || sandbox.run(&["policy", "test", ".askgate/policy.json"]);
+    let said = test().fails(1, &[]).stdout;
+    assert!(said.contains("is not trusted") && said.contains("1 of 2"), "{said}");
+    sandbox.run(&["policy", "trust"]).ok();
+    test().ok();
+}
+
+#[test]
+fn check_and_doctor_refuse_an_include_that_the_hook_refuses() {
+    let sandbox = sandbox(json!({ "version": 1, "include": ["~/team.json"] }));
+    sandbox.write("../team.json", r#"{"version": 1}"#);
+    sandbox.hook(&[], &sandbox.bash("1", "ls")).fails(2, &["outside the repository"]);
+    sandbox.run(&["policy", "trust"]).fails(1, &["outside the repository"]);
+    for command in [&["policy", "check", ".askgate/policy.json"][..], &["doctor"]] {
+        let said = sandbox.run(command).fails(1, &[]).stdout;
+        assert!(said.contains("outside the repository"), "{said}");
+    }
+}

@@ -3,6 +3,7 @@
 mod bad_days;
 mod documented;
 mod explain;
+mod host_default;
 mod layers;
 mod starters;
 #[path = "../support/mod.rs"]

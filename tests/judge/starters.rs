@@ -1,17 +1,6 @@
 //! The starter policies.
 
-use serde_json::Value;
-
 use crate::support::{Running, Sandbox};
-
-#[test]
-fn guard_has_the_denies_and_asks_of_standard() {
-    let rules =
-        |text: &str| serde_json::from_str::<Value>(text).unwrap()["rules"].as_array().unwrap().clone();
-    let mut strict = rules(include_str!("../../policies/standard.json"));
-    strict.retain(|rule| rule["effect"] != "allow");
-    assert_eq!(rules(include_str!("../../policies/guard.json")), strict);
-}
 
 #[test]
 fn standard_allows_everyday_work_and_stops_the_rest() {
@@ -41,13 +30,12 @@ fn init_writes_a_starter_and_loses_no_policy() {
     let sandbox = Sandbox::new();
     sandbox.run(&["policy", "init", "guard"]).ok();
     assert_eq!(sandbox.effect_of("ls"), "pass");
+    let guard = std::fs::read_to_string(sandbox.policy()).unwrap();
+    assert!(guard.lines().count() < 10, "{guard}");
     sandbox.run(&["policy", "init"]).fails(1, &["exists already", "--force"]);
     sandbox.run(&["policy", "init", "--force"]).ok();
     assert_eq!(sandbox.effect_of("ls"), "allow");
-    assert_eq!(
-        std::fs::read_to_string(sandbox.home.join("askgate/policy.json.bak")).unwrap(),
-        include_str!("../../policies/guard.json")
-    );
+    assert_eq!(std::fs::read_to_string(sandbox.home.join("askgate/policy.json.bak")).unwrap(), guard);
 }
 
 #[test]

@@ -205,6 +205,7 @@ fn a_deny_that_cannot_match_as_meant_is_pointed_out() {
         ("command", &["git push –force", "git push —force"], "type - or --"),
         ("command", &[r"bin\deploy"], "write /"),
         ("command", &["CI=1 make"], "\"env\""),
+        ("command", &["git push *", "git commit:*", "curl:*", "rm -rf:*"], "drop it"),
         ("flags", &["-f,--force", "-f/--force"], "-f|--force"),
         ("flags", &["-–force", "--dry–run"], "type - or --"),
         ("host", &["a.com,b.com"], "list each"),
@@ -248,4 +249,22 @@ fn a_retention_that_would_empty_the_audit_is_an_error() {
         sandbox.set_policy(json!({ "version": 1, "retention": retention }));
         assert!(sandbox.run(&["policy", "check"]).fails(1, &[]).stdout.contains(cure));
     }
+}
+
+#[test]
+fn it_checks_included_files_and_the_names_of_exceptions() {
+    let lift = json!({ "id": "lift", "effect": "allow", "command": "frob", "overrides": "deny-secrets" });
+    let sandbox = Sandbox::with_policy(json!({
+        "version": 1, "include": ["guard", "team.json"], "disable": ["ask-instal", "ask-root"], "rules": [lift],
+    }));
+    let rules = json!([
+        { "id": "listed", "effect": "deny", "command": "rm, curl" },
+        { "id": "stars", "effect": "deny", "command": ["frobfs.*", "rake db:*", "npm run e2e:*"], "flags": "--no-*" },
+    ]);
+    sandbox.write("../askgate/team.json", policy(rules).to_string());
+    let found = sandbox.records(&["policy", "check"]);
+    let codes: Vec<_> = found.iter().map(|finding| &finding["code"]).collect();
+    assert_eq!(codes, ["disables_nothing", "overrides_nothing", "never_matches"]);
+    assert!(found[0]["message"].as_str().unwrap().ends_with("did you mean \"ask-install\"?"));
+    assert!(found[2]["file"].as_str().unwrap().ends_with("team.json"));
 }

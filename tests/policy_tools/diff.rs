@@ -164,3 +164,29 @@ fn keeping_less_of_the_audit_is_looser() {
         assert_direction(&sandbox, with(&less), with(&more), "tighter");
     }
 }
+
+#[test]
+fn a_change_to_what_is_included_or_excepted_counts_by_what_it_does() {
+    let sandbox = Sandbox::new();
+    let with = |keys: Value| {
+        let mut policy = json!({ "version": 1, "include": ["guard"] });
+        policy.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        policy
+    };
+    let lift = json!({ "id": "lift", "effect": "allow", "command": "git push", "overrides": "ask-publish" });
+    sandbox.write("lift.json", json!({ "version": 1, "rules": [lift] }).to_string());
+    let asking = |id: &str| {
+        with(json!({ "rules": [{ "id": id, "effect": "ask", "command": "deploy" },
+        { "id": "x", "effect": "allow", "command": "deploy", "overrides": "lifted" }] }))
+    };
+    for (old, new) in [
+        (with(json!({})), with(json!({ "disable": ["ask-install"] }))),
+        (with(json!({})), with(json!({ "include": [] }))),
+        // Beside `guard`, the file's exception reaches nothing.
+        (with(json!({ "include": ["guard", "lift.json"] })), with(json!({ "rules": [lift] }))),
+        (asking("firm"), asking("lifted")),
+    ] {
+        assert_direction(&sandbox, old, new, "looser");
+    }
+    assert_direction(&sandbox, with(json!({ "disable": ["ask-install"] })), with(json!({})), "tighter");
+}

@@ -140,3 +140,27 @@ fn a_deny_that_cannot_be_read_fails_the_import() {
         sandbox.run(&["policy", "import", "s.json"]).fails(1, &[said]);
     }
 }
+
+#[test]
+fn writing_merges_the_users_rules_once_and_leaves_out_the_projects() {
+    let sandbox = Sandbox::new();
+    let own = json!({ "permissions": { "allow": ["Bash(frob:*)"], "defaultMode": "dontAsk" } });
+    sandbox.write("../.claude/settings.json", own.to_string());
+    sandbox
+        .write(".claude/settings.json", json!({ "permissions": { "allow": ["Bash(zap:*)"] } }).to_string());
+    assert!(sandbox.run(&["install"]).ok().stdout.contains("askgate policy import --write"));
+
+    let output = sandbox.run(&["policy", "import", "--write"]).ok();
+    assert!(
+        output.stdout.contains("frob") && output.stderr.contains("settings.json is left out"),
+        "{output:?}"
+    );
+    assert_eq!(["frob x", "zap x", "ls"].map(|line| sandbox.effect_of(line)), ["allow", "ask", "allow"]);
+    let merged = crate::read_json(sandbox.policy());
+    assert_eq!((&merged["version"], &merged["default"]), (&json!(2), &json!("host")));
+
+    sandbox.run(&["policy", "import", "--write"]).ok();
+    assert_eq!(crate::read_json(sandbox.policy()), merged);
+    sandbox.run(&["policy", "import", "--write", ".claude/settings.json"]).ok();
+    assert_eq!(sandbox.effect_of("zap x"), "allow");
+}

@@ -6,10 +6,12 @@ mod export;
 mod fmt;
 mod import;
 mod install;
+mod packs;
 mod properties;
 mod suggest;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;
 
 use serde_json::{Value, json};
 use support::Sandbox;

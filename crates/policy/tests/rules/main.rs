@@ -1,10 +1,13 @@
 //! Rules and layers, on a file system in memory.
 
 mod cases;
+mod includes;
+mod keys;
 mod layers;
 mod paths;
 mod platforms;
 mod restated;
+mod scripts;
 
 use askgate_analysis::{Access, Environment, Operation};
 use askgate_policy::*;
@@ -25,7 +28,10 @@ static READ: BuiltIn = BuiltIn {
 
 /// A user's policy with no other layer.
 fn policy(written: Value) -> Layers {
-    let policy = Policy::parse(&Source { name: "user".into(), text: written.to_string() }).unwrap();
+    protected(Policy::parse(&Source { name: "user".into(), text: written.to_string() }).unwrap())
+}
+
+fn protected(policy: Policy) -> Layers {
     let settings = HostSettings { files: |_| Vec::new(), named: |path| path.contains("/.claude/settings") };
     let (policies, database) =
         (vec!["/home/me/askgate/policy.json".into()], "/home/me/askgate/askgate.db".into());
@@ -54,4 +60,12 @@ fn shell(layers: &Layers, env: &Environment, line: &str) -> &'static str {
 
 fn read(layers: &Layers, env: &Environment, path: &str) -> &'static str {
     layers.judge(&call("Read", json!({ "path": path }), env)).decision.effect.as_str()
+}
+
+/// Checks lines such as `deny git push -f`.
+#[track_caller]
+fn assert_cases(layers: &Layers, env: &Environment, cases: &[&str]) {
+    let outcome = |line: &str| format!("{} {line}", shell(layers, env, line));
+    let wrong = cases.iter().map(|case| (case, outcome(case.split_once(' ').unwrap().1)));
+    assert_eq!(wrong.filter(|(case, outcome)| **case != outcome).collect::<Vec<_>>(), []);
 }
