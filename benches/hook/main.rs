@@ -10,13 +10,13 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use askgate_policy::STANDARD;
 use serde_json::{Value, json};
 use support::{Running, Sandbox};
 use timing::{Contender, percentile, race};
 
 const ROUNDS: usize = 1000;
 const LINE: &str = "git status && cargo test 2>&1 | tail -20";
-const STANDARD: &str = include_str!("../../policies/standard.json");
 const PEERS: [(&str, &str); 2] = [("rippy", "rippy-cli"), ("longline", "longline")];
 
 struct Bench {
