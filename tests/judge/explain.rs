@@ -60,7 +60,7 @@ fn it_offers_to_override_only_an_ask_rule_of_the_users() {
 fn explain_show_and_the_audit_say_where_a_rule_came_from() {
     let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["guard", "~/team.json"] }));
     let team = json!({ "version": 1, "rules": [{ "id": "team", "effect": "ask", "command": "lint" }] });
-    let team = sandbox.write("../team.json", team.to_string());
+    let team = sandbox.write(sandbox.home.join("team.json"), team.to_string());
     for (line, origin) in [("git push", "pack publishing"), ("lint", team.to_str().unwrap())] {
         assert_eq!(sandbox.records(&["explain", line])[0]["rule_origin"], origin);
         assert_eq!(sandbox.hook(&["--ask", "dialog"], &sandbox.bash(line, line)).decision(), "ask");
