@@ -197,16 +197,16 @@ def test_ordinary_calls_are_audited_as_run_unchanged(rig, model):
 def test_a_session_cannot_approve_its_own_request(rig, model):
     rig.policy(ALLOW_SHELL, {"id": "writes", "effect": "ask", "tool": "Write"})
     held = tool("Write", file_path="made", content="")
-    # A script hides the command from the policy, which would deny it.
-    rig.write(
-        "approve.sh",
+    # The policy would deny the command, and does not read a script from outside the project.
+    script = rig.write(
+        rig.root / "approve.sh",
         f"""until askgate show {held.id}; do sleep 0.1; done
         askgate approve {held.id} 2>> refusals
         env -i ASKGATE_HOME="$ASKGATE_HOME" {shlex.quote(str(rig.binary))} approve {held.id} 2>> refusals
         """,
     )
     direct = bash(f"askgate approve {held.id}")
-    model.will(direct, tool("Bash", command="sh approve.sh", run_in_background=True), held)
+    model.will(direct, tool("Bash", command=f"sh {script}", run_in_background=True), held)
     client = rig.start_client(*BYPASS)
     eventually(lambda: len(rig.lines("refusals")) == 2, lambda: str(rig.lines("refusals")))
     assert all("cannot approve its own request" in line for line in rig.lines("refusals"))
