@@ -44,6 +44,8 @@ fn a_deny_that_the_client_cannot_say_grows() {
             [{ "host": "a*.b.org" }, ["WebFetch(domain:*.b.org)"], "widened"],
             [{ "tool": "mcp__a__b", "input": { "c": { "const": 1 } } }, ["mcp__a__b"], "widened"],
             [{ "tool": "mcp__a__{b,c}*" }, ["mcp__a__b*", "mcp__a__c*"]],
+            [{ "prints": "*_UR?" }, ["Bash(*$*_UR*)", "Bash(printenv *_UR*)"], "widened"],
+            [{ "command": "x", "subcommand": "{a,b}[-_]rm" }, ["Bash(x * a*rm *)", "Bash(x a*rm *)", "Bash(x * b*rm *)", "Bash(x b*rm *)"], "widened"],
             [{ "env": "LD_*" }, [], "left out"],
         ]),
     );
@@ -116,4 +118,15 @@ fn it_prints_settings_lists_the_rest_and_fails_on_a_lost_deny() {
         output.json(),
         json!({ "permissions": { "deny": [], "ask": [], "allow": [], "defaultMode": "dontAsk" } })
     );
+}
+
+#[test]
+fn an_entry_for_all_of_bash_stands_for_every_command() {
+    let exported = export(json!([
+        { "effect": "ask", "command": "deploy" },
+        { "effect": "ask", "tool": "Bash", "input": { "run_in_background": { "const": true } } },
+        { "effect": "deny", "command": "boom" },
+    ]));
+    let permissions = &exported["permissions"];
+    assert_eq!((&permissions["ask"], &permissions["deny"]), (&json!(["Bash"]), &json!(["Bash(boom *)"])));
 }

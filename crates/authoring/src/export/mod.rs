@@ -99,6 +99,12 @@ pub fn export(
             projection.record(rule, &clause, list, &mut notes);
         }
     }
+    // The packs have thousands of commands, which say nothing beside an entry for the whole tool.
+    for list in [&mut permissions.deny, &mut permissions.ask] {
+        if list.iter().any(|entry| entry == "Bash") {
+            list.retain(|entry| !entry.starts_with("Bash("));
+        }
+    }
     permissions.default_mode = match document.default.unwrap_or(Fallback::Ask) {
         Fallback::Deny => Some("dontAsk"),
         Fallback::Ask => Some("default"),
@@ -154,6 +160,18 @@ fn starred(pattern: &str) -> Option<Vec<String>> {
 /// A glob with only `*` that matches all that `pattern` does: its fixed start, and then anything.
 fn start_of(pattern: &str) -> String {
     format!("{}*", pattern.split(glob::is_special).next().unwrap_or_default())
+}
+
+/// Globs with only `*` that match all that `pattern` does, and keep as much of its text as they can.
+fn loosened(pattern: &str) -> Vec<String> {
+    // A class becomes a star. One with a `]` or an escape in it is not worth finding the end of.
+    let is_simple = !pattern.contains('\\') && !["[]", "[!]", "[^]"].iter().any(|odd| pattern.contains(odd));
+    let mut pieces = pattern.split('[');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let without_classes = pieces.try_fold(first, |text, piece| Some(text + "*" + piece.split_once(']')?.1));
+    starred(pattern)
+        .or_else(|| starred(&without_classes.filter(|_| is_simple)?.replace('?', "*")))
+        .unwrap_or_else(|| vec![start_of(pattern)])
 }
 
 /// The choices of a glob with `{a,b}`, unless they are nested, or mixed with escapes or classes.

@@ -6,7 +6,7 @@ use askgate_hosts::claude_code::tools;
 use askgate_policy::{ToolKind, WILDCARD};
 use serde_json::Value;
 
-use super::{Projection, entry, paths, starred, start_of};
+use super::{Projection, entry, loosened, paths, starred, start_of};
 use crate::clause::{Clause, Command, Subject, sole, values};
 use crate::native::{Treatment, kind_of, tool_name};
 
@@ -14,10 +14,7 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
     let projection = match &clause.subject {
         Subject::Call => return of_call(clause, env),
         Subject::Run(command, _) if let Some(verbs) = &clause.rule.subcommand => {
-            let verbs = verbs
-                .iter()
-                .filter(|verb| !verb.starts_with('!'))
-                .flat_map(|verb| starred(verb).unwrap_or_else(|| vec![start_of(verb)]));
+            let verbs = verbs.iter().filter(|verb| !verb.starts_with('!')).flat_map(|verb| loosened(verb));
             let lead = format!("{} *", command.text.trim()).replace("* *", "*");
             let lines = verbs
                 .flat_map(|verb| [format!("{lead} {verb} *"), format!("{} {verb} *", command.text.trim())]);
@@ -33,7 +30,7 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
                 Treatment::Widened,
                 "the client matches text, and knows no flags",
             )
-            .noting(files.is_some(), Treatment::Widened, "the client cannot checker a program by its files"),
+            .noting(files.is_some(), Treatment::Widened, "the client cannot judge a program by its files"),
         Subject::File(files) => {
             let reads = files.access.iter().any(|access| *access != Access::Write);
             let tools = [reads.then_some("Read"), files.access.contains(&Access::Write).then_some("Edit")];
@@ -41,10 +38,7 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
         }
         Subject::Host(host) => of_host(&host.trim().to_lowercase()),
         Subject::Print(names) => {
-            let names = names
-                .iter()
-                .filter(|name| !name.starts_with('!'))
-                .flat_map(|name| starred(name).unwrap_or_else(|| vec![start_of(name)]));
+            let names = names.iter().filter(|name| !name.starts_with('!')).flat_map(|name| loosened(name));
             let lines = names.flat_map(|name| {
                 [format!("*$*{}*", name.trim_matches('*')), format!("printenv *{}*", name.trim_matches('*'))]
             });
