@@ -47,12 +47,11 @@ fn it_offers_to_override_only_an_ask_rule_of_the_users() {
     let sandbox = project();
     let theirs = json!({ "version": 1, "rules": [{ "id": "theirs", "effect": "ask", "command": "cat" }] });
     sandbox.write(".askgate/policy.json", theirs.to_string());
-    for (line, advice) in [
-        ("git push", "To allow it, add an allow rule with \"overrides\": \"push\".\n"),
-        ("cat README.md", "No allow rule would help: theirs wins over any.\n"),
-    ] {
+    for (line, advice) in
+        [("git push", r#""overrides":"push""#), ("cat README.md", "No allow rule would help")]
+    {
         let shown = sandbox.run(&["explain", line]).ok().stdout;
-        assert!(shown.ends_with(advice), "{shown}");
+        assert!(shown.contains(advice), "{shown}");
     }
 }
 

@@ -84,7 +84,7 @@ fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
             // Every rule might match an unknown action, and to ask about it one is enough.
             Action::File(_) | Action::Unknown(_) => _ = keys.insert("path".into()),
             Action::Host(..) => _ = keys.insert("host".into()),
-            Action::Env(_) => _ = keys.insert("env".into()),
+            Action::Env(..) => _ = keys.insert("env".into()),
             Action::Print(_) => _ = keys.insert("prints".into()),
             Action::Sql(_) => _ = keys.insert("sql".into()),
         }
@@ -108,7 +108,11 @@ mod tests {
             assert!(document.include.iter().all(|name| Pack::named(name).is_some()), "{}", pack.name);
             // These would need the whole pack to be read.
             assert!(
-                document.disable.is_empty() && document.rules.iter().all(|rule| rule.overrides.is_none()),
+                document.disable.is_empty()
+                    && document
+                        .rules
+                        .iter()
+                        .all(|rule| rule.overrides.is_none() && rule.expires_after.is_none()),
                 "{}",
                 pack.name
             );

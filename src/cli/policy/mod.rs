@@ -20,7 +20,6 @@ use askgate_common::text;
 use askgate_gate::Files;
 use askgate_policy::{PACKS, Pack, STARTERS, Source};
 use clap::Subcommand;
-pub(super) use suggest::allow_always;
 
 use super::{Exit, output};
 

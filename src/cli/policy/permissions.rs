@@ -12,8 +12,8 @@ use askgate_policy::{RuleSpec, Source};
 use clap::Args;
 use serde_json::json;
 
-use super::suggest::{add_to_policy, added};
 use super::{failure_if, source};
+use crate::approver::add_to_policy;
 use crate::cli::{Exit, output};
 
 #[derive(Args)]
@@ -67,9 +67,9 @@ fn merge(imported: &[RuleSpec], files: &Files) -> Result<String> {
     if rules.is_empty() {
         return Ok("Your policy has all of these rules already.\n".into());
     }
-    let written = add_to_policy(files, &mut rules)?;
+    let added = add_to_policy(files, &mut rules)?;
     let listed = rules.iter().map(|rule| format!("  {}\n", inline(&json!(rule))));
-    Ok(added(&rules, &written, files) + "\n" + &listed.collect::<String>())
+    Ok(added + "\n" + &listed.collect::<String>())
 }
 
 #[derive(Args)]

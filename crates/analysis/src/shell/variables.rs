@@ -44,11 +44,13 @@ impl ShellState {
         if !is_name(name) {
             return shell.recorder.unknown("a variable's name is not plain");
         }
-        let step = shell.recorder.push(Action::Env(name.to_owned()), None);
+        let known =
+            value.as_ref().and_then(Word::text).filter(|text| text.len() <= LONGEST_VALUE).map(str::to_owned);
+        let step = shell.recorder.push(Action::Env(name.to_owned(), known.clone()), None);
         let (env, held) =
             (shell.recorder.env, value.clone().unwrap_or_else(|| self.value(name, shell.recorder.env)));
         if let Some(setting) = vetted::unusual(name, &held, self.cwd(), env) {
-            shell.recorder.push(Action::Env(setting), None);
+            shell.recorder.push(Action::Env(setting, known), None);
         }
         if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
             let state = self.child();
