@@ -14,7 +14,11 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
     let Some(cwd) = it.state.cwd().filter(|cwd| *cwd != it.env.cwd()) else { return };
     let repository = |folder: &Path| it.env.fs.work_tree(it.env.resolve(folder).real.as_ref());
     let (access, folder) = match row {
-        _ if table::is_toolchain(row) => (Access::Write, cwd.to_owned()),
+        _ if table::is_toolchain(row) || row.is_named("terraform") => (Access::Write, cwd.to_owned()),
+        // `python manage.py test` runs whichever project it is in. A shell's text speaks for itself.
+        _ if table::is_interpreter(row) && !row.is_named("sh") && repository(cwd).is_some() => {
+            (Access::Write, cwd.to_owned())
+        }
         // From any of its folders git reaches the whole repository.
         _ if row.is_named("git") => match repository(cwd) {
             Some(top) if Some(&top) == repository(it.env.cwd()).as_ref() => return,

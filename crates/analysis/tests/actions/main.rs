@@ -2,6 +2,7 @@
 
 mod limits;
 mod real_shells;
+mod toolchains;
 
 use askgate_analysis::{Access, Environment, Memory, Operation, analyze};
 
