@@ -77,7 +77,7 @@ fn rules_and_wrappers_join_and_the_settings_stay_the_top_files() {
         "team/more/a.json": { "rules": [rule("deny", "boom"), rule("allow", "frob")] },
     }));
     home.assert(&["deny boom", "deny via boom", "allow frob", "pass zap"]);
-    assert!(home.layers().unwrap().notify.concat().is_empty());
+    assert!(home.layers().unwrap().notifiers().all(|notifier| notifier.command.is_empty()));
 }
 
 #[test]
