@@ -5,7 +5,7 @@ use askgate_authoring::{Breadth, propose};
 use askgate_gate::{Files, FindingRecord, Judge};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
-use askgate_policy::{Call, Effect, Explanation, Fallback, Input, Match};
+use askgate_policy::{Call, Effect, Explanation, Input, Match};
 use clap::Args;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ impl Explain {
 }
 
 pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result<()> {
-    let layers = judge.layers(&call.env)?;
+    let mut layers = judge.layers(&call.env)?;
     let Explanation { decision, revision, actions } = judge.judge_with_grants(&layers, call, session)?;
     let rows: Vec<_> = (FindingRecord::all(&layers, call, &actions).into_iter().map(view::FindingRow::from))
         .map(|row| {
@@ -72,11 +72,11 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
         "Outcome: {}, by {grounds}{from} in {}, version {}",
         decision.effect, revision.name, revision.version
     ))?;
-    if decision.effect == Effect::Ask
-        && decision.rule_id.is_none()
-        && revision.name == layers.user().revision.name
-        && layers.user().document.default == Some(Fallback::Host)
-    {
+    let unattended = std::mem::replace(&mut layers.host_decides, |_| true);
+    let is_left_to_host =
+        decision.effect == Effect::Ask && layers.judge(call).decision.effect == Effect::Pass;
+    layers.host_decides = unattended;
+    if is_left_to_host {
         output::line("While you are at Claude Code and it judges calls itself, this one is left to it.")?;
     }
     if let Some(file) = judge.lapsed_trust(&layers, &call.env) {

@@ -15,7 +15,7 @@ use crate::{
 pub use findings::{Finding, Hold, Objection};
 pub use grants::{Grant, Kind, Pin};
 
-const PROJECT_FILE: &str = ".askgate/policy.json";
+pub(crate) const PROJECT_FILE: &str = ".askgate/policy.json";
 
 /// The nearest policy of the project, or the place for one.
 pub fn project_file(env: &Environment) -> PathBuf {
