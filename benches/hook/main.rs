@@ -257,6 +257,9 @@ impl Bench {
             "--project /none",
             "--since 1m",
             "--tool Read --effect deny --since 1d",
+            "--until 5d",
+            "--expired",
+            "--summary --since 1d",
             "--search parser_7",
             "--search nowhere-to-be-found",
         ];
@@ -286,7 +289,8 @@ impl Bench {
         );
     }
 
-    /// Makes one real row, then a million like it: a call every second, 500 to a session.
+    /// Makes one real row, then a million like it: a call every second, 500 to a session, and one in ten of
+    /// the last day's asked about.
     fn fill_million(&self) {
         let path = self.sandbox.home.join("million.db");
         if path.exists() {
@@ -305,6 +309,11 @@ impl Bench {
                 'finished', iif(n % 97, 'allow', 'deny'), 'rule-' || (n % 31), 1, policy_digest, 1, 1, 1,
                 json_object('command', 'cargo test parser_' || (n % 1000) || ' 2>&1 | tail -20')
             FROM (SELECT * FROM calls LIMIT 1) CROSS JOIN numbers;
+            UPDATE calls SET approval_id = 'apr_' || id, input = json_object('command', 'frob' || (at / 10000 % 50) || ' logs ' || at)
+            WHERE tool = 'Bash' AND at / 5000 % 2 AND at > (SELECT max(at) FROM calls) - 864e5;
+            INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, status, open, created_at, expires_at, input)
+            SELECT approval_id, id, session_id, '', tool_use_id, 1, 'approved', 0, at, at + 900000, input FROM calls WHERE approval_id NOT NULL;
+            INSERT INTO decisions SELECT id, 'allow', 'user:me', NULL, NULL, NULL, created_at + 5000 FROM requests;
             PRAGMA wal_checkpoint(TRUNCATE);"#;
         rusqlite::Connection::open(path).unwrap().execute_batch(fill).unwrap();
     }
