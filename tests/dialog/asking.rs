@@ -60,7 +60,9 @@ fn expiry_closes_the_dialog() {
     let sandbox = sandbox();
     sandbox.propose("a", "git push").ok();
     let reply = sandbox.hook(&["--ask", "dialog", "--max-wait", "1s"], &sandbox.dialog_event("git push"));
-    assert_eq!(reply.reason(), "Denied by rule push (approval_expired). Do not retry this call.");
+    let expected =
+        "Nobody answered in time, so this call did not run (rule push, approval_expired). Do not retry it.";
+    assert!(reply.reason().starts_with(expected), "{reply:?}");
     assert_eq!(sandbox.status("a"), "expired");
 }
 

@@ -44,7 +44,7 @@ fn a_denial_tells_the_model_the_message_and_never_the_note() {
     sandbox
         .run(&["deny", &id, "--reason-code", "freeze", "--message", "Wait for Monday.", "--note", "private"])
         .ok();
-    let expected = "Denied by rule ask-pr-main (freeze). Do not retry this call. Wait for Monday.";
+    let expected = "A person refused this call (rule ask-pr-main, freeze). Do not retry it. Wait for Monday.";
     let output = hook.finish();
     assert_eq!(output.reason(), expected);
     assert!(!output.stderr.contains("private"));
@@ -64,7 +64,8 @@ fn a_denial_tells_the_model_the_message_and_never_the_note() {
 fn expiry_is_a_deny_that_no_approval_undoes() {
     let sandbox = sandbox();
     let output = sandbox.hook(&["--max-wait", "100ms"], &pull_request(&sandbox, "toolu_1"));
-    assert_eq!(output.reason(), "Denied by rule ask-pr-main (approval_expired). Do not retry this call.");
+    let expected = "Nobody answered in time, so this call did not run (rule ask-pr-main, approval_expired). Do not retry it.";
+    assert!(output.reason().starts_with(expected), "{output:?}");
     sandbox.run(&["approve", "toolu_1"]).fails(1, &["expired"]);
     assert_eq!(sandbox.hook(&[], &pull_request(&sandbox, "toolu_1")).reason(), output.reason());
 }

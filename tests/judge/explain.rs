@@ -44,12 +44,13 @@ fn the_rules_that_it_proposes_allow_the_call_and_not_its_neighbour() {
 
 #[test]
 fn it_offers_to_override_only_an_ask_rule_of_the_users() {
-    let sandbox = project();
-    let theirs = json!({ "version": 1, "rules": [{ "id": "theirs", "effect": "ask", "command": "cat" }] });
+    let sandbox = Sandbox::with_rules(json!([
+        { "id": "mine", "effect": "ask", "command": "deploy" },
+        { "id": "lint", "effect": "allow", "command": "lint" },
+    ]));
+    let theirs = json!({ "version": 1, "rules": [{ "id": "theirs", "effect": "ask", "command": "lint" }] });
     sandbox.write(".askgate/policy.json", theirs.to_string());
-    for (line, advice) in
-        [("git push", r#""overrides":"push""#), ("cat README.md", "No allow rule would help")]
-    {
+    for (line, advice) in [("deploy", r#""overrides":"mine""#), ("lint", "No allow rule would help")] {
         let shown = sandbox.run(&["explain", line]).ok().stdout;
         assert!(shown.contains(advice), "{shown}");
     }
