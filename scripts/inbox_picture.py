@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,8 +24,14 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-COLUMNS, ROWS = 100, 24
-SHIP = "cargo test 2>&1 | tail -20 &&\n  git commit -am 'Retry failed payments' &&\n  git push origin main"
+COLUMNS, ROWS = 100, 26
+# Each project's branch, and the first prompt of its session.
+SESSIONS = {
+    "shop": ("retry-payments", "Retry a payment once when the bank times out"),
+    "website": ("main", "Make the product photos load faster"),
+    "billing": ("vat", "Add VAT to the invoices"),
+}
+SHIP = "cargo test 2>&1 | tail -20 &&\n  git commit -am 'Retry failed payments' &&\n  git push"
 CALLS: list[tuple[str, str, dict[str, str]]] = [
     ("shop", "Bash", {"command": SHIP, "description": "Test, commit and push the fix"}),
     ("website", "Bash", {"command": "npm install sharp"}),
@@ -70,12 +77,20 @@ def capture(binary: Path) -> str:
 
         tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), str(binary), "inbox")
         stack.callback(tmux, "kill-server")
+        projects = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="src-", dir="/tmp")))
+        for project, (branch, prompt) in SESSIONS.items():
+            git = projects / project / ".git"
+            git.mkdir(parents=True)
+            (git / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
+            (git / "config").write_text('[remote "origin"]\nurl = https://example.com/repository.git\n')
+            (git / "transcript").write_text(json.dumps({"type": "user", "message": {"content": prompt}}))
         for count, (project, tool, tool_input) in enumerate(CALLS, 1):
             event = {
                 "hook_event_name": "PreToolUse",
-                "session_id": project,
+                "session_id": str(uuid.uuid5(uuid.NAMESPACE_URL, project)),
+                "transcript_path": str(projects / project / ".git/transcript"),
                 "tool_use_id": f"call-{count}",
-                "cwd": f"/srv/{project}",
+                "cwd": str(projects / project),
                 "tool_name": tool,
                 "tool_input": tool_input,
             }

@@ -44,13 +44,21 @@ pub enum Action {
     Host(HostUse),
     /// Sends a database a statement; `None` if only the run will tell of which kind.
     Sql(Option<Statement>),
-    /// Sets a variable for a program, to a value that only the run may tell. One that loads code only with an unusual
-    /// value then comes again, named `NAME=value`.
-    Env(String, Option<String>),
+    Env(Setting),
     /// May print the value of a variable.
     Print(String),
     /// Something that the text does not show, and why not.
     Unknown(String),
+}
+
+/// A variable that is set for a program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub name: String,
+    /// `None` if only the run will tell.
+    pub value: Option<String>,
+    /// False for a variable such as `NODE_OPTIONS`, unless its value is known to load no code.
+    pub is_vetted: bool,
 }
 
 /// A connection. Each part is `None` if only the run will tell.
@@ -160,7 +168,7 @@ impl fmt::Display for Action {
                 None | Some(80 | 443) => write!(f, "reach {name}"),
                 Some(port) => write!(f, "reach {name}:{port}"),
             },
-            Self::Env(name, _) => write!(f, "set {name}"),
+            Self::Env(Setting { name, .. }) => write!(f, "set {name}"),
             Self::Print(name) => write!(f, "print ${name}"),
             Self::Unknown(why) => write!(f, "unknown: {why}"),
         }

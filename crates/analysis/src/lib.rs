@@ -23,7 +23,7 @@ mod sql;
 mod walk;
 mod word;
 
-pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Step};
+pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Step};
 pub use environment::{Environment, Folders};
 #[cfg(feature = "memory")]
 pub use fs::Memory;

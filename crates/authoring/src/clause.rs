@@ -165,6 +165,7 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.method, &other.method)
             && is_absent_or(&own.port, &other.port)
             && is_absent_or(&own.value, &other.value)
+            && is_absent_or(&own.vetted, &other.vetted)
             && is_absent_or(&own.checkout, &other.checkout)
             && (own.subcommand.is_none()
                 || own.subcommand == other.subcommand && own.command.is_some() == other.command.is_some())
@@ -174,12 +175,13 @@ impl<'r> Clause<'r> {
 
     /// Whether it has a condition that the client's rules have no words for.
     pub fn is_conditional(&self) -> bool {
-        let RuleSpec { subcommand, branch, method, port, value, ignored, checkout, .. } = self.rule;
+        let RuleSpec { subcommand, branch, method, port, value, vetted, ignored, checkout, .. } = self.rule;
         subcommand.is_some()
             || branch.is_some()
             || method.is_some()
             || port.is_some()
             || value.is_some()
+            || vetted.is_some()
             || ignored.is_some()
             || checkout.is_some()
     }

@@ -281,6 +281,7 @@ fn as_written(run: &Run, flag: &str) -> Presence {
 /// A rule's `--output=yaml` is also `--output yaml`, and its `-o=yaml` is also `-o yaml` and `-oyaml`.
 fn with_value(run: &Run, flag: &str) -> Presence {
     let Some((name, wanted)) = flag.split_once('=') else { return Presence::No };
+    let wanted = &wanted.replace('*', "\0");
     let letter = name.strip_prefix('-').filter(|letter| letter.len() == 1);
     let is_wanted = |value: &Word| match value.text() {
         Some(text) if fits(wanted, text) => Presence::Yes,
@@ -316,7 +317,9 @@ fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
     let mut used = 0;
     for (index, word) in words.iter().enumerate() {
         let follows_option = index > 0 && is_option(&words[index - 1]);
-        let stays_in_place = is_option(word) || follows_option && args.get(used)?.word.is(word);
+        // After an option comes its value, which must not be passed over for a later word.
+        let is_value = |next: &Word| next.is(word) || word.contains(WILDCARD) || !is_option(next.start());
+        let stays_in_place = is_option(word) || follows_option && is_value(&args.get(used)?.word);
         if !stays_in_place {
             used += args[used..]
                 .iter()

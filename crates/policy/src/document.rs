@@ -146,6 +146,9 @@ pub struct RuleSpec {
     /// With `env`: the values, or globs over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<OneOrMore>,
+    /// With `env`: whether a variable that can load code, such as `NODE_OPTIONS`, has a value that is known not to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vetted: Option<bool>,
     /// Names of variables whose value the call would print, or globs such as `*_TOKEN`. A `!` makes an exception.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prints: Option<OneOrMore>,
@@ -196,6 +199,7 @@ impl RuleSpec {
             port: None,
             env: None,
             value: None,
+            vetted: None,
             expires_after: None,
             reason_code: None,
             message: None,

@@ -84,7 +84,7 @@ fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
             // Every rule might match an unknown action, and to ask about it one is enough.
             Action::File(_) | Action::Unknown(_) => _ = keys.insert("path".into()),
             Action::Host(..) => _ = keys.insert("host".into()),
-            Action::Env(..) => _ = keys.insert("env".into()),
+            Action::Env(_) => _ = keys.insert("env".into()),
             Action::Print(_) => _ = keys.insert("prints".into()),
             Action::Sql(_) => _ = keys.insert("sql".into()),
         }

@@ -131,7 +131,7 @@ impl Guarded {
             }
             Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
             Action::Unknown(_) => Match::Maybe,
-            Action::File(_) | Action::Host(..) | Action::Env(..) | Action::Print(_) | Action::Sql(_) => {
+            Action::File(_) | Action::Host(..) | Action::Env(_) | Action::Print(_) | Action::Sql(_) => {
                 Match::No
             }
         }

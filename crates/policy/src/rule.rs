@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use askgate_analysis::{Action, Actions, Folders, HostUse, Statement, Step};
+use askgate_analysis::{Action, Actions, Folders, HostUse, Setting, Statement, Step};
 use askgate_common::glob;
 use serde::de;
 
@@ -37,8 +37,8 @@ enum Subject {
     File(FileTest),
     /// Names, and ports and methods if they matter.
     Host(Vec<String>, Vec<u16>, Vec<String>),
-    /// Names, and values if they matter.
-    Env(Vec<String>, Vec<String>),
+    /// Names, and if they matter, values and whether those are vetted.
+    Env(Vec<String>, Vec<String>, Option<bool>),
     Print(Vec<String>),
     Sql(Vec<Statement>),
     Protected(Box<Guarded>),
@@ -114,7 +114,7 @@ impl Rule {
             Action::Run(_) => false,
             Action::File(file) => file.path.is_some(),
             Action::Host(host) => host.name.is_some(),
-            Action::Sql(_) | Action::Print(_) | Action::Env(..) => true,
+            Action::Sql(_) | Action::Print(_) | Action::Env(_) => true,
         };
         self.allows_whole(facts)
             || self.covers(facts, step)
@@ -187,8 +187,10 @@ impl Subject {
                     .min(Match::any(facts.actions.operands(step).map(|file| files.catches(file, folders)))),
             },
             (Self::File(files), Action::File(file)) => files.catches(file, folders),
-            (Self::Env(names, values), Action::Env(name, value)) => Match::from(any_matches(names, name))
-                .min(is_among(values, value.as_deref(), |value| any_matches(values, value))),
+            (Self::Env(names, values, vetted), Action::Env(Setting { name, value, is_vetted })) => {
+                Match::from(any_matches(names, name) && vetted.is_none_or(|wanted| wanted == *is_vetted))
+                    .min(is_among(values, value.as_deref(), |value| any_matches(values, value)))
+            }
             (Self::Print(patterns), Action::Print(name)) => last_match(patterns, name).into(),
             (
                 Self::Run(..)
@@ -216,7 +218,7 @@ impl Subject {
             }
             (Self::File(files), Action::File(file)) => files.covers(file, folders),
             (Self::Host(..), Action::Host(..))
-            | (Self::Env(..), Action::Env(..))
+            | (Self::Env(..), Action::Env(_))
             | (Self::Print(_), Action::Print(_))
             | (Self::Sql(_), Action::Sql(_)) => self.catches(facts, step) == Match::Yes,
             _ => false,
@@ -276,7 +278,10 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
             r#""method" needs a "host" or a "command""#,
         ),
         (spec.host.is_none() && spec.port.is_some(), r#""port" needs a "host""#),
-        (spec.env.is_none() && spec.value.is_some(), r#""value" needs an "env""#),
+        (
+            spec.env.is_none() && (spec.value.is_some() || spec.vetted.is_some()),
+            r#""value" and "vetted" need an "env""#,
+        ),
         (
             spec.effect != Effect::Ask && spec.expires_after.is_some(),
             r#"only an ask can have "expires_after""#,
@@ -309,7 +314,9 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
             spec.port.take().map(OneOrMore::into_vec).unwrap_or_default(),
             globs(&mut spec.method)?,
         )),
-        _ if spec.env.is_some() => Some(Subject::Env(globs(&mut spec.env)?, globs(&mut spec.value)?)),
+        _ if spec.env.is_some() => {
+            Some(Subject::Env(globs(&mut spec.env)?, globs(&mut spec.value)?, spec.vetted))
+        }
         _ if spec.prints.is_some() => Some(Subject::Print(globs(&mut spec.prints)?)),
         _ => spec.sql.take().map(|kinds| Subject::Sql(kinds.into_vec())),
     };

@@ -2,7 +2,7 @@
 
 use super::{Shell, ShellState, vetted, zsh};
 use crate::word::is_name_char;
-use crate::{Action, Nested, Word};
+use crate::{Action, Nested, Setting, Word};
 
 /// These steer the shell, or are exported wherever they exist.
 #[rustfmt::skip]
@@ -46,12 +46,14 @@ impl ShellState {
         }
         let known =
             value.as_ref().and_then(Word::text).filter(|text| text.len() <= LONGEST_VALUE).map(str::to_owned);
-        let step = shell.recorder.push(Action::Env(name.to_owned(), known.clone()), None);
         let (env, held) =
             (shell.recorder.env, value.clone().unwrap_or_else(|| self.value(name, shell.recorder.env)));
-        if let Some(setting) = vetted::unusual(name, &held, self.cwd(), env) {
-            shell.recorder.push(Action::Env(setting, known), None);
-        }
+        let setting = Setting {
+            name: name.to_owned(),
+            value: known,
+            is_vetted: vetted::is_vetted(name, &held, self.cwd(), env),
+        };
+        let step = shell.recorder.push(Action::Env(setting), None);
         if let Some(command) = value.as_ref().and_then(Word::text).filter(|_| holds_a_command(name)) {
             let state = self.child();
             shell.within(Nested::Elsewhere(step), |shell| drop(shell.script(command, state, None)));

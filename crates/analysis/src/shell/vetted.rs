@@ -9,8 +9,8 @@ const NODE_OPTIONS: &str = "--max-old-space-size= --max_old_space_size= --experi
     --no-warnings --no-deprecation --trace-warnings --trace-deprecation --openssl-legacy-provider";
 const GO_OPTIONS: &str = "-mod= -count= -tags= -buildvcs= -p= -race -trimpath";
 
-/// `NAME=value`, if an allow on the name alone should not be enough for this value.
-pub(super) fn unusual(name: &str, value: &Word, cwd: Option<&Path>, env: &Environment) -> Option<String> {
+/// Whether nothing is known against this value of the variable.
+pub(super) fn is_vetted(name: &str, value: &Word, cwd: Option<&Path>, env: &Environment) -> bool {
     let is_in = |folder: &str, path: &str| {
         !path.starts_with('~')
             && absolute(path, cwd).is_some_and(|path| Path::new(&env.resolve(&path).real).starts_with(folder))
@@ -46,9 +46,9 @@ pub(super) fn unusual(name: &str, value: &Word, cwd: Option<&Path>, env: &Enviro
         "NODE_OPTIONS" => all_among(NODE_OPTIONS),
         "GOFLAGS" => all_among(GO_OPTIONS),
         "RUSTFLAGS" | "RUSTDOCFLAGS" => text.split_whitespace().all(is_about_lints),
-        _ => return None,
+        _ => return true,
     };
-    (!is_usual || value.text().is_none()).then(|| format!("{name}={value}"))
+    is_usual && value.text().is_some()
 }
 
 /// A word of `-D warnings`, `-Adead_code` or `--cfg docsrs`.

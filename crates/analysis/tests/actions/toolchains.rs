@@ -43,29 +43,6 @@ fn only_a_packages_own_name_leaves_no_doubt() {
 }
 
 #[test]
-fn an_unusual_value_is_an_action_of_its_own() {
-    for (setting, is_unusual) in [
-        ("PYTHONPATH=.:src", false),
-        ("PYTHONPATH=src:/tmp", true),
-        ("PYTHONPATH=$X", true),
-        ("NODE_OPTIONS=--max-old-space-size=512", false),
-        ("NODE_OPTIONS=--require=./x.js", true),
-        ("RUSTFLAGS='-D warnings'", false),
-        ("RUSTFLAGS='-C linker=x'", true),
-        ("CARGO_TARGET_DIR=/tmp/x", false),
-        ("CARGO_TARGET_DIR=src", true),
-        ("RAILS_ENV=production", true),
-    ] {
-        let found = actions(&format!("{setting} true"));
-        assert_eq!(
-            found.iter().any(|action| action.starts_with("set") && action.contains('=')),
-            is_unusual,
-            "{setting}"
-        );
-    }
-}
-
-#[test]
 fn work_in_another_folder_uses_that_folder() {
     for (line, expected) in [
         ("cd src && make", None),

@@ -173,7 +173,7 @@ impl Held<'_> {
             Action::Run(run) => self.program(step, run, breadth),
             Action::File(file) => self.file(step, file, breadth),
             Action::Host(host) => others::host(host, breadth),
-            Action::Env(name, value) => self.variable(name, value.as_deref(), breadth),
+            Action::Env(setting) => self.variable(&setting.name, setting.value.as_deref(), breadth),
             Action::Print(name) => self.despite_a_rule(others::print(name), breadth),
             Action::Sql(statement) => self.despite_a_rule(others::sql((*statement)?), breadth),
             Action::Unknown(_) => None,

@@ -58,7 +58,7 @@ impl Held<'_> {
         };
         match value {
             _ if breadth == Breadth::Wide => Some(set(format!("set {name} to anything"), None)),
-            Some(text) => Some(set(format!("set {}={text}", name.split('=').next().unwrap_or(name)), value)),
+            Some(text) => Some(set(format!("set {name}={text}"), value)),
             None => self.in_this_line(set(format!("set {name}"), None)),
         }
     }

@@ -3,7 +3,7 @@
 use askgate_analysis::{Environment, Memory};
 use serde_json::json;
 
-use crate::{assert_cases, rules};
+use crate::{assert_cases, rules, shell};
 
 fn on_branch(branch: &str, config: &str) -> Environment {
     let (head, config) = (
@@ -206,5 +206,77 @@ fn the_home_folder_and_its_hidden_folders_are_no_checkouts() {
             "ask cat ~/notes",
             "ask cat ~/.store/bank",
         ],
+    );
+}
+
+#[test]
+fn a_variable_that_can_load_code_is_vetted_only_with_its_usual_values() {
+    let allowing = |vetted: Option<bool>| {
+        rules(
+            "ask",
+            json!([{ "id": "a", "effect": "allow", "env": "*", "vetted": vetted }, { "id": "b", "effect": "allow", "command": "frob" }]),
+        )
+    };
+    let (vetting, any, env) = (allowing(Some(true)), allowing(None), Memory::project(["src/a"]));
+    for (setting, expected) in [
+        ("OTHER=$X", "allow"),
+        ("PYTHONPATH=.:src", "allow"),
+        ("PYTHONPATH=src:/tmp", "ask"),
+        ("PYTHONPATH=$X", "ask"),
+        ("NODE_OPTIONS=--max-old-space-size=512", "allow"),
+        ("NODE_OPTIONS=--require=./x.js", "ask"),
+        ("RUSTFLAGS='-D warnings'", "allow"),
+        ("RUSTFLAGS='-C linker=x'", "ask"),
+        ("CARGO_TARGET_DIR=/tmp/x", "allow"),
+        ("CARGO_TARGET_DIR=src", "ask"),
+        ("RAILS_ENV=production", "ask"),
+    ] {
+        let line = format!("{setting} frob");
+        assert_eq!(
+            [&vetting, &any].map(|layers| shell(layers, &env, &line)),
+            [expected, "allow"],
+            "{setting}"
+        );
+    }
+}
+
+#[test]
+fn a_port_or_a_value_that_only_the_run_will_tell_might_match() {
+    let layers = rules(
+        "pass",
+        json!([
+            { "id": "a", "effect": "deny", "host": "localhost", "port": [443, 5432] },
+            { "id": "b", "effect": "deny", "env": "STAGE", "value": "prod*" },
+        ]),
+    );
+    let lines = [
+        "curl https://localhost",
+        "curl localhost:3000",
+        "curl frob://localhost",
+        "STAGE=production frob",
+        "STAGE=dev frob",
+        "STAGE=$X frob",
+    ];
+    assert_eq!(
+        lines.map(|line| shell(&layers, &Memory::project([""; 0]), line)),
+        ["deny", "pass", "ask", "deny", "pass", "ask"]
+    );
+}
+
+#[test]
+fn a_word_after_an_option_is_that_options_value() {
+    let layers = rules(
+        "ask",
+        json!([
+            { "id": "a", "effect": "allow", "command": ["git -C * status", "git -C log"], "exact": true },
+            { "id": "b", "effect": "allow", "command": "frob", "flags": "!-o=*yaml*" },
+            { "id": "c", "effect": "allow", "path": "./**" },
+        ]),
+    );
+    let lines =
+        ["git -C src status", "git -C src push status", "git -C src log", "frob -o wide", "frob -o yaml"];
+    assert_eq!(
+        lines.map(|line| shell(&layers, &Memory::project(["src/a"]), line)),
+        ["allow", "ask", "ask", "allow", "ask"]
     );
 }

@@ -109,7 +109,7 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Flag, "-x|--extract|--get --checkpoint"), (Guess, "-f|--file"), (Folder, "-C|--directory"), (Text, "--exclude --strip-components"),
                      (Opaque, "-T|--files-from -I|--use-compress-program -F|--info-script --new-volume-script --to-command --checkpoint-action --rsh-command --rmt-command")], ..GENERIC },
     Row { names: "zip", operands: &[Write, Read], recursive: "-r|-R", options: &[(Flag, "-r|--recurse-paths"), (Text, "-x|--exclude"), (OpaqueFlag, "-T|--unzip-command -@ -m|--move")], ..GENERIC },
-    Row { names: "rsync scp", recursive: ALWAYS, options: &[(Text, "--exclude"), (Opaque, "-e|--rsh --rsync-path --files-from")], ..GENERIC },
+    Row { names: "rsync scp", recursive: ALWAYS, options: &[(Flag, "-a -h -n|--dry-run -r -v -z"), (Text, "--exclude"), (Opaque, "-e|--rsh --rsync-path --files-from")], ..GENERIC },
 
     Row { names: "curl", operands: &[Url], handler: Some(net::curl),
           options: &[(Flag, "-O|--remote-name --remote-name-all -J|--remote-header-name -k|--insecure -L|--location -I|--head --ssl --http2 --compressed"),

@@ -52,7 +52,7 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "mv", options: &[(Flag, "-f|--force")], handler: Some(copy::mv), ..TEXT },
     Row { names: "rm", options: &[(Flag, "-f|--force --cached"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
-    Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run -x -X"), (Text, "-e|--exclude")], handler: Some(rewrites::clean), ..TEXT },
+    Row { names: "clean", options: &[(Flag, "-f|--force -n|--dry-run -d -x -X"), (Text, "-e|--exclude")], handler: Some(rewrites::clean), ..TEXT },
     Row { names: "stash", options: &[(Flag, "-a|--all"), (Text, "-m|--message"), (Write, "--output")], ..READS },
     Row { names: "rebase", options: &[(Flag, "-i|--interactive"), (Script, "-x|--exec")], ..TEXT },
     Row { names: "difftool mergetool", options: &[(Script, "-x|--extcmd")], ..READS },
