@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, List, ListState};
 
 use super::draw::{colour, pane};
-use super::state::{Inbox, Tab};
+use super::state::Inbox;
 use crate::view;
 
 /// How many rows the list would fill.
@@ -61,21 +61,22 @@ fn heading(request: &Request, room: usize) -> Line<'static> {
 fn row(request: &Request, inbox: &Inbox, room: usize, now: Time) -> Line<'static> {
     let record = &request.record;
     let left = record.expires_at.since(now);
-    let state = match record.status {
+    let time = match record.status {
         Status::Pending if left.as_secs() < 60 => format!("{} left", roughly(left)).red(),
         Status::Pending => format!("{} left", roughly(left)).dim(),
-        ended if inbox.tab == Tab::Pending => ended.as_str().fg(colour(ended)),
-        ended => format!("{ended} {} ago", roughly(now.since(record.created_at))).fg(colour(ended)),
+        _ => format!("{} ago", roughly(now.since(record.created_at))).dim(),
     };
     let gist = gist(&record.tool_name, &record.input);
     let in_project = gist.strip_prefix(&format!("{}/", request.project.display()));
     let gist = in_project.filter(|_| !record.input.contains_key("command")).unwrap_or(&gist);
     let mark = if inbox.marked.contains(&record.id) { "● ".yellow() } else { "  ".into() };
-    let push = view::pushes(request).map(|place| format!("  {}", visible(&place)).magenta());
-    let call = [mark, visible(&record.tool_name).into_owned().cyan(), format!(" {}", visible(gist)).into()];
-    let call = fitted(call.into_iter().chain(push), room.saturating_sub(state.width() + 2));
-    let gap = " ".repeat(room.saturating_sub(call.width() + state.width() + 1));
-    call + Span::from(gap) + state
+    let status = if record.status == Status::Pending { String::new() } else { format!("{:<9}", record.status.as_str()) };
+    let is_sure = !request.context.pushes.contains(&None);
+    let push = view::pushes(request).filter(|_| is_sure).map(|place| format!("  {}", visible(&place)).magenta());
+    let call = [mark, status.fg(colour(record.status)), visible(&record.tool_name).into_owned().cyan(), format!(" {}", visible(gist)).into()];
+    let call = fitted(call.into_iter().chain(push), room.saturating_sub(time.width() + 2));
+    let gap = " ".repeat(room.saturating_sub(call.width() + time.width() + 1));
+    call + Span::from(gap) + time
 }
 
 /// As much of the spans as fits, and a mark if there was more.
