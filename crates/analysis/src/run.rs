@@ -75,14 +75,15 @@ pub enum Presence {
 impl Run {
     /// The program without its folder.
     pub fn name(&self) -> &str {
-        self.program.rsplit('/').next().unwrap_or_default()
+        // Asked for each rule, and `rsplit` is slow to start.
+        &self.program[self.program.bytes().rposition(|byte| byte == b'/').map_or(0, |at| at + 1)..]
     }
 
     /// `python3` and `python`, for `python3.12`.
     pub fn unversioned_names(&self) -> impl Iterator<Item = &str> {
         let name = self.name();
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        [name.split('.').next().unwrap_or(name), stem]
+        [&name[..name.bytes().position(|byte| byte == b'.').unwrap_or(name.len())], stem]
             .into_iter()
             .filter(move |other| !self.is_generic && *other != name)
     }

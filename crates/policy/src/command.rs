@@ -172,7 +172,8 @@ impl Commands {
         };
         self.commands.iter().filter_map(move |command| {
             let first = command.split_ascii_whitespace().next()?;
-            if !is_quoted(first) && !first.contains('*') && !names_it(first) {
+            let is_bare = !first.bytes().any(|byte| matches!(byte, b'\'' | b'"' | b'\\' | b'*' | b'/' | 0));
+            if is_bare && !first.eq_ignore_ascii_case(name) {
                 return None;
             }
             let mut words = words(command).into_iter();
@@ -337,6 +338,9 @@ fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
 
 /// Whether the words may lead the arguments, with their options anywhere and in any spelling.
 fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
+    if words.first().is_some_and(|word| starts_otherwise(run, word)) {
+        return Match::No;
+    }
     if cover_words(words, &run.args, exact).is_some() {
         return Match::Yes;
     }
@@ -361,6 +365,16 @@ fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
         return Match::No;
     }
     Match::all(options).min(lead(&expected, &operands, run, exact))
+}
+
+/// Whether another subcommand plainly stands where `word` would. That settles most of the rules on a program.
+fn starts_otherwise(run: &Run, word: &str) -> bool {
+    let is_other = |arg: &Arg| {
+        arg.kind == ArgKind::Operand
+            && matches!(arg.word, Word::Text(_))
+            && word_is(&arg.word, word, run) == Match::No
+    };
+    !is_option(word) && run.unordered_from != Some(0) && run.args.first().is_some_and(is_other)
 }
 
 /// Whether `expected` leads `operands`.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::ptr;
 
-use askgate_analysis::{Action, Actions};
+use askgate_analysis::{Access, Action, Actions};
 
 use crate::{Rule, Source, Tool};
 
@@ -16,12 +17,12 @@ pub struct Pack {
 }
 
 /// The part of a rule that is about one program, tool or kind of action.
-struct Piece {
+pub(crate) struct Piece {
     key: Range<u32>,
     rule: Range<u32>,
     pack: u16,
     /// Of the rule in its pack.
-    place: u16,
+    pub place: u16,
 }
 
 include!(concat!(env!("OUT_DIR"), "/packs.rs"));
@@ -36,30 +37,27 @@ impl Pack {
     }
 }
 
-/// The rules that can concern a call, of the packs that are `wanted`. Each comes with its pack and its place there.
-pub(crate) fn rules_for(
-    tool: &Tool,
-    actions: &Actions,
-    wanted: impl Fn(&Pack) -> bool,
-) -> Vec<(&'static Pack, u16, Rule)> {
-    let part = |text: &'static str, range: &Range<u32>| &text[range.start as usize..range.end as usize];
+impl Piece {
+    pub fn is_of(&self, pack: &Pack) -> bool {
+        ptr::eq(pack, &PACKS[usize::from(self.pack)])
+    }
+
+    #[expect(clippy::expect_used, reason = "a test reads every piece, and a panic blocks the call")]
+    pub fn read(&self) -> Rule {
+        serde_json::from_str(part(RULES, &self.rule)).expect("a pack's rule is valid")
+    }
+}
+
+fn part(text: &'static str, range: &Range<u32>) -> &'static str {
+    &text[range.start as usize..range.end as usize]
+}
+
+/// The pieces that can concern a call, of all the packs.
+pub(crate) fn pieces_for(tool: &Tool, actions: &Actions) -> Vec<&'static Piece> {
     let mut found = Vec::new();
     for key in keys(tool, actions) {
         let first = PIECES.partition_point(|piece| part(KEYS, &piece.key) < key.as_str());
-        for piece in PIECES[first..].iter().take_while(|piece| part(KEYS, &piece.key) == key) {
-            let pack = &PACKS[usize::from(piece.pack)];
-            if wanted(pack) {
-                #[expect(
-                    clippy::expect_used,
-                    reason = "a test reads every piece, and a panic blocks the call"
-                )]
-                found.push((
-                    pack,
-                    piece.place,
-                    serde_json::from_str(part(RULES, &piece.rule)).expect("a pack's rule is valid"),
-                ));
-            }
-        }
+        found.extend(PIECES[first..].iter().take_while(|piece| part(KEYS, &piece.key) == key));
     }
     found
 }
@@ -81,8 +79,9 @@ fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
                 let names = [run.name(), "*"].into_iter().chain(run.unversioned_names()).chain(files);
                 keys.extend(names.map(|name| format!("run {}", name.to_lowercase())));
             }
+            Action::File(file) if file.access != Access::Write => _ = keys.insert("path".into()),
             // Every rule might match an unknown action, and to ask about it one is enough.
-            Action::File(_) | Action::Unknown(_) => _ = keys.insert("path".into()),
+            Action::File(_) | Action::Unknown(_) => keys.extend(["path".into(), "path written".into()]),
             Action::Host(..) => _ = keys.insert("host".into()),
             Action::Env(_) => _ = keys.insert("env".into()),
             Action::Print(_) => _ = keys.insert("prints".into()),
@@ -100,7 +99,7 @@ mod tests {
     #[test]
     fn every_pack_and_every_piece_is_valid() {
         for piece in PIECES {
-            serde_json::from_str::<Rule>(&RULES[piece.rule.start as usize..piece.rule.end as usize]).unwrap();
+            piece.read();
         }
         let mut ids = BTreeSet::new();
         for pack in PACKS {

@@ -27,13 +27,14 @@ struct ListedPattern {
 }
 
 impl FileTest {
-    pub fn new(patterns: &[String], spec: &RuleSpec) -> Result<Self, String> {
-        let listed = |written: &String| {
+    pub fn new(written: &[String], spec: &RuleSpec) -> Result<Self, String> {
+        // Collected through a `Result`, the list would start with room for four, and then grow.
+        let mut patterns = Vec::with_capacity(written.len());
+        for written in written {
             let text = written.strip_prefix('!');
-            Pattern::new(text.unwrap_or(written))
-                .map(|pattern| ListedPattern { pattern, takes_back: text.is_some() })
-        };
-        let patterns: Vec<ListedPattern> = patterns.iter().map(listed).collect::<Result<_, _>>()?;
+            let pattern = Pattern::new(text.unwrap_or(written))?;
+            patterns.push(ListedPattern { pattern, takes_back: text.is_some() });
+        }
         if patterns.first().is_some_and(|first| first.takes_back) {
             return Err(
                 "a pattern with ! takes back an earlier one; put one before it, such as \"/**\"".into()
@@ -172,16 +173,22 @@ impl Pattern {
             "**" if mode == MatchMode::Broad => (Anchor::Root, text),
             _ => (Anchor::Project, text),
         };
-        let (mut ups, mut steps) = (0, Vec::new());
+        let (mut ups, mut glob) = (0, String::with_capacity(relative.len()));
+        let pop = |glob: &mut String| glob.truncate(glob.bytes().rposition(|byte| byte == b'/').unwrap_or(0));
         for step in relative.split('/') {
             match step {
                 "" | "." => {}
-                ".." => ups += usize::from(steps.pop().is_none()),
-                _ => steps.push(step),
+                ".." if glob.is_empty() => ups += 1,
+                ".." => pop(&mut glob),
+                _ if glob.is_empty() => glob.push_str(step),
+                _ => glob.extend(["/", step]),
             }
         }
-        let deep = steps.pop_if(|last| *last == "**").is_some();
-        Self { anchor, ups, glob: steps.join("/"), deep }
+        let deep = glob == "**" || glob.ends_with("/**");
+        if deep {
+            pop(&mut glob);
+        }
+        Self { anchor, ups, glob, deep }
     }
 
     /// Whether the pattern matches the path itself; matching a folder above it is not enough.

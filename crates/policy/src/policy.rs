@@ -157,21 +157,15 @@ impl Policy {
 
     /// The packs' rules that can concern a call, each with the index of its part.
     pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
-        let parts_of = |pack: &Pack| {
-            let name = pack.name;
-            (0..self.parts.len())
-                .filter(move |index| self.parts[*index].content.is_pack(name) && !self.is_off(*index))
-        };
-        let mut found = Vec::new();
-        for (pack, place, rule) in packs::rules_for(tool, actions, |pack| parts_of(pack).next().is_some()) {
-            let mut parts: Vec<usize> =
-                parts_of(pack).filter(|part| !self.disables(*part, &rule.id)).collect();
-            let Some(last) = parts.pop() else { continue };
-            found.extend(parts.into_iter().map(|part| (part, place, rule.clone())));
-            found.push((last, place, rule));
+        let mut pieces = packs::pieces_for(tool, actions);
+        pieces.sort_by_key(|piece| piece.place);
+        let mut found = Vec::with_capacity(pieces.len());
+        for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| !self.is_off(*index)) {
+            let Content::Pack(pack) = part.content else { continue };
+            let rules = pieces.iter().filter(|piece| piece.is_of(pack)).map(|piece| piece.read());
+            found.extend(rules.filter(|rule| !self.disables(index, &rule.id)).map(|rule| (index, rule)));
         }
-        found.sort_by_key(|(part, place, _)| (*part, *place));
-        found.into_iter().map(|(part, _, rule)| (part, rule)).collect()
+        found
     }
 
     /// The files' rules that are switched on, and those from the packs, each with the allows that override it.

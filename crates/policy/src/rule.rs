@@ -12,7 +12,7 @@ use crate::decide::{Decision, Effect, Facts, Match, MatchMode};
 use crate::document::{OneOrMore, RuleSpec};
 use crate::paths::FileTest;
 use crate::protect::Guarded;
-use crate::{Call, Lifetime, Tool};
+use crate::{Call, Input, Lifetime, Tool};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -33,8 +33,8 @@ pub struct Rule {
 #[derive(Clone, Debug)]
 enum Subject {
     /// Programs, and perhaps their file operands.
-    Run(Commands, Option<FileTest>),
-    File(FileTest),
+    Run(Commands, Option<Box<FileTest>>),
+    File(Box<FileTest>),
     /// Names, and ports and methods if they matter.
     Host(Vec<String>, Vec<u16>, Vec<String>),
     /// Names, and if they matter, values and whether those are vetted.
@@ -92,7 +92,7 @@ impl Rule {
             (Subject::Run(commands, files), Some(Action::Run(run)))
                 if commands.catch(run, folders) != Match::No =>
             {
-                files.as_ref()
+                files.as_deref()
             }
             _ => None,
         }
@@ -305,7 +305,7 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         return Err((*cure).into());
     }
 
-    let files = spec.path.as_ref().map(|patterns| FileTest::new(patterns, spec)).transpose()?;
+    let files = spec.path.as_ref().map(|patterns| FileTest::new(patterns, spec).map(Box::new)).transpose()?;
     let subject = match (files, spec.host.take()) {
         (files, _) if is_run => Some(Subject::Run(Commands::new(spec)?, files)),
         (Some(files), _) => Some(Subject::File(files)),
@@ -326,12 +326,12 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
             "{name:?} is no tool name; list tools one by one, and use \"command\" or \"path\" for what they do"
         ));
     }
-    let input = spec.input.take().into_iter().flatten().map(|(field, written)| {
-        Condition::new(written)
-            .map_err(|why| format!("input field {field:?}: {why}"))
-            .map(|condition| (field, condition))
-    });
-    Ok((tools, input.collect::<Result<_, _>>()?, subject))
+    let mut input = Vec::with_capacity(spec.input.as_ref().map_or(0, Input::len));
+    for (field, written) in spec.input.take().into_iter().flatten() {
+        let condition = Condition::new(written).map_err(|why| format!("input field {field:?}: {why}"))?;
+        input.push((field, condition));
+    }
+    Ok((tools, input, subject))
 }
 
 /// Takes a list of globs, which may be absent.
