@@ -101,6 +101,10 @@ impl Host {
         matches!(self, Self::ClaudeCode | Self::Skill)
     }
 
+    pub(crate) fn starts_process_per_call(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Skill)
+    }
+
     /// The actor on record for what the host settles.
     pub(crate) fn actor(self) -> String {
         format!("host:{}", if self == Self::Skill { Self::ClaudeCode } else { self })

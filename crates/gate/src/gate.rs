@@ -1,7 +1,7 @@
 //! The one flow that every host's calls go through: judge, record, wait, answer.
 
 use std::time::{Duration, Instant};
-use std::{slice, thread};
+use std::{mem, slice, thread};
 
 use anyhow::Result;
 use askgate_analysis::Actions;
@@ -63,7 +63,13 @@ impl Gate {
                 store.conclude(call, ticket, &explanation, now).map(Admission::Answered)
             }
             Admission::Held(ticket) => self.announce(&layers, ticket).map(Admission::Held),
-            answered @ Admission::Answered(_) => Ok(answered),
+            answered @ Admission::Answered(_) => {
+                if call.id.host.starts_process_per_call() {
+                    // The process is about to end, and that frees a large policy faster.
+                    mem::forget(layers);
+                }
+                Ok(answered)
+            }
         }
     }
 

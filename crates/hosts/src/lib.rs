@@ -102,7 +102,7 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
 fn print(reply: &impl Serialize) -> Result<()> {
     // Not through `Stdout` itself, which would search a large input for line ends.
     let mut stdout =
-        BufWriter::with_capacity(256 << 10, File::from(io::stdout().as_fd().try_clone_to_owned()?));
+        BufWriter::with_capacity(64 << 10, File::from(io::stdout().as_fd().try_clone_to_owned()?));
     serde_json::to_writer(&mut stdout, reply)?;
     stdout.write_all(b"\n")?;
     Ok(stdout.flush()?)
