@@ -148,6 +148,8 @@ impl Store {
             )?;
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            // Else SQLite compiles some statements anew each time that their parameters are bound.
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             let mut store = Self::with(db, path, Some(file.ino()));
             if store.format()? != MIGRATIONS.len() {
                 store.migrate()?;
