@@ -39,8 +39,9 @@ fn main() {
     let bench = Bench { sandbox };
 
     type Section = fn(&Bench);
-    let sections: [(&str, Section); 6] = [
+    let sections: [(&str, Section); 7] = [
         ("peers", Bench::peers),
+        ("files", Bench::files),
         ("events", Bench::events),
         ("scale", Bench::scale),
         ("large", Bench::large),
@@ -112,6 +113,18 @@ impl Bench {
             }
         }
         race("Three commands in a line", ROUNDS, contenders);
+    }
+
+    /// Only a call that names a file is held to the packs' rules on paths.
+    fn files(&self) {
+        let file = self.sandbox.write("src/a.rs", "fn main() {}\n");
+        let read = self.sandbox.event("PreToolUse", "{id}", "Read", json!({ "file_path": file }));
+        let contenders = vec![
+            self.cat(&read),
+            self.hook("Read", "files.db", &[], &read),
+            self.hook("cat src/a.rs", "files.db", &[], &self.sandbox.bash("{id}", "cat src/a.rs")),
+        ];
+        race("Reading a file", ROUNDS, contenders);
     }
 
     /// What the client waits for around one call: two hooks. It does not wait for the third.
@@ -301,6 +314,8 @@ impl Bench {
             .ok();
         let fill = r#"
             PRAGMA cache_size = -500000;
+            -- Lifts the default limit on size, which would prune the rows while they are timed.
+            PRAGMA application_id = 0;
             WITH RECURSIVE numbers(n) AS (SELECT 1000000 UNION ALL SELECT n - 1 FROM numbers WHERE n > 1)
             INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd, project, stage,
                 effect, rule_id, policy_version, policy_digest, enforced, wrote_back, ran, input)
