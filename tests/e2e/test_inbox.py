@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import sqlite3
@@ -93,7 +94,7 @@ def test_requests_come_in_live_and_each_hook_gets_its_own_answer(rig, pane):
     assert reply(rig, second)["permissionDecisionReason"].endswith(" Open a pull request.")
 
     pane.tmux("send-keys", "Tab")
-    pane.await_text("approved Bash npm publish")
+    eventually(lambda: re.search(r"Bash npm publish +approved", pane.screen()), pane.screen)
     pane.tmux("send-keys", "q")
     pane.assert_restored(0)
 
