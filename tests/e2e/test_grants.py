@@ -30,7 +30,9 @@ def test_a_session_goes_by_its_name(rig, model):
     rig.policy(expires_after="1s")
     model.will(bash("frob logs"))
     rig.run_client(*BYPASS, "--name", "Night shift")
-    assert [session["title"] for session in rig.records("audit", "--summary")[0]["sessions"]] == ["Night shift"]
+    assert [session["title"] for session in rig.records("audit", "--summary")[0]["sessions"]] == [
+        "Night shift"
+    ]
 
 
 def test_suggest_learns_from_sessions_that_askgate_did_not_see(rig, model):
