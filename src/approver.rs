@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use askgate_analysis::Environment;
-use askgate_authoring::{Breadth, Draft, add_rules, counted, edit, lasting, propose};
+use askgate_authoring::{Breadth, Draft, add_rules, counted, edit, keep_to_project, lasting, propose};
 use askgate_gate::{
     Approvals, Choice, Files, Judge, Registry, Request, Review, Settled, Status, Term, Time, process, roughly,
 };
@@ -40,10 +40,21 @@ impl Offer {
             "its repository is on another machine; choose the session, or your own policy"
         );
         let name = if matches!(reach, Reach::Grant(_)) { propose } else { lasting };
-        let kinds = name(&judge.layers(&call.env)?, &call, breadth)?;
+        let mut kinds = name(&judge.layers(&call.env)?, &call, breadth)?;
         // A project's policy cannot lift the user's ask.
         let overrides = kinds.iter().any(|kind| kind.rule.overrides.is_some());
-        let reach = if reach == Reach::ProjectPolicy && overrides { Reach::UserPolicy } else { reach };
+        let reach = match reach {
+            Reach::ProjectPolicy if overrides => {
+                kinds.iter_mut().for_each(|kind| keep_to_project(kind, &call.env));
+                Reach::UserPolicy
+            }
+            // The file is shared, and applies here alone in any case.
+            Reach::ProjectPolicy => {
+                kinds.iter_mut().for_each(|kind| kind.rule.project = None);
+                reach
+            }
+            Reach::Grant(_) | Reach::UserPolicy => reach,
+        };
         Ok(Self { request: request.clone(), kinds, reach, env: call.env })
     }
 
@@ -61,6 +72,7 @@ impl Offer {
         match self.reach {
             Reach::Grant(Term::Session) => "for this session".into(),
             Reach::Grant(Term::For(time)) => format!("for {} in {repository}", roughly(time)),
+            Reach::UserPolicy if self.kinds.iter().any(|kind| kind.rule.project.is_some()) => "always".into(),
             Reach::UserPolicy => "always, in every project".into(),
             Reach::ProjectPolicy => format!("always, in {repository}"),
         }
@@ -178,7 +190,7 @@ impl Approver {
             &written.policy()?.revision.digest,
             &serde_json::to_string(&written.whole)?,
         )?;
-        Ok(added(rules, &written))
+        Ok(added(rules, &written) + " Commit it to have them in other worktrees.")
     }
 }
 

@@ -1,6 +1,6 @@
 //! `approve` and `deny`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use askgate_authoring::{Breadth, inline};
 use askgate_common::text;
 use askgate_gate::{Approvals, Choice, Files, Request, Review, Settled, Status, Term, Time, process};
@@ -63,23 +63,24 @@ impl Approve {
     }
 
     fn approve(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
-        let (id, is_pending) = (&request.record.id, request.record.status == Status::Pending);
+        let id = &request.record.id;
         request.check_approver()?;
-        if request.record.status == Status::Denied {
-            bail!("{id} is already settled: {}", view::standing(request));
-        }
+        check_not_denied(request)?;
         // Before the call is released, so that the agent's next one finds it in place.
         let applied = Offer::new(&approver.judge, request, reach, self.breadth())
             .and_then(|offer| Ok((approver.apply(&offer)?, offer)));
-        let once = match is_pending {
-            true => self.answer.answer(&approver.approvals, request, Choice::Allow)?,
-            false => {
+        let settled = approver.approvals.answer(request, &self.answer.review(Choice::Allow), Time::now())?;
+        let is_approved_now = matches!(settled, Settled::Now { .. });
+        let once = match settled {
+            // It has expired, or another approval has just covered it.
+            Settled::Already(request) if request.record.status != Status::Denied => {
                 self.answer.say(format!("{id} stays {}.", request.record.status)).map(|()| Exit::Success)?
             }
+            settled => self.answer.report(request, settled)?,
         };
         let (done, offer) = match applied {
             Ok(applied) => applied,
-            Err(why) if is_pending && once == Exit::Success => {
+            Err(why) if is_approved_now => {
                 bail!("{id} is approved this once, and no more: {why:#}")
             }
             Err(why) => bail!("nothing is allowed for {id}: {why:#}"),
@@ -99,6 +100,7 @@ impl Approve {
     }
 
     fn preview(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
+        check_not_denied(request)?;
         let offer = |breadth| Offer::new(&approver.judge, request, reach, breadth);
         let (id, chosen) = (&request.record.id, offer(self.breadth())?);
         let choices =
@@ -135,6 +137,16 @@ impl Approve {
     }
 }
 
+fn check_not_denied(request: &Request) -> Result<()> {
+    ensure!(
+        request.record.status != Status::Denied,
+        "{} is already settled: {}",
+        request.record.id,
+        view::standing(request)
+    );
+    Ok(())
+}
+
 /// For a waiting request that a new grant or rule covers.
 pub(super) fn also_approved(request: &Request) -> String {
     format!("Also approved {}: {}", request.record.id, view::call(request))
@@ -162,7 +174,9 @@ pub(super) struct ReviewArgs {
 impl ReviewArgs {
     pub fn run(&self, choice: Choice, files: &Files) -> Result<Exit> {
         let approvals = Approvals::open_or_empty(files)?;
-        self.each(&approvals, |request| self.answer(&approvals, request, choice))
+        self.each(&approvals, |request| {
+            self.report(request, approvals.answer(request, &self.review(choice), Time::now())?)
+        })
     }
 
     /// Acts on each request that it can, whatever is wrong with the others.
@@ -181,15 +195,19 @@ impl ReviewArgs {
         Ok(outcome)
     }
 
-    fn answer(&self, approvals: &Approvals, request: &Request, choice: Choice) -> Result<Exit> {
-        let (record, Self { reason_code, message, note, .. }) = (&request.record, self);
-        let review = Review {
+    fn review(&self, choice: Choice) -> Review {
+        let Self { reason_code, message, note, .. } = self;
+        Review {
             reason_code: reason_code.clone(),
             message: message.clone(),
             note: note.clone(),
             ..Review::new(choice, &process::actor())
-        };
-        let (decision, is_awaited) = match approvals.answer(request, &review, Time::now())? {
+        }
+    }
+
+    fn report(&self, request: &Request, settled: Settled) -> Result<Exit> {
+        let record = &request.record;
+        let (decision, is_awaited) = match settled {
             Settled::Now { decision, is_awaited } => (decision, is_awaited),
             Settled::Already(request) => {
                 text::warn(format!("{} is already settled: {}", record.id, view::standing(&request)));
@@ -199,7 +217,12 @@ impl ReviewArgs {
         if self.json {
             output::json(&decision)?;
         } else {
-            output::line(format!("{} {}: {}", view::verb(choice), record.id, view::call(request)))?;
+            output::line(format!(
+                "{} {}: {}",
+                view::verb(decision.decision),
+                record.id,
+                view::call(request)
+            ))?;
         }
         if !is_awaited {
             text::warn(format!(

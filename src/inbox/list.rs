@@ -70,10 +70,20 @@ fn row(request: &Request, inbox: &Inbox, room: usize, now: Time) -> Line<'static
     let in_project = gist.strip_prefix(&format!("{}/", request.project.display()));
     let gist = in_project.filter(|_| !record.input.contains_key("command")).unwrap_or(&gist);
     let mark = if inbox.marked.contains(&record.id) { "● ".yellow() } else { "  ".into() };
-    let status = if record.status == Status::Pending { String::new() } else { format!("{:<9}", record.status.as_str()) };
+    let status = if record.status == Status::Pending {
+        String::new()
+    } else {
+        format!("{:<9}", record.status.as_str())
+    };
     let is_sure = !request.context.pushes.contains(&None);
-    let push = view::pushes(request).filter(|_| is_sure).map(|place| format!("  {}", visible(&place)).magenta());
-    let call = [mark, status.fg(colour(record.status)), visible(&record.tool_name).into_owned().cyan(), format!(" {}", visible(gist)).into()];
+    let push =
+        view::pushes(request).filter(|_| is_sure).map(|place| format!("  {}", visible(&place)).magenta());
+    let call = [
+        mark,
+        status.fg(colour(record.status)),
+        visible(&record.tool_name).into_owned().cyan(),
+        format!(" {}", visible(gist)).into(),
+    ];
     let call = fitted(call.into_iter().chain(push), room.saturating_sub(time.width() + 2));
     let gap = " ".repeat(room.saturating_sub(call.width() + time.width() + 1));
     call + Span::from(gap) + time

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import signal
 import sqlite3
@@ -94,7 +93,7 @@ def test_requests_come_in_live_and_each_hook_gets_its_own_answer(rig, pane):
     assert reply(rig, second)["permissionDecisionReason"].endswith(" Open a pull request.")
 
     pane.tmux("send-keys", "Tab")
-    eventually(lambda: re.search(r"Bash npm publish +approved", pane.screen()), pane.screen)
+    pane.await_text("approved Bash npm publish")
     pane.tmux("send-keys", "q")
     pane.assert_restored(0)
 

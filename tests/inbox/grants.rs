@@ -130,6 +130,7 @@ fn a_scripts_grant_ends_when_its_text_changes() {
     sandbox.write("outer.sh", "./inner.sh");
     for (line, file, text) in [
         ("python3 a.py", "a.py", "print(1)"),
+        ("python3 -m c", "c.py", "print(1)"),
         ("./b.sh", "b.sh", "frob"),
         ("sh outer.sh", "inner.sh", "frob"),
         ("npm run frob", "package.json", r#"{"scripts": {"frob": "frob"}}"#),
@@ -242,6 +243,23 @@ fn always_writes_the_projects_policy_and_keeps_its_trust() {
     approve(&sandbox, "frob show", &["--always", "--project"])
         .fails(1, &["approved this once", "is not trusted"]);
     assert_eq!((sandbox.effect_of("planted"), read(project)), ("ask".into(), planted));
+}
+
+#[test]
+fn a_rule_for_a_script_or_a_project_holds_in_no_other_project() {
+    let mut sandbox = Sandbox::with_rules(json!([ask("ask-deploy", "frob deploy")]));
+    let lines = ["python3 a.py", "frob deploy", "frob logs"];
+    for (line, flags) in lines.into_iter().zip([&["--always"][..], &["--always", "--project"], &["--always"]])
+    {
+        approve(&sandbox, line, flags).ok();
+    }
+    assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow"; 3]);
+    sandbox.write("../project-two/.git/HEAD", "");
+    sandbox.project = sandbox.home.join("project-two");
+    assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["ask", "ask", "allow"]);
+
+    approve(&sandbox, "python3 - <<END\nprint(1)\nEND", &["--always"]).ok();
+    sandbox.run(&["policy", "check", "--strict"]).ok();
 }
 
 #[test]

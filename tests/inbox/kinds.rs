@@ -8,7 +8,10 @@ use crate::support::Sandbox;
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write(".git/HEAD", "ref: refs/heads/topic\n");
-    sandbox.write(".git/config", "[remote \"origin\"]\nurl = https://example.com/a.git\n");
+    sandbox.write(
+        ".git/config",
+        "[remote \"origin\"]\nurl = https://example.com/a.git\n[remote \"live\"]\nurl = live:a\n",
+    );
     for file in
         ["tools/report.py", "tools/other.py", "src/a.rs", "lib/b.rs", "sub/src/a.rs", "sub/tools/report.py"]
     {
@@ -45,7 +48,7 @@ fn a_command_is_granted_with_its_subcommands() {
                 &["frob stack down", "frob logs"],
             ),
             ("frob stack logs api", &["frob stack logs db"], &["frob stack"]),
-            ("frob deploy staging", &["frob deploy staging --verbose"], &["frob deploy production"]),
+            ("frob deploy staging", &[], &["frob deploy production"]),
             ("frob run lint", &["frob run lint --fix"], &["frob run release"]),
             ("frob --list", &[], &["frob wipe"]),
             ("frob ./a.txt", &["frob ./b.txt -v"], &["frobs ./a.txt", "frob .env"]),
@@ -77,6 +80,50 @@ fn code_is_granted_only_as_it_was_seen() {
                     "git switch main && python3 tools/report.py",
                 ],
             ),
+        ],
+    );
+}
+
+#[test]
+fn a_call_without_code_opens_the_way_to_none() {
+    check(
+        &[],
+        &[
+            ("frob", &[], &["frob <<END\nsystem(1)\nEND", "echo 'system(1)' | frob"]),
+            ("frob <<END\na\nEND", &[], &["frob <<END\nb\nEND"]),
+            ("echo a | sudo tee -a /etc/hosts", &[], &["echo b | sudo tee -a /etc/hosts"]),
+            ("echo a >> ~/.bashrc", &[], &["echo b >> ~/.bashrc"]),
+            ("ssh -T git@a.example", &[], &["ssh b.example", "ssh -T git@a.example frob"]),
+            ("ssh box", &[], &["ssh box frob", "ssh box <<END\nfrob\nEND"]),
+            ("frob ./a", &[], &["frob 'cat .env'"]),
+            ("frob develop -c make", &[], &["frob develop -c git push --force"]),
+            ("frob PING", &[], &["frob EVAL"]),
+            (
+                "python3 tools/report.py migrate",
+                &["python3 tools/report.py --title 'a b'"],
+                &["python3 tools/report.py shell -c 'a(1)'"],
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_rehearsal_or_one_target_grants_no_other() {
+    check(
+        &[],
+        &[
+            ("frob ship --help", &["frob ship --help all"], &["frob ship"]),
+            ("frob ship --dry-run", &[], &["frob ship", "frob ship --dry-run=false"]),
+            ("frob deploy --env eu1", &[], &["frob deploy --env production"]),
+            ("frob release create v1", &["frob release create v2"], &["frob release undo"]),
+            (
+                "docker compose up -d",
+                &["docker compose up api"],
+                &["docker --context live compose up", "docker -H ssh://live compose up"],
+            ),
+            ("terraform apply", &[], &["terraform apply -destroy"]),
+            ("kill 1234", &[], &["kill -9 -1"]),
+            ("dotenv -- frob list", &["dotenv -- frob list -l"], &["dotenv -- frob wipe"]),
         ],
     );
 }
@@ -117,6 +164,7 @@ fn a_push_is_granted_for_its_branch_and_a_loss_for_itself_alone() {
                     "git push origin topic:main",
                     "git push --force-with-lease",
                     "git push --tags",
+                    "git push live topic",
                     "git switch main && git push",
                 ],
             ),
@@ -167,8 +215,17 @@ fn narrower_and_wider_are_the_persons_choice() {
         &[
             ("frob stack logs", &["frob stack up"], &["frob list"]),
             ("python3 -c 'print(1)'", &["python3 -c 'print(2)'"], &["python3 tools/report.py"]),
+            ("kubectl exec pod -- frob a", &["kubectl exec pod -- frob b"], &["kubectl exec pod -- sh"]),
             ("cat ~/notes/a.txt", &["cat ~/notes/b.txt"], &["cat ~/c.txt"]),
-            ("git push", &["git push origin main"], &["git push --force-with-lease"]),
+            (
+                "git push",
+                &["git push origin main"],
+                &[
+                    "git push --force-with-lease",
+                    "git push --all --prune",
+                    "git push https://a.example/a topic",
+                ],
+            ),
             ("curl -d x localhost:3000", &["curl -X PUT localhost:9200"], &["curl -d x a.example"]),
         ],
     );

@@ -97,3 +97,13 @@ fn a_project_takes_in_its_worktrees_even_when_they_are_gone() {
     }
     assert_eq!(commands(&sandbox, &["--project", "worktree"]), ["rm worktree"]);
 }
+
+#[test]
+fn different_lines_of_code_count_together_and_have_no_cure() {
+    let sandbox = Sandbox::new();
+    for number in 0..3 {
+        hold(&sandbox, "a", &format!("python3 - <<END\nprint({number})\nEND"));
+    }
+    let kinds = sandbox.records(&["audit", "--summary"])[0]["kinds"].clone();
+    assert_eq!((&kinds[0]["prompts"], &kinds[0]["command"]), (&json!(3), &Value::Null), "{kinds}");
+}

@@ -12,6 +12,7 @@ pub(crate) struct Changes {
     /// git may have checked out another branch, or other files.
     pub has_moved_head: bool,
     pub has_changed_git_config: bool,
+    pub has_background_job: bool,
     pub made_folders: Vec<String>,
     /// Symlinks that the line has made or moved, and folders with such links: the disk cannot say where they lead.
     pub made_links: Vec<String>,

@@ -29,11 +29,17 @@ pub struct Run {
     pub method: Option<String>,
     /// For `git push`: where each refspec would land, if that is sure.
     pub branches: Vec<Option<String>>,
+    /// For `git push`, where that is sure: the remotes that it may go to.
+    pub remotes: Vec<String>,
     /// For `git push`, where that is not sure: the file that says which branch is checked out.
     pub head: Option<PathBuf>,
     /// The program table has no row for it, or none that knows its subcommands.
     pub is_generic: bool,
     pub script: Option<Script>,
+    /// Whether it is handed code, SQL or a command for somewhere else, that is in no file.
+    pub inline: Presence,
+    /// Its standard input is piped or redirected.
+    pub has_input: bool,
 }
 
 /// The file that holds the code which a program runs.
@@ -70,6 +76,13 @@ pub enum Presence {
     /// By convention: the `-f` in `-fv`, for a program without a row.
     Likely,
     Yes,
+}
+
+impl Arg {
+    /// It is more than one word, or only the run will tell.
+    pub fn looks_like_code(&self) -> bool {
+        self.word.text().is_none_or(|text| text.contains([' ', '\n', '(', ';']))
+    }
 }
 
 impl Run {

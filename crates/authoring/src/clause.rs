@@ -166,6 +166,9 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.port, &other.port)
             && is_absent_or(&own.value, &other.value)
             && is_absent_or(&own.vetted, &other.vetted)
+            && is_absent_or(&own.remote, &other.remote)
+            && is_absent_or(&own.inline, &other.inline)
+            && is_absent_or(&own.project, &other.project)
             && is_absent_or(&own.checkout, &other.checkout)
             && (own.subcommand.is_none()
                 || own.subcommand == other.subcommand && own.command.is_some() == other.command.is_some())
@@ -175,15 +178,23 @@ impl<'r> Clause<'r> {
 
     /// Whether it has a condition that the client's rules have no words for.
     pub fn is_conditional(&self) -> bool {
-        let RuleSpec { subcommand, branch, method, port, value, vetted, ignored, checkout, .. } = self.rule;
-        subcommand.is_some()
-            || branch.is_some()
-            || method.is_some()
+        let RuleSpec {
+            project,
+            subcommand,
+            branch,
+            remote,
+            inline,
+            method,
+            port,
+            value,
+            vetted,
+            ignored,
+            checkout,
+            ..
+        } = self.rule;
+        [project, subcommand, branch, remote, method, value].iter().any(|list| list.is_some())
+            || [inline, vetted, ignored, checkout].iter().any(|switch| switch.is_some())
             || port.is_some()
-            || value.is_some()
-            || vetted.is_some()
-            || ignored.is_some()
-            || checkout.is_some()
     }
 
     pub fn applies_to(&self, tool: &str) -> bool {
@@ -347,7 +358,9 @@ impl fmt::Display for Clause<'_> {
             ("with", &self.rule.subcommand),
             ("as", &self.rule.value),
             ("to", &self.rule.branch),
+            ("at", &self.rule.remote),
             ("by", &self.rule.method),
+            ("within", &self.rule.project),
             ("despite", &self.rule.overrides),
         ] {
             list.iter().try_for_each(|items| write!(f, " {lead} {}", items.join("|")))?;

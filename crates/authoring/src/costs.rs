@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
-use askgate_gate::{Judge, Request, Status, StoredCall, Time, mask};
+use askgate_gate::{Judge, Request, Status, StoredCall, Time, gist, mask};
 use askgate_hosts::restore;
+use askgate_policy::RuleSpec;
 use serde::Serialize;
 
 use crate::propose::Breadth;
@@ -26,51 +27,76 @@ pub struct Cost {
     pub cure: Option<String>,
 }
 
+/// A call's kind, for the summary.
+struct Name {
+    /// The same for calls that count together.
+    group: String,
+    words: String,
+    /// The rules that would allow it, if any can.
+    rules: Option<Vec<RuleSpec>>,
+}
+
 /// The costliest first, and how many of the oldest requests were left out. The requests come latest first.
 pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<(Vec<Cost>, usize)> {
-    let (mut policies, mut costs, mut left_out) = (Policies::new(judge), HashMap::new(), 0);
-    let mut named: HashMap<StoredCall, Option<(String, bool)>> = HashMap::new();
+    let (mut policies, mut left_out) = (Policies::new(judge), 0);
+    let mut named: HashMap<StoredCall, Option<Name>> = HashMap::new();
+    let mut groups: HashMap<String, (Cost, Option<Vec<RuleSpec>>)> = HashMap::new();
     for request in requests {
         let stored = request.call();
         if !named.contains_key(&stored) && named.len() < MOST_CALLS {
             named.insert(stored.clone(), name(request, &mut policies)?);
         }
-        let Some(name) = named.get(&stored) else {
-            left_out += 1;
-            continue;
-        };
-        let Some((kind, is_curable)) = name else { continue };
-        let cost = costs.entry(kind.clone()).or_insert_with(|| Cost {
-            kind: kind.clone(),
-            prompts: 0,
-            waited_ms: 0,
-            denied: 0,
-            cure: None,
+        left_out += usize::from(!named.contains_key(&stored));
+        let Some(Some(Name { group, words, rules })) = named.get(&stored) else { continue };
+        let (cost, shared) = groups.entry(group.clone()).or_insert_with(|| {
+            (
+                Cost { kind: mask::credentials(words), prompts: 0, waited_ms: 0, denied: 0, cure: None },
+                rules.clone(),
+            )
         });
+        // A rule for one of several lines of code would not stop the others.
+        shared.take_if(|shared| Some(&*shared) != rules.as_ref());
         cost.prompts += 1;
         cost.waited_ms += waited(request, now);
         if request.record.status == Status::Denied {
             cost.denied += usize::from(
                 request.decision.as_ref().is_some_and(|decision| decision.actor.starts_with("user:")),
             );
-        } else if *is_curable {
+        } else {
             cost.cure.get_or_insert_with(|| request.record.id.clone());
         }
     }
-    let mut costs: Vec<Cost> = costs.into_values().collect();
+    let mut costs: Vec<Cost> =
+        groups.into_values().map(|(cost, shared)| Cost { cure: shared.and(cost.cure), ..cost }).collect();
     costs.sort_by_cached_key(|cost| (Reverse((cost.prompts, cost.waited_ms)), cost.kind.clone()));
     Ok((costs, left_out))
 }
 
-/// The call's kind, and whether a rule can allow it. `None` if the policy has come to allow it.
-fn name(request: &Request, policies: &mut Policies) -> Result<Option<(String, bool)>> {
+/// `None` if the policy has come to allow the call.
+fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
     let call = restore(request.call())?;
-    let (words, is_curable) = match lasting(policies.of(&call)?, &call, Breadth::Usual) {
-        Ok(kinds) if kinds.is_empty() => return Ok(None),
-        Ok(kinds) => (kinds.into_iter().map(|kind| kind.words).collect::<Vec<_>>().join("; "), true),
-        Err(obstacle) => (obstacle.to_string(), false),
-    };
-    Ok(Some((mask::credentials(&words), is_curable)))
+    let example = format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.input)));
+    Ok(match lasting(policies.of(&call)?, &call, Breadth::Usual) {
+        Ok(kinds) if kinds.is_empty() => None,
+        Ok(kinds) => {
+            let words = kinds.iter().map(|kind| kind.words.as_str()).collect::<Vec<_>>().join("; ");
+            let is_one_line = kinds.iter().any(|kind| kind.rule.input.is_some());
+            let rules = Some(kinds.into_iter().map(|kind| kind.rule).collect());
+            Some(Name {
+                words: if is_one_line { format!("lines such as {example}") } else { words.clone() },
+                group: words,
+                rules,
+            })
+        }
+        Err(obstacle) => {
+            let program = example.split(' ').nth(1).unwrap_or_default();
+            Some(Name {
+                group: format!("{program} {obstacle}"),
+                words: format!("{example}: {obstacle}"),
+                rules: None,
+            })
+        }
+    })
 }
 
 /// A yes in the client's dialog is dated only when the call has finished, so it tells nothing.

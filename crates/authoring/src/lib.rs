@@ -28,7 +28,7 @@ pub use import::import;
 pub use layout::{inline, laid_out};
 pub use lint::lint;
 pub use native::Note;
-pub use propose::{Breadth, Obstacle, propose};
+pub use propose::{Breadth, Obstacle, keep_to_project, propose};
 pub use records::Kind;
 pub use replay::{Replayed, replay};
 pub use suggest::{Suggestion, lasting, suggest};

@@ -95,7 +95,11 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
             );
         }
         for clause in rules.clauses[index].iter().filter(|_| rule.effect == Effect::Allow) {
-            if allows_any_code(clause, &draft.whole.wrappers) {
+            let is_one_line = clause
+                .input
+                .and_then(|input| input.get("command"))
+                .is_some_and(|line| crate::clause::values(line).is_some());
+            if !is_one_line && allows_any_code(clause, &draft.whole.wrappers) {
                 let said = format!("\"{clause}\" runs any code; name the script or module, or add \"exact\"");
                 warn("allows_any_code", "/command", said);
             }

@@ -11,7 +11,7 @@ use askgate_gate::{Choice, Judge, StoredCall, mask};
 use askgate_hosts::restore;
 use askgate_policy::{Call, Kind, Layers, Pin, Rule, RuleSpec};
 
-use crate::propose::{Breadth, Obstacle, free_id, propose};
+use crate::propose::{Breadth, Obstacle, free_id, keep_to_project, propose};
 
 #[derive(Debug)]
 pub struct Suggestion {
@@ -35,7 +35,7 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
         texts.any(|text| mask::credentials(text) != *text)
             || rule.input.is_some() && mask::input(&call.input) != call.input
     };
-    let kinds = propose(layers, call, breadth)?;
+    let mut kinds = propose(layers, call, breadth)?;
     if kinds.iter().any(is_telling) {
         return Err(Obstacle::Other("its rule would hold a credential or a file's contents".into()));
     }
@@ -45,6 +45,9 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
             "it is not sure where the push would land, so no rule can name its branch".into(),
         ));
     }
+    // In another project the same words name another script.
+    let scripts = kinds.iter_mut().filter(|kind| kind.pins.iter().any(Pin::is_in_project));
+    scripts.for_each(|kind| keep_to_project(kind, &call.env));
     Ok(kinds)
 }
 

@@ -29,7 +29,9 @@ pub(crate) struct Commands {
 struct More {
     subcommands: Vec<String>,
     branches: Vec<String>,
+    remotes: Vec<String>,
     methods: Vec<String>,
+    inline: Option<bool>,
 }
 
 impl More {
@@ -43,7 +45,25 @@ impl More {
             MatchMode::Broad => Match::any(lands),
             MatchMode::Strict => lands.min().unwrap_or(Match::No),
         };
-        Match::all([has_verb.into(), lands, has_method(&self.methods, run.method.as_deref())])
+        let is_listed = |remote: &String| last_match(&self.remotes, remote);
+        let goes_there = match run.remotes.iter().filter(|remote| is_listed(remote)).count() {
+            _ if self.remotes.is_empty() => Match::Yes,
+            _ if run.remotes.is_empty() => Match::from(!run.branches.is_empty()).min(Match::Maybe),
+            0 => Match::No,
+            listed => Match::from(listed == run.remotes.len()).max(Match::Maybe),
+        };
+        let is_inline = match (self.inline, run.inline) {
+            (None, _) => Match::Yes,
+            (Some(_), Presence::Maybe | Presence::Likely) => Match::Maybe,
+            (Some(wanted), inline) => (wanted == (inline == Presence::Yes)).into(),
+        };
+        Match::all([
+            has_verb.into(),
+            lands,
+            goes_there,
+            is_inline,
+            has_method(&self.methods, run.method.as_deref()),
+        ])
     }
 
     fn has_subcommand(&self, run: &Run) -> bool {
@@ -98,14 +118,17 @@ impl Commands {
         let more = More {
             subcommands: globs(&mut spec.subcommand)?,
             branches: globs(&mut spec.branch)?,
+            remotes: globs(&mut spec.remote)?,
             methods: globs(&mut spec.method)?,
+            inline: spec.inline,
         };
         if more.branches.first().is_some_and(|first| first.starts_with('!')) {
             return Err(
                 "a branch with ! is an exception to an earlier one; put one before it, such as \"**\"".into(),
             );
         }
-        let has_more = !(more.subcommands.is_empty() && more.branches.is_empty() && more.methods.is_empty());
+        let lists = [&more.subcommands, &more.branches, &more.remotes, &more.methods];
+        let has_more = more.inline.is_some() || lists.iter().any(|list| !list.is_empty());
         Ok(Self { commands, exact: spec.exact, flags, more: has_more.then(|| more.into()) })
     }
 
@@ -319,7 +342,8 @@ fn cover_words(words: &[Cow<str>], args: &[Arg], exact: bool) -> Option<usize> {
         let follows_option = index > 0 && is_option(&words[index - 1]);
         // After an option comes its value, which must not be passed over for a later word.
         let is_value = |next: &Word| next.is(word) || word.contains(WILDCARD) || !is_option(next.start());
-        let stays_in_place = is_option(word) || follows_option && is_value(&args.get(used)?.word);
+        let stays_in_place =
+            is_option(word) || word == "--" || follows_option && is_value(&args.get(used)?.word);
         if !stays_in_place {
             used += args[used..]
                 .iter()

@@ -104,6 +104,9 @@ pub struct RuleSpec {
     /// For each field of the input a condition: `const`, `enum`, `glob`, or `not` around one of them.
     #[serde(default, deserialize_with = "json::without_repeats", skip_serializing_if = "Option::is_none")]
     pub input: Option<Input>,
+    /// The folders whose projects it applies in, from `/` or `~/`. Without it, a rule applies in all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<OneOrMore>,
     /// The leading words of a command, such as `git push`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<OneOrMore>,
@@ -119,6 +122,12 @@ pub struct RuleSpec {
     /// The branches on which a `git push` would land, as globs; the last match wins, and a `!` makes an exception.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<OneOrMore>,
+    /// The remotes to which a `git push` would go, as globs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<OneOrMore>,
+    /// Whether the program is handed code that is in no file, in an argument or on its standard input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inline: Option<bool>,
     /// Patterns much as in `.gitignore`; the last match wins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<OneOrMore>,
@@ -188,7 +197,10 @@ impl RuleSpec {
             path: None,
             access: None,
             subcommand: None,
+            project: None,
             branch: None,
+            remote: None,
+            inline: None,
             checkout: None,
             method: None,
             sql: None,

@@ -10,7 +10,7 @@ use crate::command::{Commands, has_method, last_match};
 use crate::condition::Condition;
 use crate::decide::{Decision, Effect, Facts, Match, MatchMode};
 use crate::document::{OneOrMore, RuleSpec};
-use crate::paths::FileTest;
+use crate::paths::{FileTest, Pattern};
 use crate::protect::Guarded;
 use crate::{Call, Lifetime, Tool};
 
@@ -25,6 +25,8 @@ pub struct Rule {
     /// Empty for any tool.
     tools: Vec<String>,
     input: Vec<(String, Condition)>,
+    /// Empty for any project.
+    projects: Vec<Pattern>,
     /// `None` for a rule about the call as a whole.
     subject: Option<Subject>,
 }
@@ -61,6 +63,7 @@ impl Rule {
             expires_after: None,
             tools: Vec::new(),
             input: Vec::new(),
+            projects: Vec::new(),
             subject: Some(Subject::Protected(guarded.into())),
         }
     }
@@ -144,6 +147,10 @@ impl Rule {
             return Match::No;
         }
         let mode = if self.effect == Effect::Allow { MatchMode::Strict } else { MatchMode::Broad };
+        let is_here = |folder: &Pattern| folder.names(&facts.folders.project, facts.folders, mode);
+        if !self.projects.is_empty() && !self.projects.iter().any(is_here) {
+            return Match::No;
+        }
         Match::all(self.input.iter().map(|(field, condition)| {
             let path = facts.path.as_ref().filter(|_| facts.tool.path_field() == Some(field));
             condition.test(facts.input.get(field), path, facts.folders, mode)
@@ -232,7 +239,8 @@ impl TryFrom<RuleSpec> for Rule {
     fn try_from(mut spec: RuleSpec) -> Result<Self, String> {
         let (tools, input, subject) =
             checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))?;
-        let RuleSpec { id, effect, reason_code, message, overrides, expires_after, .. } = spec;
+        let RuleSpec { id, effect, reason_code, message, overrides, expires_after, project, .. } = spec;
+        let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
         Ok(Self {
             id,
             effect,
@@ -242,6 +250,7 @@ impl TryFrom<RuleSpec> for Rule {
             message,
             tools,
             input,
+            projects: project.as_deref().unwrap_or_default().iter().map(with_all_below).collect(),
             subject,
         })
     }
@@ -276,6 +285,16 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         (
             !has_command && spec.host.is_none() && spec.method.is_some(),
             r#""method" needs a "host" or a "command""#,
+        ),
+        (
+            !has_command && (spec.remote.is_some() || spec.inline.is_some()),
+            r#""remote" and "inline" need a "command""#,
+        ),
+        (
+            spec.project.as_deref().unwrap_or_default().iter().any(|folder| {
+                !folder.starts_with('/') && !folder.starts_with("~/") || glob::validate(folder).is_err()
+            }),
+            r#"write each "project" as a folder or a glob that starts with / or ~/"#,
         ),
         (spec.host.is_none() && spec.port.is_some(), r#""port" needs a "host""#),
         (

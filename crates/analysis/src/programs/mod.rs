@@ -8,6 +8,7 @@ mod elsewhere;
 mod environment;
 pub(super) mod find;
 mod git;
+mod inline;
 mod launchers;
 mod net;
 mod prints;
@@ -31,7 +32,7 @@ use self::row::{ALWAYS, GENERIC, Role, Row};
 use super::recorder::{Usage, absolute};
 use super::shell::{Dialect, Shell, ShellState, Stdin};
 use super::walk::{Filter, Links};
-use super::{Access, Action, Environment, Run, Word};
+use super::{Access, Action, Environment, Presence, Run, Word};
 
 /// Whether allowing the program as such would allow any code at all.
 pub fn runs_any_code(program: &str) -> bool {
@@ -103,6 +104,7 @@ pub(crate) fn analyze(
         scripts::executable(&mut invocation);
     }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
+    inline::note(&mut invocation, row);
     // A program of the same name in another folder may print anything.
     if is_system_program { prints } else { Word::ANY }
 }
@@ -137,9 +139,12 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         unordered_from: None,
         method: None,
         branches: Vec::new(),
+        remotes: Vec::new(),
         head: None,
+        inline: Presence::No,
+        has_input: false,
         is_generic: parsed.is_generic() || row.is_open_ended && parsed.command.is_none(),
-        script: scripts::named(program, row, parsed, state.cwd()),
+        script: scripts::named(program, row, parsed, state.cwd(), env),
     }
 }
 
@@ -312,7 +317,7 @@ impl Invocation<'_, '_> {
     }
 
     /// Records that the program behaves as if it had been given these options.
-    fn imply(&mut self, flags: &[&str], presence: super::Presence) {
+    fn imply(&mut self, flags: &[&str], presence: Presence) {
         self.amend(|run| run.flags.extend(flags.iter().map(|flag| ((*flag).to_owned(), presence))));
     }
 

@@ -1,7 +1,7 @@
 //! `git push`: the options that its refspecs imply, and the branches on which it would land.
 
 use super::Invocation;
-use crate::{ArgKind, Presence, Repository, Word};
+use crate::{ArgKind, Nested, Presence, Repository, Word};
 
 pub(super) fn push(it: &mut Invocation) -> Word {
     // After `push` and the remote come any number of refspecs.
@@ -24,19 +24,29 @@ pub(super) fn push(it: &mut Invocation) -> Word {
     if it.parsed.has("--mirror") {
         it.imply(&["-f", "--force"], Presence::Yes);
     }
-    let branches = landing(it).unwrap_or_else(|| vec![None]);
+    let (remotes, branches) = landing(it).unwrap_or_else(|| (Vec::new(), vec![None]));
     let repository =
         it.state.cwd().filter(|_| branches.contains(&None)).and_then(|cwd| Repository::around(cwd, it.env));
     let head = repository.map(|repository| repository.head());
-    it.amend(|run| (run.branches, run.head) = (branches, head));
+    it.amend(|run| (run.remotes, run.branches, run.head) = (remotes, branches, head));
     Word::ANY
 }
 
-/// `None` if nothing can be said of any of them.
-fn landing(it: &Invocation) -> Option<Vec<Option<String>>> {
+/// The remotes and the branches. `None` if nothing can be said of any of them.
+fn landing(it: &Invocation) -> Option<(Vec<String>, Vec<Option<String>>)> {
     let (parsed, changes) = (&it.parsed, &it.shell.recorder.changes);
     let has_unknown_option = parsed.args.iter().any(|arg| arg.kind == ArgKind::UnknownOption);
-    if parsed.open
+    // These lead git to another repository, or to other settings.
+    let redirects = |name: &String| {
+        matches!(
+            name.as_str(),
+            "HOME" | "XDG_CONFIG_HOME" | "GIT_DIR" | "GIT_COMMON_DIR" | "GIT_WORK_TREE" | "GIT_NAMESPACE"
+        ) || name.starts_with("GIT_CONFIG")
+    };
+    let is_here = !matches!(it.shell.recorder.nested, Some(Nested::Elsewhere(_)))
+        && !it.state.exported.iter().any(redirects);
+    if !is_here
+        || parsed.open
         || has_unknown_option
         || changes.has_changed_git_config
         || parsed.has("--delete|--mirror|--all|--tags|--follow-tags|--prune|--repo")
@@ -45,7 +55,7 @@ fn landing(it: &Invocation) -> Option<Vec<Option<String>>> {
     }
     let repository = Repository::around(it.state.cwd()?, it.env)?;
     let config = repository.config();
-    let current = repository.branch().filter(|_| !changes.has_moved_head);
+    let current = repository.branch().filter(|_| !changes.has_moved_head && !changes.has_background_job);
     let operands: Vec<&str> = parsed.operands.iter().map(Word::text).collect::<Option<_>>()?;
     let (remotes, refspecs): (Vec<String>, _) = match operands.split_first() {
         Some((remote, refspecs)) => (vec![(*remote).to_owned()], refspecs),
@@ -93,10 +103,6 @@ fn landing(it: &Invocation) -> Option<Vec<Option<String>>> {
             || repository.may_have_tag(source);
         (!source.is_empty() && !is_no_branch && !goes_upstream).then(|| branch.to_owned())
     };
-    Some(
-        if refspecs.is_empty() { &["HEAD"] } else { refspecs }
-            .iter()
-            .map(|refspec| branch_of(refspec))
-            .collect(),
-    )
+    let refspecs = if refspecs.is_empty() { &["HEAD"] } else { refspecs };
+    Some((remotes, refspecs.iter().map(|refspec| branch_of(refspec)).collect()))
 }

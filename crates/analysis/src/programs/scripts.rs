@@ -9,7 +9,7 @@ use super::row::{GENERIC, Role, Row};
 use super::{Invocation, table, workspaces, wrappers};
 use crate::recorder::absolute;
 use crate::shell::{Dialect, ShellState};
-use crate::{Arg, ArgKind, Nested, Script, Word};
+use crate::{Arg, ArgKind, Environment, Nested, Script, Word};
 
 const LONGEST: usize = 256 << 10;
 const DEEPEST: usize = 6;
@@ -20,7 +20,13 @@ const OWN_COMMANDS: &str = "add approve-builds audit autoclean bin cache check c
     workspace workspaces";
 
 /// The script that the words of a command name.
-pub(super) fn named(program: &str, row: &Row, parsed: &Parsed, cwd: Option<&Path>) -> Option<Script> {
+pub(super) fn named(
+    program: &str,
+    row: &Row,
+    parsed: &Parsed,
+    cwd: Option<&Path>,
+    env: &Environment,
+) -> Option<Script> {
     const RUNNERS: [&str; 9] = ["bun", "deno", "dotnet", "elixir", "go", "java", "julia", "swift", "tclsh"];
     const ENDINGS: [&str; 16] = [
         "cjs", "cs", "exs", "go", "jar", "java", "jl", "js", "mjs", "mts", "py", "sh", "swift", "tcl", "ts",
@@ -29,6 +35,15 @@ pub(super) fn named(program: &str, row: &Row, parsed: &Parsed, cwd: Option<&Path
     let is_code = |text: &str| text.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending));
     let is_operand = |arg: &Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful);
     let mut operands = parsed.args.iter().enumerate().filter(|(_, arg)| is_operand(arg));
+    let module = parsed
+        .command
+        .as_ref()
+        .filter(|_| table::is_interpreter(row))
+        .and_then(|words| words.first()?.text());
+    let module = module.and_then(|name| absolute(&format!("{}.py", name.replace('.', "/")), cwd));
+    if let Some(file) = module.filter(|file| env.fs.kind(file).is_some()) {
+        return Some(Script { file: Some(file), named_at: None });
+    }
     let has_code = parsed.command.is_some() || parsed.values.iter().any(|value| value.role == Role::Code);
     let operand = match program.rsplit('/').next().unwrap_or_default() {
         _ if has_code => None,

@@ -239,6 +239,8 @@ impl<'s> Shell<'s> {
             flow = match separator {
                 SeparatorOperator::Sequence => self.chain(chain, last.clone(), stdin),
                 SeparatorOperator::Async => {
+                    // It may run after any later part of the line, such as a checkout.
+                    self.recorder.changes.has_background_job = true;
                     self.subshell(|this| this.chain(chain, last.clone(), stdin));
                     Flow::either(last.clone())
                 }

@@ -26,6 +26,8 @@ impl Held<'_> {
             Breadth::Wide => repository
                 .or_else(|| Some(path.parent()?.to_owned()).filter(|folder| !holds_home(folder, env))),
         };
+        let edit_tools =
+            OneOrMore::of(tools::names(ToolKind::Edit).into_iter().filter(|_| is_edit).map(str::to_owned));
         let program =
             self.actions.steps[step].parent.and_then(|parent| Some((parent, self.actions.run(parent)?)));
         match (folder, program) {
@@ -43,9 +45,7 @@ impl Held<'_> {
                     format!("{verb} the files in {place}"),
                     |rule| {
                         (rule.path, rule.access) = (OneOrMore::of(patterns), Some(OneOrMore::one(access)));
-                        rule.tool = OneOrMore::of(
-                            tools::names(ToolKind::Edit).into_iter().filter(|_| is_edit).map(str::to_owned),
-                        );
+                        rule.tool = edit_tools;
                     },
                 ))
             }
@@ -63,7 +63,9 @@ impl Held<'_> {
                 if env.fs.is_folder(path) == Some(true) {
                     kind.words += " and all that is in it";
                 }
-                Some(kind)
+                kind.rule.tool = edit_tools;
+                // What is written to such a file matters more than that it is.
+                if writes && !is_edit && self.is_grave() { self.in_this_line(kind) } else { Some(kind) }
             }
         }
     }
@@ -91,6 +93,22 @@ pub(super) fn anchored(path: &str, env: &Environment) -> String {
         .into_iter()
         .find_map(from)
         .unwrap_or_else(|| path.to_owned())
+}
+
+/// Keeps a kind to the project's repository, for a rule in a file that applies to all.
+pub fn keep_to_project(kind: &mut Kind, env: &Environment) {
+    let (repository, own) = (env.repository(), env.folders.project.real.as_str());
+    let main = repository.strip_suffix("/.git").unwrap_or(own);
+    let folders = [main].into_iter().chain(below(main, own).is_none().then_some(own));
+    let written = |folder: &str| {
+        glob::escape(
+            &below(&env.folders.home.real, folder).map_or(folder.to_owned(), |rest| format!("~/{rest}")),
+        )
+    };
+    if kind.rule.project.is_none() {
+        kind.rule.project = OneOrMore::of(folders.map(written));
+        kind.words += &format!(", in {} only", last_name(main));
+    }
 }
 
 /// The path, or the folder of the names that only the run will tell.

@@ -3,22 +3,30 @@
 mod files;
 mod others;
 mod programs;
+mod subcommands;
 
 use askgate_analysis::{Action, Actions, FileUse, HostUse};
 use askgate_common::text_enum;
 use askgate_policy::{
     Call, Effect, Explanation, Hold, Input, Kind, Layers, Objection, OneOrMore, Rule, RuleSpec,
 };
+pub use files::keep_to_project;
 use serde_json::json;
 
 /// Nobody could take in more at once.
 const MOST_KINDS: usize = 16;
-/// The reason codes of the ask rules that stand for a loss, a leak or a way round askgate. One such call says
-/// little about the next, so its usual kind is the narrow one.
-#[rustfmt::skip]
-const GRAVE: &[&str] = &[
-    "client_settings", "data_loss", "destructive", "discards_work", "disrupts", "git_config", "history_rewrite", "may_be_secret",
-    "privileged", "secret_file", "shell_setup",
+/// The packs' ask rules that hold everyday work. Their others stand for a loss, a leak or a way round askgate. One
+/// such call says little about the next, so its usual kind is the narrow one.
+const ROUTINE: [&str; 2] = ["ask-install", "ask-publish"];
+/// The same goes for these reason codes in a user's own file, as in a copy of the first starters.
+const GRAVE: [&str; 7] = [
+    "client_settings",
+    "data_loss",
+    "discards_work",
+    "git_config",
+    "may_be_secret",
+    "privileged",
+    "shell_setup",
 ];
 
 text_enum! {
@@ -146,10 +154,11 @@ struct Held<'h> {
 
 impl Held<'_> {
     fn is_grave(&self) -> bool {
-        let is_grave = |code: &str| GRAVE.contains(&code);
-        self.objections
-            .iter()
-            .any(|objection| !objection.is_sure || objection.reason_code.as_deref().is_some_and(is_grave))
+        self.objections.iter().any(|Objection { rule_id, reason_code, is_sure, is_from_pack, .. }| {
+            !is_sure
+                || *is_from_pack && !ROUTINE.contains(&rule_id.as_str())
+                || reason_code.as_deref().is_some_and(|code| GRAVE.contains(&code))
+        })
     }
 
     fn kind(&self, step: Option<usize>, breadth: Breadth) -> Option<Kind> {
@@ -184,7 +193,7 @@ impl Held<'_> {
     fn in_this_line(&self, mut kind: Kind) -> Option<Kind> {
         let condition = json!({ "const": self.call.input.get("command")? });
         if kind.rule.input.replace(Input::from_iter([("command".into(), condition)])).is_none() {
-            kind.words += " in this very line";
+            kind.words += " as in this very line";
         }
         Some(kind)
     }
@@ -203,24 +212,4 @@ fn allow(about: &str, words: String, fill: impl FnOnce(&mut RuleSpec)) -> Kind {
 pub(crate) fn free_id(id: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{id}-{number}"));
     std::iter::once(id.to_owned()).chain(numbered).find(|id| !is_taken(id)).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use askgate_policy::{Document, PACKS};
-
-    use super::*;
-
-    #[test]
-    fn every_reason_in_the_packs_is_known_to_be_grave_or_not() {
-        let rules = PACKS.iter().flat_map(|pack| Document::<RuleSpec>::parse(&pack.source()).unwrap().rules);
-        for code in
-            rules.filter(|rule| rule.effect == Effect::Ask).map(|rule| rule.reason_code.unwrap_or(rule.id))
-        {
-            assert!(
-                [GRAVE, &["installs", "publishes", "leaves_sandbox"]].concat().contains(&&*code),
-                "{code}"
-            );
-        }
-    }
 }

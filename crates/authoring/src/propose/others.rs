@@ -80,7 +80,8 @@ impl Held<'_> {
         };
         match (breadth, server) {
             _ if (breadth == Breadth::Narrow || acts) && !input.is_empty() => {
-                let mut kind = using(format!("use {name} with this input"), glob::escape(name));
+                let mut kind =
+                    using(format!("use {name} with these values in its input"), glob::escape(name));
                 kind.rule.input = Some(
                     input.iter().map(|(field, value)| (field.clone(), json!({ "const": value }))).collect(),
                 );

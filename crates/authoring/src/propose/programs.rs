@@ -1,31 +1,28 @@
 //! The kinds of command: a program with its subcommands, a script, a push to a branch.
 
-use askgate_analysis::{
-    Access, Action, Arg, ArgKind, Nested, Presence, Run, Step, is_utility, runs_any_code,
-};
+use askgate_analysis::{Access, ArgKind, Nested, Presence, Run, is_utility, runs_any_code};
 use askgate_common::glob;
 use askgate_common::text::shortened;
 use askgate_policy::{Kind, OneOrMore, Pin};
 
 use super::files::{anchored, limit};
 use super::others::methods;
+use super::subcommands::{Sense, operands, subcommands};
 use super::{Breadth, Held, allow};
 
-/// Subcommands after which the words are data. Those whose object decides how much they matter, such as `deploy`,
-/// `restart` or `delete`, are left out on purpose: after a word that is not here, the next is kept too.
-const VERBS: &str = "add build cat check checkout cherry-pick clone close comment commit count cp create describe diff doctor \
-    dump edit explain export fetch find fmt format generate get grep help history info init inspect install lint list log logs \
-    ls merge new open ps pull query read rebase render report review search show stats status switch tag tail test top tree \
-    uninstall up update upgrade validate verify version view wait watch";
-/// Subcommands that run what the next word names.
-const RUNNERS: &str = "api call dlx exec invoke run run-script task x";
-/// Subcommands and options that take code, in many a program.
-const EVALUATORS: &str =
-    "eval evaluate repl runner sh shell tinker -c -e -E --command --eval --exec --execute";
+/// With one of these a program only says what it would do, so the kind keeps it.
+const REHEARSALS: [&str; 5] = ["--help", "--version", "--dry-run", "--dryrun", "--check"];
+/// The options that aim a program at another machine or account.
+const TARGETS: [(&[&str], &str); 6] = [
+    (&["docker", "docker-compose", "podman", "nerdctl"], "-H|--host|--context"),
+    (&["kubectl", "oc", "helm"], "--context|--kube-context|--cluster|--kubeconfig|--server"),
+    (&["aws"], "--profile|--endpoint-url"),
+    (&["gcloud"], "--project|--account|--configuration"),
+    (&["az"], "--subscription"),
+    (&["terraform", "tofu"], "-chdir"),
+];
 /// Options that make a push more than a push.
-const FORCES: [&str; 4] = ["-f|--force", "--force-with-lease", "-d|--delete", "--mirror"];
-/// `gcloud beta compute instances list`.
-const DEEPEST: usize = 4;
+const FORCES: &str = "-f|--force|--force-with-lease|-d|--delete|--mirror|--prune";
 const LONGEST_SHOWN: usize = 100;
 
 impl Held<'_> {
@@ -33,19 +30,7 @@ impl Held<'_> {
         if !run.branches.is_empty() {
             return self.push(step, run, breadth);
         }
-        let mut kind = match self.leading(step, breadth).and_then(|count| self.command(run, count)) {
-            Some(command) => {
-                let methods = methods(run.method.as_deref(), breadth);
-                let words = match &methods {
-                    Some(methods) => format!("run `{command}` for {} requests", methods.join(" and ")),
-                    None => format!("run `{command}` with any arguments"),
-                };
-                allow(&command, words, |rule| {
-                    (rule.command, rule.method) = (Some(OneOrMore::one(command.clone())), methods)
-                })
-            }
-            None => self.exactly(step, run)?,
-        };
+        let mut kind = self.with_any_arguments(step, run, breadth).or_else(|| self.exactly(step, run))?;
         // In another folder the same words name other files.
         if kind.rule.exact
             && !self.objections.is_empty()
@@ -53,129 +38,164 @@ impl Held<'_> {
         {
             limit(&mut kind.rule, self.actions.operands(step), &self.call.env)?;
         }
-        if breadth != Breadth::Wide {
-            kind.pins = Pin::all(self.actions, step, &self.call.env).unwrap_or_default();
-        }
         Some(kind)
+    }
+
+    fn with_any_arguments(&self, step: usize, run: &Run, breadth: Breadth) -> Option<Kind> {
+        let (command, inner) = (self.command(run, self.leading(step, breadth)?)?, self.innermost(step)?);
+        let methods = methods(run.method.as_deref(), breadth);
+        let is_given = |flag: &&str| inner.has(flag) == Presence::Yes;
+        let rehearsal = REHEARSALS.into_iter().find(is_given).filter(|_| breadth == Breadth::Usual);
+        let targets =
+            TARGETS.iter().find(|(programs, _)| programs.contains(&inner.name())).map(|(_, flags)| *flags);
+        if breadth == Breadth::Usual
+            && targets.is_some_and(|flags| flags.split('|').any(|flag| is_given(&flag)))
+        {
+            return None;
+        }
+        let words = match (&methods, rehearsal) {
+            (Some(methods), _) => format!("run `{command}` for {} requests", methods.join(" and ")),
+            (None, Some(flag)) => format!("run `{command}` with {flag} and any other arguments"),
+            (None, None) => format!("run `{command}` with any arguments"),
+        };
+        let kind = allow(&command, words, |rule| {
+            let elsewhere = targets.filter(|_| breadth == Breadth::Usual).map(|flags| format!("!{flags}"));
+            rule.flags = OneOrMore::of(rehearsal.map(str::to_owned).into_iter().chain(elsewhere));
+            (rule.command, rule.method) = (Some(OneOrMore::one(command.clone())), methods);
+            rule.inline = (run.inline == Presence::No && !takes_only_data(inner)).then_some(false);
+        });
+        let pins = Pin::all(self.actions, step, &self.call.env).filter(|_| breadth == Breadth::Usual);
+        Some(Kind { pins: pins.unwrap_or_default(), ..kind })
     }
 
     /// This command, and no other.
     pub(super) fn exactly(&self, step: usize, run: &Run) -> Option<Kind> {
         let known = run.args.iter().take_while(|arg| arg.word.text().is_some()).count();
-        let (command, pins) = (self.command(run, known)?, Pin::all(self.actions, step, &self.call.env));
-        // Code can also come from a pipe or a here-document, which are no part of the words.
-        let is_told = known == run.args.len() && pins.is_some() && !self.takes_code(step);
-        let command = if is_told {
-            command
-        } else {
-            self.command(run, run.wraps_at.map_or(0, |own| known.min(own + 1)))?
-        };
+        let (pins, inner) =
+            (Pin::all(self.actions, step, &self.call.env), self.innermost(step).unwrap_or(run));
+        // What comes from a pipe or a here-document is no part of the words.
+        let input_matters = !takes_only_data(inner) || !self.objections.is_empty();
+        let is_told = known == run.args.len() && pins.is_some() && !(run.has_input && input_matters);
+        let command = self
+            .command(run, if is_told { known } else { run.wraps_at.map_or(0, |own| known.min(own + 1)) })?;
         let words =
             format!("run {}`{}`", if is_told { "just " } else { "" }, shortened(&command, LONGEST_SHOWN));
         let kind = allow(&command, words, |rule| {
-            (rule.command, rule.exact) = (Some(OneOrMore::one(command.clone())), is_told)
+            (rule.command, rule.exact) = (Some(OneOrMore::one(command.clone())), is_told);
+            rule.inline = (is_told && run.inline == Presence::No && !takes_only_data(inner)).then_some(false);
         });
         let kind = Kind { pins: pins.unwrap_or_default(), ..kind };
         if is_told { Some(kind) } else { self.in_this_line(kind) }
     }
 
     fn push(&self, step: usize, run: &Run, breadth: Breadth) -> Option<Kind> {
-        let branches: Option<Vec<&str>> = run.branches.iter().map(Option::as_deref).collect();
-        let is_forced =
-            FORCES.iter().flat_map(|flag| flag.split('|')).any(|flag| run.has(flag) != Presence::No);
-        let pushing = |words: String| {
-            allow("git push", words, |rule| {
-                rule.command = Some(OneOrMore::one("git push".into()));
-                rule.flags = OneOrMore::of(FORCES.map(|flag| format!("!{flag}")));
-            })
-        };
-        let operands: Vec<&str> = operands(run).filter_map(|(_, arg)| arg.word.text()).collect();
-        let mut kind = match &branches {
-            _ if breadth == Breadth::Wide && !is_forced => {
-                return Some(pushing("push to any branch, without force".into()));
-            }
-            Some(names) if breadth == Breadth::Usual && !is_forced => {
-                pushing(format!("push to {}, without force", names.join(" and ")))
-            }
-            Some(_) => self.exactly(step, run)?,
+        let Some(branches) = run.branches.iter().map(Option::as_deref).collect::<Option<Vec<&str>>>() else {
             // Words that name their branch mean the same after the next checkout, and any others do not.
-            None if operands.len() > 2
-                && !operands.iter().any(|word| word.ends_with("HEAD") || *word == "@") =>
-            {
-                Kind { pins: Vec::new(), ..self.exactly(step, run)? }
-            }
-            None => self.exactly(step, run).filter(|kind| !kind.pins.is_empty())?,
+            let words: Vec<&str> = operands(run).filter_map(|(_, arg)| arg.word.text()).collect();
+            let names_it =
+                words.len() > 2 && !words.iter().any(|word| word.ends_with("HEAD") || *word == "@");
+            let kind = self.exactly(step, run)?;
+            return if names_it {
+                Some(Kind { pins: Vec::new(), ..kind })
+            } else {
+                Some(kind).filter(|kind| !kind.pins.is_empty())
+            };
         };
-        kind.rule.branch = branches.and_then(|names| OneOrMore::of(names.into_iter().map(glob::escape)));
+        let is_forced = FORCES.split('|').any(|flag| run.has(flag) != Presence::No);
+        let is_any = breadth == Breadth::Wide && !is_forced;
+        let mut kind = if is_forced || breadth == Breadth::Narrow {
+            self.exactly(step, run)?
+        } else {
+            let place = if is_any { "any branch".into() } else { branches.join(" and ") };
+            allow(
+                "git push",
+                format!("push to {place} at {}, without force", run.remotes.join(" or ")),
+                |rule| {
+                    (rule.command, rule.flags) =
+                        (Some(OneOrMore::one("git push".into())), Some(OneOrMore::one(format!("!{FORCES}"))));
+                },
+            )
+        };
+        kind.rule.branch = if is_any {
+            Some(OneOrMore::one("**".into()))
+        } else {
+            OneOrMore::of(branches.into_iter().map(glob::escape))
+        };
+        kind.rule.remote = OneOrMore::of(run.remotes.iter().map(|remote| glob::escape(remote)));
         Some(kind)
     }
 
     /// How many arguments name the kind. `None` if it takes all of the command.
     fn leading(&self, step: usize, breadth: Breadth) -> Option<usize> {
-        let run = self.actions.run(step).filter(|_| breadth != Breadth::Narrow)?;
-        if let Some(own) = run.wraps_at {
-            return Some(own + 1 + self.leading(self.wrapped(step)?, breadth)?);
+        let run = self.actions.run(step)?;
+        match (run.wraps_at, breadth) {
+            (_, Breadth::Narrow) => None,
+            // `python3 -m report` runs a script.
+            (Some(own), _) if run.script.is_some() && runs_any_code(run.name()) => {
+                Pin::all(self.actions, step, &self.call.env)
+                    .filter(|_| run.inline == Presence::No)
+                    .map(|_| own + 1)
+            }
+            (Some(own), _) => Some(own + 1 + self.leading(self.wrapped(step)?, breadth)?),
+            (None, Breadth::Usual) => self.usual(step, run),
+            (None, Breadth::Wide) => Some(self.wide(step, run)),
         }
-        let script = run.script.as_ref();
-        if breadth == Breadth::Wide {
-            let is_word = |arg: &&Arg| !looks_like_code(arg);
-            return Some(match script.and_then(|script| script.named_at) {
-                Some(at) => at + 1,
-                None if self.takes_code(step) => run.args.iter().take_while(is_word).count(),
-                None => subcommands(run).iter().rev().nth(1).map_or(0, |before_last| before_last + 1),
-            });
-        }
+    }
+
+    fn usual(&self, step: usize, run: &Run) -> Option<usize> {
+        let pins = Pin::all(self.actions, step, &self.call.env)?;
+        let has_code = run.inline == Presence::Yes || run.inline != Presence::No && !takes_only_data(run);
         let writes = self.actions.operands(step).any(|file| file.access == Access::Write && !file.guessed);
-        let is_fixed = Pin::all(self.actions, step, &self.call.env).is_some();
+        let harms = writes && is_utility(run.name()) || matches!(run.name(), "kill" | "killall" | "pkill");
         // Each word after `make docs` is one more thing that it does.
-        if self.takes_code(step)
-            || !is_fixed
-            || run.unordered_from.is_some()
-            || writes && is_utility(run.name())
-        {
+        if has_code || harms || run.unordered_from.is_some() {
             return None;
         }
-        match (script.map(|script| script.named_at), subcommands(run).last()) {
-            (Some(Some(at)), _) => Some(at + 1),
-            (_, Some(&last)) if is_among(RUNNERS, run.args[last].word.start()) => operands(run)
-                .find(|(at, arg)| *at > last && arg.kind == ArgKind::Operand)
-                .map(|(at, _)| at + 1),
-            (_, Some(last)) => Some(last + 1),
-            // `docker --help` says nothing of what else `docker` can do.
-            (script, None) => {
-                (script.is_some() || is_utility(run.name()) || operands(run).next().is_some()).then_some(0)
+        let first_operand = |from: usize| {
+            operands(run).find(|(at, arg)| *at >= from && arg.kind == ArgKind::Operand).map(|(at, _)| at + 1)
+        };
+        let is_script = run.file.is_some() && !pins.iter().any(Pin::is_binary);
+        match (run.script.as_ref().and_then(|script| script.named_at), subcommands(run).last()) {
+            (Some(at), _) => Some(at + 1),
+            (None, _) if is_script && !pins.is_empty() => Some(0),
+            (None, Some((_, Sense::Act))) => None,
+            (None, Some((at, Sense::Runner))) => first_operand(at + 1),
+            (None, Some((at, Sense::Verb | Sense::Other))) => Some(at + 1),
+            (None, None) if is_utility(run.name()) => Some(0),
+            // A program that is given files and numbers has no subcommands. `docker -v` says nothing of that.
+            (None, None) => {
+                let is_data = |text: &str| text.contains(['/', '.', ':']) || text.parse::<i64>().is_ok();
+                let has_data = operands(run).next().is_some_and(|(_, first)| is_data(first.word.start()));
+                (has_data && run.is_generic && self.objections.is_empty()).then_some(0)
             }
         }
     }
 
-    /// Whether it is given code, or a command for somewhere else, that is not in a file.
-    fn takes_code(&self, step: usize) -> bool {
-        let Some(run) = self.actions.run(step) else { return false };
-        if run.wraps_at.is_some() {
-            return self.wrapped(step).is_none_or(|inner| self.takes_code(inner));
-        }
-        let sends = |later: &Step| {
-            later.nested == Some(Nested::Elsewhere(step))
-                || later.parent == Some(step) && matches!(later.action, Action::Sql(_))
-        };
-        let evaluates = |pair: &[Arg]| {
-            is_among(EVALUATORS, pair[0].word.start())
-                && (pair[0].kind == ArgKind::Operand || looks_like_code(&pair[1]))
-        };
-        match run.script.as_ref().and_then(|script| script.named_at) {
-            Some(_) => false,
-            None if runs_any_code(run.name()) => true,
-            None => {
-                self.actions.steps.iter().any(sends)
-                    || !is_utility(run.name()) && run.args.windows(2).any(evaluates)
+    fn wide(&self, step: usize, run: &Run) -> usize {
+        let mut elsewhere = (step..self.actions.steps.len())
+            .filter(|later| self.actions.steps[*later].nested == Some(Nested::Elsewhere(step)));
+        let remote = elsewhere.find_map(|later| self.actions.run(later));
+        let remote_at =
+            remote.and_then(|remote| run.args.iter().position(|arg| arg.word.is(&remote.program)));
+        match run.script.as_ref().and_then(|script| script.named_at).or(remote_at) {
+            Some(at) => at + 1,
+            None if run.inline == Presence::Yes => {
+                run.args.iter().take_while(|arg| !arg.looks_like_code()).count()
             }
+            None => subcommands(run).iter().rev().nth(1).map_or(0, |(before_last, _)| before_last + 1),
         }
     }
 
     fn wrapped(&self, step: usize) -> Option<usize> {
-        (step..self.actions.steps.len()).find(|inner| {
+        let is_child = |inner: &usize| {
             self.actions.steps[*inner].parent == Some(step) && self.actions.run(*inner).is_some()
-        })
+        };
+        self.actions.run(step)?.wraps_at.and((step..self.actions.steps.len()).find(is_child))
+    }
+
+    /// The program that does the work, behind any wrappers.
+    fn innermost(&self, step: usize) -> Option<&Run> {
+        self.actions.run(std::iter::successors(Some(step), |outer| self.wrapped(*outer)).last()?)
     }
 
     /// The program and its first arguments, as a rule writes them.
@@ -191,41 +211,10 @@ impl Held<'_> {
     }
 }
 
-/// The places of the arguments that are likely subcommands. To take one too many only costs a prompt.
-fn subcommands(run: &Run) -> Vec<usize> {
-    let mut found: Vec<usize> = Vec::new();
-    for (at, arg) in operands(run).take_while(|_| !is_utility(run.name())) {
-        let text = arg.word.text().unwrap_or_default();
-        let is_name = text.starts_with(|c: char| c.is_ascii_lowercase())
-            && text.chars().all(|c| {
-                c.is_ascii_lowercase() || "-_:".contains(c) || found.is_empty() && c.is_ascii_digit()
-            });
-        // `describe-instances` is a verb too.
-        let is_last = is_name
-            && (is_among(RUNNERS, text)
-                || [text, text.split('-').next().unwrap_or(text)].iter().any(|verb| is_among(VERBS, verb)));
-        if is_last || is_name && found.last().is_none_or(|before| before + 1 == at) {
-            found.push(at);
-        } else if arg.kind == ArgKind::Operand {
-            break;
-        }
-        if is_last || found.len() == DEEPEST {
-            break;
-        }
-    }
-    found
-}
-
-fn operands(run: &Run) -> impl Iterator<Item = (usize, &Arg)> {
-    run.args.iter().enumerate().filter(|(_, arg)| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful))
-}
-
-fn looks_like_code(arg: &Arg) -> bool {
-    arg.word.text().is_none_or(|text| text.contains([' ', '\n', '(', ';']))
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
+/// Whether a long argument or an input is surely no code: `git commit -m TEXT`, `gh pr create`, `tee`, `make docs`.
+fn takes_only_data(run: &Run) -> bool {
+    let is_verb = run.script.is_none() && matches!(subcommands(run).last(), Some((_, Sense::Verb)));
+    is_verb || is_utility(run.name()) || run.unordered_from.is_some()
 }
 
 fn quoted(word: &str) -> Option<String> {

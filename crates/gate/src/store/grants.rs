@@ -97,25 +97,21 @@ impl Approvals {
 
     /// Ends the grant that `id` names: its id, or a unique start or end of that.
     pub fn revoke(&self, id: &str, actor: &str, now: Time) -> Result<GrantRecord> {
-        self.0.write(Survives::PowerLoss, |db| {
-            let named = "?1 <> '' AND (instr(upper(id), ?1) IN (1, 7) OR substr(id, -length(?1)) = ?1)";
-            let mut found = select(db, named, [id.to_uppercase()])?;
-            let Some(grant) = found.pop() else {
-                bail!("no grant has the id {id:?}; `askgate grants` lists them")
-            };
-            ensure!(found.is_empty(), "{id:?} fits several grants; give a whole id");
-            ensure!(
-                grant.ends_at > now && grant.revoked_by.is_none(),
-                "{} ended at {}",
-                grant.id,
-                grant.ends_at.local()
-            );
-            db.execute(
-                "UPDATE grants SET ends_at = ?, revoked_by = ? WHERE id = ?",
-                params![now, actor, grant.id],
-            )?;
-            Ok(GrantRecord { ends_at: now, revoked_by: Some(actor.to_owned()), ..grant })
-        })
+        let named = "?1 <> '' AND (instr(upper(id), ?1) IN (1, 7) OR substr(id, -length(?1)) = ?1)";
+        let mut found = self.0.read(|db| select(db, named, [id.to_uppercase()]))?;
+        let Some(grant) = found.pop() else {
+            bail!("no grant has the id {id:?}; `askgate grants` lists them")
+        };
+        ensure!(found.is_empty(), "{id:?} fits several grants; give a whole id");
+        ensure!(
+            grant.ends_at > now && grant.revoked_by.is_none(),
+            "{} ended at {}",
+            grant.id,
+            grant.ends_at.local()
+        );
+        let end = "UPDATE grants SET ends_at = ?, revoked_by = ? WHERE id = ?";
+        self.0.write(Survives::PowerLoss, |db| Ok(db.execute(end, params![now, actor, grant.id])?))?;
+        Ok(GrantRecord { ends_at: now, revoked_by: Some(actor.to_owned()), ..grant })
     }
 }
 

@@ -6,7 +6,7 @@ use askgate_analysis::{Action, Actions};
 
 use super::Layers;
 use crate::decide::{Active, Facts, allowing, needing_allow};
-use crate::{Call, Effect, Fallback, Lifetime, Match, Rule};
+use crate::{Call, Content, Effect, Fallback, Lifetime, Match, Rule};
 
 /// What the rules say of one action.
 #[derive(Debug)]
@@ -36,6 +36,7 @@ pub struct Objection {
     pub expires_after: Option<Lifetime>,
     /// It is in the user's policy or in what that includes, and not built in or from another layer.
     pub is_users: bool,
+    pub is_from_pack: bool,
 }
 
 impl Layers {
@@ -100,6 +101,7 @@ impl Layers {
             reason_code: rule.reason_code.clone(),
             expires_after: rule.expires_after,
             is_users: origin.is_some_and(|(policy, _)| ptr::eq(policy, &self.user)),
+            is_from_pack: matches!(origin, Some((_, Content::Pack(_)))),
         })
     }
 

@@ -54,6 +54,14 @@ impl Pin {
         files.map(|file| Self::of(file?, actions, env)).collect()
     }
 
+    pub fn is_binary(&self) -> bool {
+        self.contents == Contents::Binary
+    }
+
+    pub fn is_in_project(&self) -> bool {
+        !self.path.starts_with('/')
+    }
+
     pub fn is_head(&self) -> bool {
         self.path.ends_with("/HEAD")
     }
@@ -89,12 +97,13 @@ impl Pin {
 impl Kind {
     /// Its words as a grant means them. A rule in a file has no pins.
     pub fn while_pinned(&self) -> String {
-        let end = match self.pins.iter().find(|pin| pin.contents != Contents::Binary) {
-            Some(pin) if pin.is_head() => ", while this branch is checked out",
-            Some(_) => ", until the script changes",
-            None => "",
-        };
-        format!("{}{end}", self.words)
+        match self.pins.iter().find(|pin| !pin.is_binary()) {
+            Some(pin) if pin.is_head() => format!("{}, while this branch is checked out", self.words),
+            Some(pin) => {
+                format!("{}, until {} changes", self.words, pin.path.rsplit('/').next().unwrap_or_default())
+            }
+            None => self.words.clone(),
+        }
     }
 
     /// Its rule, unless that would cover a program whose files are not as they were.
