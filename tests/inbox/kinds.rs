@@ -97,6 +97,11 @@ fn a_call_without_code_opens_the_way_to_none() {
             ("ssh box", &[], &["ssh box frob", "ssh box <<END\nfrob\nEND"]),
             ("frob ./a", &[], &["frob 'cat .env'"]),
             ("frob develop -c make", &[], &["frob develop -c git push --force"]),
+            (
+                "frob rate --goal 'a b'",
+                &["frob rate --goal 'c d'"],
+                &["frob rate --run 'c d'", "frob rate 'c d'"],
+            ),
             ("frob PING", &[], &["frob EVAL"]),
             (
                 "python3 tools/report.py migrate",
@@ -195,6 +200,11 @@ fn a_file_outside_is_granted_alone() {
         &[],
         &[
             ("cat ~/notes/a.txt", &["head ~/notes/a.txt"], &["cat ~/notes/b.txt", "echo > ~/notes/a.txt"]),
+            (
+                "cat ~/notes/a/b/c.txt",
+                &["cat ~/notes/a/b/d.txt"],
+                &["cat ~/notes/a/d.txt", "cat ~/notes/a/b/.env"],
+            ),
             ("ls ~", &[], &["ls ~/notes"]),
             ("touch ~/other/b.txt", &[], &["rm ~/other/b.txt", "touch ~/other/c.txt"]),
         ],

@@ -27,8 +27,10 @@ pub(super) fn is_harmless_setting(setting: &Word) -> bool {
     !setting.splits() && KEYS.iter().any(|key| start.starts_with(key))
         || matches!(
             whole.as_deref(),
-            Some("core.pager=cat" | "core.pager=" | "core.editor=true" | "commit.gpgsign=false")
+            Some("core.pager=cat" | "core.pager=" | "core.editor=true" | "commit.gpgsign=false" | "credential.helper=")
         )
+        // What `gh auth setup-git` would set for good.
+        || setting.is("credential.helper=!gh auth git-credential")
 }
 
 /// `diff`, `show`, `log` and the like, whose operands are revisions, paths, or `REVISION:PATH`.

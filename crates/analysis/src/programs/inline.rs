@@ -5,7 +5,7 @@ use super::{Invocation, table};
 use crate::{Action, Arg, ArgKind, Nested, Presence, Run, Step};
 
 /// Subcommands and options that take code, in many a program.
-const EVALUATORS: &str = "console dbshell eval evaluate repl runner sh shell tinker -c -e -E -eval --command --eval --exec --execute";
+const EVALUATORS: &str = "console dbshell eval evaluate repl runner sh shell tinker -c -e -E -eval --cmd --command --eval --exec --execute --run --script";
 
 /// To be called once all that the program leads to has been recorded.
 pub(super) fn note(it: &mut Invocation, row: &Row) {
@@ -26,11 +26,18 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
         None if table::is_interpreter(row) => Presence::Yes,
         _ if evaluates(run) => Presence::Maybe,
         // What a script is given is most likely data.
-        None if has_input || run.args.iter().any(Arg::looks_like_code) => Presence::Maybe,
+        None if has_input || has_loose_text(run) => Presence::Maybe,
         _ => Presence::No,
     };
     let inline = later.iter().map(handed).fold(own, Ord::max);
     it.amend(|run| (run.inline, run.has_input) = (inline, has_input));
+}
+
+/// The value of a long option, such as `--title`, is data unless the option is an evaluator.
+fn has_loose_text(run: &Run) -> bool {
+    let before = [""].into_iter().chain(run.args.iter().map(|arg| arg.word.start()));
+    let is_named = |option: &str| option.len() > 2 && option.starts_with("--") && !option.contains('=');
+    before.zip(&run.args).any(|(before, arg)| arg.looks_like_code() && !is_named(before))
 }
 
 fn evaluates(run: &Run) -> bool {

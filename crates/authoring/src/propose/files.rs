@@ -1,7 +1,7 @@
 //! The kinds of file use: this file, or that repository's files.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use askgate_analysis::{Access, Environment, FileUse};
 use askgate_common::glob;
@@ -22,7 +22,7 @@ impl Held<'_> {
             .filter(|root| !is_private(root, env) && !path.iter().any(|name| name == ".git"));
         let folder = match breadth {
             Breadth::Narrow => None,
-            Breadth::Usual => repository.filter(|_| !writes || is_edit),
+            Breadth::Usual => repository.or_else(|| topical_folder(path, env)).filter(|_| !writes || is_edit),
             Breadth::Wide => repository
                 .or_else(|| Some(path.parent()?.to_owned()).filter(|folder| !holds_home(folder, env))),
         };
@@ -119,6 +119,14 @@ fn real(file: &FileUse) -> Option<&str> {
 
 fn last_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The folder of a file, if it lies so deep in the home folder that its files are likely about one thing.
+fn topical_folder(file: &Path, env: &Environment) -> Option<PathBuf> {
+    const LEVELS: usize = 3;
+    let folder = file.parent().filter(|_| env.fs.is_folder(file) != Some(true))?;
+    let inside = folder.strip_prefix(&env.folders.home.real).ok()?;
+    (inside.iter().count() >= LEVELS && !inside.iter().any(|name| name == ".git")).then(|| folder.to_owned())
 }
 
 fn holds_home(folder: &Path, env: &Environment) -> bool {
