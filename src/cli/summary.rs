@@ -23,7 +23,9 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     let until = filter.until.unwrap_or(now);
     let since = *filter.since.get_or_insert(until.plus(-USUAL_SPAN));
     let Summary { mut sessions, requests } = audit.summary(&filter, now)?;
-    let (costs, left_out) = costs(&Judge::open(files.clone())?, &requests, now)?;
+    let costs = costs(&Judge::open(files.clone())?, &requests, now)?;
+    let prompts: usize = sessions.iter().map(|session| session.asked).sum();
+    let left_out = prompts - requests.len();
     if is_json {
         let costs: Vec<_> = costs.iter().map(|cost| {
             json!({ "kind": cost.kind, "prompts": cost.prompts, "denied": cost.denied, "waited_ms": cost.waited_ms, "command": command(cost) })
@@ -37,8 +39,7 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     }
 
     let calls = sessions.iter().map(|session| session.calls).sum();
-    let totals =
-        [counted(sessions.len(), "session"), counted(calls, "call"), counted(requests.len(), "prompt")];
+    let totals = [counted(sessions.len(), "session"), counted(calls, "call"), counted(prompts, "prompt")];
     output::line(format!("Since {}: {}", since.local(), totals.join(", ")))?;
     // Those that were kept from something need a person most.
     sessions.sort_by_key(|session| session.stopped.is_empty());

@@ -4,16 +4,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
-use askgate_gate::{Judge, Request, Status, StoredCall, Time, gist, mask};
+use askgate_gate::{Judge, Request, Status, Time, gist, mask};
 use askgate_hosts::restore;
 use askgate_policy::RuleSpec;
 use serde::Serialize;
 
 use crate::propose::Breadth;
 use crate::suggest::{Policies, lasting};
-
-/// Naming a call's kind takes judging it anew, so only this many distinct calls are named: the latest.
-const MOST_CALLS: usize = 1000;
 
 #[derive(Debug, Serialize)]
 pub struct Cost {
@@ -36,21 +33,15 @@ struct Name {
     rules: Option<Vec<RuleSpec>>,
 }
 
-/// The costliest first, and how many of the oldest requests were left out. The requests come latest first.
-pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<(Vec<Cost>, usize)> {
-    let (mut policies, mut left_out) = (Policies::new(judge), 0);
-    let mut named: HashMap<StoredCall, Option<Name>> = HashMap::new();
+/// The costliest first. The requests come latest first.
+pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>> {
+    let mut policies = Policies::new(judge);
     let mut groups: HashMap<String, (Cost, Option<Vec<RuleSpec>>)> = HashMap::new();
     for request in requests {
-        let stored = request.call();
-        if !named.contains_key(&stored) && named.len() < MOST_CALLS {
-            named.insert(stored.clone(), name(request, &mut policies)?);
-        }
-        left_out += usize::from(!named.contains_key(&stored));
-        let Some(Some(Name { group, words, rules })) = named.get(&stored) else { continue };
-        let (cost, shared) = groups.entry(group.clone()).or_insert_with(|| {
+        let Some(Name { group, words, rules }) = name(request, &mut policies)? else { continue };
+        let (cost, shared) = groups.entry(group).or_insert_with(|| {
             (
-                Cost { kind: mask::credentials(words), prompts: 0, waited_ms: 0, denied: 0, cure: None },
+                Cost { kind: mask::credentials(&words), prompts: 0, waited_ms: 0, denied: 0, cure: None },
                 rules.clone(),
             )
         });
@@ -69,7 +60,7 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<(Vec<Cost
     let mut costs: Vec<Cost> =
         groups.into_values().map(|(cost, shared)| Cost { cure: shared.and(cost.cure), ..cost }).collect();
     costs.sort_by_cached_key(|cost| (Reverse((cost.prompts, cost.waited_ms)), cost.kind.clone()));
-    Ok((costs, left_out))
+    Ok(costs)
 }
 
 /// `None` if the policy has come to allow the call.

@@ -17,11 +17,14 @@ use crate::time::Time;
 const FACTS: &str = "SELECT at, session_id, project, iif(enforced, effect, 'pass') effect, ran, rule_id, reason_code, approval_id,
     tool, iif(effect = 'deny', input, '{}') input FROM calls WHERE id = ? AND input IS NOT NULL";
 
+/// Whoever names the kinds of the requests must judge each anew, which takes a millisecond.
+const MOST_REQUESTS: usize = 400;
+
 #[derive(Debug, Default)]
 pub struct Summary {
     /// The latest to be active first.
     pub sessions: Vec<Session>,
-    /// The requests that these calls made, the latest first.
+    /// The latest of the requests that these calls made, the latest first.
     pub requests: Vec<Request>,
 }
 
@@ -79,11 +82,13 @@ impl Audit {
                 let session = &mut summary.sessions[place];
                 session.calls += 1;
                 session.ran += usize::from(has_run);
-                if let Some(request) = request.map(|id| self.0.request(&id)).transpose()?.flatten() {
-                    session.asked += 1;
+                session.asked += usize::from(request.is_some());
+                let has_room = summary.requests.len() < MOST_REQUESTS;
+                let wanted = request.filter(|_| has_room || session.asked == 1);
+                if let Some(request) = wanted.map(|id| self.0.request(&id)).transpose()?.flatten() {
                     session.branch = session.branch.take().or_else(|| request.context.branch.clone());
                     session.title = session.title.take().or_else(|| request.context.title.clone());
-                    summary.requests.push(request);
+                    summary.requests.extend(has_room.then_some(request));
                 }
                 if let Some(stopped) = stopped {
                     *if stopped.is_expired { &mut session.expired } else { &mut session.denied } += 1;
