@@ -113,9 +113,11 @@ impl Kind {
             Pin::all(actions, step, env)
                 .is_some_and(|pins| !pins.is_empty() && pins.iter().all(|pin| self.pins.contains(pin)))
         };
-        let mut covered =
-            (0..actions.steps.len()).filter(|step| actions.run(*step).is_some() && rule.covers(facts, *step));
-        (self.pins.is_empty() || covered.all(is_pinned)).then_some(rule)
+        let is_covered = |step: usize| actions.run(step).is_some() && rule.covers(facts, step);
+        // A wrapper's pins take in those of what it runs.
+        let mut outermost = (0..actions.steps.len())
+            .filter(|step| is_covered(*step) && !actions.steps[*step].parent.is_some_and(is_covered));
+        (self.pins.is_empty() || outermost.all(is_pinned)).then_some(rule)
     }
 }
 
