@@ -2,6 +2,7 @@
 
 import pytest
 from model import bash, tool
+from rig import eventually
 
 BYPASS = "--permission-mode", "bypassPermissions"
 
@@ -12,9 +13,21 @@ def installed(rig):
     rig.write(rig.binary.with_name("frob"), '#!/bin/sh\necho "$@" >> log\n[ "$2" != missing ]').chmod(0o755)
 
 
+def once_written(rig, text, call):
+    """The scripted model answers before the client has written its transcript, as a real one would not."""
+
+    def turn():
+        transcripts = rig.home / ".claude/projects"
+        eventually(lambda: any(text in file.read_text() for file in transcripts.rglob("*.jsonl")))
+        return call
+
+    return turn
+
+
 def test_a_session_is_asked_once_and_its_grant_ends_with_it(rig, model):
     rig.policy()
-    model.will(first := bash("frob logs api"), second := bash("frob logs db"))
+    first, second = bash("frob logs api"), bash("frob logs db")
+    model.will(once_written(rig, "Read the logs", first), second)
     client = rig.start_client(*BYPASS, prompt="Read the logs, with API_TOKEN=hunter2.")
     rig.await_pending()
     assert "Read the logs, with API_TOKEN=***" in rig.askgate("show", first.id)
@@ -28,7 +41,7 @@ def test_a_session_is_asked_once_and_its_grant_ends_with_it(rig, model):
 
 def test_a_session_goes_by_its_name(rig, model):
     rig.policy(expires_after="1s")
-    model.will(bash("frob logs"))
+    model.will(once_written(rig, "Night shift", bash("frob logs")))
     rig.run_client(*BYPASS, "--name", "Night shift")
     assert [session["title"] for session in rig.records("audit", "--summary")[0]["sessions"]] == [
         "Night shift"
