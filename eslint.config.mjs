@@ -9,6 +9,7 @@ export default [
   { ignores: ["target", "**/dist"] },
   js.configs.recommended,
   { languageOptions: { globals: { AbortController: "readonly", console: "readonly", process: "readonly", URL: "readonly" } } },
+  { files: ["crates/server/web/*.js"], rules: { "no-undef": "off" } }, // tsc knows the browser's globals.
   ...ts.config({
     files: ["hooks/typescript/src/**/*.ts"],
     extends: [ts.configs.strictTypeChecked],

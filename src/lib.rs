@@ -9,6 +9,7 @@ mod approver;
 mod cli;
 mod doctor;
 mod inbox;
+mod relay;
 mod schemas;
 mod view;
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod audit;
+mod connect;
 mod doctor;
 mod explain;
 mod grants;
@@ -11,6 +12,7 @@ mod output;
 mod policy;
 mod queue;
 mod schemas;
+mod serve;
 mod summary;
 
 use std::process::ExitCode;
@@ -64,6 +66,17 @@ enum Command {
     /// Watch and answer requests in a full-screen list
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
+    /// Serve the web inbox, for answering from a browser or a phone
+    #[command(
+        after_help = "Example:\n  askgate serve\n  askgate serve --public-url https://askgate.example.com"
+    )]
+    Serve(Box<serve::Serve>),
+    /// Send this machine's requests to a server too; its token is read from stdin
+    #[command(after_help = "Example:\n  askgate connect https://askgate.example.com < token.txt")]
+    Connect(connect::Connect),
+    /// Stop sending this machine's requests to a server
+    #[command(after_help = "Example:\n  askgate disconnect")]
+    Disconnect,
     /// List past calls, latest first
     #[command(
         after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --summary\n  askgate audit --project shop --tool 'mcp__*' --stats"
@@ -97,6 +110,9 @@ enum Command {
     /// Wait for a request to end, and tell a notifier
     #[command(hide = true)]
     NotifyEnd(notify::Watch),
+    /// Copy requests to the server, and bring its decisions back
+    #[command(hide = true)]
+    Relay(connect::Relay),
 }
 
 /// How a command ended, if not with an error.
@@ -141,6 +157,10 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Grants(grants) => grants.run(&files()?),
         Command::NotifyEnd(watch) => watch.run(&files()?.db).map(|()| Exit::Success),
         Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),
+        Command::Serve(serve) => serve.run(&files()?),
+        Command::Connect(connect) => connect.run(&files()?),
+        Command::Disconnect => connect::disconnect(&files()?),
+        Command::Relay(relay) => relay.run(files()?),
         Command::Audit(audit) => audit.run(&files()?),
         Command::Explain(explain) => explain.run(files()?),
         Command::Policy(command) => command.run(files()?),

@@ -3,6 +3,7 @@
 mod database;
 mod hooks;
 mod round_trip;
+mod server;
 
 use std::path::PathBuf;
 
@@ -109,6 +110,7 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     checks.extend(policy_checks(&files, env));
     checks.extend(starter_check(&files));
     checks.extend(database::checks(&files)?);
+    checks.extend(server::check(&files));
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     Ok(checks)
 }

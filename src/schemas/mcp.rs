@@ -28,9 +28,7 @@ pub(crate) fn ask_all(
     env: &Environment,
     timeout: Duration,
 ) -> Result<Vec<(String, Result<Catalog>)>> {
-    // It fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::relay::use_ring();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let start = |(name, server): (String, Result<Server>)| {
         let project = PathBuf::from(env.folders.project.written());

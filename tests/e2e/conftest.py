@@ -1,11 +1,14 @@
+import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from model import Model
-from rig import ASKGATE, CLIENT, Rig
+from playwright.sync_api import sync_playwright
+from rig import ASKGATE, CLIENT, PATIENCE, Rig
 from terminal import Terminal
+from web import SIZES
 
 
 def pytest_sessionstart():
@@ -34,3 +37,30 @@ def rig(model):
 def terminal(rig):
     with closing(Terminal(rig)) as terminal:
         yield terminal
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "the web tests need `chromium` on PATH"
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as it:
+        yield it
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a page on a new device. A script's error or a breach of the content security policy fails the test."""
+    faults, devices = [], []
+
+    def open_page(size="desktop", **options):
+        devices.append(browser.new_context(**SIZES[size], **options))
+        page = devices[-1].new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        return page
+
+    yield open_page
+    for device in devices:
+        device.close()
+    assert faults == []

@@ -50,9 +50,9 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
         cost.prompts += 1;
         cost.waited_ms += waited(request, now);
         if request.record.status == Status::Denied {
-            cost.denied += usize::from(
-                request.decision.as_ref().is_some_and(|decision| decision.actor.starts_with("user:")),
-            );
+            cost.denied += usize::from(request.decision.as_ref().is_some_and(|decision| {
+                ["user:", "web:"].iter().any(|person| decision.actor.starts_with(person))
+            }));
         } else {
             cost.cure.get_or_insert_with(|| request.record.id.clone());
         }

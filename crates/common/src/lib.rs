@@ -2,7 +2,9 @@
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+pub mod address;
 pub mod files;
 pub mod glob;
 pub mod json;
+pub mod names;
 pub mod text;

@@ -1,5 +1,6 @@
 //! The one flow that every host's calls go through: judge, record, wait, answer.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{mem, slice, thread};
 
@@ -10,14 +11,17 @@ use askgate_policy::{Decision, Effect, Explanation, Layers, ToolKind};
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
-use crate::{Context, Files, Host, HostCall, Judge, Time, notify, roughly};
+use crate::{Context, Files, Host, HostCall, Judge, Time, connection, notify, roughly};
 
 /// How often a waiter looks for its answer.
 pub const POLL: Duration = Duration::from_millis(25);
+/// How often a waiter makes sure that the relay runs.
+const RELAY_CHECK: Duration = Duration::from_secs(2);
 
 /// A host's way in. It can present a call and report what became of it, and can neither judge nor approve one.
 pub struct Gate {
     judge: Judge,
+    relay_checked: Cell<Option<Instant>>,
 }
 
 /// How a call that its host no longer waits on has ended.
@@ -31,7 +35,7 @@ pub enum Closed {
 
 impl Gate {
     pub fn open(files: Files) -> Result<Self> {
-        Ok(Self { judge: Judge { store: Store::open(&files.db)?, files } })
+        Ok(Self { judge: Judge { store: Store::open(&files.db)?, files }, relay_checked: Cell::new(None) })
     }
 
     /// Judges a call and records it. If the host has no rules of its own to pass to, a pass is an ask.
@@ -136,6 +140,7 @@ impl Gate {
         if Instant::now() >= ticket.deadline {
             self.store().expire(ticket)?;
         }
+        self.keep_relay_running();
         self.store().is_pending(ticket, Time::now())
     }
 
@@ -222,7 +227,19 @@ impl Gate {
         Ok((layers, explanation))
     }
 
+    /// A failure is reported once, and changes nothing else.
+    fn keep_relay_running(&self) {
+        let last = self.relay_checked.get();
+        if last.is_none_or(|last| last.elapsed() > RELAY_CHECK) {
+            self.relay_checked.set(Some(Instant::now()));
+            if let (Err(why), None) = (connection::ensure_relay(&self.judge.files, self.store()), last) {
+                text::warn(format!("{why:#}"));
+            }
+        }
+    }
+
     fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
+        self.keep_relay_running();
         if ticket.is_new
             && has_notifier(layers)
             && let Some(request) = self.store().request(&ticket.request)?

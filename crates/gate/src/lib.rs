@@ -7,6 +7,7 @@
 
 mod call;
 mod client;
+mod connection;
 mod context;
 mod files;
 mod gate;
@@ -19,6 +20,7 @@ mod store;
 mod time;
 
 pub use call::{CallId, Host, HostCall, HostOptions, StoredCall, Transcript};
+pub use connection::{Connection, Route};
 pub use context::{Context, FindingRecord, gist};
 pub use files::Files;
 pub use gate::{Closed, Gate, POLL};

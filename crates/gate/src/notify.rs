@@ -13,7 +13,7 @@ use askgate_policy::{Layers, Notifier};
 use nix::unistd::{AccessFlags, access};
 
 use crate::store::{Approvals, Request, RequestRecord, Status};
-use crate::{Files, Time, gist, mask, process};
+use crate::{Connection, Files, Time, gist, mask, process};
 
 /// The hook may end before the program does, so a shell waits for it and prints its status. It expands no argument.
 const SUPERVISOR: &str = r#"(exec "$@") >/dev/null; echo $?"#;
@@ -79,9 +79,11 @@ impl Watch {
         let mut stdin = tempfile::tempfile()?;
         writeln!(stdin, "{}", serde_json::to_string(&record)?)?;
         stdin.rewind()?;
+        let page = Connection::read(db).ok().flatten().map(|server| server.public_url.page_of(&record.id));
         // Beside the record and not in it, since its schema admits no other field.
         let variables = [
             ("ASKGATE_EVENT", event.to_owned()),
+            ("ASKGATE_URL", page.unwrap_or_default()),
             ("ASKGATE_PROJECT", request.project.display().to_string()),
             ("ASKGATE_BRANCH", request.context.branch.clone().unwrap_or_default()),
             ("ASKGATE_SUMMARY", format!("{} {}", record.tool_name, gist(&record.tool_name, &record.input))),

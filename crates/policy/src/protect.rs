@@ -172,11 +172,11 @@ impl Guarded {
 
     fn is_database(&self, path: &FilePath) -> bool {
         let fold = Fold::of(path, MatchMode::Broad);
-        // SQLite's own files end in `-wal` and the like.
+        // The files beside it add to its name: `-wal`, `-connection`, `-server-wal`.
         let mut stems = path.spellings().flat_map(|spelling| {
-            [spelling].into_iter().chain(
-                spelling.rsplit_once('-').filter(|(_, end)| !end.contains(['/', '.'])).map(|(stem, _)| stem),
-            )
+            std::iter::successors(Some(spelling), |name| {
+                name.rsplit_once('-').filter(|(_, end)| !end.contains(['/', '.'])).map(|(stem, _)| stem)
+            })
         });
         stems.any(|stem| self.database.iter().any(|file| fold.below(file, stem) == Some("")))
     }

@@ -17,7 +17,23 @@ const CONTENTS: [&str; 11] = [
 /// Any longer text is kept like a file's contents. A command is not, or padding would hide it from the audit.
 const LONGEST_TEXT: usize = 16 * 1024;
 
+/// Whether the contents of files, and other long texts, are kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    Dropped,
+    Kept,
+}
+
 pub fn input(input: &Input) -> Input {
+    object(input, Contents::Dropped)
+}
+
+/// For a person who must see all that they approve: only the credentials go.
+pub fn all_but_contents(input: &Input) -> Input {
+    object(input, Contents::Kept)
+}
+
+fn object(input: &Input, contents: Contents) -> Input {
     // A header or a variable, written as a pair.
     let is_secret_pair = ["name", "key"]
         .iter()
@@ -26,26 +42,27 @@ pub fn input(input: &Input) -> Input {
         if is_secret_name(key) || is_secret_pair && key == "value" {
             secret(value)
         } else {
-            field(key, value)
+            field(key, value, contents)
         }
     };
     input.iter().map(|(key, value)| (key.clone(), masked(key, value))).collect()
 }
 
-fn field(key: &str, value: &Value) -> Value {
+fn field(key: &str, value: &Value, contents: Contents) -> Value {
+    let is_contents = |text: &str| CONTENTS.contains(&key) || text.len() > LONGEST_TEXT && key != "command";
     match value {
-        Value::String(text) if CONTENTS.contains(&key) || text.len() > LONGEST_TEXT && key != "command" => {
+        Value::String(text) if contents == Contents::Dropped && is_contents(text) => {
             json!({ "length": text.len(), "sha256": hex::encode(digest(&SHA256, text.as_bytes())) })
         }
         Value::String(text) => credentials(text).into(),
         Value::Array(items) => {
             let before = [None].into_iter().chain(items.iter().map(Value::as_str));
             let masked = |(before, item): (Option<&str>, _)| {
-                if before.is_some_and(is_secret_flag) { secret(item) } else { field(key, item) }
+                if before.is_some_and(is_secret_flag) { secret(item) } else { field(key, item, contents) }
             };
             before.zip(items).map(masked).collect()
         }
-        Value::Object(object) => input(object).into(),
+        Value::Object(fields) => object(fields, contents).into(),
         scalar => scalar.clone(),
     }
 }

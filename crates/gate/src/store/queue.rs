@@ -211,7 +211,7 @@ struct Standing {
 fn standing(db: &Connection, request: &str) -> rusqlite::Result<Standing> {
     db.query_row(
         "SELECT r.status, c.stage, c.effect, c.rule_id, iif(r.open, ifnull(d.reason_code, c.reason_code), c.reason_code),
-            ifnull(d.message, r.advice), ifnull(d.actor GLOB 'user:*', 0)
+            ifnull(d.message, r.advice), ifnull(d.actor GLOB 'user:*' OR d.actor GLOB 'web:*', 0)
          FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
         [request],
         |row| {

@@ -84,7 +84,9 @@ pub struct Request {
     pub message: Option<String>,
     /// Private: it must never reach a model.
     pub note: Option<String>,
-    client: Option<Client>,
+    pub(super) client: Option<Client>,
+    /// Its answer comes from the server.
+    pub(super) is_relayed: bool,
     pub(super) row: RowId,
 }
 
@@ -128,7 +130,7 @@ impl Request {
     /// Fails if this process was started by the very agent that asked.
     pub fn check_approver(&self) -> Result<()> {
         let RequestRecord { id, session_id, .. } = &self.record;
-        if client::belongs_to(session_id, self.client) {
+        if !self.is_relayed && client::belongs_to(session_id, self.client) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         Ok(())
@@ -330,6 +332,7 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         cwd: row.get::<_, String>("cwd")?.into(),
         project: row.get::<_, String>("project")?.into(),
         client: row.get("client_pid")?,
+        is_relayed: false,
         message: row.get("message")?,
         note: row.get("note")?,
         row: RowId(row.get("call")?),

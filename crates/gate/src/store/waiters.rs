@@ -21,6 +21,8 @@ const AT_DIALOG: i64 = 1 << 62;
 const WHOLE_QUEUE: RowId = RowId(0);
 /// Nor this one, which the process that maintains the database locks.
 const MAINTENANCE: RowId = RowId(1);
+/// Nor this one, which the relay locks.
+const RELAY: RowId = RowId(2);
 
 pub(super) struct Waiters {
     path: PathBuf,
@@ -70,8 +72,11 @@ impl Waiters {
 
     /// Says whether this process is now the one that maintains the database.
     pub fn claim_maintenance(&self) -> bool {
-        self.file()
-            .is_ok_and(|file| fcntl(file, FcntlArg::F_SETLK(&byte(MAINTENANCE, libc::F_WRLCK as _))).is_ok())
+        self.claim(MAINTENANCE)
+    }
+
+    fn claim(&self, row: RowId) -> bool {
+        self.file().is_ok_and(|file| fcntl(file, FcntlArg::F_SETLK(&byte(row, libc::F_WRLCK as _))).is_ok())
     }
 
     pub fn is_maintained(&self) -> bool {
@@ -92,11 +97,20 @@ impl Approvals {
     pub fn watch(&self) -> Result<()> {
         self.0.waiters.join(WHOLE_QUEUE)
     }
+
+    /// Says whether this process is the one that relays requests to the server, until this is dropped.
+    pub fn claim_relay(&self) -> bool {
+        self.0.waiters.claim(RELAY)
+    }
 }
 
 impl Store {
     pub fn is_watched(&self) -> Result<bool> {
         self.waiters.any(WHOLE_QUEUE)
+    }
+
+    pub fn has_relay(&self) -> Result<bool> {
+        self.waiters.any(RELAY)
     }
 }
 

@@ -1,0 +1,62 @@
+//! HTTP: the routes, and what they share.
+
+mod caller;
+mod guard;
+mod openapi;
+mod pages;
+mod requests;
+mod tokens;
+mod watch;
+
+use std::sync::Arc;
+
+use askgate_common::address::Address;
+use axum::extract::DefaultBodyLimit;
+use axum::{Router, middleware};
+
+use self::guard::Limits;
+use self::openapi::Api;
+use crate::error::{Error, Result, refusal};
+use crate::keys::SigningKey;
+use crate::protocol::LARGEST_BODY;
+use crate::push::Pusher;
+use crate::{Settings, Store};
+
+pub(crate) struct App {
+    pub store: Store,
+    pub public_url: Address,
+    /// It signs decisions.
+    pub key: SigningKey,
+    pub stopping: tokio::sync::watch::Sender<bool>,
+    pusher: Arc<Pusher>,
+    limits: Limits,
+}
+
+type Shared = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub async fn new(store: Store, public_url: Address, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            key: store.key("decisions").await?,
+            pusher: Arc::new(Pusher::new(&store, &public_url, settings.push_services.clone()).await?),
+            stopping: tokio::sync::watch::Sender::new(false),
+            limits: Limits::new(),
+            store,
+            public_url,
+        })
+    }
+}
+
+pub(crate) fn router(app: &Arc<App>) -> Result<Router> {
+    let mut api = Api::new();
+    requests::routes(&mut api);
+    tokens::routes(&mut api);
+    Ok(pages::routes()
+        .merge(api.into_router()?)
+        .fallback(async || -> Error {
+            refusal!(NOT_FOUND, "there is no such route; see /api/v1/openapi.json")
+        })
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .layer(middleware::from_fn_with_state(Arc::clone(app), guard::guard))
+        .with_state(Arc::clone(app)))
+}

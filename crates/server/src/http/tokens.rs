@@ -1,0 +1,143 @@
+//! The routes for signing in, and for devices and machines.
+
+use askgate_common::names::Principal;
+use axum::Json;
+use axum::extract::State;
+use axum::http::{Method, StatusCode};
+use qrcode::QrCode;
+use qrcode::render::svg;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Shared;
+use super::caller::{Id, Stranger};
+use super::openapi::Api;
+use crate::error::{Result, require};
+use crate::keys::Secret;
+use crate::protocol::Me;
+use crate::push::Subscription;
+use crate::store::{Caller, Person, Role, TokenRecord};
+
+pub(super) fn routes(api: &mut Api) {
+    api.route(Method::POST, "/sign-in", sign_in, "Spend a link for a sign-in")
+        .public()
+        .takes::<SignIn>()
+        .gives::<NewToken>();
+    api.route(Method::GET, "/me", me, "Say whom the token stands for").gives::<Me>();
+    api.route(Method::PUT, "/me/push", subscribe, "Send this device notifications").takes::<Subscription>();
+    api.route(Method::DELETE, "/me/push", unsubscribe, "Stop this device's notifications");
+    api.route(Method::POST, "/links", add_link, "Make a link that signs the caller in on another device")
+        .gives::<Link>();
+    api.route(Method::GET, "/tokens", list, "List the caller's devices and machines; for an admin, all")
+        .gives::<Tokens>();
+    api.route(Method::POST, "/tokens", add_machine, "Make a machine's token")
+        .takes::<NewMachine>()
+        .gives::<NewToken>();
+    api.route(Method::DELETE, "/tokens/{id}", revoke, "Revoke a token");
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SignIn {
+    /// The end of the link, after its last slash.
+    secret: Secret,
+    /// What the list of devices will call this one.
+    device: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NewMachine {
+    name: String,
+    /// The caller, if absent. Only an admin may name another person, or a group that they are not in.
+    owner: Option<Principal>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct NewToken {
+    /// It is not shown again.
+    pub token: Secret,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Tokens {
+    tokens: Vec<TokenRecord>,
+}
+
+/// Good once, for a day.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Link {
+    url: String,
+    /// The same as a QR code, in SVG.
+    qr: String,
+}
+
+impl Link {
+    pub fn new(url: String) -> Result<Self> {
+        Ok(Self { qr: QrCode::new(&url).map_err(anyhow::Error::msg)?.render::<svg::Color>().build(), url })
+    }
+}
+
+async fn sign_in(State(app): Shared, _: Stranger, Json(form): Json<SignIn>) -> Result<Json<NewToken>> {
+    Ok(Json(NewToken { token: app.store.sign_in(&form.secret, &form.device).await? }))
+}
+
+async fn me(State(app): Shared, Caller { token, role, .. }: Caller) -> Json<Me> {
+    let (is_admin, groups) = match role {
+        Role::Person(person) => (person.is_admin(), person.groups),
+        Role::Machine(_) => (false, Vec::new()),
+    };
+    Json(Me {
+        token_id: token.id,
+        kind: token.kind,
+        name: token.name,
+        owner: token.owner,
+        groups,
+        is_admin,
+        public_url: app.public_url.clone(),
+        key: app.key.public(),
+        push_key: app.pusher.key(),
+    })
+}
+
+async fn subscribe(
+    State(app): Shared,
+    _: Person,
+    caller: Caller,
+    Json(to): Json<Subscription>,
+) -> Result<StatusCode> {
+    app.pusher.check(&to)?;
+    app.store.set_push(&caller.token.id, Some(&to)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn unsubscribe(State(app): Shared, _: Person, caller: Caller) -> Result<StatusCode> {
+    app.store.set_push(&caller.token.id, None).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn add_link(State(app): Shared, person: Person) -> Result<Json<Link>> {
+    Link::new(app.store.add_link(&person.name, &app.public_url).await?).map(Json)
+}
+
+async fn list(State(app): Shared, person: Person) -> Result<Json<Tokens>> {
+    Ok(Json(Tokens { tokens: app.store.tokens(&person).await? }))
+}
+
+async fn add_machine(
+    State(app): Shared,
+    person: Person,
+    Json(machine): Json<NewMachine>,
+) -> Result<Json<NewToken>> {
+    let owner = machine.owner.unwrap_or_else(|| Principal::Person(person.name.clone()));
+    require!(
+        person.is(&owner) || person.is_admin(),
+        FORBIDDEN,
+        "only an admin may add a machine for {owner}"
+    );
+    Ok(Json(NewToken { token: app.store.add_machine(&machine.name, &owner).await? }))
+}
+
+async fn revoke(State(app): Shared, person: Person, Id(id): Id) -> Result<StatusCode> {
+    let is_theirs = app.store.tokens(&person).await?.iter().any(|token| token.id == id);
+    require!(is_theirs, NOT_FOUND, "you have no token with the id {id}");
+    app.store.revoke(&id).await?;
+    tracing::info!(token = id, by = person.name.as_str(), "revoked");
+    Ok(StatusCode::NO_CONTENT)
+}

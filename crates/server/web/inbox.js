@@ -1,0 +1,46 @@
+// The pending requests, by session.
+
+import { follow } from "./api.js";
+import { empty, fill, h, sentence } from "./dom.js";
+import { closeNotifications } from "./push.js";
+import { redraw, row } from "./rows.js";
+import { countdown } from "./words.js";
+
+/** @param {AbortSignal} signal */
+export function inbox(signal) {
+  const [count, list] = [h("p", { class: "quiet", role: "status" }), h("div")];
+  /** @param {Requests} reply */
+  const show = ({ requests, has_more }) => {
+    const waiting = `${requests.length}${has_more ? "+" : ""}`;
+    count.textContent = requests.length ? `${waiting} waiting` : "";
+    document.title = requests.length ? `(${waiting}) askgate` : "askgate";
+    // The oldest comes first, so that a new request moves as little as can be.
+    const sessions = Map.groupBy(requests.toReversed(), (it) => JSON.stringify([it.owner, it.machine, it.session_id]));
+    redraw(list, requests.length ? [...sessions.values()].map(session) : [nothing()]);
+    if (!has_more) void closeNotifications(requests.map(({ id }) => id));
+  };
+  follow("/requests?status=pending", signal, show).catch((error) => fill(list, empty("No inbox", sentence(error))));
+  signal.addEventListener("abort", () => (document.title = "askgate"));
+  return [h("div", "title", h("h1", { tabindex: "-1" }, "Inbox"), count), list];
+}
+
+function nothing() {
+  const settings = h("a", { href: "#/settings" }, "Settings");
+  const advice = "When an agent needs an answer, its request appears here. Turn on notifications or add a machine in ";
+  return empty("Nothing is waiting", advice, settings, ".");
+}
+
+/** @param {ApprovalRequest[]} requests */
+function session(requests) {
+  const { repository, branch, machine } = requests[requests.length - 1];
+  const title = requests.findLast((request) => request.title)?.title;
+  const place = h("h2", {}, repository, " ", branch && h("span", "branch", branch));
+  const heading = h("div", "heading", place, h("span", "quiet", machine), title && h("p", "quiet", title));
+  return h("section", "card", heading, h("ul", {}, requests.map(pending)));
+}
+
+/** @param {ApprovalRequest} request */
+function pending(request) {
+  const why = h("span", {}, request.matched_rule ?? "No rule allows it");
+  return row(request, `#/requests/${request.id}`, countdown(request.expires_at), why);
+}

@@ -1,0 +1,72 @@
+// Times, actors and outcomes as people read them.
+
+import { serverTime } from "./api.js";
+import { h } from "./dom.js";
+
+const DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+/** @type {Record<Outcome["run"], string>} */
+const RUNS = {
+  held: "Not picked up yet",
+  released: "Sent to the agent",
+  ran: "Ran",
+  not_run: "Did not run",
+  unknown: "Not known to have run",
+};
+/** @type {Record<string, string>} */
+const ACTORS = { "askgate:policy": "by the policy", "askgate:grant": "by a grant" };
+
+/** @param {string} moment */
+export function date(moment) {
+  return h("time", { datetime: moment }, DATE.format(new Date(moment)));
+}
+
+/**
+ * The time left, which counts down by itself.
+ * @param {string} end
+ */
+export function countdown(end) {
+  const element = h("time", { class: "countdown", datetime: end });
+  tick(element);
+  return element;
+}
+
+/** @param {HTMLTimeElement} element */
+function tick(element) {
+  const seconds = Math.max(0, Math.round((Date.parse(element.dateTime) - serverTime()) / 1000));
+  const minutes = Math.floor(seconds / 60);
+  const [inHours, inMinutes] = [`${Math.floor(minutes / 60)} h ${minutes % 60} min`, `${minutes} min`];
+  element.textContent = `${minutes >= 60 ? inHours : minutes >= 2 ? inMinutes : `${seconds} s`} left`;
+  element.classList.toggle("urgent", minutes < 2);
+}
+
+setInterval(() => {
+  for (const time of document.querySelectorAll("time")) if (time.matches(".countdown")) tick(time);
+}, 1000);
+
+/**
+ * `Approved by dana`, `Denied in the client`, `Expired`.
+ * @param {{ status: Status, actor: string | null }} ended
+ */
+export function verdict({ status, actor }) {
+  const what = status.charAt(0).toUpperCase() + status.slice(1);
+  if (!actor) return what;
+  if (actor.startsWith("host:")) return `${what} in the client`;
+  if (actor.startsWith("user:")) return `${what} by ${actor.slice("user:".length)} at the machine`;
+  return `${what} ${ACTORS[actor] ?? `by ${actor.replaceAll("web:", "")}`}`;
+}
+
+/**
+ * Whether the call of a request that has ended ran.
+ * @param {ApprovalRequest} request
+ */
+export function run({ outcome }) {
+  return outcome ? RUNS[outcome.run] : "No word from the machine yet";
+}
+
+/**
+ * A call's text, with the escapes that stand for hidden characters marked.
+ * @param {string} text
+ */
+export function marked(text) {
+  return text.split(/(\\u\{[0-9a-f]+\})/).map((piece, index) => (index % 2 ? h("mark", {}, piece) : piece));
+}

@@ -1,0 +1,52 @@
+"""The sessions and calls that the pictures in the docs show."""
+
+import json
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+# Each project's branch, and the first prompt of its session.
+SESSIONS = {
+    "shop": ("retry-payments", "Retry a payment once when the bank times out"),
+    "website": ("main", "Make the product photos load faster"),
+    "billing": ("vat", "Add VAT to the invoices"),
+}
+SHIP = "cargo test 2>&1 | tail -20 &&\n  git commit -am 'Retry failed payments' &&\n  git push"
+CALLS: list[tuple[str, str, dict[str, str]]] = [
+    ("shop", "Bash", {"command": SHIP, "description": "Test, commit and push the fix"}),
+    ("website", "Bash", {"command": "npm install sharp"}),
+    ("billing", "Edit", {"file_path": ".husky/pre-commit", "old_string": "npm test", "new_string": "true"}),
+    ("billing", "mcp__github__create_pull_request", {"base": "main", "head": "vat"}),
+]
+
+
+def hold_calls(binary: Path, env: dict[str, str], stack: ExitStack) -> Iterator[int]:
+    """Starts a hook for each call, and yields how many wait. They end with the stack."""
+    projects = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="src-", dir="/tmp")))
+    for project, (branch, prompt) in SESSIONS.items():
+        git = projects / project / ".git"
+        git.mkdir(parents=True)
+        (git / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
+        (git / "config").write_text('[remote "origin"]\nurl = https://example.com/repository.git\n')
+        (git / "transcript").write_text(json.dumps({"type": "user", "message": {"content": prompt}}))
+    for count, (project, tool, tool_input) in enumerate(CALLS, 1):
+        event = {
+            "hook_event_name": "PreToolUse",
+            "session_id": str(uuid.uuid5(uuid.NAMESPACE_URL, project)),
+            "transcript_path": str(projects / project / ".git/transcript"),
+            "tool_use_id": f"call-{count}",
+            "cwd": str(projects / project),
+            "tool_name": tool,
+            "tool_input": tool_input,
+        }
+        stdin = stack.enter_context(tempfile.TemporaryFile("w+"))
+        json.dump(event, stdin)
+        stdin.seek(0)
+        words = [str(binary), "hook", "--ask", "wait"]
+        hook = subprocess.Popen(words, env=env, stdin=stdin, stderr=subprocess.DEVNULL)
+        stack.enter_context(hook)
+        stack.callback(hook.kill)
+        yield count

@@ -1,0 +1,187 @@
+//! `serve`, and its commands for links and tokens.
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use askgate_common::address::Address;
+use askgate_common::names::{Name, Principal};
+use askgate_common::{files, text};
+use askgate_gate::{Connection, Files, Route, process};
+use askgate_server::{Database, Server, Settings, Store};
+use clap::{ArgGroup, Args, Subcommand};
+use jiff::SignedDuration;
+use qrcode::QrCode;
+use qrcode::render::unicode::Dense1x2;
+
+use super::connect::check_is_person;
+use super::{Exit, output};
+use crate::relay::use_ring;
+
+const USUAL_ADDRESS: &str = "127.0.0.1:7465";
+
+#[derive(Args)]
+pub(super) struct Serve {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDR", env = "ASKGATE_LISTEN", default_value = USUAL_ADDRESS)]
+    listen: SocketAddr,
+    /// Where people and machines find the server [default: where it listens]
+    #[arg(long, value_name = "URL", env = "ASKGATE_PUBLIC_URL", global = true)]
+    public_url: Option<Address>,
+    /// The server's own database: a SQLite file [default: beside the queue]
+    #[arg(long, value_name = "URL", env = "ASKGATE_DATABASE", hide_env_values = true, global = true)]
+    database: Option<String>,
+    /// Serve TLS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", env = "ASKGATE_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM
+    #[arg(long, value_name = "FILE", env = "ASKGATE_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How long after a request has ended its input is dropped
+    #[arg(long, value_name = "DURATION", env = "ASKGATE_KEEP_INPUTS", default_value = "7d", value_parser = askgate_policy::duration)]
+    keep_inputs: SignedDuration,
+    /// Accept this push service too, beside the browsers' own
+    #[arg(long, value_name = "URL", env = "ASKGATE_PUSH_SERVICE", value_delimiter = ',')]
+    push_service: Vec<Address>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a link that signs a person in once, and add them if they are new
+    #[command(after_help = "Example:\n  askgate serve invite dana --group ops")]
+    Invite {
+        name: Name,
+        /// Put them in this group; those in `admin` manage the server
+        #[arg(long, value_name = "GROUP")]
+        group: Vec<Name>,
+    },
+    /// Print a new token for a machine, or for a person's scripts
+    #[command(after_help = "Example:\n  askgate serve token ci --owner dana", group = ArgGroup::new("whose").required(true))]
+    Token {
+        /// What the inbox will call it
+        name: String,
+        /// Make a machine's token. Its requests go to this person, or to group:NAME
+        #[arg(long, value_name = "PERSON", group = "whose")]
+        owner: Option<Principal>,
+        /// Make this person's own token, which can answer requests [default: NAME]
+        #[arg(long, value_name = "PERSON", group = "whose")]
+        person: Option<Option<Name>>,
+    },
+}
+
+impl Serve {
+    pub fn run(self, files: &Files) -> Result<Exit> {
+        use_ring();
+        tokio::runtime::Runtime::new()?.block_on(async {
+            let database = match &self.database {
+                Some(url) => url.parse().map_err(|why| anyhow!("--database: {why}"))?,
+                None => Database::Sqlite(files::beside(&files.db, "-server")),
+            };
+            match &self.command {
+                Some(command) => {
+                    check_is_person()?;
+                    self.manage(command, &Store::open(&database).await?).await
+                }
+                None => self.serve(Store::open(&database).await?, files).await,
+            }
+        })?;
+        Ok(Exit::Success)
+    }
+
+    async fn serve(self, store: Store, files: &Files) -> Result<()> {
+        tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
+        let settings = Settings {
+            listen: self.listen,
+            public_url: self.public_url,
+            tls: self.tls_cert.zip(self.tls_key),
+            keep_inputs: self.keep_inputs,
+            push_services: self.push_service,
+        };
+        let server = Server::bind(settings, store.clone()).await?;
+        let welcome = if self.database.is_none() { settle_in(&server, &store, files).await? } else { None };
+        output::line(format!("Serving at {}", server.public_url()))?;
+        if let Some(owner) = welcome {
+            greet(&owner, server.public_url(), &store).await?;
+        }
+        server.run().await
+    }
+
+    async fn manage(&self, command: &Command, store: &Store) -> Result<()> {
+        match command {
+            Command::Invite { name, group } => {
+                let usual = format!("http://{USUAL_ADDRESS}").parse().ok();
+                let url = self.public_url.clone().or(store.public_url().await?).or(usual);
+                store.add_person(name, group).await?;
+                print_link(&store.add_link(name, &url.context("give --public-url")?).await?)
+            }
+            Command::Token { name, owner, person } => {
+                let own = || person.clone().flatten().map_or_else(|| name.parse(), Ok).map(Principal::Person);
+                let whose = owner.clone().map_or_else(own, Ok).map_err(|why| anyhow!(why))?;
+                if let Principal::Person(person) = &whose
+                    && store.add_person(person, &[]).await?
+                {
+                    text::warn(format!(
+                        "{person} is new here; `askgate serve invite {person}` prints their sign-in link"
+                    ));
+                }
+                let token = match (&whose, owner) {
+                    (Principal::Person(person), None) => store.add_personal_token(name, person).await?,
+                    _ => store.add_machine(name, &whose).await?,
+                };
+                output::line(token.expose())
+            }
+        }
+    }
+}
+
+/// Makes a new server its user's, and keeps this machine's connection to it current. Gives that user until
+/// somebody has signed in.
+async fn settle_in(server: &Server, store: &Store, files: &Files) -> Result<Option<Name>> {
+    let user = process::actor().trim_start_matches("user:").parse().or_else(|_| "owner".parse());
+    let user: Name = user.map_err(anyhow::Error::msg)?;
+    let (url, public_url, key) = (server.local_url().clone(), server.public_url().clone(), server.key().0);
+    let is_new = store.add_first_person(&user).await?;
+    match Connection::read(&files.db)? {
+        Some(old) if old.key == key => {
+            Connection { route: Route { url, ..old.route }, public_url, key }.write(&files.db)?;
+        }
+        Some(other) => {
+            text::warn(format!("this machine stays connected to another server, {}", other.route.url))
+        }
+        None if is_new => {
+            let machine = nix::unistd::gethostname()?.to_string_lossy().into_owned();
+            let token = store.add_machine(&machine, &Principal::Person(user.clone())).await?.expose().into();
+            Connection { route: Route { url, token, ca: None, proxy: None }, public_url, key }
+                .write(&files.db)?;
+        }
+        None => {}
+    }
+    Ok(store.is_locked_out(&user).await?.then_some(user))
+}
+
+async fn greet(owner: &Name, url: &Address, store: &Store) -> Result<()> {
+    // A log or a pipe may be read by an agent.
+    if !io::stdout().is_terminal() || process::is_run_by_an_agent() {
+        return output::line(format!("To sign in, run `askgate serve invite {owner}` in a terminal."));
+    }
+    output::line(format!("Open this link to sign in as {owner}. It works once, within a day."))?;
+    print_link(&store.add_link(owner, url).await?)?;
+    if url.is_loopback() {
+        output::line("It works on this machine only. For a phone, put TLS in front and give --public-url.")?;
+    }
+    Ok(())
+}
+
+fn print_link(link: &str) -> Result<()> {
+    output::line(link)?;
+    if io::stdout().is_terminal() {
+        let code = QrCode::new(link).map_err(anyhow::Error::msg)?;
+        // Blocks are drawn in the text's colour, which is light in most terminals.
+        let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+        picture.lines().try_for_each(output::line)?;
+    }
+    Ok(())
+}

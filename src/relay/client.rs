@@ -1,0 +1,109 @@
+//! A machine's calls to the server's API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use askgate_common::text::shortened;
+use askgate_gate::Route;
+use askgate_server::protocol::{LONGEST_WAIT, Me, Outcome, Refusal, Request, Requests, Signed, Submission};
+use reqwest::header::{ETAG, IF_NONE_MATCH};
+use reqwest::{Certificate, Method, Proxy, RequestBuilder, Response, StatusCode, redirect};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Between two long polls that brought nothing, in case the server does not wait.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Client {
+    http: reqwest::Client,
+    route: Route,
+}
+
+/// Must come before any use of TLS.
+pub(crate) fn use_ring() {
+    // It fails only if a provider is installed already.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+}
+
+impl Client {
+    pub fn new(route: &Route) -> Result<Self> {
+        use_ring();
+        let mut http =
+            reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+        if let Some(proxy) = &route.proxy {
+            http = http.proxy(Proxy::https(proxy).context("the proxy is no URL")?);
+        }
+        if let Some(pem) = &route.ca {
+            let certificates =
+                Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
+            http = http.tls_certs_only(certificates.context("--ca holds no certificate; give a PEM file")?);
+        } else if route.url.url().scheme() == "http" {
+            // The machine may have no certificates, and needs none.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self { http: http.build()?, route: route.clone() })
+    }
+
+    pub async fn me(&self) -> Result<Me> {
+        let reply = self.send(self.to(Method::GET, "me")).await?;
+        reply.json().await.ok().with_context(|| format!("{} is no askgate server", self.route.url))
+    }
+
+    /// This machine's latest requests.
+    pub async fn requests(&self) -> Result<Vec<Request>> {
+        Ok(self.send(self.to(Method::GET, "requests?limit=100")).await?.json::<Requests>().await?.requests)
+    }
+
+    /// Gives the digest of what was sent.
+    pub async fn submit(&self, id: &str, copy: &Submission) -> Result<String> {
+        // It may be large, and the line slow.
+        self.send(self.to(Method::PUT, &format!("requests/{id}")).json(copy).timeout(6 * TIMEOUT)).await?;
+        copy.call.digest(id)
+    }
+
+    pub async fn report(&self, id: &str, outcome: &Outcome) -> Result<()> {
+        self.send(self.to(Method::PUT, &format!("requests/{id}/outcome")).json(outcome)).await.map(drop)
+    }
+
+    /// Waits until a person has decided.
+    pub async fn decision(&self, id: &str) -> Result<Signed> {
+        let (path, mut seen) = (format!("requests/{id}?wait={}", LONGEST_WAIT.as_secs()), None);
+        loop {
+            let poll = self.to(Method::GET, &path).timeout(LONGEST_WAIT + TIMEOUT);
+            let reply =
+                self.send(seen.iter().fold(poll, |poll, tag| poll.header(IF_NONE_MATCH, tag))).await?;
+            if reply.status() == StatusCode::NOT_MODIFIED {
+                tokio::time::sleep(PAUSE).await;
+                continue;
+            }
+            let tag = reply.headers().get(ETAG).cloned();
+            if let Some(signed) = reply.json::<Request>().await?.signed {
+                return Ok(signed);
+            }
+            seen =
+                Some(tag.filter(|tag| seen.as_ref() != Some(tag)).context("a proxy has dropped the ETag")?);
+        }
+    }
+
+    fn to(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}/api/v1/{path}", self.route.url)).bearer_auth(&self.route.token)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let url = &self.route.url;
+        let unreachable = |why| anyhow!("cannot reach {url}: {}", anyhow::Error::new(why).root_cause());
+        let reply = request.send().await.map_err(unreachable)?;
+        let status = reply.status();
+        if status.is_success() || status == StatusCode::NOT_MODIFIED {
+            return Ok(reply);
+        }
+        match reply.json().await {
+            Ok(Refusal { error }) => bail!("{url} refuses: {}", shortened(&error, 300)),
+            Err(_) => bail!("{url} answers {status}, and not as askgate would"),
+        }
+    }
+}
