@@ -42,11 +42,11 @@ def hold_calls(binary: Path, env: dict[str, str], stack: ExitStack) -> Iterator[
             "tool_name": tool,
             "tool_input": tool_input,
         }
-        stdin = stack.enter_context(tempfile.TemporaryFile("w+"))
-        json.dump(event, stdin)
-        stdin.seek(0)
+        file = projects / f"call-{count}.json"
+        file.write_text(json.dumps(event))
         words = [str(binary), "hook", "--ask", "wait"]
-        hook = subprocess.Popen(words, env=env, stdin=stdin, stderr=subprocess.DEVNULL)
+        with file.open() as stdin:
+            hook = subprocess.Popen(words, env=env, stdin=stdin, stderr=subprocess.DEVNULL)
         stack.enter_context(hook)
         stack.callback(hook.kill)
         yield count

@@ -49,7 +49,9 @@ def capture(binary: Path, browser: Browser, stack: ExitStack) -> list[str]:
     askgate("connect", server.stdout.readline().split()[-1], stdin=token)
 
     desktop = browser.new_page(viewport={"width": 1100, "height": 760}, device_scale_factor=2)
-    phone = browser.new_page(viewport={"width": 375, "height": 760}, device_scale_factor=2, color_scheme="dark")
+    phone = browser.new_page(
+        viewport={"width": 375, "height": 760}, device_scale_factor=2, color_scheme="dark"
+    )
     for page in desktop, phone:
         page.goto(askgate("serve", "invite", "me"))
         page.get_by_role("button", name="Sign in").click()

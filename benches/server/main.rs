@@ -63,7 +63,7 @@ fn main() {
     let machines: Vec<Sandbox> = (0..machines).map(connect).collect();
 
     let mut waiting = HashMap::new();
-    let mut start = |number: usize| {
+    let start = |number: usize| {
         let agent = Agent::start(&machines[number % machines.len()], number);
         let is_it = |request: &serde_json::Value| request["tool_use_id"] == number.to_string().as_str();
         let request = eventually(|| person.list("limit=1").into_iter().find(is_it));
@@ -75,7 +75,8 @@ fn main() {
     // Each agent that gets its answer is replaced. With several processes, the answer goes to another than it waits on.
     let answer = |number: usize| {
         let (mut agent, request) = waiting.remove(&number).unwrap();
-        let (api, sent) = (person.at(processes[(number % machines.len() + 1) % processes.len()]), Instant::now());
+        let (api, sent) =
+            (person.at(processes[(number % machines.len() + 1) % processes.len()]), Instant::now());
         api.decide(&request, "allow").ok();
         agent.await_allow();
         let taken = sent.elapsed();
@@ -86,9 +87,15 @@ fn main() {
     times.sort();
 
     let [median, p99, most] = [50, 99, 100].map(|percent| times[(ANSWERS - 1) * percent / 100].as_millis());
-    println!("{agents} agents on {} machines, {ANSWERS} answers: median {median} ms, p99 {p99} ms, longest {most} ms", machines.len());
+    println!(
+        "{agents} agents on {} machines, {ANSWERS} answers: median {median} ms, p99 {p99} ms, longest {most} ms",
+        machines.len()
+    );
     for process in processes {
         let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-        println!("the server's peak memory: {}", status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim());
+        println!(
+            "the server's peak memory: {}",
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim()
+        );
     }
 }

@@ -31,7 +31,9 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         repository: name(&repository.unwrap_or_default()),
         branch: branch.as_deref().map(name),
         matched_rule: record.matched_rule.as_deref().map(name),
-        summary: Some(gist(&record.tool_name, &input).split('\n').map(str::trim).collect::<Vec<_>>().join(" ↵ ")),
+        summary: Some(
+            gist(&record.tool_name, &input).split('\n').map(str::trim).collect::<Vec<_>>().join(" ↵ "),
+        ),
         title,
     };
     let kind = restore(request.call())?.tool.built_in.map(|tool| tool.kind);
@@ -75,10 +77,14 @@ fn reasons(request: &Request) -> Vec<String> {
         (None, Some("host_asks")) => {
             "The policy lets it through, but the client wants a person to agree.".into()
         }
-        (None, Some(_)) => format!("askgate could not judge all of it{cause}."),
+        (None, Some(_)) => format!("askgate itself holds it{cause}."),
     };
     let push = view::pushes(request).map(|place| format!("The push {place}."));
-    [Some(held), request.advice.clone(), push].into_iter().flatten().collect()
+    [Some(held), request.advice.clone(), push]
+        .into_iter()
+        .flatten()
+        .map(|words| mask::credentials(&words))
+        .collect()
 }
 
 fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord) -> Action {

@@ -97,7 +97,7 @@ impl Relay {
             ended = self.until(id, |progress| progress.status != Status::Pending) => ended?,
             decision = retried(async || self.fetch_decision(&request).await) => self.apply(&request, decision)?,
         }
-        Ok(timeout(LINGER, self.report(&request)).await??)
+        timeout(LINGER, self.report(&request)).await?
     }
 
     async fn fetch_decision(&self, request: &Request) -> Result<Decision> {

@@ -49,7 +49,10 @@ def test_with_certificate_files_it_serves_tls_and_a_machine_trusts_only_what_it_
     connect = f"askgate serve token ci --owner dana | askgate connect {url}"
     assert "certificate" in rig.finish(rig.spawn("sh", "-c", f"{connect} 2>&1"), code=1).lower()
     rig.finish(rig.spawn("sh", "-c", f"{connect} --ca {certificate}"))
-    hook, page = hold(rig, "call", "make deploy"), open_page(ignore_https_errors=True, service_workers="block")
+    hook, page = (
+        hold(rig, "call", "make deploy"),
+        open_page(ignore_https_errors=True, service_workers="block"),
+    )
     sign_in(page, server.link("dana"))
     row(page, "make deploy").click()
     button(page, "Approve").click()

@@ -91,13 +91,22 @@ def test_a_request_is_listed_explained_denied_and_found_in_the_history(rig, page
 def test_a_diff_is_coloured_and_a_calls_text_stays_text(rig, page):
     markup = "<img src=x onerror=alert(1)>"
     file = str(rig.project / f"{markup}.js")
-    hold(rig, "edit", tool="Edit", file_path=file, old_string="a\nb\n", new_string=f"a\n{markup}\u202e{'x' * 300}\n")
+    hold(
+        rig,
+        "edit",
+        tool="Edit",
+        file_path=file,
+        old_string="a\nb\n",
+        new_string=f"a\n{markup}\u202e{'x' * 300}\n",
+    )
     row(page, markup).click()
     expect(page.locator("del")).to_have_text("b")
     expect(page.locator("ins")).to_contain_text(markup)
     expect(page.locator("ins mark")).to_have_text(r"\u{202e}")
     assert page.locator("main img").count() == 0
-    colours = page.locator(".kept, del, ins").evaluate_all("(all) => all.map((it) => getComputedStyle(it).background)")
+    colours = page.locator(".kept, del, ins").evaluate_all(
+        "(all) => all.map((it) => getComputedStyle(it).background)"
+    )
     assert len(set(colours)) == 3
     check_layout_and_access(page)
 
@@ -184,7 +193,9 @@ def test_the_keyboard_alone_answers_a_request(rig, page):
 def test_settings_add_and_revoke_a_device_and_a_machine(rig, server, page, open_page):
     page.get_by_role("link", name="Settings").first.click()
     button(page, "Add a device").click()
-    assert page.get_by_alt_text("QR code").evaluate("(image) => image.decode().then(() => image.naturalWidth)")
+    assert page.get_by_alt_text("QR code").evaluate(
+        "(image) => image.decode().then(() => image.naturalWidth)"
+    )
     link = page.locator("dialog code").inner_text()
     check_layout_and_access(page)
 

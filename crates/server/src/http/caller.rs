@@ -38,7 +38,7 @@ impl FromRequestParts<Arc<App>> for Caller {
                 app.limits.admit_token(&caller.token.id)?;
                 parts.extensions.insert(caller.clone());
             }
-            Err(Error::Refused(..)) => drop(Stranger::from_request_parts(parts, app).await?),
+            Err(Error::Refused(..)) => _ = Stranger::from_request_parts(parts, app).await?,
             Err(Error::Failed(_)) => {}
         }
         found
