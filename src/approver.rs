@@ -10,8 +10,9 @@ use askgate_gate::{
     Approvals, Choice, Files, Judge, Registry, Request, Review, Settled, Status, Term, Time, process, roughly,
 };
 use askgate_hosts::restore;
-use askgate_policy::{Bounds, Decision, Effect, Kind, Policy, RuleSpec, Source, project_file};
+use askgate_policy::{Bounds, Decision, Effect, Kind, Placement, Policy, RuleSpec, Source, project_file};
 
+use crate::sandbox::layers_for;
 use crate::view;
 
 /// How far an approval reaches beyond its call.
@@ -163,9 +164,17 @@ impl Approver {
     /// The decision that would allow the request's call now. One that cannot be judged is not allowed.
     fn allowing(&self, request: &Request) -> Option<Decision> {
         let call = restore(request.call()).ok()?;
-        let layers = self.judge.layers(&call.env).ok()?;
-        let judged = self.judge.judge_with_grants(&layers, &call, Some(&request.record.session_id)).ok()?;
-        Some(judged.decision).filter(|decision| decision.effect == Effect::Allow)
+        // An approval runs the call as it was queued, so one that is to leave must be able to do so unasked.
+        let layers = if request.leaves_sandbox {
+            layers_for(&self.judge, &call)
+        } else {
+            self.judge.layers(&call.env)
+        };
+        let judged =
+            self.judge.judge_with_grants(&layers.ok()?, &call, Some(&request.record.session_id)).ok()?;
+        let leaves = matches!(judged.placement, Some(Placement::Outside { .. }));
+        Some(judged.decision)
+            .filter(|decision| decision.effect == Effect::Allow && leaves == request.leaves_sandbox)
     }
 
     /// The file is trusted afterwards, so it must have been before: else rules that nobody has seen would count.

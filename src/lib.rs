@@ -9,6 +9,7 @@ mod approver;
 mod cli;
 mod doctor;
 mod inbox;
+mod sandbox;
 mod schemas;
 mod view;
 

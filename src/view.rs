@@ -2,12 +2,18 @@
 
 use std::path::Path;
 
-use askgate_gate::{Choice, FindingRecord, Request, Status, gist};
+use askgate_gate::{Choice, FindingRecord, Request, RequestRecord, Status, gist};
 use askgate_policy::{Effect, Match};
 
 /// `Bash git push`.
 pub(crate) fn call(request: &Request) -> String {
-    format!("{} {}", request.record.tool_name, gist(&request.record.tool_name, &request.record.input))
+    let RequestRecord { tool_name, input, .. } = &request.record;
+    format!("{tool_name}{} {}", side(request.leaves_sandbox), gist(tool_name, input))
+}
+
+/// What follows a tool's name.
+pub(crate) fn side(leaves_sandbox: bool) -> &'static str {
+    if leaves_sandbox { " outside the sandbox:" } else { "" }
 }
 
 /// The folder of a repository's main worktree, by its name.

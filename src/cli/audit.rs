@@ -4,7 +4,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, ensure};
-use askgate_gate::{Audit, AuditFilter, AuditRecord, Files, Stats, Time, gist, roughly};
+use askgate_gate::{Audit, AuditFilter, AuditRecord, Blocked, Files, Side, Stats, Time, gist, roughly};
 use clap::{Args, Subcommand};
 use comfy_table::Cell;
 use jiff::SignedDuration;
@@ -175,6 +175,13 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         (None, Some(ran)) => if ran { "yes" } else { "no" }.to_owned(),
         (None, None) => "?".to_owned(),
     };
+    let blocked = record.blocked.iter().map(|(Blocked::Host(what) | Blocked::Write(what))| what.as_str());
+    let ran = if record.blocked.is_empty() {
+        ran
+    } else {
+        format!("{ran}, blocked from {}", blocked.collect::<Vec<_>>().join(", "))
+    };
+    let side = view::side(record.sandbox == Some(Side::Outside));
     vec![
         cell(record.time.local()),
         effect_cell(record.effect, effect + &by),
@@ -182,6 +189,6 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         cell(record.rule_origin.as_deref().map(view::origin_name).unwrap_or_default()),
         cell(ran),
         cell(view::folder_name(Path::new(&record.project))),
-        cell(format!("{} {}", record.tool_name, gist(&record.tool_name, &record.input))),
+        cell(format!("{}{side} {}", record.tool_name, gist(&record.tool_name, &record.input))),
     ]
 }

@@ -2,15 +2,16 @@
 
 use anyhow::Result;
 use askgate_authoring::{Breadth, propose};
-use askgate_gate::{Files, FindingRecord, Judge};
+use askgate_gate::{Files, FindingRecord, Judge, Side};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
-use askgate_policy::{Call, Effect, Explanation, Input, Match};
+use askgate_policy::{Call, Effect, Explanation, Input, Match, Placement};
 use clap::Args;
 use serde_json::json;
 
 use super::Exit;
 use super::output::{self, cell, effect_cell};
+use crate::sandbox::layers_for;
 use crate::view;
 
 #[derive(Args)]
@@ -50,8 +51,9 @@ impl Explain {
 }
 
 pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result<()> {
-    let mut layers = judge.layers(&call.env)?;
-    let Explanation { decision, revision, actions } = judge.judge_with_grants(&layers, call, session)?;
+    let mut layers = layers_for(judge, call)?;
+    let Explanation { decision, revision, actions, placement } =
+        judge.judge_with_grants(&layers, call, session)?;
     let rows: Vec<_> = (FindingRecord::all(&layers, call, &actions).into_iter().map(view::FindingRow::from))
         .map(|row| {
             vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
@@ -72,9 +74,15 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
         "Outcome: {}, by {grounds}{from} in {}, version {}",
         decision.effect, revision.name, revision.version
     ))?;
+    if let Some(Placement::Checked(_)) = placement {
+        output::line(
+            "No rule allows all of it. Claude Code's sandbox does, and the command runs only if it finds itself confined.",
+        )?;
+    }
+    placement.and_then(|placement| placement.note()).map_or(Ok(()), output::line)?;
     let unattended = std::mem::replace(&mut layers.host_decides, |_| true);
-    let is_left_to_host =
-        decision.effect == Effect::Ask && layers.judge(call).decision.effect == Effect::Pass;
+    let is_left_to_host = decision.effect == Effect::Ask
+        && judge.judge_with_grants(&layers, call, session)?.decision.effect == Effect::Pass;
     layers.host_decides = unattended;
     if is_left_to_host {
         output::line("While you are at Claude Code and it judges calls itself, this one is left to it.")?;
@@ -103,8 +111,9 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
 }
 
 fn print_json(judge: &Judge, call: &Call) -> Result<()> {
-    let layers = judge.layers(&call.env)?;
-    let Explanation { decision, revision, actions } = judge.judge_with_grants(&layers, call, None)?;
+    let layers = layers_for(judge, call)?;
+    let Explanation { decision, revision, actions, placement } =
+        judge.judge_with_grants(&layers, call, None)?;
     let findings: Vec<_> = (layers.findings(call, &actions).iter())
         .map(|found| {
             let (effect, rule_id, how) = found
@@ -126,7 +135,9 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
         "reason_code": decision.reason_code,
         "policy": revision.name,
         "policy_version": revision.version,
-        "actions": findings,
+        "sandbox": placement.as_ref().and_then(Side::of),
+    "sandbox_note": placement.and_then(|placement| placement.note()),
+    "actions": findings,
         "would_allow": would_allow,
     }))
 }

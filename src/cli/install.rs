@@ -1,21 +1,23 @@
 //! `install` and `uninstall`.
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use askgate_analysis::Environment;
 use askgate_authoring::{Draft, counted, read_denies};
 use askgate_common::{files, text};
 use askgate_gate::{Files, process};
-use askgate_hosts::claude_code::AskMode;
 use askgate_hosts::claude_code::setup::{
     Client, HookCommand, Scope, Settings, files_of_session, hooks_disabled_by,
 };
+use askgate_hosts::claude_code::{AskMode, sandbox};
 use askgate_hosts::{FileFlags, environment};
 use askgate_policy::{STANDARD, Source};
 use clap::Args;
 
 use super::{Exit, output};
+use crate::sandbox::Plan;
 
 #[derive(Args)]
 struct Target {
@@ -96,6 +98,9 @@ pub(super) struct Install {
     /// Judge and audit every call but enforce nothing, to try a policy at no risk
     #[arg(long)]
     observe: bool,
+    /// Confine shell commands in the client's sandbox, and let those that no rule decides run there unasked
+    #[arg(long, conflicts_with_all = ["observe", "project", "local"])]
+    sandbox: bool,
 }
 
 impl Install {
@@ -119,26 +124,56 @@ impl Install {
         // A broken policy would block every call from now on.
         let policy = Source::read_if_present(&files.policy)?;
         let starter = || Source { name: "the standard policy".into(), text: STANDARD.into() };
-        let draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
+        let mut draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
+        let gains_sandbox = self.sandbox && draft.document.sandbox.is_none();
+        if gains_sandbox {
+            draft = draft.changed(&files.policy, |document| {
+                document.sandbox = Some(Default::default());
+                Ok(())
+            })?;
+        }
 
         let command = self.command(files, scope, &env)?;
         settings.register(&command)?;
+        let earlier = sandbox::remove(&mut settings)?;
         // The client would enforce them, and an observer enforces nothing.
         let rules = if self.observe { &[][..] } else { &draft.whole.rules };
         let (denies, left_out) = read_denies(rules, &env);
         let added = settings.set_denies(&denies)?;
-        if policy.is_none() && !self.target.dry_run {
-            files::replace(&files.policy, STANDARD)?;
-            output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?;
+        let plan = self.plan_sandbox(&draft, files, &earlier, command.client, &env)?;
+        plan.iter().try_for_each(|plan| sandbox::write(&mut settings, &plan.setup))?;
+
+        let writes_policy = (policy.is_none() || gains_sandbox) && !self.target.dry_run;
+        if writes_policy {
+            files::replace(&files.policy, &draft.source.text)?;
         }
-        self.target.save(
+        let saved = self.target.save(
             &settings,
             if self.observe {
                 "Registered the hook, to observe and not enforce, in"
             } else {
                 "Registered the hook in"
             },
-        )?;
+        );
+        match (&saved, &policy) {
+            _ if !writes_policy => {}
+            (Ok(()), None) => {
+                output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?
+            }
+            (Ok(()), Some(_)) => output::line(format!("Added \"sandbox\" to {}.", files.policy.display()))?,
+            (Err(_), None) => fs::remove_file(&files.policy)?,
+            (Err(_), Some(old)) => files::replace(&files.policy, &old.text)?,
+        }
+        saved?;
+        if let Some(Plan { setup, notes }) = plan {
+            if !self.target.dry_run {
+                setup.caches.iter().for_each(|cache| _ = fs::create_dir_all(cache));
+                output::line(
+                    "Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.",
+                )?;
+            }
+            notes.iter().for_each(text::warn);
+        }
 
         if added > 0 && !self.target.dry_run {
             output::line(format!(
@@ -161,6 +196,27 @@ impl Install {
         }
         warn_of_gaps(scope, &env);
         Ok(Exit::Success)
+    }
+
+    /// The policy says whether there is a sandbox, so every `install` brings the settings in line with it.
+    fn plan_sandbox(
+        &self,
+        policy: &Draft,
+        files: &Files,
+        earlier: &sandbox::Record,
+        client: Client,
+        env: &Environment,
+    ) -> Result<Option<Plan>> {
+        if policy.document.sandbox.is_none() || self.observe {
+            return Ok(None);
+        }
+        ensure!(
+            matches!(self.target.scope(), Scope::User | Scope::Managed),
+            "Claude Code takes parts of a sandbox only from user or managed settings; install there, or remove \"sandbox\" from {}",
+            files.policy.display()
+        );
+        sandbox::check_requirements(client).context("nothing was installed")?;
+        Plan::new(policy, files, earlier, env).map(Some)
     }
 
     /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
@@ -229,6 +285,7 @@ impl Uninstall {
         let env = environment(None)?;
         let mut settings = Settings::read(&self.target.scope().file(&env))?;
         settings.unregister();
+        sandbox::remove(&mut settings)?;
         settings.set_denies(&[])?;
         self.target.save(&settings, "Removed the hook from")?;
         for (scope, there) in self.target.elsewhere(&env) {

@@ -3,6 +3,8 @@
 mod database;
 mod hooks;
 mod round_trip;
+mod sandbox;
+mod trial;
 
 use std::path::PathBuf;
 
@@ -110,6 +112,7 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     checks.extend(starter_check(&files));
     checks.extend(database::checks(&files)?);
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
+    checks.extend(sandbox::check(&settings, gate.is_some(), client, &files, env));
     Ok(checks)
 }
 

@@ -1,5 +1,5 @@
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -20,13 +20,25 @@ def model():
         yield model
 
 
-@pytest.fixture
-def rig(model):
+@contextmanager
+def rig_in(folder, model):
     # Not pytest's own folder: a socket's path must be short.
     with (
-        tempfile.TemporaryDirectory(prefix="askgate-", ignore_cleanup_errors=True) as root,
+        tempfile.TemporaryDirectory(prefix="askgate-", dir=folder, ignore_cleanup_errors=True) as root,
         closing(Rig(Path(root).resolve(), model)) as rig,
     ):
+        yield rig
+
+
+@pytest.fixture
+def rig(model):
+    with rig_in(None, model) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig_outside_tmp(model):
+    with rig_in("/var/tmp", model) as rig:
         yield rig
 
 

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from collections.abc import Sequence
 
 from rig import Rig, eventually
 
@@ -15,9 +16,9 @@ class Terminal:
         self._rig = rig
         self._pid: int | None = None
 
-    def open(self, mode: str = "default", prompt: str = "Go on.") -> None:
+    def open(self, mode: str = "default", prompt: str = "Go on.", flags: Sequence[str] = ()) -> None:
         # The shell outlives the client, so that the client's end is not also a hang-up for its hooks.
-        client = ["claude", "--permission-mode", mode, prompt]
+        client = ["claude", *flags, "--permission-mode", mode, prompt]
         size = ["-x", "200", "-y", "50"]
         shell = ["sh", "-c", '"$@"; echo The client is gone.; read -r _', "sh"]
         self._pid = int(self._tmux("new-session", "-dPF", "#{pane_pid}", *size, *shell, *client))

@@ -27,7 +27,7 @@ pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setti
 pub use environment::{Environment, Folders};
 #[cfg(feature = "memory")]
 pub use fs::Memory;
-pub use fs::{Disk, FileSystem};
+pub use fs::{Disk, FileKind, FileSystem};
 pub use operation::{Operation, analyze};
 pub use path::FilePath;
 pub use programs::{is_utility, runs_any_code};

@@ -9,10 +9,12 @@ const DEEPEST_INCLUDE: usize = 4;
 
 pub struct Repository<'e> {
     env: &'e Environment,
+    /// The top of this worktree.
+    pub root: PathBuf,
     /// git's folder for this worktree.
-    own: PathBuf,
+    pub own: PathBuf,
     /// The one that all worktrees share.
-    common: PathBuf,
+    pub common: PathBuf,
 }
 
 /// Settings as `section.subsection.key` and a value, from all the files that git might read.
@@ -25,7 +27,7 @@ impl<'e> Repository<'e> {
         let own = root
             .join(pointer.as_deref().and_then(|text| text.strip_prefix("gitdir:")).map_or(".git", str::trim));
         let common = own.join(env.fs.read(&own.join("commondir")).unwrap_or_default().trim());
-        Some(Self { env, own, common })
+        Some(Self { env, root, own, common })
     }
 
     /// The same for all its worktrees.
@@ -53,6 +55,53 @@ impl<'e> Repository<'e> {
         fs.kind(&self.common.join(&tag)).is_some()
             || fs.kind(&self.common.join("reftable")).is_some()
             || fs.kind(&packed).is_some() && is_packed()
+    }
+
+    pub fn has_remote(&self, name: &str) -> bool {
+        self.config().values(&format!("remote.{name}.url")).next().is_some()
+    }
+
+    /// The folders in which git may look for hooks.
+    pub fn hook_folders(&self) -> Vec<PathBuf> {
+        let config = self.config();
+        config
+            .values("core.hookspath")
+            .map(|path| self.path(path))
+            .chain([self.common.join("hooks")])
+            .collect()
+    }
+
+    /// What the configuration has git read or run when it talks to a remote: included files, helpers, and remotes
+    /// that are folders.
+    pub fn helpers(&self) -> Vec<PathBuf> {
+        const KEYS: [&str; 10] = [
+            "path",
+            "url",
+            "pushurl",
+            "uploadpack",
+            "receivepack",
+            "helper",
+            "askpass",
+            "sshcommand",
+            "gitproxy",
+            "fsmonitor",
+        ];
+        let Config(settings) = self.config();
+        let named = settings
+            .iter()
+            .filter(|(key, _)| key.rsplit('.').next().is_some_and(|last| KEYS.contains(&last)));
+        let words = named.flat_map(|(_, value)| value.split([' ', '=', '!', '\'', '"']));
+        let words = words
+            .map(|word| word.trim_start_matches("file://"))
+            .filter(|word| !word.is_empty() && !word.contains(':'));
+        words
+            .filter(|word| word.contains('/') || self.env.fs.kind(&self.path(word)).is_some())
+            .map(|word| self.path(word))
+            .collect()
+    }
+
+    fn path(&self, written: &str) -> PathBuf {
+        written.strip_prefix("~/").map_or_else(|| self.root.join(written), |rest| self.env.home().join(rest))
     }
 
     /// With every `includeIf` taken to hold, so a setting may have more values than git would see.
@@ -99,8 +148,10 @@ impl<'e> Repository<'e> {
                     .strip_prefix("~/")
                     .map_or_else(|| file.with_file_name(value), |rest| self.env.home().join(rest));
                 self.read_config(&included, depth + 1, config);
+                config.0.push(("include.path".into(), included.display().to_string()));
+            } else {
+                config.0.push((format!("{section}.{key}"), value.to_owned()));
             }
-            config.0.push((format!("{section}.{key}"), value.to_owned()));
         }
     }
 }

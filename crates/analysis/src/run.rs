@@ -86,6 +86,12 @@ impl Arg {
 }
 
 impl Run {
+    /// The words that are operands, or may be.
+    pub fn operands(&self) -> impl Iterator<Item = &Word> {
+        let is_operand = |arg: &&Arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful);
+        self.args.iter().filter(is_operand).map(|arg| &arg.word)
+    }
+
     /// The program without its folder.
     pub fn name(&self) -> &str {
         // Asked for each rule, and `rsplit` is slow to start.

@@ -126,6 +126,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         default,
         expires_after,
         retention,
+        sandbox,
         require_schema,
         notify,
         notify_end,
@@ -149,7 +150,20 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         (false, true) => Direction::Tighter,
         (false, false) => Direction::Neutral,
     };
+    let opens_no_more = sandbox.as_ref().is_some_and(|new| {
+        let has_all = |old: &[String], new: &[String]| new.iter().all(|one| old.contains(one));
+        old.sandbox
+            .as_ref()
+            .is_some_and(|old| has_all(&old.write, &new.write) && has_all(&old.hosts, &new.hosts))
+    });
     let changes = [
+        // With one, more runs unasked. Without, what the rules allow is no longer confined.
+        setting(
+            "sandbox",
+            &old.sandbox,
+            sandbox,
+            if opens_no_more { Direction::Tighter } else { Direction::Looser },
+        ),
         setting("default", old.default, *default, against(Fallback::Ask).min(against(Fallback::Pass))),
         // An approval can be spent for as long as its request lives.
         setting(

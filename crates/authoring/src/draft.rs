@@ -35,6 +35,15 @@ impl Draft {
         Policy::parse(&self.source)
     }
 
+    /// The next version, as it would be written to `file`.
+    pub fn changed(mut self, file: &Path, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<Self> {
+        let version =
+            self.document.version.checked_add(1).context("\"version\" can go no higher; lower it")?;
+        change(&mut self.document)?;
+        self.document.version = version;
+        Self::new(Source { name: file.display().to_string(), text: self.formatted()? })
+    }
+
     /// The document in the usual layout. Line ends and a BOM are the editor's business, and stay as they are.
     pub fn formatted(&self) -> Result<String> {
         let (old, new) = (&self.source.text, laid_out(&self.document)?);
@@ -55,11 +64,7 @@ pub fn edit(
     let turn = turn.with_context(|| format!("cannot open {}", folder.display()))?;
     turn.lock()?;
 
-    let mut draft = Draft::new(read()?)?;
-    let version = draft.document.version.checked_add(1).context("\"version\" can go no higher; lower it")?;
-    change(&mut draft.document)?;
-    draft.document.version = version;
-    let written = Draft::new(Source { name: file.display().to_string(), text: draft.formatted()? })?;
+    let written = Draft::new(read()?)?.changed(file, change)?;
     files::replace(file, &written.source.text)?;
     Ok(written)
 }

@@ -18,6 +18,7 @@ mod records;
 mod replay;
 mod suggest;
 mod upgrade;
+mod widen;
 
 pub use cases::{TestResult, run_tests};
 pub use costs::{Cost, costs};
@@ -33,6 +34,7 @@ pub use records::Kind;
 pub use replay::{Replayed, replay};
 pub use suggest::{Suggestion, lasting, suggest};
 pub use upgrade::upgrade;
+pub use widen::{Widening, widenings};
 
 /// `1 rule`, `2 rules`.
 pub fn counted(count: usize, noun: &str) -> String {

@@ -45,6 +45,38 @@ pub fn escape(text: &str) -> String {
     text.chars().flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
+/// The globs that one with `{a,b}` stands for, unless they are very many, or mixed with escapes or classes.
+pub fn choices(pattern: &str) -> Option<Vec<String>> {
+    const MOST: usize = 128;
+    let Some((before, after)) = pattern.split_once('}').filter(|_| pattern.contains('{')) else {
+        return Some(vec![pattern.to_owned()]);
+    };
+    let (before, inner) = before.rsplit_once('{').filter(|_| !pattern.contains(['\\', '[']))?;
+    let mut all: Vec<String> = Vec::new();
+    for choice in inner.split(',') {
+        let new = choices(&format!("{before}{choice}{after}"))?;
+        all.extend(new.into_iter().filter(|one| !all.contains(one)).collect::<Vec<_>>());
+        if all.len() > MOST {
+            return None;
+        }
+    }
+    Some(all)
+}
+
+/// False if no text matches both. It goes by their fixed starts and ends, so true may be wrong.
+pub fn may_overlap(one: &str, other: &str) -> bool {
+    let starts = [one, other].map(|pattern| pattern.split(is_special).next().unwrap_or_default());
+    let ends = [one, other].map(|pattern| pattern.rsplit(is_special).next().unwrap_or_default());
+    match (starts[0] == one, starts[1] == other) {
+        (true, _) => matches(other, one),
+        (_, true) => matches(one, other),
+        _ => {
+            (starts[0].starts_with(starts[1]) || starts[1].starts_with(starts[0]))
+                && (ends[0].ends_with(ends[1]) || ends[1].ends_with(ends[0]))
+        }
+    }
+}
+
 pub fn validate(pattern: &str) -> Result<(), String> {
     fast_glob::validate(pattern)
         .map_err(|why| format!("{pattern:?} is no valid glob ({why}); escape with \\"))
@@ -65,6 +97,18 @@ mod tests {
     fn a_star_spans_slashes_only_in_text() {
         assert!(!matches("git push*", "git push origin a/b"));
         assert!(matches_text("git push*", "git push origin a/b"));
+    }
+
+    #[test]
+    fn nested_choices_are_spelled_out_once_each() {
+        assert_eq!(choices(".{a,{b,c}/x}{,1}").unwrap(), [".a", ".a1", ".b/x", ".b/x1", ".c/x", ".c/x1"]);
+        assert_eq!(choices(&"{a,b}".repeat(30)), None);
+    }
+
+    #[test]
+    fn globs_are_apart_only_if_their_fixed_text_says_so() {
+        assert!(may_overlap(".env.*.example", "*.example") && may_overlap("cacert.pem", "*.pem"));
+        assert!(!may_overlap(".env.*.example", "*.p12") && !may_overlap(".env", ".env.*"));
     }
 
     #[test]

@@ -8,6 +8,8 @@ use askgate_policy::{Call, Input, Lifetime};
 use ring::digest::{Context as Digest, SHA256};
 use serde_json::Value;
 
+use crate::Sandbox;
+
 /// Starts the `tool_use_id` that askgate makes for a call that came without one.
 pub(crate) const MADE_ID: &str = "askgate_";
 
@@ -44,6 +46,7 @@ pub struct HostOptions {
     /// Names a rule of the host's own by which it is sure to refuse the call, whatever a person says.
     pub refuses: fn(&Call, &Actions) -> Option<String>,
     pub transcript: Option<Transcript>,
+    pub sandbox: Option<Sandbox>,
 }
 
 /// The host's record of a session. It is read only for a call that is held.
@@ -64,6 +67,7 @@ impl HostOptions {
             decides: |_| false,
             refuses: |_, _| None,
             transcript: None,
+            sandbox: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use askgate_policy::{Decision, Effect, Explanation, Layers, ToolKind};
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
-use crate::{Context, Files, Host, HostCall, Judge, Time, notify, roughly};
+use crate::{Blocked, Context, Dispatch, Files, Host, HostCall, Judge, Time, notify, roughly};
 
 /// How often a waiter looks for its answer.
 pub const POLL: Duration = Duration::from_millis(25);
@@ -43,7 +43,7 @@ impl Gate {
         }
         let (layers, mut explanation) =
             self.judge(call).or_else(|why| store.refuse(call, &unusable()).and(Err(why)))?;
-        let Explanation { decision, revision, actions } = &mut explanation;
+        let Explanation { decision, actions, .. } = &mut explanation;
         if decision.effect == Effect::Pass && !call.id.host.has_own_rules() && !is_dialog {
             decision.effect = Effect::Ask;
         }
@@ -53,12 +53,18 @@ impl Gate {
             let advice = Some(format!("The client's own rule {rule} refuses it."));
             *decision = Decision { advice, ..Decision::because(Effect::Deny, "host_denied") };
         }
+        let dispatch = Dispatch::of(call, &explanation, &self.judge.files)?;
+        let Explanation { decision, revision, actions, .. } = &mut explanation;
+        if let (Effect::Ask, Some(note)) = (decision.effect, &dispatch.note) {
+            decision.advice =
+                Some(decision.advice.iter().fold(note.clone(), |note, advice| format!("{note} {advice}")));
+        }
         let wait = match decision.effect {
             Effect::Ask => wait_for(call, &layers, actions),
             // A call that comes again may find its request, which has all the rest.
             _ => call.options.max_wait.map(|lifetime| Wait { lifetime, context: Context::default() }),
         };
-        match store.admit(call, decision, revision, wait.as_ref(), now)? {
+        match store.admit(call, decision, revision, dispatch, wait.as_ref(), now)? {
             Admission::Held(ticket) if decision.effect == Effect::Deny => {
                 store.conclude(call, ticket, &explanation, now).map(Admission::Answered)
             }
@@ -75,7 +81,7 @@ impl Gate {
 
     /// For a call that comes again without its id: finds what became of it. If it was let through, it is the
     /// host that wants a person, and `may_queue` says whether the queue may answer for them.
-    pub fn recall(&self, call: &HostCall, may_queue: bool) -> Result<Earlier> {
+    pub fn recall<'c>(&self, call: &'c HostCall, may_queue: bool) -> Result<Earlier<'c>> {
         let (layers, judged) = self.judge(call)?;
         let may_queue = may_queue && !call.call.tool.is(ToolKind::Dialog);
         match self.store().recall(
@@ -149,9 +155,14 @@ impl Gate {
         self.store().deliver(recorded, send)
     }
 
-    /// Records that a call has run.
-    pub fn finish(&self, call: &HostCall) -> Result<()> {
-        self.store().finish(call, Time::now())
+    /// Records that a call has run, and what the sandbox refused it.
+    pub fn finish(&self, call: &HostCall, blocked: &[Blocked]) -> Result<()> {
+        self.store().finish(call, blocked, Time::now())
+    }
+
+    /// Records that a call which was allowed to run confined found no sandbox, and was stopped.
+    pub fn stop_unconfined(&self, tool_use_id: &str) -> Result<()> {
+        self.store().stop_unconfined(tool_use_id)
     }
 
     /// Closes the calls of one agent's turn that have not finished, or with no `turn` those of the whole session,
@@ -173,7 +184,7 @@ impl Gate {
             (None | Some(true), _) => Ok(()),
             (Some(false), _) => {
                 if how == Closed::Ran {
-                    self.finish(call)?;
+                    self.finish(call, &[])?;
                 }
                 self.abandon(id.host, &id.session, Some((&id.agent, slice::from_ref(&id.tool_use_id))))
             }
@@ -218,6 +229,7 @@ impl Gate {
     fn judge(&self, HostCall { id, call, options }: &HostCall) -> Result<(Layers, Explanation)> {
         let mut layers = self.judge.layers(&call.env)?;
         layers.host_decides = options.decides;
+        layers.host_sandbox = options.sandbox.map(|sandbox| sandbox.prove);
         let explanation = self.judge.judge_with_grants(&layers, call, Some(&id.session))?;
         Ok((layers, explanation))
     }

@@ -32,6 +32,7 @@ impl Judge {
                 decision,
                 revision: layers.user().revision.clone(),
                 actions: Actions::default(),
+                placement: None,
             });
         }
         let mut explanation = layers.judge(call);
@@ -42,7 +43,7 @@ impl Judge {
         Ok(explanation)
     }
 
-    /// The same under the grants that hold in the call's repository, and in `session` if it has one.
+    /// The same in the host's sandbox, and under the grants that hold in the call's repository and in `session`.
     pub fn judge_with_grants(
         &self,
         layers: &Layers,
@@ -51,10 +52,11 @@ impl Judge {
     ) -> Result<Explanation> {
         let judged = self.judge(layers, call)?;
         // Most calls are allowed, and those pay nothing for grants.
-        if matches!(judged.decision.effect, Effect::Allow | Effect::Deny) || call.tool.is(ToolKind::Dialog) {
-            return Ok(judged);
-        }
-        Ok(layers.apply(&self.store.grants(&call.env.repository(), session, Time::now())?, call, judged))
+        let is_open =
+            matches!(judged.decision.effect, Effect::Ask | Effect::Pass) && !call.tool.is(ToolKind::Dialog);
+        let grants =
+            is_open.then(|| self.store.grants(&call.env.repository(), session, Time::now())).transpose()?;
+        Ok(layers.apply(&grants.unwrap_or_default(), call, judged))
     }
 
     /// The project's policy, if it was trusted once and has changed since.

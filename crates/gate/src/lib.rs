@@ -8,6 +8,7 @@
 mod call;
 mod client;
 mod context;
+mod dispatch;
 mod files;
 mod gate;
 mod judge;
@@ -20,6 +21,7 @@ mod time;
 
 pub use call::{CallId, Host, HostCall, HostOptions, StoredCall, Transcript};
 pub use context::{Context, FindingRecord, gist};
+pub use dispatch::{Blocked, Dispatch, Sandbox, Side};
 pub use files::Files;
 pub use gate::{Closed, Gate, POLL};
 pub use judge::Judge;

@@ -71,7 +71,6 @@ impl More {
         let is_spared = run.args.first().is_some_and(|first| {
             self.subcommands.iter().filter_map(|word| word.strip_prefix('!')).any(|word| first.word.is(word))
         });
-        let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
         let is_verb = |word: &Word| {
             let text = word.start().to_lowercase();
             if text.contains('/') {
@@ -82,7 +81,7 @@ impl More {
             }
             word.text().is_some() && !text.contains([' ', '=']) && last_match(&self.subcommands, &text)
         };
-        !is_spared && operands.take(DEEPEST_SUBCOMMAND).any(|arg| is_verb(&arg.word))
+        !is_spared && run.operands().take(DEEPEST_SUBCOMMAND).any(is_verb)
     }
 }
 
@@ -130,6 +129,16 @@ impl Commands {
         let lists = [&more.subcommands, &more.branches, &more.remotes, &more.methods];
         let has_more = more.inline.is_some() || lists.iter().any(|list| !list.is_empty());
         Ok(Self { commands, exact: spec.exact, flags, more: has_more.then(|| more.into()) })
+    }
+
+    /// For a table of askgate's own: a program, the words that may follow it with `|` between them, and flags.
+    pub fn listed(program: &str, subcommands: &str, flags: &str) -> Self {
+        Self {
+            commands: subcommands.split('|').map(|words| format!("{program} {words}")).collect(),
+            exact: false,
+            flags: flags.split_whitespace().map(str::to_owned).collect(),
+            more: None,
+        }
     }
 
     /// Whether any reading of `run` is one of the commands.

@@ -1,4 +1,4 @@
-//! The decision: a pure function of rules, a call and its facts.actions.
+//! The decision: a pure function of rules, a call and its actions.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use askgate_analysis::{Actions, FilePath, Folders, LONGEST_PATH, Nested};
 use askgate_common::text_enum;
 
-use crate::{Call, Content, Input, Policy, Rule, Tool};
+use crate::{Call, Content, Input, Policy, Rule, Tool, Walls};
 
 text_enum! {
     /// From the loosest to the strictest.
@@ -103,6 +103,8 @@ pub(crate) struct Facts<'c> {
     pub actions: &'c Actions,
     /// The tool's path field, resolved.
     pub path: Option<FilePath>,
+    /// Set if the call is judged as it would run within them.
+    pub walls: Option<&'c Walls>,
     /// For each step, whether a doubt about it is no reason to ask: it is in a script, and the script is not allowed
     /// for what its text shows.
     is_excused: Vec<bool>,
@@ -122,6 +124,7 @@ impl<'c> Facts<'c> {
             folders: &env.folders,
             actions,
             path,
+            walls: None,
             is_excused: Vec::new(),
             answers: RefCell::default(),
         };
@@ -182,6 +185,7 @@ impl<'r> Active<'r> {
     pub fn catches_step(&self, facts: &Facts, step: usize) -> Match {
         match self.rule.catches(facts, step) {
             Match::Maybe if facts.is_excused[step] => Match::No,
+            Match::Maybe if facts.walls.is_some_and(|walls| walls.settle(self, facts, step)) => Match::No,
             Match::Maybe | Match::Yes if self.is_overridden(facts, step) => Match::No,
             caught => caught,
         }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Condition;
-use crate::{Effect, Input, Lifetime, Retention, Source};
+use crate::{Effect, Input, Lifetime, Retention, SandboxSpec, Source};
 
 /// An askgate policy.
 // With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
@@ -39,6 +39,9 @@ pub struct Document<R = RuleSpec> {
     /// How much of the audit to keep. It counts only in the user's policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// Confine shell commands, and run those that no rule decides without asking. It counts only in the user's policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxSpec>,
     /// Deny an MCP or custom tool whose schema is not stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_schema: bool,
@@ -256,6 +259,7 @@ impl Document {
             default: Some(default),
             expires_after: None,
             retention: None,
+            sandbox: None,
             require_schema: false,
             notify: Vec::new(),
             notify_end: false,

@@ -17,6 +17,7 @@ mod policy;
 mod protect;
 mod retention;
 mod rule;
+mod sandbox;
 mod source;
 
 pub use call::{BuiltIn, Call, Input, Tool, ToolKind};
@@ -31,4 +32,5 @@ pub use policy::{Bounds, Content, Part, Policy};
 pub use protect::{HostSettings, Protected};
 pub use retention::{Limits, Retention};
 pub use rule::Rule;
+pub use sandbox::{Gap, HostSandbox, Place, Placement, SandboxSpec, Walls, caches, is_host};
 pub use source::{Revision, STANDARD, STARTERS, Source};

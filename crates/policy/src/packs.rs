@@ -52,17 +52,22 @@ fn part(text: &'static str, range: &Range<u32>) -> &'static str {
     &text[range.start as usize..range.end as usize]
 }
 
-/// The pieces that can concern a call, of all the packs.
-pub(crate) fn pieces_for(tool: &Tool, actions: &Actions) -> Vec<&'static Piece> {
+/// The keys of the rules that a sandbox can enforce.
+pub(crate) const SANDBOX_KEYS: [&str; 4] = ["path", "path written", "host", "prints"];
+
+/// The pieces with these keys, of all the packs.
+pub(crate) fn pieces_for(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<&'static Piece> {
     let mut found = Vec::new();
-    for key in keys(tool, actions) {
-        let first = PIECES.partition_point(|piece| part(KEYS, &piece.key) < key.as_str());
+    for key in keys {
+        let key = key.as_ref();
+        let first = PIECES.partition_point(|piece| part(KEYS, &piece.key) < key);
         found.extend(PIECES[first..].iter().take_while(|piece| part(KEYS, &piece.key) == key));
     }
     found
 }
 
-fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
+/// The keys of the pieces that can concern a call.
+pub(crate) fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
     let names = [tool.name.as_str(), "*"]
         .into_iter()
         .chain(tool.built_in.map(|own| own.name))

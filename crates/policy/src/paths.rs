@@ -7,23 +7,23 @@ use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
 use askgate_common::glob;
 use askgate_common::text::composed;
 
-use crate::RuleSpec;
 use crate::decide::{Effect, Match, MatchMode};
+use crate::{Place, RuleSpec};
 
 /// A rule's `path` and `access`.
 #[derive(Clone, Debug)]
 pub(crate) struct FileTest {
-    patterns: Vec<ListedPattern>,
-    access: Vec<Access>,
+    pub patterns: Vec<ListedPattern>,
+    pub access: Vec<Access>,
     /// Whether git must ignore the files, or must not.
     pub ignored: Option<bool>,
     pub checkout: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
-struct ListedPattern {
-    pattern: Pattern,
-    takes_back: bool,
+pub(crate) struct ListedPattern {
+    pub pattern: Pattern,
+    pub takes_back: bool,
 }
 
 impl FileTest {
@@ -189,6 +189,34 @@ impl Pattern {
             pop(&mut glob);
         }
         Self { anchor, ups, glob, deep }
+    }
+
+    /// The same in terms that a sandbox has, if there are any. `project` is where `./` leads, unless that is
+    /// wherever the session is.
+    pub fn places(&self, folders: &Folders, project: Option<&str>) -> Option<Vec<Place>> {
+        let base = match self.anchor {
+            Anchor::Root => Some(""),
+            Anchor::Home => Some(folders.home.real.as_str()),
+            Anchor::Tmp => Some(folders.tmp.real.as_str()),
+            Anchor::Project | Anchor::Name => project,
+        };
+        let place = |glob: String| {
+            // A sandbox knows no escapes, and reads `[!a]` as `!` or `a`.
+            let is_spelled =
+                self.ups == 0 && !glob.contains('\\') && !glob.contains("[!") && !glob.contains("[^");
+            let anywhere = glob.strip_prefix("**/").filter(|_| self.anchor == Anchor::Root);
+            let name = anywhere.or((self.anchor == Anchor::Name).then_some(&glob));
+            is_spelled.then(|| match (name, project, base) {
+                (Some(name), None, _) => Place::Anywhere(name.to_owned()),
+                (Some(name), Some(root), _) => Place::Absolute(format!("{root}/**/{name}")),
+                (None, _, None) => Place::InProject(glob.clone()),
+                (None, _, Some(base)) if glob.is_empty() && !base.is_empty() => {
+                    Place::Absolute(base.to_owned())
+                }
+                (None, _, Some(base)) => Place::Absolute(format!("{base}/{glob}")),
+            })
+        };
+        glob::choices(&self.glob)?.into_iter().map(place).collect()
     }
 
     /// Whether the pattern matches the path itself; matching a folder above it is not enough.

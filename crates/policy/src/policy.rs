@@ -157,7 +157,11 @@ impl Policy {
 
     /// The packs' rules that can concern a call, each with the index of its part.
     pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
-        let mut pieces = packs::pieces_for(tool, actions);
+        self.read_pieces(packs::keys(tool, actions))
+    }
+
+    pub(crate) fn read_pieces(&self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<(usize, Rule)> {
+        let mut pieces = packs::pieces_for(keys);
         pieces.sort_by_key(|piece| piece.place);
         let mut found = Vec::with_capacity(pieces.len());
         for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| !self.is_off(*index)) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use askgate_analysis::{
-    Access, Action, Actions, ArgKind, Below, Environment, FilePath, FileUse, Presence, Run, Step,
+    Access, Action, Actions, Below, Environment, FilePath, FileUse, Presence, Run, Step, Word,
 };
 
 use crate::decide::{Facts, MatchMode};
@@ -187,13 +187,19 @@ fn changes_askgate(run: &Run, binaries: &[PathBuf]) -> Match {
         |program: &str, name| program.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name));
     let is_askgate = |program: &str| is_named(program, "askgate");
     let is_this_binary = |file: &FilePath| binaries.iter().any(|own| own == Path::new(&file.real));
-    let operands = run.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Operand | ArgKind::Doubtful));
-    let operands: Vec<Option<&str>> = operands.map(|arg| arg.word.text()).collect();
+    let operands: Vec<Option<&str>> = run.operands().map(Word::text).collect();
+    // askgate puts these before a command, and then meets them again at the client's dialog.
+    let is_prelude = |at: usize| {
+        run.args.get(at).is_some_and(|arg| arg.word.is("--check-sandbox") || arg.word.is("--list-stand-ins"))
+    };
     // Given a forged event, the hook would record that a dialog was answered.
     if is_named(&run.program, "askgate-hook") {
-        return (run.has("--help") != Presence::Yes).into();
+        return (run.has("--help") != Presence::Yes && !is_prelude(0)).into();
     }
     if is_askgate(&run.program) || run.file.as_ref().is_some_and(is_this_binary) {
+        if operands.first() == Some(&Some("hook")) && is_prelude(1) {
+            return Match::No;
+        }
         return is_changing_command(&operands, run);
     }
     let named_at = operands.iter().position(|operand| operand.is_some_and(is_askgate));

@@ -28,12 +28,12 @@ pub struct Rule {
     /// Empty for any project.
     projects: Vec<Pattern>,
     /// `None` for a rule about the call as a whole.
-    subject: Option<Subject>,
+    pub(crate) subject: Option<Subject>,
 }
 
 /// The kind of action that a rule is about.
 #[derive(Clone, Debug)]
-enum Subject {
+pub(crate) enum Subject {
     /// Programs, and perhaps their file operands.
     Run(Commands, Option<Box<FileTest>>),
     File(Box<FileTest>),
@@ -80,6 +80,20 @@ impl Rule {
 
     pub(crate) fn has_subject(&self) -> bool {
         self.subject.is_some()
+    }
+
+    /// Whether it can apply to a call of this tool.
+    pub(crate) fn concerns(&self, tool: &Tool) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|pattern| names_tool(pattern, tool))
+    }
+
+    pub(crate) fn concerns_all_tools(&self) -> bool {
+        self.tools.is_empty()
+    }
+
+    /// Whether it depends on the call's input or project.
+    pub(crate) fn is_conditional(&self) -> bool {
+        !self.input.is_empty() || !self.projects.is_empty()
     }
 
     /// Whether it needs to know what git would say of a file.
@@ -143,7 +157,7 @@ impl Rule {
     }
 
     pub(crate) fn matches_call(&self, facts: &Facts) -> Match {
-        if !self.tools.is_empty() && !self.tools.iter().any(|pattern| names_tool(pattern, facts.tool)) {
+        if !self.concerns(facts.tool) {
             return Match::No;
         }
         let mode = if self.effect == Effect::Allow { MatchMode::Strict } else { MatchMode::Broad };

@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Suggestion, counted, inline, suggest};
+use askgate_authoring::{Suggestion, Widening, counted, inline, suggest, widenings};
 use askgate_common::text;
-use askgate_gate::{Approvals, Files, process};
-use askgate_hosts::claude_code::transcript;
+use askgate_gate::{Approvals, Audit, Files, Judge, process};
+use askgate_hosts::claude_code::{sandbox, tools, transcript};
 use askgate_hosts::environment;
 use askgate_policy::RuleSpec;
 use clap::Args;
@@ -62,6 +62,7 @@ impl Suggest {
         }) {
             output::remark(line, self.json)?;
         }
+        self.print_widenings(&approver.judge, files)?;
         for (rule, approvals) in advice.obstacles {
             text::warn(format!(
                 "{} came from {rule}; if it is an ask rule of yours, `askgate approve ID --always` makes an exception",
@@ -69,6 +70,32 @@ impl Suggest {
             ));
         }
         Ok(Exit::Success)
+    }
+
+    /// These are never applied: no person approved them, and the code that was blocked chose them.
+    fn print_widenings(&self, judge: &Judge, files: &Files) -> Result<()> {
+        let env = environment(None)?;
+        let Some(walls) = judge.layers(&env)?.walls(&tools::named(sandbox::TOOL), &env) else {
+            return Ok(());
+        };
+        let all = widenings(Audit::open_or_empty(files)?.blocked()?, &walls, &env);
+        let spec = |Widening { key, entry, .. }: &Widening| json!({ *key: [entry] });
+        if self.json {
+            return all
+                .iter()
+                .try_for_each(|one| output::json(&json!({ "saves": one.times, "sandbox": spec(one) })));
+        }
+        if all.is_empty() {
+            return Ok(());
+        }
+        output::line("")?;
+        output::table(
+            &["BLOCKED", "SANDBOX"],
+            all.iter().map(|one| vec![cell(one.times.to_string()), cell(inline(&spec(one)))]),
+        )?;
+        output::line(
+            "To open one that you trust, add it to \"sandbox\" in your policy, and run `askgate install --sandbox`.",
+        )
     }
 
     fn print(&self, suggestions: &[Suggestion]) -> Result<()> {

@@ -154,7 +154,7 @@ fn starred(pattern: &str) -> Option<Vec<String>> {
         }
         Some(text)
     };
-    unbraced(pattern)?.into_iter().map(plain).collect()
+    glob::choices(pattern)?.into_iter().map(plain).collect()
 }
 
 /// A glob with only `*` that matches all that `pattern` does: its fixed start, and then anything.
@@ -172,19 +172,4 @@ fn loosened(pattern: &str) -> Vec<String> {
     starred(pattern)
         .or_else(|| starred(&without_classes.filter(|_| is_simple)?.replace('?', "*")))
         .unwrap_or_else(|| vec![start_of(pattern)])
-}
-
-/// The choices of a glob with `{a,b}`, unless they are nested, or mixed with escapes or classes.
-fn unbraced(pattern: &str) -> Option<Vec<String>> {
-    let Some((before, rest)) = pattern.split_once('{') else { return Some(vec![pattern.to_owned()]) };
-    let (choices, after) = rest
-        .split_once('}')
-        .filter(|(choices, _)| !choices.contains('{') && !pattern.contains(['\\', '[']))?;
-    let endings = unbraced(after).filter(|endings| endings.len() <= 64)?;
-    Some(
-        choices
-            .split(',')
-            .flat_map(|choice| endings.iter().map(move |end| format!("{before}{choice}{end}")))
-            .collect(),
-    )
 }

@@ -8,7 +8,7 @@ use askgate_common::glob;
 use askgate_policy::{Effect, RuleSpec};
 
 use super::stops::globs_on;
-use super::{Destination, Projection, entry, start_of, unbraced};
+use super::{Destination, Projection, entry, start_of};
 use crate::clause::{Clause, Pattern, Subject, clauses, is_literal, is_name};
 use crate::native::{Note, Treatment};
 
@@ -32,7 +32,7 @@ fn anchored<'p>(pattern: &'p str, env: Option<&Environment>) -> Option<(String, 
 
 /// The client's patterns for the same paths, if it has any.
 fn spelled(anchor: &str, rest: &str) -> Option<Vec<String>> {
-    let choices = unbraced(rest).filter(|_| !rest.contains("[!") && !rest.contains("[^"))?;
+    let choices = glob::choices(rest).filter(|_| !rest.contains("[!") && !rest.contains("[^"))?;
     Some(choices.iter().map(|choice| format!("{anchor}{choice}")).collect())
 }
 

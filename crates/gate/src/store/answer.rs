@@ -1,12 +1,14 @@
 //! What a host is told. Only the store makes an allow, so nothing is allowed without its record.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use askgate_policy::{Decision, Input};
 use serde::Serialize;
 
 use super::calls::RowId;
 use super::{Store, Survives};
-use crate::HostCall;
+use crate::{Dispatch, HostCall, Side};
 
 #[derive(Debug)]
 pub enum Answer<'c> {
@@ -22,9 +24,11 @@ pub enum Answer<'c> {
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
 pub struct Permit<'c> {
-    input: &'c Input,
+    input: Cow<'c, Input>,
     #[serde(skip)]
     by_person: bool,
+    #[serde(skip)]
+    note: Option<String>,
 }
 
 /// An answer on record that has yet to reach its host.
@@ -39,11 +43,22 @@ impl Permit<'_> {
     pub fn by_person(&self) -> bool {
         self.by_person
     }
+
+    /// Why the call may fail in the sandbox.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
 }
 
 impl<'c> Answer<'c> {
-    pub(super) fn allow(HostCall { call, options, .. }: &'c HostCall, by_person: bool) -> Self {
-        if options.takes_allow { Self::Allow(Permit { input: &call.input, by_person }) } else { Self::Pass }
+    pub(super) fn allow(
+        HostCall { call, options, .. }: &'c HostCall,
+        dispatch: Dispatch,
+        by_person: bool,
+    ) -> Self {
+        let input = dispatch.input.map_or(Cow::Borrowed(&call.input), Cow::Owned);
+        let note = dispatch.note.filter(|_| dispatch.side == Some(Side::Inside));
+        if options.takes_allow { Self::Allow(Permit { input, by_person, note }) } else { Self::Pass }
     }
 
     /// A rule id, a reason code and advice meant for the model: a denial tells it nothing else.

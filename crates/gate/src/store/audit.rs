@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::filter::{ALL, AuditFilter};
 use super::outcomes::Remark;
-use super::requests::json;
+use super::requests::{json, json_or_default};
 use super::{Audit, Parsed};
-use crate::Host;
 use crate::time::Time;
+use crate::{Blocked, Host, Side};
 
 /// Whoever approved a call that was then refused did not decide it.
 const RECORD: &str =
@@ -52,6 +52,9 @@ pub struct AuditRecord {
     /// Null while it is not known.
     pub ran: Option<bool>,
     pub remark: Option<Remark>,
+    /// Null if askgate did not rely on a sandbox.
+    pub sandbox: Option<Side>,
+    pub blocked: Vec<Blocked>,
     /// False if askgate only observed.
     pub enforced: bool,
 }
@@ -153,6 +156,8 @@ fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
         actor: row.get("actor")?,
         ran,
         remark: row.get::<_, Option<Remark>>("remark")?.or(was_dropped.then_some(Remark::Unknown)),
+        sandbox: row.get("sandbox")?,
+        blocked: json_or_default(row, "blocked")?,
         enforced: row.get("enforced")?,
     })
 }

@@ -10,8 +10,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::queue::{self, Ticket, Wait};
 use super::{Answer, Recorded, Store, Survives};
 use crate::call::{CallId, HostCall, fingerprint};
-use crate::mask;
 use crate::time::Time;
+use crate::{Dispatch, Side, mask};
 
 /// A call's row in the `calls` table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +37,10 @@ pub enum Admission<'c> {
 
 /// What became of a call that has come again without its id.
 #[derive(Debug)]
-pub enum Earlier {
+pub enum Earlier<'c> {
     Held(Ticket),
+    /// It was let out of the sandbox, which the host wants to hear twice.
+    LetOut(Recorded<'c>),
     /// It was allowed or passed, so it is the host that wants a person.
     LetThrough,
     Unseen,
@@ -54,6 +56,9 @@ pub(super) struct NewRow<'c> {
     repository: Option<String>,
     revision: Option<Revision>,
     enforced: bool,
+    side: Option<Side>,
+    /// The fingerprint of what the host is given in place of the input.
+    sent: Option<Vec<u8>>,
 }
 
 impl<'c> NewRow<'c> {
@@ -75,7 +80,17 @@ impl<'c> NewRow<'c> {
         let cwd = env.cwd().to_string_lossy().into_owned();
         let is_main = env.fs.is_folder(&env.project().join(".git")) == Some(true);
         let repository = (!is_main).then(|| env.repository()).filter(|id| *id != env.folders.project.real);
-        Ok(Self { call, fingerprint, cwd, masked, repository, revision: revision.cloned(), enforced: true })
+        Ok(Self {
+            call,
+            fingerprint,
+            cwd,
+            masked,
+            repository,
+            revision: revision.cloned(),
+            enforced: true,
+            side: None,
+            sent: None,
+        })
     }
 
     pub fn insert(&self, db: &Connection, stage: Stage, decision: &Decision, now: Time) -> Result<RowId> {
@@ -88,13 +103,15 @@ impl<'c> NewRow<'c> {
         }
         db.execute(
             "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
-                project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input, rule_origin)
-             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input, rule_origin,
+                sandbox, sent)
+             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 now, id.host, id.session, id.agent, id.tool_use_id, tool.name, tool.external, self.fingerprint, self.cwd,
                 env.folders.project.real, stage, decision.effect.as_str(), decision.rule_id, decision.reason_code,
                 self.revision.as_ref().map(|revision| revision.version), self.revision.as_ref().map(|revision| &revision.digest), self.enforced,
-                (stage == Stage::Refused).then_some(false), self.masked, decision.origin
+                (stage == Stage::Refused).then_some(false), self.masked, decision.origin,
+                self.side.filter(|_| stage != Stage::Refused), self.sent
             ],
         )?;
         Ok(RowId(db.last_insert_rowid()))
@@ -153,10 +170,12 @@ impl Store {
         call: &'c HostCall,
         decision: &Decision,
         revision: &Revision,
+        dispatch: Dispatch,
         wait: Option<&Wait>,
         now: Time,
     ) -> Result<Admission<'c>> {
-        let new = NewRow::new(call, Some(revision))?;
+        let sent = dispatch.input.as_ref().map(|input| fingerprint(&call.call.tool.name, input));
+        let new = NewRow { side: dispatch.side, sent, ..NewRow::new(call, Some(revision))? };
         let survives = if decision.effect == Effect::Ask { Survives::PowerLoss } else { Survives::Crash };
         self.write(survives, |db| {
             let refuse = |reason_code| new.refuse(db, &Decision::because(Effect::Deny, reason_code), now);
@@ -177,11 +196,13 @@ impl Store {
                 ),
                 (History::New, Effect::Ask, Some(wait)) => {
                     let row = new.insert(db, Stage::Held, decision, now)?;
-                    let request = queue::enqueue(db, row, call, decision, wait, now)?;
+                    let request = queue::enqueue(db, row, call, decision, &dispatch, wait, now)?;
                     Ok(Admission::Held(self.join(db, &request, true, wait.lifetime, now)?))
                 }
                 (History::New, Effect::Pass, _) => let_through(Stage::Judged, Answer::Pass),
-                (History::New, Effect::Allow, _) => let_through(Stage::Released, Answer::allow(call, false)),
+                (History::New, Effect::Allow, _) => {
+                    let_through(Stage::Released, Answer::allow(call, dispatch, false))
+                }
             }
         })
     }
@@ -200,20 +221,20 @@ impl Store {
 
     /// Finds the newest unfinished call like `call` that nobody waits on. If it was let through it is queued
     /// after all, if `may_queue`.
-    pub fn recall(
+    pub fn recall<'c>(
         &self,
-        call: &HostCall,
+        call: &'c HostCall,
         wait: Option<&Wait>,
         may_queue: bool,
         now: Time,
-    ) -> Result<Earlier> {
+    ) -> Result<Earlier<'c>> {
         let (fingerprint, cwd) =
             (fingerprint(&call.call.tool.name, &call.call.input), call.call.env.cwd().to_string_lossy());
         self.write(Survives::PowerLoss, |db| {
             // A request that was refused before any waiter came still has its answer to deliver.
             let mut twins = db.prepare(
-                "SELECT id, approval_id, stage, cwd = ?4 FROM calls INDEXED BY calls_by_session
-                 WHERE session_id = ?1 AND agent_id = ?2 AND fingerprint = ?3 AND enforced AND policy_version IS NOT NULL
+                "SELECT id, approval_id, stage, cwd = ?4, sandbox IS 'outside' FROM calls INDEXED BY calls_by_session
+                 WHERE session_id = ?1 AND agent_id = ?2 AND ifnull(sent, fingerprint) = ?3 AND enforced AND policy_version IS NOT NULL
                     AND (stage IN ('judged', 'held', 'released')
                         OR stage = 'refused' AND approval_id IS NOT NULL AND NOT wrote_back AND ran = 0)
                  ORDER BY id DESC",
@@ -228,6 +249,11 @@ impl Store {
                 };
                 match (twin.get::<_, Option<String>>(1)?, twin.get(2)?, wait) {
                     _ if self.waiters.any(row)? => {}
+                    // Where there is a dialog, an approval is spent in that.
+                    (request, Stage::Released, _) if is_here && twin.get(4)? && !(request.is_some() && may_queue) => {
+                        let answer = Answer::allow(call, Dispatch::default(), request.is_some());
+                        return Ok(Earlier::LetOut(Recorded { row, answer }));
+                    }
                     // Its approval is spent; an older twin may still be held.
                     (Some(_), Stage::Released, _) => prior = Earlier::LetThrough,
                     // An approval covers one folder.
@@ -235,7 +261,7 @@ impl Store {
                     (Some(request), _, Some(wait)) => return hold(&request, false, wait.lifetime),
                     (None, _, Some(wait)) if may_queue && is_here && !is_queued(db, row)? => {
                         let wanted = Decision::because(Effect::Ask, "host_asks");
-                        let request = queue::enqueue(db, row, call, &wanted, wait, now)?;
+                        let request = queue::enqueue(db, row, call, &wanted, &Dispatch::default(), wait, now)?;
                         return hold(&request, true, wait.lifetime);
                     }
                     _ => return Ok(Earlier::LetThrough),

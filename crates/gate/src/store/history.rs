@@ -1,10 +1,13 @@
 //! What the past has to say about a policy: the calls that were made.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use rusqlite::{OptionalExtension, params};
 
 use super::Audit;
 use super::requests::json;
+use crate::Blocked;
 use crate::call::{StoredCall, fingerprint};
 use crate::time::Time;
 
@@ -19,6 +22,16 @@ pub struct PastCall {
 }
 
 impl Audit {
+    /// What the sandbox has refused, and to how many calls.
+    pub fn blocked(&self) -> Result<BTreeMap<Blocked, usize>> {
+        let query = "SELECT blocked FROM calls WHERE blocked NOT NULL AND input NOT NULL";
+        let calls: Vec<Vec<Blocked>> =
+            self.0.read(|db| db.prepare(query)?.query_map([], |row| json(row, "blocked"))?.collect())?;
+        let mut counts = BTreeMap::new();
+        calls.into_iter().flatten().for_each(|blocked| *counts.entry(blocked).or_default() += 1);
+        Ok(counts)
+    }
+
     /// Hands each distinct audited call to `each`, the latest first.
     pub fn past_calls(
         &self,

@@ -114,7 +114,7 @@ macro_rules! sql_text {
     )+};
 }
 
-sql_text!(crate::Host, Choice, Status, calls::Stage, outcomes::Remark);
+sql_text!(crate::Host, crate::Side, Choice, Status, calls::Stage, outcomes::Remark);
 
 /// A column of text, read as another crate's enum.
 struct Parsed<T>(T);

@@ -8,6 +8,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::calls::{NewRow, RowId, Stage};
 use super::requests::{self, Choice, Review};
 use super::{Store, Survives, queue};
+use crate::Blocked;
 use crate::call::{CallId, Host, HostCall, MADE_ID, fingerprint};
 use crate::time::Time;
 
@@ -20,6 +21,8 @@ text_enum! {
         DespiteDeny = "ran_despite_deny",
         /// Another hook rewrote it.
         OtherInput = "ran_with_other_input",
+        /// It was allowed to run confined, and found no sandbox.
+        Unconfined = "stopped_because_unconfined",
         /// The host dropped the request, perhaps after starting the call.
         Unknown = "unknown_whether_it_ran",
     }
@@ -33,7 +36,7 @@ struct CallRow {
 }
 
 impl Store {
-    pub fn finish(&self, call: &HostCall, now: Time) -> Result<()> {
+    pub fn finish(&self, call: &HostCall, blocked: &[Blocked], now: Time) -> Result<()> {
         let fingerprint = fingerprint(&call.call.tool.name, &call.call.input);
         self.write(Survives::Crash, |db| {
             let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
@@ -55,7 +58,19 @@ impl Store {
             if ran.iter().any(|found| found.request.is_some()) {
                 self.expire_lapsed(db, now)?;
             }
+            for found in ran.iter().filter(|_| !blocked.is_empty()) {
+                let note = "UPDATE calls SET blocked = ? WHERE id = ? AND sandbox = 'inside'";
+                db.execute(note, params![serde_json::to_string(blocked)?, found.row.0])?;
+            }
             ran.iter().try_for_each(|found| mark_finished(db, found, call, now))
+        })
+    }
+
+    pub fn stop_unconfined(&self, tool_use_id: &str) -> Result<()> {
+        let mark = "UPDATE calls SET remark = ?, sandbox = NULL WHERE id =
+            (SELECT max(id) FROM calls WHERE tool_use_id = ? AND reason_code = 'sandboxed' AND stage = 'released')";
+        self.write(Survives::Crash, |db| {
+            Ok(db.execute(mark, params![Remark::Unconfined, tool_use_id]).map(drop)?)
         })
     }
 
@@ -87,7 +102,7 @@ impl Store {
 
 fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> Result<Option<CallRow>> {
     let query = format!(
-        "SELECT id, stage, approval_id, fingerprint = ?3, ?4 FROM calls WHERE session_id = ?1 AND agent_id = ?2 AND {condition} LIMIT 1"
+        "SELECT id, stage, approval_id, ifnull(sent, fingerprint) = ?3, ?4 FROM calls WHERE session_id = ?1 AND agent_id = ?2 AND {condition} LIMIT 1"
     );
     let found = |row: &rusqlite::Row| {
         Ok(CallRow {
@@ -130,8 +145,8 @@ fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -
     let rewritten = (!has_this_input && !call.call.tool.is(ToolKind::Dialog)).then_some(Remark::OtherInput);
     let overruled = if request.is_some() { Remark::HostAllowedFirst } else { Remark::DespiteDeny };
     db.execute(
-        "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = 1 WHERE id = ?",
-        params![rewritten, overruled, row.0],
+        "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = remark IS NOT ? WHERE id = ?",
+ params![rewritten, overruled, Remark::Unconfined, row.0],
     )?;
     Ok(())
 }

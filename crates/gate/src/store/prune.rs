@@ -93,7 +93,7 @@ impl Pruned {
         let (request, at): (Option<String>, Time) = (row.get(0)?, row.get(1)?);
         drop(standing);
         if at >= now.plus(-GUARDED) {
-            let hide = "UPDATE calls SET input = NULL WHERE id = ? AND input NOT NULL";
+            let hide = "UPDATE calls SET input = NULL, blocked = NULL WHERE id = ? AND input NOT NULL";
             self.guarded += db.prepare_cached(hide)?.execute([call])?;
             return Ok(());
         }

@@ -11,7 +11,7 @@ use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
 use crate::client::Client;
 use crate::time::Time;
-use crate::{Context, HostCall};
+use crate::{Context, Dispatch, HostCall};
 
 /// A claim on the answer to one request. Its holder counts as waiting.
 #[must_use]
@@ -23,6 +23,8 @@ pub struct Ticket {
     pub rule_id: Option<String>,
     pub reason_code: Option<String>,
     pub advice: Option<String>,
+    /// How it is to run, as the person is told.
+    pub dispatch: Box<Dispatch>,
     /// This call made the request, and did not find it.
     pub(crate) is_new: bool,
     /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
@@ -40,17 +42,19 @@ pub(super) fn enqueue(
     row: RowId,
     call: &HostCall,
     decision: &Decision,
+    dispatch: &Dispatch,
     Wait { lifetime, context }: &Wait,
     now: Time,
 ) -> Result<String> {
     let id = format!("apr_{}", ulid::Ulid::generate());
     db.execute(
         "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
-            advice, client_pid, status, created_at, expires_at, input, context)
-         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ? FROM calls WHERE id = ?",
+            advice, client_pid, status, created_at, expires_at, input, context, dispatch)
+         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ?, ? FROM calls WHERE id = ?",
         params![
             id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid.map(Client::find), now,
-            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?, row.0
+            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?,
+            serde_json::to_string(dispatch)?, row.0
         ],
     )?;
     db.execute(
@@ -101,10 +105,18 @@ impl Store {
     ) -> Result<Ticket> {
         // Before this process counts as waiting, which would keep an old approval alive.
         self.expire_lapsed(db, now)?;
-        let query = "SELECT call, expires_at, matched_rule, reason_code, advice FROM requests WHERE id = ?";
-        let (row, expires_at, rule_id, reason_code, advice): (_, Time, _, _, _) =
+        let query =
+            "SELECT call, expires_at, matched_rule, reason_code, advice, dispatch FROM requests WHERE id = ?";
+        let (row, expires_at, rule_id, reason_code, advice, dispatch): (_, Time, _, _, _, _) =
             db.query_row(query, [request], |found| {
-                Ok((RowId(found.get(0)?), found.get(1)?, found.get(2)?, found.get(3)?, found.get(4)?))
+                Ok((
+                    RowId(found.get(0)?),
+                    found.get(1)?,
+                    found.get(2)?,
+                    found.get(3)?,
+                    found.get(4)?,
+                    requests::json_or_default(found, "dispatch")?,
+                ))
             })?;
         self.waiters.join(row)?;
         let left = expires_at.since(now).min(max_wait.duration()).try_into().unwrap_or_default();
@@ -114,6 +126,7 @@ impl Store {
             rule_id,
             reason_code,
             advice,
+            dispatch,
             is_new,
             deadline: Instant::now() + left,
         })
@@ -139,7 +152,7 @@ impl Store {
         now: Time,
     ) -> Result<Recorded<'c>> {
         let Explanation { decision: current, revision, .. } = current;
-        let Ticket { row, request, .. } = ticket;
+        let Ticket { row, request, dispatch, .. } = ticket;
         let answer = self.write(Survives::PowerLoss, |db| {
             self.expire_lapsed(db, now)?;
             let Standing { status, stage, so_far, is_by_person } = standing(db, &request)?;
@@ -165,7 +178,7 @@ impl Store {
                 }
                 (Stage::Held, Status::Approved) if call.options.takes_allow => {
                     close(db, &request, Stage::Released, so_far.reason_code.as_deref(), None)?;
-                    Answer::allow(call, true)
+                    Answer::allow(call, *dispatch, true)
                 }
                 (Stage::Held, Status::Approved) => Answer::Pass,
                 (Stage::Held | Stage::Judged, _) => {

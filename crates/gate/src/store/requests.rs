@@ -9,6 +9,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, Params, params};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::calls::{RowId, Stage};
 use super::queue::close;
@@ -16,7 +17,7 @@ use super::retention::EMPTIED;
 use super::{Approvals, Store, Survives};
 use crate::client::{self, Client};
 use crate::time::Time;
-use crate::{Context, Host, StoredCall};
+use crate::{Context, Dispatch, Host, Side, StoredCall};
 
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
@@ -75,6 +76,8 @@ pub struct Request {
     /// The `message` of the rule that holds it.
     pub advice: Option<String>,
     pub context: Context,
+    /// An approval has it run outside the sandbox.
+    pub leaves_sandbox: bool,
     pub host: Host,
     pub external: bool,
     pub cwd: PathBuf,
@@ -319,12 +322,8 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         record,
         reason_code: row.get("reason_code")?,
         advice: row.get("advice")?,
-        // The first release stored none.
-        context: if row.get_ref("context")?.data_type() == Type::Null {
-            Context::default()
-        } else {
-            json(row, "context")?
-        },
+        context: json_or_default(row, "context")?,
+        leaves_sandbox: json_or_default::<Dispatch>(row, "dispatch")?.side == Some(Side::Outside),
         host: row.get("host")?,
         external: row.get("external")?,
         cwd: row.get::<_, String>("cwd")?.into(),
@@ -336,7 +335,15 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
     })
 }
 
-pub(super) fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: &str) -> rusqlite::Result<T> {
+/// For a column that the first release did not have.
+pub(super) fn json_or_default<T: DeserializeOwned + Default>(
+    row: &rusqlite::Row,
+    column: &str,
+) -> rusqlite::Result<T> {
+    if row.get_ref(column)?.data_type() == Type::Null { Ok(T::default()) } else { json(row, column) }
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &rusqlite::Row, column: &str) -> rusqlite::Result<T> {
     let index = row.as_ref().column_index(column)?;
     serde_json::from_str(row.get_ref(index)?.as_str()?)
         .map_err(|why| rusqlite::Error::FromSqlConversionFailure(index, Type::Text, why.into()))

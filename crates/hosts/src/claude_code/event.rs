@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use askgate_gate::{CallId, Host, HostCall, HostOptions, Transcript, process};
+use askgate_gate::{Blocked, CallId, Host, HostCall, HostOptions, Transcript, process};
 use askgate_policy::{Call, Input, Lifetime};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny};
 
-use super::{attendance, permissions, tools, transcript};
+use super::{attendance, permissions, sandbox, tools, transcript};
 use crate::local::FolderFlags;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
@@ -71,6 +71,8 @@ pub(super) struct Event {
     pub tool_calls: Vec<BatchedCall>,
     pub source: Option<String>,
     pub file_path: Option<PathBuf>,
+    #[serde(skip)]
+    pub blocked: Vec<Blocked>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -80,7 +82,14 @@ pub(super) struct BatchedCall {
 
 impl Event {
     pub fn parse(text: &str) -> Result<Self> {
-        serde_json::from_str(text).context("the input is not a hook event of Claude Code")
+        let mut event: Self =
+            serde_json::from_str(text).context("the input is not a hook event of Claude Code")?;
+        if matches!(event.hook_event_name, Kind::PostToolUse | Kind::PostToolUseFailure)
+            && event.tool_name.as_deref() == Some(sandbox::TOOL)
+        {
+            event.blocked = sandbox::blocked(text);
+        }
+        Ok(event)
     }
 
     pub fn session(&self) -> Result<String> {
@@ -104,11 +113,14 @@ impl Event {
             self.permission_mode.as_deref(),
             Some("default" | "manual" | "acceptEdits" | "plan" | "auto")
         );
+        let tool = tools::named(&required("tool_name", self.tool_name)?);
+        // A skill's command cannot be given another input.
+        let sandbox = sandbox::for_tool(&tool).filter(|_| host == Host::ClaudeCode);
         let decides = if judges { attendance::is_sure } else { |_: &_| false };
         Ok(HostCall {
             id: CallId { host, session, agent: self.agent_id.unwrap_or_default(), tool_use_id },
             call: Call {
-                tool: tools::named(&required("tool_name", self.tool_name)?),
+                tool,
                 input: self.tool_input.context("the event has no \"tool_input\"")?,
                 env: folders.environment(Some(&cwd))?,
             },
@@ -125,6 +137,7 @@ impl Event {
                     permissions::refusing
                 },
                 transcript: self.transcript_path.map(|file| Transcript { file, title: transcript::title }),
+                sandbox,
             },
         })
     }

@@ -5,10 +5,12 @@ mod config_change;
 mod event;
 mod permissions;
 mod reply;
+pub mod sandbox;
 pub mod setup;
 pub mod tools;
 pub mod transcript;
 
+use std::mem;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -64,6 +66,8 @@ pub struct Options {
     /// Serve no event, and tidy the database
     #[arg(long, hide = true)]
     maintain: bool,
+    #[command(flatten)]
+    prelude: sandbox::Prelude,
 }
 
 /// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
@@ -71,6 +75,9 @@ pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
     if options.maintain {
         let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
         return if done.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() };
+    }
+    if let Some(exit) = options.prelude.run(files) {
+        return exit;
     }
     let mut kind = None;
     let outcome = super::unpanicked(|| {
@@ -115,7 +122,7 @@ struct Hook<'o> {
 }
 
 impl Hook<'_> {
-    fn serve(&self, event: Event, files: Files) -> Result<()> {
+    fn serve(&self, mut event: Event, files: Files) -> Result<()> {
         let max_wait = (self.mode() != AskMode::Deny).then_some(self.options.max_wait);
         let gate = match self.kind {
             Kind::PermissionRequest | Kind::ConfigChange if self.options.observe => return Ok(()),
@@ -128,9 +135,10 @@ impl Hook<'_> {
                 return Gate::open(files)?.abandon(Host::ClaudeCode, &event.session()?, turn);
             }
             _ => {
+                let blocked = mem::take(&mut event.blocked);
                 let (call, gate) = (&event.into_call(max_wait, &self.options.folders)?, Gate::open(files)?);
                 match self.kind {
-                    Kind::PostToolUse | Kind::PostToolUseFailure => gate.finish(call),
+                    Kind::PostToolUse | Kind::PostToolUseFailure => gate.finish(call, &blocked),
                     Kind::PermissionRequest => self.at_dialog(&gate, call),
                     _ if self.options.observe => gate.observe(call),
                     _ => self.before_call(&gate, call),
@@ -153,18 +161,7 @@ impl Hook<'_> {
             && self.kind == Kind::PreToolUse
             && reaches_dialog(gate, &ticket, &interrupt)?
         {
-            let unruled = || {
-                ticket.advice.map_or_else(
-                    || "no rule allows this".to_owned(),
-                    |why| why.trim_end_matches('.').to_owned(),
-                )
-            };
-            let rule = ticket.rule_id.map_or_else(unruled, |id| format!("rule {id}"));
-            let reason = ticket.reason_code.map_or_else(String::new, |code| format!(" ({code})"));
-            let id = ticket.request;
-            return reply::ask(&visible(&format!(
-                "askgate: {rule}{reason}. Answer here, or run: askgate approve {id}"
-            )));
+            return reply::ask(&visible(&question(&ticket)), ticket.dispatch.input.as_ref());
         }
         gate.wait(call, &ticket, &interrupt)?;
         self.deliver(gate, gate.conclude(call, ticket)?)
@@ -175,6 +172,7 @@ impl Hook<'_> {
             (Interrupt::watch(call.options.client_pid)?, self.mode() == AskMode::Dialog);
         let ticket = match gate.recall(call, has_dialog)? {
             Earlier::LetThrough => return Ok(()),
+            Earlier::LetOut(recorded) => return self.deliver(gate, recorded),
             Earlier::Held(ticket) => ticket,
             Earlier::Unseen => match gate.admit(call, Time::now())? {
                 Admission::Answered(recorded) => return self.deliver(gate, recorded),
@@ -199,6 +197,17 @@ impl Hook<'_> {
     fn mode(&self) -> AskMode {
         self.options.ask.unwrap_or(if attendance::is_claimed() { AskMode::Dialog } else { AskMode::Wait })
     }
+}
+
+/// What the dialog says of a held call.
+fn question(Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
+    let note = dispatch.note.as_deref().unwrap_or_default();
+    let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
+    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
+    let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
+    let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
+    let note = if note.is_empty() { String::new() } else { format!(" {note}") };
+    format!("askgate: {rule}{reason}.{note} Answer here, or run: askgate approve {request}")
 }
 
 /// Whether the request is still unanswered when its turn for a dialog comes.

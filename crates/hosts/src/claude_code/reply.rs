@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use askgate_gate::{Answer, Permit};
+use askgate_policy::Input;
 use serde::Serialize;
 use serde_json::json;
 
@@ -29,9 +30,13 @@ enum BeforeCall<'r> {
         permission_decision_reason: &'r str,
         #[serde(skip_serializing_if = "Echo::is_left_out")]
         updated_input: Echo<'r>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        additional_context: Option<String>,
     },
     Ask {
         permission_decision_reason: &'r str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        updated_input: Option<&'r Input>,
     },
     Deny {
         permission_decision_reason: &'r str,
@@ -86,9 +91,15 @@ pub(super) fn answer(kind: Kind, answer: Answer) -> Result<()> {
             } else {
                 "Allowed by the askgate policy."
             };
+            let additional_context = permit.note().map(|note| {
+                format!("askgate: {note} If it does, give that part a call of its own, and only if that fails too set dangerouslyDisableSandbox, which asks the user.")
+            });
             // Any `updatedInput` stops a skill's command.
             let updated_input = Echo { is_left_out: kind == Kind::PreSkillShellCommand, permit };
-            send(kind, BeforeCall::Allow { permission_decision_reason: reason, updated_input })
+            send(
+                kind,
+                BeforeCall::Allow { permission_decision_reason: reason, updated_input, additional_context },
+            )
         }
     }
 }
@@ -101,9 +112,9 @@ pub(super) fn deny(kind: Kind, message: &str) -> Result<()> {
     }
 }
 
-/// Opens the client's dialog, with `reason` in it.
-pub(super) fn ask(reason: &str) -> Result<()> {
-    send(Kind::PreToolUse, BeforeCall::Ask { permission_decision_reason: reason })
+/// Opens the client's dialog, with `reason` in it. A yes there runs `updated_input`, if there is one.
+pub(super) fn ask(reason: &str, updated_input: Option<&Input>) -> Result<()> {
+    send(Kind::PreToolUse, BeforeCall::Ask { permission_decision_reason: reason, updated_input })
 }
 
 /// Tells the user of a fault, and changes nothing.

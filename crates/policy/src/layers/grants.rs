@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Explanation, Layers};
 use crate::decide::Facts;
-use crate::{Call, Decision, Effect, Rule, RuleSpec, below};
+use crate::{Call, Decision, Effect, Placement, Rule, RuleSpec, below};
 
 #[derive(Clone, Debug)]
 pub struct Grant {
@@ -122,13 +122,14 @@ impl Kind {
 }
 
 impl Layers {
-    /// What becomes of a call, judged already, under these grants. They touch no deny, and no way out of a sandbox.
+    /// What becomes of a call, judged already, under these grants and in the host's sandbox. Neither touches a deny,
+    /// and no grant a call that asks to leave the sandbox.
     pub fn apply(&self, grants: &[Grant], call: &Call, judged: Explanation) -> Explanation {
         if grants.is_empty()
             || !matches!(judged.decision.effect, Effect::Ask | Effect::Pass)
             || call.leaves_sandbox()
         {
-            return judged;
+            return self.place(call, judged, &[]);
         }
         let facts = Facts::of(call, &judged.actions, &[]);
         let lifts = |rule: &Rule, step: Option<usize>| {
@@ -139,15 +140,22 @@ impl Layers {
         let (ids, rules): (Vec<&String>, Vec<Rule>) = kinds
             .filter_map(|(id, kind)| Some((id, kind.rule_for(&facts, &call.env).filter(bears)?)))
             .unzip();
-        let holds = if rules.is_empty() { return judged } else { self.holds(call, &judged.actions, &[]) };
+        if rules.is_empty() {
+            return self.place(call, judged, &[]);
+        }
+        let holds = self.holds(call, &judged.actions, &[]);
         let needed = rules.iter().position(|rule| holds.iter().any(|hold| lifts(rule, hold.step)));
         let id = ids[needed.unwrap_or(0)];
 
-        let mut granted = self.judge_with(call, judged.actions, &rules);
+        let mut granted = self.judge_with(call, judged.actions.clone(), &rules);
         if granted.decision.effect == Effect::Allow {
             granted.decision =
                 Decision { rule_id: Some(id.clone()), ..Decision::because(Effect::Allow, "granted") };
         }
-        granted
+        match self.place(call, granted, &rules) {
+            // It could not do its work in the sandbox, and only a person can let it out.
+            Explanation { placement: Some(Placement::Kept(_)), .. } => self.place(call, judged, &[]),
+            placed => placed,
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod findings;
 mod grants;
+mod placing;
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ use askgate_analysis::{Actions, Environment, Folders};
 
 use crate::decide::{Active, Facts, decide};
 use crate::{
-    Bounds, Call, Decision, Effect, Fallback, Lifetime, Policy, Protected, Revision, Rule, Source, protect,
+    Bounds, Call, Decision, Effect, Fallback, HostSandbox, Lifetime, Placement, Policy, Protected, Revision,
+    Rule, Source, Walls, protect,
 };
 pub use findings::{Finding, Hold, Objection};
 pub use grants::{Grant, Kind, Pin};
@@ -38,6 +40,8 @@ pub struct Layers {
     others: Vec<Layer>,
     /// Says whether a person is at a client that judges for itself. Finding out reads files, so it is asked last.
     pub host_decides: fn(&Environment) -> bool,
+    /// `None` for a call that its host cannot confine.
+    pub host_sandbox: Option<HostSandbox>,
 }
 
 /// The system's policy, or a project's.
@@ -58,6 +62,8 @@ pub struct Explanation {
     /// The policy that decided.
     pub revision: Revision,
     pub actions: Actions,
+    /// `None` unless a sandbox has a part in it.
+    pub placement: Option<Placement>,
 }
 
 /// A program that hears of requests.
@@ -71,7 +77,8 @@ pub struct Notifier<'p> {
 impl Layers {
     /// One policy and the built-in protection, with no other layer.
     pub fn new(user: Policy, protected: Protected) -> Self {
-        let mut layers = Self { protected, user, others: Vec::new(), host_decides: |_| false };
+        let mut layers =
+            Self { protected, user, others: Vec::new(), host_decides: |_| false, host_sandbox: None };
         layers.protected.policies.extend(included_files(&layers.user));
         layers
     }
@@ -147,13 +154,27 @@ impl Layers {
     }
 
     /// Judges a call's actions as if the user's file had these rules too.
-    pub fn judge_with(&self, call: &Call, mut actions: Actions, added: &[Rule]) -> Explanation {
+    pub fn judge_with(&self, call: &Call, actions: Actions, added: &[Rule]) -> Explanation {
+        self.judge_within(None, call, actions, added)
+    }
+
+    /// Within `walls`, the doubts that they settle are gone, and the user's default has no say.
+    fn judge_within(
+        &self,
+        walls: Option<&Walls>,
+        call: &Call,
+        mut actions: Actions,
+        added: &[Rule],
+    ) -> Explanation {
         let from_packs = self.read_packs(call, &actions);
         let rules = self.joined_rules(&from_packs, added);
         call.look_up(&mut actions, &rules);
 
-        let facts = Facts::of(call, &actions, &rules);
-        let (mut decision, rule) = decide(&rules, || self.default(&self.user, Fallback::Ask, call), &facts);
+        let mut facts = Facts::of(call, &actions, &rules);
+        facts.walls = walls;
+        let default =
+            || walls.map_or_else(|| self.default(&self.user, Fallback::Ask, call), |_| Effect::Allow);
+        let (mut decision, rule) = decide(&rules, default, &facts);
         let mut policy = rule.and_then(|rule| rules[rule].origin).map_or(&self.user, |(policy, _)| policy);
         let built_in = self.protected.rules(&call.env, &actions);
         let own = [
@@ -161,23 +182,23 @@ impl Layers {
             protect::without_home(&facts),
         ];
         let apart = self.others.iter().filter(|layer| !layer.is_trusted || layer.root.is_some());
-        let apart = apart.map(|layer| (self.judge_apart(layer, call, &actions, &rules), &layer.policy));
+        let apart = apart.map(|layer| (self.judge_apart(layer, call, &facts, &rules), &layer.policy));
         for (tighter, its_policy) in apart.chain(own.into_iter().flatten().map(|own| (own, &self.user))) {
             if tighter.effect >= Effect::Ask && tighter.effect > decision.effect {
                 (decision, policy) = (tighter, its_policy);
             }
         }
-        Explanation { decision, revision: policy.revision.clone(), actions }
+        Explanation { decision, revision: policy.revision.clone(), actions, placement: None }
     }
 
     /// What a layer says by itself, with its own wrappers and its own root.
-    fn judge_apart(&self, layer: &Layer, call: &Call, actions: &Actions, allows: &[Active]) -> Decision {
+    fn judge_apart(&self, layer: &Layer, call: &Call, joined: &Facts, allows: &[Active]) -> Decision {
         let (policy, wrappers) = (&layer.policy, &self.wrappers()[..]);
         let has_own_wrappers = policy.document.wrappers.iter().any(|wrapper| !wrappers.contains(wrapper));
         let mut actions = if has_own_wrappers {
             call.actions(&[wrappers, &policy.document.wrappers].concat())
         } else {
-            actions.clone()
+            joined.actions.clone()
         };
         let from_packs = policy.read_packs(&call.tool, &actions);
         let rules = policy.active(&from_packs, &[]);
@@ -188,6 +209,7 @@ impl Layers {
             .map(|root| Folders { project: call.env.resolve(root), ..call.env.folders.clone() });
         let mut facts = Facts::of(call, &actions, allows);
         facts.folders = folders.as_ref().unwrap_or(facts.folders);
+        facts.walls = joined.walls;
         decide(
             &rules,
             || if layer.is_trusted { Effect::Pass } else { self.default(policy, Fallback::Pass, call) },

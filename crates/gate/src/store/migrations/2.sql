@@ -1,12 +1,20 @@
 -- The file or pack that the rule is in.
 ALTER TABLE calls ADD COLUMN rule_origin TEXT;
 
+-- 'inside' or 'outside', if a sandbox had a part in the call, and what that refused it, as JSON.
+ALTER TABLE calls ADD COLUMN sandbox TEXT;
+ALTER TABLE calls ADD COLUMN blocked TEXT;
+-- The fingerprint of the input that the host was given, if that is not the model's.
+ALTER TABLE calls ADD COLUMN sent BLOB;
+
 -- The trusted rules and wrappers as JSON, for the next trust to be compared with.
 ALTER TABLE trusted_policies ADD COLUMN policy TEXT;
 ALTER TABLE trusted_policies ADD COLUMN trusted_at INTEGER;
 
 -- What was found when the request was made, as JSON.
 ALTER TABLE requests ADD COLUMN context TEXT;
+-- Where and with what input an approval has the call run, as JSON.
+ALTER TABLE requests ADD COLUMN dispatch TEXT;
 
 CREATE TABLE grants (
     id TEXT PRIMARY KEY,

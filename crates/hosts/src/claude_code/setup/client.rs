@@ -14,6 +14,8 @@ pub enum Client {
 
 const TAKES_ARGS: [u32; 3] = [2, 1, 200];
 const HONOURS_ON_FAILURE: [u32; 3] = [2, 1, 295];
+/// The earliest whose sandbox is known to have all the settings that askgate uses.
+const CONFINES: [u32; 3] = [2, 1, 358];
 /// The earliest client known to read each of the later events. One that does not stops at a warning, at best.
 const LATER_EVENTS: [(&str, [u32; 3]); 3] =
     [("ConfigChange", [2, 1, 100]), ("PostToolBatch", [2, 1, 200]), ("PreSkillShellCommand", [2, 1, 332])];
@@ -46,6 +48,10 @@ impl Client {
     /// Whether it runs the call when the hook is missing or killed.
     pub fn fails_open(self) -> bool {
         self != Self::Absent && !self.is_at_least(HONOURS_ON_FAILURE)
+    }
+
+    pub(crate) fn can_confine(self) -> bool {
+        self == Self::Absent || self.is_at_least(CONFINES)
     }
 
     fn is_at_least(self, least: [u32; 3]) -> bool {

@@ -61,7 +61,7 @@ impl Scope {
     }
 }
 
-pub(super) fn config_folder(env: &Environment) -> PathBuf {
+pub(crate) fn config_folder(env: &Environment) -> PathBuf {
     files::variable("CLAUDE_CONFIG_DIR")
         .map_or_else(|| env.home().join(".claude"), |folder| env.folders.cwd.join(folder))
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::registration::{self, HookCommand, Registration};
+use crate::claude_code::sandbox;
 
 /// The key of [`AddedDenies`]. The client ignores it, and it stays with the file when that is copied or shared.
 const ADDED: &str = "askgateAdded";
@@ -42,6 +43,21 @@ impl Settings {
         Ok(Self { path: path.to_owned(), original, as_read: keys.clone(), keys })
     }
 
+    /// The value at a JSON pointer.
+    pub(crate) fn get(&self, pointer: &str) -> Option<&Value> {
+        let (key, rest) = pointer[1..].split_at(pointer[1..].find('/').unwrap_or(pointer.len() - 1));
+        self.keys.get(key)?.pointer(rest)
+    }
+
+    /// The entries of the list at a JSON pointer.
+    pub(crate) fn list(&self, pointer: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.get(pointer).into_iter().flat_map(items)
+    }
+
+    pub(crate) fn keys_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.keys
+    }
+
     pub fn disables_hooks(&self) -> bool {
         self.keys
             .get("disableAllHooks")
@@ -69,11 +85,7 @@ impl Settings {
 
     /// The entries of `permissions.deny`.
     pub fn denies(&self) -> impl Iterator<Item = &str> {
-        self.keys
-            .get("permissions")
-            .into_iter()
-            .flat_map(|lists| items(&lists["deny"]))
-            .filter_map(Value::as_str)
+        self.list("/permissions/deny").filter_map(Value::as_str)
     }
 
     /// How many rules the user has in `permissions`, beside those that askgate put there.
@@ -83,7 +95,7 @@ impl Settings {
                 ["allow", "ask", "deny"].iter().flat_map(|list| items(&lists[list])).count()
             })
         };
-        count("permissions").saturating_sub(count(ADDED))
+        count("permissions").saturating_sub(count(ADDED) + sandbox::added_rules(self))
     }
 
     /// Every handler, with its event and its matcher group.

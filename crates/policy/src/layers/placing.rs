@@ -1,0 +1,106 @@
+//! Where a shell call runs if the user's policy has a sandbox, and what that does to its decision.
+
+use askgate_analysis::{Actions, Environment};
+
+use super::{Explanation, Layers};
+use crate::packs::SANDBOX_KEYS;
+use crate::sandbox::{Need, Openings, fixed_variables};
+use crate::{Call, Decision, Effect, Fallback, Placement, Rule, Tool, Walls};
+
+impl Layers {
+    /// What the policies make of the sandbox for `shell`, or `None` if the user's has none.
+    pub fn walls(&self, shell: &Tool, env: &Environment) -> Option<Walls> {
+        let mut walls = Walls::new(self.user.document.sandbox.as_ref()?, &self.protected, env);
+        let others = self.others.iter().map(|layer| {
+            let root =
+                (!layer.is_system).then(|| env.resolve(layer.root.as_deref().unwrap_or(env.project())).real);
+            (&layer.policy, false, root)
+        });
+        for (policy, is_users, root) in [(&self.user, true, None)].into_iter().chain(others) {
+            let from_packs = policy.read_pieces(SANDBOX_KEYS);
+            for active in policy.active(&from_packs, &[]).iter().filter(|active| active.rule.concerns(shell))
+            {
+                walls.add(active, is_users, root.as_deref(), &env.folders);
+            }
+        }
+        Some(walls.finished())
+    }
+
+    /// `added` are the rules beside the user's that `judged` came from.
+    pub(super) fn place(&self, call: &Call, mut judged: Explanation, added: &[Rule]) -> Explanation {
+        let Some(prove) = self.host_sandbox.filter(|_| judged.decision.effect != Effect::Deny) else {
+            return judged;
+        };
+        let Some(walls) = self.walls(&call.tool, &call.env) else { return judged };
+        if call.leaves_sandbox() {
+            return leaving(judged, "the model asks for that".into(), Ok(Vec::new()));
+        }
+        let is_held = match judged.decision.effect {
+            Effect::Pass => self.user.document.default == Some(Fallback::Host),
+            effect => effect == Effect::Ask,
+        };
+        let openings = match prove(&walls, &call.env) {
+            Ok(folders) => Openings::new(&walls, folders, &call.env),
+            Err(why) => {
+                return Explanation { placement: is_held.then_some(Placement::Unproven(why)), ..judged };
+            }
+        };
+        let variables = |actions: &Actions| fixed_variables(actions, &openings, &call.env);
+        let need = Need::of(&judged.actions, &openings, false);
+
+        if judged.decision.effect == Effect::Allow {
+            judged.placement = Some(match need.map(|need| (need.why, variables(&judged.actions))) {
+                None => Placement::Inside,
+                Some((why, Ok(variables))) => Placement::Outside { why, variables, risk: None },
+                Some((why, Err(risk))) => {
+                    Placement::Kept(format!("{why}. It could leave unasked, but {risk}"))
+                }
+            });
+            return judged;
+        }
+        if need.as_ref().is_none_or(|need| !need.is_sure) {
+            if !is_held {
+                return Explanation { placement: Some(Placement::Inside), ..judged };
+            }
+            let confined = self.judge_within(Some(&walls), call, judged.actions.clone(), added);
+            if confined.decision.effect == Effect::Allow && judged.actions.limit.is_none() {
+                let placement = Some(Placement::Checked(need.map(|need| need.why)));
+                return Explanation {
+                    decision: Decision::because(Effect::Allow, "sandboxed"),
+                    placement,
+                    ..confined
+                };
+            }
+            // The person should hear of what still holds it, and not of a doubt that the sandbox settles.
+            if confined.decision.effect == Effect::Ask {
+                judged = confined;
+            } else if judged.decision.effect == Effect::Pass {
+                return judged;
+            }
+        }
+        // A person is asked in any case, so what its scripts need counts too.
+        match Need::of(&judged.actions, &openings, true) {
+            Some(need) => {
+                let variables = variables(&judged.actions);
+                leaving(judged, need.why, variables)
+            }
+            None => Explanation { placement: Some(Placement::Inside), ..judged },
+        }
+    }
+}
+
+/// A call that runs outside once a person has approved it.
+fn leaving(
+    mut judged: Explanation,
+    why: String,
+    variables: Result<Vec<(String, String)>, String>,
+) -> Explanation {
+    if judged.decision.effect < Effect::Ask {
+        judged.decision = Decision::because(Effect::Ask, "leaves_sandbox");
+    }
+    let risk = variables.as_ref().err().cloned();
+    Explanation {
+        placement: Some(Placement::Outside { why, variables: variables.unwrap_or_default(), risk }),
+        ..judged
+    }
+}

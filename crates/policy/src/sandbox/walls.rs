@@ -1,0 +1,322 @@
+//! The policy's path and host rules, as limits that a sandbox can enforce.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use askgate_analysis::{Access, Action, Environment, FileUse, Folders};
+use askgate_common::glob;
+
+use super::defaults::{PERSONAL, REGISTRIES};
+use super::{SandboxSpec, is_host};
+use crate::command::last_match;
+use crate::decide::{Active, Facts};
+use crate::paths::FileTest;
+use crate::rule::Subject;
+use crate::{Content, Effect, Protected, Rule, below};
+
+/// A glob with no braces, which takes in all that is below what it matches.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Absolute(String),
+    /// From the root of whichever project a session is in.
+    InProject(String),
+    /// At any depth in that project.
+    Anywhere(String),
+}
+
+/// A deny or ask rule that confined code can get round.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gap {
+    pub rule_id: String,
+    pub why: &'static str,
+}
+
+/// Confined code may read all but the `unreadable`, and write only the project and the `writable`.
+#[derive(Clone, Debug, Default)]
+pub struct Walls {
+    /// Each with the id of its rule, which is empty for those of askgate's own.
+    pub unreadable: BTreeSet<(Place, String)>,
+    /// The names among those that no tool may read, anywhere.
+    pub denied_names: BTreeSet<String>,
+    /// Exceptions to `unreadable`, each with the id of the rule that makes it.
+    pub readable: BTreeSet<(Place, String)>,
+    pub writable: BTreeSet<String>,
+    /// These win over `writable`.
+    pub unwritable: BTreeSet<Place>,
+    pub hosts: BTreeSet<String>,
+    /// These win over `hosts`.
+    pub denied_hosts: BTreeSet<String>,
+    pub gaps: BTreeSet<Gap>,
+    /// The `prints` of each rule.
+    secrets: Vec<Vec<String>>,
+    /// What no sandbox can spell. Each is a gap if something open is in it, which only the last rule will tell.
+    unspelled_hosts: Vec<(String, Option<Gap>)>,
+    unspelled_writes: Vec<(String, Gap)>,
+}
+
+impl Place {
+    fn glob(&self) -> &str {
+        let (Self::Absolute(glob) | Self::InProject(glob) | Self::Anywhere(glob)) = self;
+        glob
+    }
+
+    pub(super) fn contains(&self, path: &str, folders: &Folders) -> bool {
+        let relative = below(&folders.project.real, path);
+        let (pattern, path) = match self {
+            Self::Absolute(glob) => (glob.clone(), Some(path)),
+            Self::InProject(glob) => (glob.clone(), relative),
+            Self::Anywhere(glob) => (format!("**/{glob}"), relative),
+        };
+        path.is_some_and(|path| glob::matches(&pattern, path) || glob::matches(&(pattern + "/**"), path))
+    }
+
+    fn name(&self) -> &str {
+        self.glob().rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Walls {
+    pub(crate) fn new(spec: &SandboxSpec, protected: &Protected, env: &Environment) -> Self {
+        let real = |path: &Path| env.resolve(path).real;
+        let home = &env.folders.home.real;
+        // With the home folder in it, confined code could change the user's tools.
+        let is_scratch = |folder: &String| below(folder, home).is_none();
+        let scratch = [real("/tmp".as_ref()), env.folders.tmp.real.clone()];
+        let written = spec.write.iter().map(|folder| real(&env.absolute(folder.trim_end_matches("/**"))));
+
+        let database = real(&protected.database);
+        let folder = real(protected.database.parent().unwrap_or(&protected.database));
+        // Tokens are kept beside the database, and if it shares its folder, named after it.
+        let data = if is_scratch(&folder) && !scratch.contains(&folder) { folder } else { database + "*" };
+        let own = |path: String| (Place::Absolute(path), String::new());
+        let binaries = protected.binaries.iter().map(|file| real(file));
+        let files = protected.policies.iter().map(|file| real(file)).chain(binaries.clone());
+        Self {
+            unreadable: PERSONAL
+                .iter()
+                .map(|name| format!("{home}/{name}"))
+                .chain([data.clone()])
+                .map(own)
+                .collect(),
+            // The check that a command starts with is one of them.
+            readable: binaries.map(own).collect(),
+            writable: scratch.into_iter().filter(is_scratch).chain(written).collect(),
+            // In a folder that has no repository yet, confined code could else make the session's own.
+            unwritable: [".askgate", ".git/config", ".git/hooks"]
+                .map(|name| Place::InProject(name.into()))
+                .into_iter()
+                .chain(files.chain([data]).map(Place::Absolute))
+                .collect(),
+            hosts: REGISTRIES
+                .split_whitespace()
+                .chain(spec.hosts.iter().map(String::as_str))
+                .map(str::to_lowercase)
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Only the user's rules open anything. `root` is the folder of a project's own policy.
+    pub(crate) fn add(&mut self, active: &Active, is_users: bool, root: Option<&str>, folders: &Folders) {
+        let rule = active.rule;
+        let gap = |why| Gap { rule_id: rule.id.clone(), why };
+        let is_conditional = rule.is_conditional() || rule.asks_git();
+        match (rule.effect, &rule.subject) {
+            // What a pack allows is meant for commands whose text shows it.
+            (Effect::Allow, _) if !is_users || is_conditional || is_from_pack(active) => {}
+            (Effect::Allow, Some(Subject::File(files))) if files.access.contains(&Access::Write) => {
+                if files.patterns.iter().all(|listed| !listed.takes_back) {
+                    let places =
+                        files.patterns.iter().filter_map(|listed| listed.pattern.places(folders, None));
+                    self.writable.extend(places.flatten().filter_map(|place| match place {
+                        Place::Absolute(folder) if is_literal(&folder) => Some(folder),
+                        _ => None,
+                    }));
+                }
+            }
+            (Effect::Allow, Some(Subject::Host(names, ports, methods)))
+                if ports.is_empty() && methods.is_empty() =>
+            {
+                self.hosts.extend(names.iter().filter(|name| is_host(name)).cloned());
+            }
+            (Effect::Allow, _) => {}
+            (_, Some(Subject::Print(names))) => self.secrets.push(names.clone()),
+            (_, Some(Subject::Host(names, ports, methods))) => {
+                let is_whole = !is_conditional && ports.is_empty() && methods.is_empty();
+                for name in names {
+                    match is_whole {
+                        true if is_host(name) => _ = self.denied_hosts.insert(name.clone()),
+                        true => self.unspelled_hosts.push((name.clone(), None)),
+                        false => self
+                            .unspelled_hosts
+                            .push((name.clone(), Some(gap("a host is open for all uses or none")))),
+                    }
+                }
+            }
+            (_, Some(Subject::File(_))) if is_conditional => {
+                _ = self.gaps.insert(gap("the sandbox has no conditions"))
+            }
+            (_, Some(Subject::File(files))) => {
+                self.close(rule, files, root, folders);
+                let overriding = active
+                    .exceptions
+                    .iter()
+                    .filter(|allow| is_users && !allow.is_conditional() && !allow.asks_git());
+                for allow in overriding.filter(|allow| allow.concerns_all_tools()) {
+                    let Some(Subject::File(files)) = &allow.subject else { continue };
+                    if files.access.contains(&Access::Read)
+                        && files.patterns.iter().all(|listed| !listed.takes_back)
+                    {
+                        let places =
+                            files.patterns.iter().filter_map(|listed| listed.pattern.places(folders, None));
+                        self.readable.extend(places.flatten().map(|place| (place, rule.id.clone())));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, rule: &Rule, files: &FileTest, root: Option<&str>, folders: &Folders) {
+        let gap = |why| Gap { rule_id: rule.id.clone(), why };
+        let [reads, writes] = [Access::Read, Access::Write].map(|access| files.access.contains(&access));
+        for (at, listed) in files.patterns.iter().enumerate() {
+            let places = listed.pattern.places(folders, root);
+            if listed.takes_back {
+                // What a later pattern names again stays closed.
+                let later = files.patterns[at..].iter().filter(|later| !later.takes_back);
+                let later: Vec<Place> =
+                    later.filter_map(|later| later.pattern.places(folders, root)).flatten().collect();
+                let is_final =
+                    |place: &Place| later.iter().all(|again| !glob::may_overlap(again.name(), place.name()));
+                let taken =
+                    places.into_iter().flatten().filter(|place| reads && root.is_none() && is_final(place));
+                self.readable.extend(taken.map(|place| (place, rule.id.clone())));
+                continue;
+            }
+            let Some(places) =
+                places.filter(|places| places.iter().all(|place| !matches!(place.glob(), "" | "/")))
+            else {
+                self.gaps.insert(gap("the sandbox cannot spell one of its patterns"));
+                continue;
+            };
+            // A sandbox has devices and processes of its own.
+            let is_shared =
+                |place: &Place| !["/dev/", "/proc/"].iter().any(|own| place.glob().starts_with(own));
+            for place in places.into_iter().filter(is_shared) {
+                let has_exception = |name: &str| {
+                    let taken = files.patterns[at..].iter().filter(|later| later.takes_back);
+                    taken
+                        .filter_map(|later| later.pattern.places(folders, root))
+                        .flatten()
+                        .any(|taken| glob::may_overlap(name, taken.name()))
+                };
+                match place {
+                    _ if reads => {
+                        if let (Place::Anywhere(name), Effect::Deny) = (&place, rule.effect) {
+                            // Other checkouts are mostly this near, and a search of the whole folder would take seconds.
+                            let near = ["", "*/", "*/*/"]
+                                .map(|way| Place::Absolute(format!("{}/{way}{name}", folders.home.real)));
+                            self.unreadable.extend(near.map(|place| (place, rule.id.clone())));
+                            self.denied_names.extend(
+                                (rule.concerns_all_tools() && !has_exception(name)).then(|| name.clone()),
+                            );
+                        }
+                        self.unreadable.insert((place, rule.id.clone()));
+                    }
+                    _ if !writes => _ = self.gaps.insert(gap("the sandbox hides no names")),
+                    // Commits write there. Its config and hooks are closed in any case.
+                    Place::Anywhere(name) | Place::InProject(name) if name == ".git" => {}
+                    Place::Absolute(glob) if !is_literal(&glob) => {
+                        self.unspelled_writes
+                            .push((glob, gap("the sandbox stops writes only to paths without wildcards")));
+                    }
+                    _ if !is_literal(place.glob()) => {
+                        self.gaps.insert(gap("the sandbox stops writes only to paths without wildcards"));
+                    }
+                    Place::Anywhere(name) => {
+                        self.gaps
+                            .insert(gap("the sandbox stops writes to a name only at the top of the project"));
+                        self.unwritable.insert(Place::InProject(name));
+                    }
+                    Place::Absolute(_) | Place::InProject(_) => _ = self.unwritable.insert(place),
+                }
+            }
+        }
+    }
+
+    /// Settles what depends on all the rules together.
+    pub(crate) fn finished(mut self) -> Self {
+        for (pattern, gap) in std::mem::take(&mut self.unspelled_hosts) {
+            let mut open = self.hosts.iter().filter(|host| glob::may_overlap(host, &pattern));
+            match gap {
+                Some(gap) => self.gaps.extend(open.next().map(|_| gap)),
+                None => self.denied_hosts.extend(open.cloned()),
+            }
+        }
+        for (glob, gap) in std::mem::take(&mut self.unspelled_writes) {
+            let start = glob.split(glob::is_special).next().unwrap_or_default();
+            let is_open = self
+                .writable
+                .iter()
+                .any(|folder| folder.starts_with(start) || below(folder, start).is_some());
+            self.gaps.extend((is_open || glob.contains("/**/")).then_some(gap));
+        }
+        let (readable, unreadable) = (&mut self.readable, &mut self.unreadable);
+        // One rule's exception must not open what another closes.
+        readable.retain(|(place, rule)| match rule.is_empty() {
+            true => unreadable.iter().any(|(closed, _)| below(closed.glob(), place.glob()).is_some()),
+            false => unreadable.iter().all(|(closed, by)| {
+                let is_inside =
+                    below(place.glob(), closed.glob()).or(below(closed.glob(), place.glob())).is_some();
+                let is_named =
+                    !matches!(closed, Place::Absolute(_)) && glob::may_overlap(closed.name(), place.name());
+                by == rule || !is_inside && !is_named
+            }),
+        });
+        let lifted: BTreeSet<_> = readable.intersection(unreadable).cloned().collect();
+        [readable, unreadable].into_iter().for_each(|places| places.retain(|place| !lifted.contains(place)));
+        self
+    }
+
+    /// Whether the path would stay closed even in a folder that is opened.
+    pub fn closes(&self, path: &str, folders: &Folders) -> bool {
+        self.unreadable
+            .iter()
+            .map(|(place, _)| place)
+            .chain(&self.unwritable)
+            .any(|place| place.contains(path, folders))
+    }
+
+    /// Whether confined code is to be kept from reading this variable.
+    pub fn is_secret(&self, variable: &str) -> bool {
+        self.secrets.iter().any(|patterns| last_match(patterns, variable))
+    }
+
+    /// Whether a rule that only may match an action has nothing to fear from it within these walls.
+    pub(crate) fn settle(&self, active: &Active, facts: &Facts, step: usize) -> bool {
+        let rule = active.rule;
+        // The packs' gaps are in folders whose code no call takes out of the sandbox unasked.
+        let is_enforced = is_from_pack(active) || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
+        match (&facts.actions.steps[step].action, &rule.subject) {
+            (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
+                is_enforced
+                    && files.access.contains(&Access::Read)
+                    && below(&facts.folders.project.real, &path.real).is_some()
+            }
+            (Action::File(FileUse { path: None, .. }) | Action::Unknown(_), Some(Subject::File(_)))
+            | (Action::Host(_) | Action::Unknown(_), Some(Subject::Host(..))) => is_enforced,
+            (Action::File(FileUse { path: None, .. }), Some(Subject::Protected(_)))
+            | (Action::Unknown(_), _) => true,
+            _ => false,
+        }
+    }
+}
+
+fn is_from_pack(active: &Active) -> bool {
+    matches!(active.origin, Some((_, Content::Pack(_))))
+}
+
+fn is_literal(glob: &str) -> bool {
+    !glob.contains(glob::is_special)
+}

@@ -1,0 +1,76 @@
+//! The sandbox as the commands see it: what `install` sets up, and how a call is judged in it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use askgate_analysis::Environment;
+use askgate_authoring::Draft;
+use askgate_gate::{Files, Judge};
+use askgate_hosts::claude_code::sandbox::{self, Record, Setup};
+use askgate_hosts::claude_code::tools;
+use askgate_policy::{Call, Layers, Walls, project_file};
+
+/// The policies for a call as Claude Code would present it.
+pub(crate) fn layers_for(judge: &Judge, call: &Call) -> Result<Layers> {
+    let mut layers = judge.layers(&call.env)?;
+    layers.host_sandbox =
+        sandbox::for_tool(&call.tool).filter(|_| call.env.fs.is_visible()).map(|sandbox| sandbox.prove);
+    Ok(layers)
+}
+
+/// The sandbox that a policy asks for.
+pub(crate) struct Plan {
+    pub setup: Setup,
+    /// What the user should know of it.
+    pub notes: Vec<String>,
+}
+
+impl Plan {
+    /// One file of settings serves all projects, so it keeps the denies of those that `earlier` was made for.
+    pub fn new(policy: &Draft, files: &Files, earlier: &Record, env: &Environment) -> Result<Self> {
+        let in_project = |project: &Path| {
+            Environment::new(
+                env.fs.clone(),
+                env.variables,
+                project,
+                project,
+                env.home(),
+                env.folders.tmp.written().as_ref(),
+            )
+        };
+        let mut projects: Vec<PathBuf> =
+            earlier.projects.iter().filter(|other| *other != env.project()).cloned().collect();
+        projects.push(env.project().to_owned());
+        projects.retain(|project| project_file(&in_project(project)).is_file());
+
+        let walls_in = |env: Environment| -> Result<Walls> {
+            let layers =
+                files
+                    .protect(policy.policy()?)
+                    .with_other_layers(&files.system_policy, &env, |_| Ok(false))?;
+            layers.walls(&tools::named(sandbox::TOOL), &env).context("the policy has no \"sandbox\"")
+        };
+        let places = [env.project()].into_iter().chain(projects.iter().map(PathBuf::as_path));
+        let walls = places.map(|project| walls_in(in_project(project))).collect::<Result<Vec<_>>>()?;
+        Ok(Self { notes: notes(&walls[0], env), setup: Setup::new(&walls, projects, earlier, env) })
+    }
+}
+
+fn notes(walls: &Walls, env: &Environment) -> Vec<String> {
+    let mut gaps: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    walls.gaps.iter().for_each(|gap| gaps.entry(&gap.rule_id).or_default().push(gap.why));
+    let gaps = gaps.iter().map(|(rule, why)| {
+        format!("rule {rule} is not fully enforced on confined code: {}", why.join(", and "))
+    });
+    let has_tmp = walls.writable.contains(&env.resolve("/tmp".as_ref()).real);
+    let others = [
+        (!has_tmp).then_some("/tmp stays closed to confined code, since your home folder is in it"),
+        Some(
+            "rules on commands, variables and SQL judge a call's text, and do not bind what a confined program goes on to do",
+        ),
+    ];
+    gaps.chain(others.into_iter().flatten().map(str::to_owned))
+        .chain(sandbox::loosened_by_project(env))
+        .collect()
+}

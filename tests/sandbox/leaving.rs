@@ -1,0 +1,128 @@
+use super::*;
+
+fn with_pushes_allowed() -> Sandbox {
+    installed(standard(
+        json!([{ "id": "push", "effect": "allow", "command": "git push", "overrides": "ask-publish" }]),
+    ))
+}
+
+fn at_dialog(world: &Sandbox, input: Value) -> Value {
+    world.event("PermissionRequest", "", "Bash", input)
+}
+
+#[test]
+fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it() {
+    let world = with_pushes_allowed();
+    world.write("sub/.git/config", ORIGIN);
+    world.write("body.md", "");
+    assert_cases(
+        &world,
+        &[
+            "allow:outside gh pr view 12 | head",
+            "allow:outside git fetch origin && git log --oneline origin/main",
+            &format!("allow:outside cd {} && git push -u origin work", world.project.display()),
+            &format!("allow:outside git -C {} fetch", world.project.display()),
+            "allow:outside docker ps",
+            "allow:outside curl -s localhost:3000/health | jq .",
+            "allow:outside curl https://docs.python.org/3/",
+            "allow git -C sub fetch",
+            "allow cd sub && git fetch",
+            "allow cd sub && gh pr view",
+            "allow git fetch ./sub",
+            "allow git fetch --multiple origin sub",
+            "allow git fetch --recurse-submodules",
+            "allow git pull",
+            "allow git status && git push",
+            "allow cargo test && gh pr view",
+            "allow gh pr diff > pr.diff",
+            "allow cat body.md && gh pr view",
+            "allow PYTHONPATH=. aws s3 ls",
+            "allow docker compose logs",
+            "allow gh --version",
+            "ask:outside gh pr create --body-file body.md",
+            "ask:outside docker compose up",
+            "ask:outside ssh build uptime",
+            "ask:outside gh pr view | python3 -c 'print(1)'",
+            "ask:outside curl -d x localhost:3000",
+        ],
+    );
+    let kept = judged(&world, "git pull").json();
+    assert!(
+        kept["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("may fail in the sandbox")
+    );
+}
+
+#[test]
+fn git_stays_inside_if_its_hooks_or_helpers_are_within_reach() {
+    for (file, contents, fetch, push) in [
+        (".git/config", "[core]\nhooksPath = tools/hooks", "allow", "allow"),
+        (".git/config", "[core]\nsshCommand = ./ssh.sh", "allow", "allow"),
+        (".git/config", "[include]\npath = ../shared.cfg", "allow", "allow"),
+        (".git/config", "[remote \"origin\"]\nurl = /tmp/shop.git", "allow", "allow"),
+        (".git/config", "[core]\nhooksPath = .githooks", "allow:outside", "allow:outside"),
+        (".git/commondir", "../planted", "allow", "allow"),
+        (".git/hooks/pre-push", "npm test", "allow:outside", "allow"),
+    ] {
+        let world = with_pushes_allowed();
+        world.write(file, contents);
+        assert_cases(&world, &[&format!("{fetch} git fetch"), &format!("{push} git push")]);
+    }
+}
+
+#[test]
+fn a_call_that_leaves_finds_no_program_in_the_project_and_no_other_repository() {
+    let world = with_pushes_allowed();
+    let path = format!("{}/.venv/bin:.:/usr/bin", world.project.display());
+    let line =
+        sent(&judged_with(&world, ("PATH", &path), "git fetch"))["command"].as_str().unwrap().to_owned();
+    let start = format!("export PATH=/usr/bin GIT_DIR={}/.git ", world.project.display());
+    assert!(line.starts_with(&start) && line.ends_with("\ngit fetch"), "{line}");
+}
+
+#[test]
+fn the_clients_second_question_is_answered_only_for_the_call_that_was_let_out() {
+    let world = installed(standard(json!([])));
+    let input = sent(&judged(&world, "gh pr view"));
+    assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input.clone())).decision(), "allow");
+    let other = json!({ "command": "gh pr view", "dangerouslyDisableSandbox": true });
+    assert_eq!(world.hook(&["--ask", "deny"], &at_dialog(&world, other)).decision(), "deny");
+}
+
+#[test]
+fn one_approval_lets_a_call_out_and_the_request_says_so() {
+    let world = installed(standard(json!([])));
+    let waiting = world.start_hook(&["--ask", "wait"], &world.bash("one", "git -C sub push"));
+    world.await_pending(1);
+    assert!(world.run(&["pending"]).stdout.contains("outside the sandbox"));
+    assert!(world.run(&["show", "one"]).stdout.contains("Take care: confined code can change"));
+    world.run(&["approve", "one"]).ok();
+    let reply = waiting.finish();
+    assert_eq!(outcome(&reply), "allow:outside");
+    assert_eq!(world.hook(&["--ask", "wait"], &at_dialog(&world, sent(&reply))).decision(), "allow");
+    assert_eq!(world.records(&["audit"]).len(), 1);
+}
+
+#[test]
+fn a_models_own_request_to_leave_is_asked_about_whatever_the_rules_allow() {
+    let world = installed(json!({ "version": 1, "default": "allow" }));
+    let call = world.event(
+        "PreToolUse",
+        "one",
+        "Bash",
+        json!({ "command": "ls", "dangerouslyDisableSandbox": true }),
+    );
+    let reply = world.hook(&["--ask", "dialog"], &call);
+    assert!(reply.decision() == "ask" && reply.reason().contains("outside the sandbox"), "{reply:?}");
+}
+
+#[test]
+fn a_grant_or_a_new_rule_lets_out_nothing_that_confined_code_can_steer() {
+    let world = installed(standard(json!([])));
+    let first = |id: &str, line: &str| world.hook(&["--ask", "dialog"], &world.bash(id, line)).ok();
+    first("up", "docker compose up");
+    first("twin", "docker compose up -d");
+    world.run(&["approve", "up", "--for", "session"]).ok();
+    assert_cases(&world, &["ask:outside docker compose up"]);
+    world.run(&["approve", "up", "--always"]).ok();
+    assert_eq!(world.records(&["show", "twin"])[0]["status"], "pending");
+}
