@@ -10,6 +10,7 @@ mod cli;
 mod doctor;
 mod inbox;
 mod relay;
+mod sandbox;
 mod schemas;
 mod view;
 

@@ -3,7 +3,9 @@
 mod database;
 mod hooks;
 mod round_trip;
+mod sandbox;
 mod server;
+mod trial;
 
 use std::path::PathBuf;
 
@@ -112,6 +114,7 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     checks.extend(database::checks(&files)?);
     checks.extend(server::check(&files));
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
+    checks.extend(sandbox::check(&settings, gate.is_some(), client, &files, env));
     Ok(checks)
 }
 

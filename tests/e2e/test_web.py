@@ -230,3 +230,10 @@ def test_settings_add_and_revoke_a_device_and_a_machine(rig, server, page, open_
     button(page, "Revoke").click()
     expect(button(page, "Revoke ci")).to_have_count(0)
     assert "revoked" in rig.finish(rig.spawn("sh", "-c", "askgate doctor || true"))
+
+
+def test_a_call_that_would_leave_the_sandbox_says_so(rig, page):
+    rig.policy(sandbox={})
+    hold(rig, "call", "make deploy", dangerouslyDisableSandbox=True)
+    row(page, "Bash outside the sandbox").tap()
+    expect(page.get_by_text("With an approval, this runs outside the sandbox.")).to_be_visible()

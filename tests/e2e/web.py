@@ -46,7 +46,7 @@ def hold(rig, call_id, command=None, *, tool="Bash", session="session", **fields
         "cwd": str(rig.project),
         "tool_name": tool,
         "tool_use_id": call_id,
-        "tool_input": {"command": command} if command else fields,
+        "tool_input": {"command": command} | fields if command else fields,
     }
     file = rig.write(rig.root / f"{call_id}.json", event)
     return rig.spawn("sh", "-c", 'exec askgate-hook < "$0"', file)

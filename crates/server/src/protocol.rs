@@ -61,6 +61,9 @@ pub struct Heading {
     pub repository: String,
     pub branch: Option<String>,
     pub matched_rule: Option<String>,
+    /// An approval has it run outside the sandbox.
+    #[serde(default)]
+    pub leaves_sandbox: bool,
     /// The call in one line. Null once inputs have been dropped.
     pub summary: Option<String>,
     /// The session's title or first prompt. It is dropped with the inputs.

@@ -58,6 +58,7 @@ function describe(request, end) {
     h("div", "title", h("h1", { tabindex: "-1" }, `${request.tool_name} in ${repository}`), h("time")),
     h("p", "facts", branch && h("span", "branch", branch), h("span", {}, machine), title && h("span", {}, title)),
     detail && h("p", "facts", h("code", "folder", marked(detail.folder))),
+    request.leaves_sandbox && h("p", "notice", h("strong", {}, "With an approval, this runs outside the sandbox.")),
   ];
   const facts = [
     ["Agent of", request.owner],

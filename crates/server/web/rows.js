@@ -9,9 +9,10 @@ import { marked } from "./words.js";
  * @param {Node} corner
  * @param {...import("./dom.js").Child} footer
  */
-export function row({ tool_name, summary }, href, corner, ...footer) {
+export function row({ tool_name, leaves_sandbox, summary }, href, corner, ...footer) {
   const call = summary === null ? h("span", "quiet", "The input is no longer kept.") : h("code", {}, marked(summary));
-  const link = h("a", { class: "row", href }, h("span", "tool", tool_name), corner, call, h("span", "facts", footer));
+  const tool = h("span", "tool", tool_name, leaves_sandbox && h("span", "urgent", " outside the sandbox"));
+  const link = h("a", { class: "row", href }, tool, corner, call, h("span", "facts", footer));
   return h("li", {}, link);
 }
 

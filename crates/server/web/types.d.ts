@@ -36,6 +36,7 @@ interface ApprovalRequest {
   repository: string;
   branch: string | null;
   matched_rule: string | null;
+  leaves_sandbox: boolean;
   summary: string | null;
   title: string | null;
   detail: Detail | null;
