@@ -5,23 +5,27 @@ mod rig;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use rig::{Process, Server};
-use serde_json::json;
+use rig::{Api, Process, RUNTIME, Server};
+use serde_json::{Value, json};
 use support::{Sandbox, eventually};
 
-const ANSWERS: usize = 500;
+const ANSWERS: usize = 300;
+/// The agents that are real hooks with real relays. Hundreds of those would fill the cores that the server needs, so
+/// the others only make a relay's calls, each on a connection of its own.
+const HOOKS: usize = 10;
+const AGENTS_OF_A_MACHINE: usize = 10;
 
 /// A real hook that waits for its answer.
-struct Agent(Child);
+struct Hook(Child);
 
-impl Agent {
+impl Hook {
     fn start(machine: &Sandbox, number: usize) -> Self {
         let mut hook = machine.program(rig::binary().with_file_name("askgate-hook"));
         hook.args(["--max-wait", "15m"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -38,7 +42,7 @@ impl Agent {
     }
 }
 
-impl Drop for Agent {
+impl Drop for Hook {
     fn drop(&mut self) {
         let _ = (self.0.kill(), self.0.wait());
     }
@@ -46,7 +50,7 @@ impl Drop for Agent {
 
 fn main() {
     let numbers: Vec<usize> = env::args().filter_map(|arg| arg.parse().ok()).collect();
-    let [agents, machines, processes] = numbers[..] else { return println!("Run benches/run-server.") };
+    let [agents, processes] = numbers[..] else { return println!("Run benches/run-server.") };
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
     setrlimit(Resource::RLIMIT_NOFILE, most, most).unwrap();
 
@@ -54,48 +58,50 @@ fn main() {
     let others: Vec<Process> = (1..processes).map(|_| server.another(&[])).collect();
     let processes: Vec<&Process> = [&server.process].into_iter().chain(&others).collect();
     let person = server.person("dana", &[]);
-    let connect = |number: usize| {
-        let machine = Sandbox::with_rules(json!([]));
-        let token = server.machine(&format!("machine-{number}"), "dana").token;
-        rig::connect(&machine, &processes[number % processes.len()].url, &token).ok();
-        machine
+    let new_token = || {
+        let made = person.call("POST /tokens", json!({ "name": "machine" })).ok();
+        made["token"].as_str().unwrap().to_owned()
     };
-    let machines: Vec<Sandbox> = (0..machines).map(connect).collect();
+    let process = |number: usize| processes[number % processes.len()];
 
-    let mut waiting = HashMap::new();
+    for machine in 0..(agents - HOOKS).div_ceil(AGENTS_OF_A_MACHINE) {
+        let api = Api::new(&process(machine).url, &new_token());
+        for number in (HOOKS..agents).skip(machine * AGENTS_OF_A_MACHINE).take(AGENTS_OF_A_MACHINE) {
+            let id = format!("apr_{number}");
+            api.submit(&id, rig::copy(&format!("make deploy-{number}"))).ok();
+            RUNTIME.spawn(api.clone().wait_forever(id));
+        }
+    }
+    let machines: Vec<Sandbox> = (0..HOOKS).map(|_| Sandbox::with_rules(json!([]))).collect();
+    for (number, machine) in machines.iter().enumerate() {
+        rig::connect(machine, &process(number).url, &new_token()).ok();
+    }
     let start = |number: usize| {
-        let agent = Agent::start(&machines[number % machines.len()], number);
-        let is_it = |request: &serde_json::Value| request["tool_use_id"] == number.to_string().as_str();
-        let request = eventually(|| person.list("limit=1").into_iter().find(is_it));
-        (agent, request)
+        let hook = Hook::start(&machines[number % HOOKS], number);
+        let is_it = |request: &Value| request["tool_use_id"] == number.to_string().as_str();
+        (hook, eventually(|| person.list("limit=1").into_iter().find(is_it)))
     };
-    waiting.extend((0..agents).map(|number| (number, start(number))));
-    thread::sleep(Duration::from_secs(2));
+    let mut waiting: VecDeque<_> = (0..HOOKS).map(start).collect();
 
-    // Each agent that gets its answer is replaced. With several processes, the answer goes to another than it waits on.
+    // Each hook that gets its answer is replaced. With several processes, the answer goes to another than it waits on.
     let answer = |number: usize| {
-        let (mut agent, request) = waiting.remove(&number).unwrap();
-        let (api, sent) =
-            (person.at(processes[(number % machines.len() + 1) % processes.len()]), Instant::now());
+        let (mut hook, request) = waiting.pop_front().unwrap();
+        let (api, sent) = (person.at(process(number % HOOKS + 1)), Instant::now());
         api.decide(&request, "allow").ok();
-        agent.await_allow();
+        hook.await_allow();
         let taken = sent.elapsed();
-        waiting.insert(agents + number, start(agents + number));
+        waiting.push_back(start(HOOKS + number));
         taken
     };
     let mut times: Vec<Duration> = (0..ANSWERS).map(answer).collect();
     times.sort();
 
     let [median, p99, most] = [50, 99, 100].map(|percent| times[(ANSWERS - 1) * percent / 100].as_millis());
-    println!(
-        "{agents} agents on {} machines, {ANSWERS} answers: median {median} ms, p99 {p99} ms, longest {most} ms",
-        machines.len()
-    );
+    println!("{agents} agents, {ANSWERS} answers: median {median} ms, p99 {p99} ms, longest {most} ms");
     for process in processes {
         let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-        println!(
-            "the server's peak memory: {}",
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim()
-        );
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
+        let files = fs::read_dir(format!("/proc/{}/fd", process.id())).unwrap().count();
+        println!("a server process: peak memory {peak}, {files} open files");
     }
 }

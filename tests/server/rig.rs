@@ -195,6 +195,17 @@ impl Api {
         self.call(&format!("GET {path}"), Value::Null)
     }
 
+    /// Long-polls a request as a relay does, for as long as the server answers.
+    pub async fn wait_forever(self, id: String) {
+        let (url, mut seen) = (format!("{}/api/v1/requests/{id}?wait=25", self.url), String::new());
+        while let Ok(reply) =
+            self.http.get(&url).bearer_auth(&self.token).header("if-none-match", &seen).send().await
+        {
+            seen = reply.headers()["etag"].to_str().unwrap().into();
+            let _ = reply.bytes().await;
+        }
+    }
+
     pub fn sign_in(&self, link: &str) -> Reply {
         self.call("POST /sign-in", json!({ "secret": link.rsplit('/').next(), "device": "phone" }))
     }

@@ -124,15 +124,15 @@ impl Walls {
         match (rule.effect, &rule.subject) {
             // What a pack allows is meant for commands whose text shows it.
             (Effect::Allow, _) if !is_users || is_conditional || is_from_pack(active) => {}
-            (Effect::Allow, Some(Subject::File(files))) if files.access.contains(&Access::Write) => {
-                if files.patterns.iter().all(|listed| !listed.takes_back) {
-                    let places =
-                        files.patterns.iter().filter_map(|listed| listed.pattern.places(folders, None));
-                    self.writable.extend(places.flatten().filter_map(|place| match place {
-                        Place::Absolute(folder) if is_literal(&folder) => Some(folder),
-                        _ => None,
-                    }));
-                }
+            (Effect::Allow, Some(Subject::File(files)))
+                if files.access.contains(&Access::Write)
+                    && files.patterns.iter().all(|listed| !listed.takes_back) =>
+            {
+                let places = files.patterns.iter().filter_map(|listed| listed.pattern.places(folders, None));
+                self.writable.extend(places.flatten().filter_map(|place| match place {
+                    Place::Absolute(folder) if is_literal(&folder) => Some(folder),
+                    _ => None,
+                }));
             }
             (Effect::Allow, Some(Subject::Host(names, ports, methods)))
                 if ports.is_empty() && methods.is_empty() =>
