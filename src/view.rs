@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use askgate_common::names::Approvers;
 use askgate_gate::{Choice, FindingRecord, Request, RequestRecord, Status, gist};
 use askgate_policy::{Effect, Match};
 
@@ -47,6 +48,13 @@ pub(crate) fn pushes(request: &Request) -> Option<String> {
     Some(branches.collect::<Vec<_>>().join(", "))
         .filter(|all| !all.is_empty())
         .map(|all| format!("lands on {all}"))
+}
+
+/// Whose approval the request needs, if a rule names them.
+pub(crate) fn approvers(request: &Request) -> Option<String> {
+    let quorum = &request.context.quorum;
+    (!quorum.is_empty())
+        .then(|| format!("the approval of {}, in the web inbox", Approvers::in_words(&quorum.approvers)))
 }
 
 pub(crate) fn folder_name(path: &Path) -> String {

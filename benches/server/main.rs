@@ -1,5 +1,8 @@
 //! How soon an answer on the server reaches its hook, while many agents wait. Run it with `benches/run-server`.
 
+#[path = "../../tests/server/database.rs"]
+#[expect(dead_code, reason = "the benchmark uses only a part")]
+mod database;
 #[path = "../../tests/server/rig.rs"]
 mod rig;
 #[path = "../../tests/support/mod.rs"]

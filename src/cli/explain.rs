@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use askgate_authoring::{Breadth, propose};
+use askgate_common::names::Approvers;
 use askgate_gate::{Files, FindingRecord, Judge, Side};
 use askgate_hosts::claude_code::tools;
 use askgate_hosts::environment;
@@ -52,8 +53,9 @@ impl Explain {
 
 pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result<()> {
     let mut layers = layers_for(judge, call)?;
-    let Explanation { decision, revision, actions, placement } =
-        judge.judge_with_grants(&layers, call, session)?;
+    let judged = judge.judge_with_grants(&layers, call, session)?;
+    let quorum = layers.quorum(call, &judged);
+    let Explanation { decision, revision, actions, placement } = judged;
     let rows: Vec<_> = (FindingRecord::all(&layers, call, &actions).into_iter().map(view::FindingRow::from))
         .map(|row| {
             vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
@@ -94,6 +96,9 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
     }
     match decision.effect {
         Effect::Deny => decision.advice.map_or(Ok(()), output::line),
+        Effect::Ask if !quorum.is_empty() => {
+            output::line(format!("It needs the approval of {}.", Approvers::in_words(&quorum.approvers)))
+        }
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
             decision.advice.map_or(Ok(()), output::line)
         }

@@ -91,6 +91,7 @@ impl Show {
             ("Note", request.note.clone().filter(|_| !process::is_run_by_an_agent())),
             ("Asked", Some(record.created_at.local())),
             ("Rule", Some(view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref()))),
+            ("Needs", view::approvers(&request)),
             ("Advice", request.advice.clone()),
             ("Title", request.context.title.clone()),
             ("Branch", request.context.branch.clone()),

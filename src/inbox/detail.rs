@@ -45,6 +45,9 @@ impl Detail {
             fact("Folder", &request.cwd.to_string_lossy()),
             fact("Rule", &view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref())),
         ];
+        lines.extend(
+            view::approvers(request).map(|whose| DetailLine::new("Needs   ".dim(), &whose, Color::Yellow)),
+        );
         lines.extend(request.advice.iter().map(|advice| fact("", advice)));
         lines.extend(
             view::pushes(request).map(|place| DetailLine::new("Push    ".dim(), &place, Color::Magenta)),

@@ -45,7 +45,7 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         is_masked: input != record.input,
         actions: request.context.findings.iter().map(action).collect(),
     };
-    let mut call = Call { heading, detail };
+    let mut call = Call { heading, detail, approvers: request.context.quorum.approvers.clone() };
     // Part of a call is never shown for the whole.
     if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER {
         call.detail.input = None;

@@ -92,6 +92,10 @@ impl Relay {
     /// Takes one request from pending to its call's end.
     async fn follow(&self, id: &str) -> Result<()> {
         let request = self.approver.borrow().approvals.to_relay(id)?.context("it is gone")?;
+        if request.context.quorum.server_other_than(&self.connection.route.url).is_some() {
+            // It was held for the server that this machine was connected to before.
+            return self.until(id, |progress| progress.status != Status::Pending).await;
+        }
         tokio::select! {
             biased;
             ended = self.until(id, |progress| progress.status != Status::Pending) => ended?,

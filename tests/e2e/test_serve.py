@@ -118,3 +118,21 @@ def test_it_can_be_installed_and_opens_without_its_server(rig, open_page):
 def test_the_openapi_description_is_valid(rig):
     url = f"{Server(rig).url}/api/v1/openapi.json"
     validate(json.loads(rig.finish(rig.spawn("curl", "--silent", "--fail", url))))
+
+
+def test_the_approvers_are_notified_and_not_an_owner_who_may_not_approve(rig, open_page, push):
+    rig.policy({"id": "prod", "effect": "ask", "command": "make deploy", "approvers": "lee"})
+    with closing(PushService()) as lees:
+        server = Server(rig, "--push-service", f"{push.url},{lees.url}")
+        for name, service in (None, push), ("lee", lees):
+            page = open_page(permissions=["notifications"])
+            page.add_init_script(SUBSCRIBE % json.dumps(service.subscription()))
+            sign_in(page, server.link(name))
+            page.goto(f"{server.url}/#/settings")
+            button(page, "Turn on").click()
+            expect(page.get_by_text("They are on")).to_be_visible()
+        key = page.evaluate("serverKey")
+        hold(rig, "first", "make deploy")
+        assert "make deploy" in lees.receive(key)
+        hold(rig, "second", "make test")
+        assert "make test" in push.receive(key)

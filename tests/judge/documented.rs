@@ -9,6 +9,7 @@ fn every_example_policy_passes_its_own_tests() {
     let pages = [
         include_str!("../../docs/policy.md"),
         include_str!("../../docs/packs.md"),
+        include_str!("../../docs/teams.md"),
         include_str!("../../README.md"),
     ];
     let blocks = pages

@@ -19,6 +19,24 @@ fn assert_direction(sandbox: &Sandbox, old: Value, new: Value, expected: &str) {
 }
 
 #[test]
+fn letting_more_people_approve_is_looser() {
+    let sandbox = Sandbox::new();
+    let with = |approvers: Value, others_only: bool| {
+        policy(
+            json!([{ "id": "r", "effect": "ask", "command": "make", "approvers": approvers, "others_only": others_only }]),
+        )
+    };
+    for (loose, tight) in [
+        (with(Value::Null, false), with(json!("lee"), false)),
+        (with(json!(["lee", "dana"]), false), with(json!("lee"), false)),
+        (with(json!("lee"), false), with(json!("lee"), true)),
+    ] {
+        assert_direction(&sandbox, tight.clone(), loose.clone(), "looser");
+        assert_direction(&sandbox, loose, tight, "tighter");
+    }
+}
+
+#[test]
 fn a_rule_that_says_less_is_looser_in_a_deny_and_tighter_in_an_allow() {
     let sandbox = Sandbox::new();
     for (wide, narrow) in [

@@ -64,7 +64,7 @@ fn the_database_itself_keeps_a_decision_final() {
         ("INSERT INTO decisions VALUES ('apr_1', 'allow', 'web:dana', 'once', 0)", "only a pending"),
         ("INSERT INTO decisions VALUES ('apr_2', 'allow', 'web:dana', 'once', 0)", "only a pending"),
     ] {
-        assert!(server.sql(statement).is_err_and(|why| why.contains(words)), "{statement}");
+        assert!(server.database.sql(statement).is_err_and(|why| why.contains(words)), "{statement}");
     }
 }
 
@@ -123,7 +123,7 @@ fn inputs_are_dropped_after_the_set_time_and_the_decision_stays() {
     let open = ci.submit("apr_2", copy("make second-target")).ok();
 
     server.process = server.another(&["--keep-inputs", "0s"]);
-    eventually(|| (!server.stored().contains("first-target")).then_some(()));
+    eventually(|| (!server.database.contents().contains("first-target")).then_some(()));
     let dana = dana.at(&server.process);
     let ended = dana.read(&ended);
     assert_eq!(

@@ -4,10 +4,15 @@
 mod support;
 
 mod api;
+mod approvers;
+mod database;
 mod faults;
 mod line;
+mod people;
+mod processes;
 mod relay;
 mod rig;
 mod roles;
+mod running;
 mod setup;
 mod trust;

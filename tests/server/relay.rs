@@ -141,7 +141,7 @@ fn a_long_command_is_shown_whole_without_its_credentials_or_hidden_characters() 
         json!([["text", first], ["text", r"rm -r \u{202e}src"]])
     );
     assert_eq!(request["detail"]["is_masked"], true);
-    assert!(!request.to_string().contains("hunter2") && !server.stored().contains("hunter2"));
+    assert!(!request.to_string().contains("hunter2") && !server.database.contents().contains("hunter2"));
 }
 
 #[test]

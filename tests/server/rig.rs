@@ -12,6 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::database::Database;
 use crate::support::{BINARY, Output, Running, Sandbox, eventually};
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
@@ -27,8 +28,7 @@ pub fn binary() -> PathBuf {
 
 pub struct Server {
     pub process: Process,
-    /// For `--database`.
-    pub database: String,
+    pub database: Database,
     pub home: Sandbox,
 }
 
@@ -91,19 +91,18 @@ impl Drop for Process {
 
 impl Server {
     pub fn start(flags: &[&str]) -> Self {
-        let home = Sandbox::new();
-        let database = home.root.join("server.db").display().to_string();
-        Self { process: Process::start(&home, &[&["--database", &database], flags].concat()), database, home }
+        let (home, database) = (Sandbox::new(), Database::new());
+        Self { process: Process::start(&home, &with(&database, flags)), database, home }
     }
 
     /// One more process on the same database.
     pub fn another(&self, flags: &[&str]) -> Process {
-        Process::start(&self.home, &[&["--database", &self.database], flags].concat())
+        Process::start(&self.home, &with(&self.database, flags))
     }
 
-    /// Runs a command of `askgate serve`, and gives the line that it prints.
+    /// Runs a command of `askgate serve`, and gives what it prints.
     pub fn manage(&self, args: &[&str]) -> String {
-        self.home.run(&[&["serve"], args, &["--database", &self.database]].concat()).ok().stdout.trim().into()
+        self.home.run(&[&["serve"], &with(&self.database, args)[..]].concat()).ok().stdout.trim().into()
     }
 
     pub fn api(&self, token: &str) -> Api {
@@ -127,20 +126,10 @@ impl Server {
         connect(&sandbox, &self.process.url, &self.machine("laptop", owner).token).ok();
         sandbox
     }
+}
 
-    /// Runs SQL on the server's database.
-    pub fn sql(&self, statement: &str) -> Result<(), String> {
-        rusqlite::Connection::open(&self.database)
-            .unwrap()
-            .execute_batch(statement)
-            .map_err(|why| why.to_string())
-    }
-
-    /// All that the database has on disk.
-    pub fn stored(&self) -> String {
-        let files = ["", "-wal"].map(|end| fs::read(format!("{}{end}", self.database)).unwrap_or_default());
-        String::from_utf8_lossy(&files.concat()).into()
-    }
+fn with<'a>(database: &'a Database, args: &[&'a str]) -> Vec<&'a str> {
+    args.iter().copied().chain(database.flags.iter().map(String::as_str)).collect()
 }
 
 pub fn connect(sandbox: &Sandbox, url: &str, token: &str) -> Output {
@@ -185,6 +174,10 @@ impl Api {
             let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
             Reply { status, headers, body: reply.json().await.unwrap_or_default() }
         })
+    }
+
+    pub fn text(&self, url: &str) -> String {
+        RUNTIME.block_on(async { self.http.get(url).send().await.unwrap().text().await.unwrap() })
     }
 
     pub fn call(&self, route: &str, body: Value) -> Reply {

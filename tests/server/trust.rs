@@ -23,7 +23,7 @@ fn a_link_is_no_token_and_is_spent_once_and_only_by_a_post() {
     let (link, anyone) = (server.manage(&["invite", "dana"]), server.api(""));
     let secret = link.strip_prefix(&format!("{}/#/sign-in/", server.process.url)).unwrap();
     server.api(secret).get("/me").refused(401, "unknown");
-    anyone.get(&format!("/sign-in?secret={secret}&device=x")).refused(405, "Method Not Allowed");
+    assert_eq!(anyone.get(&format!("/sign-in?secret={secret}&device=x")).ok(), json!({ "has_oidc": false }));
 
     let tries: Vec<_> = std::thread::scope(|threads| {
         [(); 8].map(|()| threads.spawn(|| anyone.sign_in(&link))).map(|one| one.join().unwrap()).into()
@@ -37,10 +37,10 @@ fn a_link_is_no_token_and_is_spent_once_and_only_by_a_post() {
 fn links_and_idle_sign_ins_expire() {
     let server = Server::start(&[]);
     let (link, dana) = (server.manage(&["invite", "lee"]), server.person("dana", &[]));
-    server.sql("UPDATE tokens SET expires_at = expires_at - 2 * 86400000").unwrap();
+    server.database.sql("UPDATE tokens SET expires_at = expires_at - 2 * 86400000").unwrap();
     server.api("").sign_in(&link).refused(401, "has expired");
     dana.get("/me").ok();
-    server.sql("UPDATE tokens SET expires_at = expires_at - 2592000000").unwrap();
+    server.database.sql("UPDATE tokens SET expires_at = expires_at - 2592000000").unwrap();
     dana.get("/me").refused(401, "unknown");
 }
 
@@ -52,7 +52,7 @@ fn no_token_or_link_is_stored_or_logged() {
         server.person("dana", &[]).token,
         server.machine("the-ci", "dana").token,
     ];
-    let kept = server.stored() + &server.process.log();
+    let kept = server.database.contents() + &server.process.log();
     assert!(kept.contains("the-ci"));
     assert!(secrets.iter().all(|secret| !kept.contains(secret.rsplit('_').next().unwrap())));
 }

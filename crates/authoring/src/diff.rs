@@ -130,6 +130,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         require_schema,
         notify,
         notify_end,
+        server,
         wrappers,
         rules: _,
         tests,
@@ -182,6 +183,12 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         // It is a program that gets run, or a person who is no longer told.
         setting("notify", &old.notify, notify, Direction::Looser),
         setting("notify_end", old.notify_end, *notify_end, Direction::Neutral),
+        setting(
+            "server",
+            &old.server,
+            server,
+            if old.server.is_none() { Direction::Tighter } else { Direction::Looser },
+        ),
         // They change what every rule sees of a command.
         setting(
             "wrappers",
@@ -219,6 +226,7 @@ impl<'d> Side<'d> {
         let is_here = |clause: &Clause| {
             self.clauses.iter().any(|(effect, wide)| {
                 stands_in(*effect)
+                    && (*effect == Effect::Deny || asks_no_others(wide.rule, rule))
                     && wide.includes(clause, &self.document.wrappers)
                     && (wide.rule.id == rule.id || !self.may_override(wide.rule))
             })
@@ -231,12 +239,21 @@ impl<'d> Side<'d> {
         let mut names =
             self.document.rules.iter().flat_map(|allow| allow.overrides.as_deref().unwrap_or_default());
         rule.effect == Effect::Ask
+            && rule.approvers.is_none()
             && names.any(|name| {
                 [name.as_str(), name.split(" in ").next().unwrap_or(name)]
                     .iter()
                     .any(|name| *name == rule.id || Pack::named(name).is_some())
             })
     }
+}
+
+/// Whether all who can approve under `rule` can under `other` too.
+fn asks_no_others(rule: &RuleSpec, other: &RuleSpec) -> bool {
+    other.approvers.as_ref().is_none_or(|theirs| {
+        rule.others_only >= other.others_only
+            && rule.approvers.as_ref().is_some_and(|own| own.iter().all(|approver| theirs.contains(approver)))
+    })
 }
 
 fn rule_change(old: Option<&RuleSpec>, new: Option<&RuleSpec>, before: &Side, after: &Side) -> Change {

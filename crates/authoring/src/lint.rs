@@ -198,8 +198,12 @@ impl Rules<'_> {
         let rule = &self.specs[index];
         let winners = |read_as: Effect| {
             let comes_first = |(at, other): &(usize, &RuleSpec)| {
-                let is_overridden = other.effect == Effect::Ask && rule.overrides.is_some();
+                let is_overridden =
+                    other.effect == Effect::Ask && other.approvers.is_none() && rule.overrides.is_some();
+                // Approvers count whichever ask is named.
+                let adds_approvers = other.effect == Effect::Ask && rule.approvers.is_some();
                 !is_overridden
+                    && !adds_approvers
                     && (other.effect == Effect::Allow) == (read_as == Effect::Allow)
                     && (other.effect > rule.effect || other.effect == rule.effect && *at < index)
             };

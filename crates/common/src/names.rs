@@ -90,3 +90,31 @@ impl From<Principal> for String {
         principal.to_string()
     }
 }
+
+/// One approval that a request needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Approvers {
+    /// The rule that names them, if one does.
+    pub rule: Option<String>,
+    /// Any one of these can give it. If there is none, it is the owner's to give.
+    pub any_of: Vec<Principal>,
+    /// The agent's owner cannot, even if they are among those.
+    pub others_only: bool,
+}
+
+impl Approvers {
+    pub const OWNER: Self = Self { rule: None, any_of: Vec::new(), others_only: false };
+
+    /// `dana or group:ops, and group:security`.
+    pub fn in_words(all: &[Self]) -> String {
+        let one = |needed: &Self| {
+            let names = needed.any_of.iter().map(Principal::to_string).collect::<Vec<_>>().join(" or ");
+            match needed.others_only {
+                _ if names.is_empty() => "the agent's owner".into(),
+                true => format!("{names} (not the agent's owner)"),
+                false => names,
+            }
+        };
+        all.iter().map(one).collect::<Vec<_>>().join(", and ")
+    }
+}

@@ -2,7 +2,7 @@
 
 use askgate_analysis::{Actions, Nested, Repository};
 use askgate_common::text::shortened;
-use askgate_policy::{Call, Effect, Input, Layers, Match};
+use askgate_policy::{Call, Effect, Input, Layers, Match, Quorum};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,6 +24,8 @@ pub struct Context {
     /// The branch on which each push would land, where that is sure.
     pub pushes: Vec<Option<String>>,
     pub findings: Vec<FindingRecord>,
+    #[serde(skip_serializing_if = "Quorum::is_empty")]
+    pub quorum: Quorum,
 }
 
 /// What the rules say of one action.
@@ -37,7 +39,12 @@ pub struct FindingRecord {
 }
 
 impl Context {
-    pub(crate) fn of(HostCall { call, options, .. }: &HostCall, layers: &Layers, actions: &Actions) -> Self {
+    pub(crate) fn of(
+        HostCall { call, options, .. }: &HostCall,
+        layers: &Layers,
+        actions: &Actions,
+        quorum: Quorum,
+    ) -> Self {
         let (env, mut findings) = (&call.env, FindingRecord::all(layers, call, actions));
         if findings.len() > MOST_FINDINGS {
             findings.retain(|found| !matches!(found.rule, Some((Effect::Allow, ..))));
@@ -58,6 +65,7 @@ impl Context {
             }),
             pushes: runs.flat_map(|run| run.branches.clone()).collect(),
             findings,
+            quorum,
         }
     }
 }

@@ -6,12 +6,15 @@ use std::{mem, slice, thread};
 
 use anyhow::Result;
 use askgate_analysis::Actions;
+use askgate_common::names::Approvers;
 use askgate_common::text;
-use askgate_policy::{Decision, Effect, Explanation, Layers, ToolKind};
+use askgate_policy::{Decision, Effect, Explanation, Layers, Quorum, ToolKind};
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
-use crate::{Blocked, Context, Dispatch, Files, Host, HostCall, Judge, Time, connection, notify, roughly};
+use crate::{
+    Blocked, Context, Dispatch, Files, Host, HostCall, Judge, Time, connection, notify, quorum, roughly,
+};
 
 /// How often a waiter looks for its answer.
 pub const POLL: Duration = Duration::from_millis(25);
@@ -57,6 +60,10 @@ impl Gate {
             let advice = Some(format!("The client's own rule {rule} refuses it."));
             *decision = Decision { advice, ..Decision::because(Effect::Deny, "host_denied") };
         }
+        let quorum = layers.quorum(&call.call, &explanation);
+        if let Some(denial) = quorum::unreachable(&quorum, &self.judge.files.db)? {
+            explanation.decision = denial;
+        }
         let dispatch = Dispatch::of(call, &explanation, &self.judge.files)?;
         let Explanation { decision, revision, actions, .. } = &mut explanation;
         if let (Effect::Ask, Some(note)) = (decision.effect, &dispatch.note) {
@@ -64,13 +71,17 @@ impl Gate {
                 Some(decision.advice.iter().fold(note.clone(), |note, advice| format!("{note} {advice}")));
         }
         let wait = match decision.effect {
-            Effect::Ask => wait_for(call, &layers, actions),
+            Effect::Ask => wait_for(call, &layers, actions, quorum.clone()),
             // A call that comes again may find its request, which has all the rest.
             _ => call.options.max_wait.map(|lifetime| Wait { lifetime, context: Context::default() }),
         };
         match store.admit(call, decision, revision, dispatch, wait.as_ref(), now)? {
             Admission::Held(ticket) if decision.effect == Effect::Deny => {
                 store.conclude(call, ticket, &explanation, now).map(Admission::Answered)
+            }
+            // Its request is from before the rule had these approvers.
+            Admission::Held(ticket) if !ticket.is_new && !self.quorum(&ticket)?.includes(&quorum) => {
+                self.conclude(call, ticket).map(Admission::Answered)
             }
             Admission::Held(ticket) => self.announce(&layers, ticket).map(Admission::Held),
             answered @ Admission::Answered(_) => {
@@ -90,7 +101,7 @@ impl Gate {
         let may_queue = may_queue && !call.call.tool.is(ToolKind::Dialog);
         match self.store().recall(
             call,
-            wait_for(call, &layers, &judged.actions).as_ref(),
+            wait_for(call, &layers, &judged.actions, layers.quorum(&call.call, &judged)).as_ref(),
             may_queue,
             Time::now(),
         )? {
@@ -116,7 +127,10 @@ impl Gate {
     pub fn wait(&self, call: &HostCall, ticket: &Ticket, interrupt: &Interrupt) -> Result<()> {
         if self.is_pending(ticket)? {
             let (id, left) = (&ticket.request, roughly((ticket.deadline - Instant::now()).try_into()?));
-            text::warn(format!("waiting up to {left} for `askgate approve {id}` or `askgate deny {id}`"));
+            text::warn(match &self.quorum(ticket)?.approvers[..] {
+                [] => format!("waiting up to {left} for `askgate approve {id}` or `askgate deny {id}`"),
+                named => format!("waiting up to {left} for {} to answer {id}", Approvers::in_words(named)),
+            });
         }
         self.wait_until(ticket, interrupt, || Ok(false))?;
         if interrupt.has_come() {
@@ -152,7 +166,28 @@ impl Gate {
 
     /// The answer to a request that has ended. An approval holds only if the policy has not turned to deny.
     pub fn conclude<'c>(&self, call: &'c HostCall, ticket: Ticket) -> Result<Recorded<'c>> {
-        self.store().conclude(call, ticket, &self.judge(call)?.1, Time::now())
+        let (layers, mut current) = self.judge(call)?;
+        let needed = layers.quorum(&call.call, &current);
+        if !needed.is_empty() && !self.quorum(&ticket)?.includes(&needed) {
+            current.decision = quorum::denial(&needed, "approvers_changed", "they were not asked");
+        }
+        self.store().conclude(call, ticket, &current, Time::now())
+    }
+
+    /// For a call whose dialog is open although only approvers may answer it: the denial that closes the dialog.
+    pub fn keep_from_dialog<'c>(&self, call: &'c HostCall, ticket: Ticket) -> Result<Admission<'c>> {
+        let (layers, mut current) = self.judge(call)?;
+        let needed = layers.quorum(&call.call, &current);
+        if needed.is_empty() || !self.is_pending(&ticket)? {
+            return Ok(Admission::Held(ticket));
+        }
+        current.decision = quorum::denial(&needed, "needs_approvers", "the client's dialog cannot give that");
+        self.store().conclude(call, ticket, &current, Time::now()).map(Admission::Answered)
+    }
+
+    /// Whose approval the request was made for.
+    pub fn quorum(&self, ticket: &Ticket) -> Result<Quorum> {
+        Ok(self.store().request(&ticket.request)?.map(|request| request.context.quorum).unwrap_or_default())
     }
 
     /// Hands the answer to `send`, and once that has worked records it as written back.
@@ -267,9 +302,9 @@ fn unusable() -> Decision {
 }
 
 /// `None` if nobody can answer.
-fn wait_for(call: &HostCall, layers: &Layers, actions: &Actions) -> Option<Wait> {
+fn wait_for(call: &HostCall, layers: &Layers, actions: &Actions, quorum: Quorum) -> Option<Wait> {
     let lifetime = call.options.max_wait?.min(layers.lifetime(&call.call, actions));
-    Some(Wait { lifetime, context: Context::of(call, layers, actions) })
+    Some(Wait { lifetime, context: Context::of(call, layers, actions, quorum) })
 }
 
 fn has_notifier(layers: &Layers) -> bool {

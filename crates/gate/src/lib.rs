@@ -16,6 +16,7 @@ mod judge;
 pub mod mask;
 pub mod notify;
 pub mod process;
+mod quorum;
 pub mod schema;
 mod store;
 mod time;

@@ -6,6 +6,8 @@ use std::num::NonZeroU32;
 
 use anyhow::Result;
 use askgate_analysis::{Access, Statement};
+use askgate_common::address::Address;
+use askgate_common::names::Principal;
 use askgate_common::{json, text_enum};
 use schemars::JsonSchema;
 use serde::de::{self, DeserializeOwned};
@@ -51,6 +53,10 @@ pub struct Document<R = RuleSpec> {
     /// Run `notify` once more when a request has ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notify_end: bool,
+    /// The server whose decisions count for the rules that name `approvers`, here and in included files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub server: Option<Address>,
     /// Packs by name, and files by a path from this one. Their rules, wrappers and tests join this file's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<String>,
@@ -174,6 +180,12 @@ pub struct RuleSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub expires_after: Option<Lifetime>,
+    /// On an ask: the people or `group:NAME`s of whom one must approve, on the server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approvers: Option<OneOrMore<Principal>>,
+    /// With `approvers`: the agent's owner does not count as one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub others_only: bool,
     /// A short code for the model and the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason_code: Option<String>,
@@ -216,6 +228,8 @@ impl RuleSpec {
             value: None,
             vetted: None,
             expires_after: None,
+            approvers: None,
+            others_only: false,
             reason_code: None,
             message: None,
         }
@@ -263,6 +277,7 @@ impl Document {
             require_schema: false,
             notify: Vec::new(),
             notify_end: false,
+            server: None,
             wrappers: Vec::new(),
             rules,
             tests: Vec::new(),

@@ -24,7 +24,9 @@ pub use call::{BuiltIn, Call, Input, Tool, ToolKind};
 pub use command::{WILDCARD, is_option, words};
 pub use decide::{Decision, Effect, Match};
 pub use document::{Document, Fallback, OneOrMore, RuleSpec, TestCase};
-pub use layers::{Explanation, Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, project_file};
+pub use layers::{
+    Explanation, Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, project_file,
+};
 pub use lifetime::{Lifetime, duration};
 pub use packs::{PACKS, Pack};
 pub use paths::below;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use askgate_analysis::Actions;
+use askgate_common::address::Address;
 use askgate_common::json::{Outline, closest};
 use ring::digest::{Context as Digest, SHA256};
 
@@ -33,6 +34,7 @@ pub struct Part {
     /// The index of the part that includes it.
     parent: Option<usize>,
     disable: Vec<String>,
+    server: Option<Address>,
     /// A pack's are read only when a call needs them.
     rules: Vec<Rule>,
 }
@@ -84,10 +86,18 @@ impl Policy {
         let revision =
             Revision { name: source.name.clone(), version: document.version.get(), digest: String::new() };
         let (rules, includes) = (std::mem::take(&mut document.rules), document.include.clone());
-        let top =
-            Part { content: Content::File(source), parent: None, disable: document.disable.clone(), rules };
+        let top = Part {
+            content: Content::File(source),
+            parent: None,
+            disable: document.disable.clone(),
+            server: document.server.clone(),
+            rules,
+        };
         let mut policy = Self { revision, document, parts: vec![top] };
         policy.include(&includes, 0, bounds)?;
+        if bounds.within.is_some() {
+            policy.check_names_server()?;
+        }
 
         let mut digest = Digest::new(&SHA256);
         for (index, source) in policy.files().enumerate() {
@@ -155,6 +165,36 @@ impl Policy {
         self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.expires_after.is_some())
     }
 
+    /// None in a pack has.
+    pub(crate) fn has_approvers(&self) -> bool {
+        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.approvers.is_some())
+    }
+
+    /// The servers that a part names, and the files that include it.
+    pub(crate) fn servers_of(&self, content: &Content) -> impl Iterator<Item = &Address> {
+        let index = self.parts.iter().position(|part| std::ptr::eq(&part.content, content));
+        index
+            .into_iter()
+            .flat_map(|index| self.lineage(index))
+            .filter_map(|part| self.parts[part].server.as_ref())
+    }
+
+    /// For a system's or a project's policy. Else the user could connect to a server of their own, and be anyone there.
+    pub(crate) fn check_names_server(&self) -> Result<()> {
+        for part in &self.parts {
+            if let Some(rule) = part.rules.iter().position(|rule| rule.approvers.is_some())
+                && self.servers_of(&part.content).next().is_none()
+            {
+                let Source { name, text } = part.content.source();
+                let cure = r#"a system or project policy with "approvers" must say whose decisions count; add "server": "https://…""#;
+                return Err(Outline::of(&name, &text)?
+                    .fault(&format!("/rules/{rule}/approvers"), cure.into())
+                    .into());
+            }
+        }
+        Ok(())
+    }
+
     /// The packs' rules that can concern a call, each with the index of its part.
     pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
         self.read_pieces(packs::keys(tool, actions))
@@ -193,6 +233,7 @@ impl Policy {
         let activate = |(part, rule): (usize, &'p Rule)| {
             let names_it = |(from, allow): &&(usize, &Rule)| {
                 rule.effect == Effect::Ask
+                    && rule.approvers.is_none()
                     && allow.overrides.iter().any(|name| self.names(*from, name, part, &rule.id))
             };
             Active {
@@ -228,6 +269,7 @@ impl Policy {
                     content: Content::Pack(pack),
                     parent: Some(parent),
                     disable: Vec::new(),
+                    server: None,
                     rules: Vec::new(),
                 });
                 if !self.is_off(index) {
@@ -243,8 +285,15 @@ impl Policy {
                     |outline| outline.fault(&format!("/include/{place}"), why.to_string()),
                 )
             })?;
-            let Document::<Rule> { include, disable, wrappers, rules, .. } = Document::parse(&source)?;
-            self.parts.push(Part { content: Content::File(source), parent: Some(parent), disable, rules });
+            let Document::<Rule> { include, disable, server, wrappers, rules, .. } =
+                Document::parse(&source)?;
+            self.parts.push(Part {
+                content: Content::File(source),
+                parent: Some(parent),
+                disable,
+                server,
+                rules,
+            });
             self.document.wrappers.extend(wrappers);
             self.include(&include, index, bounds)?;
         }

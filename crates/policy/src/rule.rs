@@ -4,6 +4,7 @@ use std::fmt;
 
 use askgate_analysis::{Action, Actions, Folders, HostUse, Setting, Statement, Step};
 use askgate_common::glob;
+use askgate_common::names::Approvers;
 use serde::de;
 
 use crate::command::{Commands, has_method, last_match};
@@ -20,6 +21,7 @@ pub struct Rule {
     pub effect: Effect,
     pub(crate) overrides: Vec<String>,
     pub(crate) expires_after: Option<Lifetime>,
+    pub(crate) approvers: Option<Box<Approvers>>,
     pub(crate) reason_code: Option<String>,
     message: Option<String>,
     /// Empty for any tool.
@@ -61,6 +63,7 @@ impl Rule {
             message: Some(message.to_owned()),
             overrides: Vec::new(),
             expires_after: None,
+            approvers: None,
             tools: Vec::new(),
             input: Vec::new(),
             projects: Vec::new(),
@@ -253,6 +256,13 @@ impl TryFrom<RuleSpec> for Rule {
     fn try_from(mut spec: RuleSpec) -> Result<Self, String> {
         let (tools, input, subject) =
             checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))?;
+        let approvers = spec.approvers.take().map(|named| {
+            Box::new(Approvers {
+                rule: Some(spec.id.clone()),
+                any_of: named.into_vec(),
+                others_only: spec.others_only,
+            })
+        });
         let RuleSpec { id, effect, reason_code, message, overrides, expires_after, project, .. } = spec;
         let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
         Ok(Self {
@@ -260,6 +270,7 @@ impl TryFrom<RuleSpec> for Rule {
             effect,
             overrides: overrides.map(OneOrMore::into_vec).unwrap_or_default(),
             expires_after,
+            approvers,
             reason_code,
             message,
             tools,
@@ -319,6 +330,8 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
             spec.effect != Effect::Ask && spec.expires_after.is_some(),
             r#"only an ask can have "expires_after""#,
         ),
+        (spec.effect != Effect::Ask && spec.approvers.is_some(), r#"only an ask can have "approvers""#),
+        (spec.others_only && spec.approvers.is_none(), r#""others_only" needs "approvers""#),
         (!allows && spec.overrides.is_some(), r#"only an allow can have "overrides""#),
         (allows && spec.subcommand.is_some(), r#""subcommand" can only deny or ask; allow by "command""#),
         (

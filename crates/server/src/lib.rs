@@ -8,6 +8,7 @@
 mod error;
 mod http;
 mod keys;
+mod oidc;
 pub mod protocol;
 mod push;
 mod server;
@@ -15,6 +16,7 @@ mod settings;
 mod store;
 
 pub use keys::{PublicKey, Secret};
+pub use oidc::{Admission, Oidc};
 pub use server::Server;
 pub use settings::Settings;
 pub use store::{Database, Store};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use askgate_common::address::Address;
-use askgate_common::names::{Name, Principal};
+use askgate_common::names::{Approvers, Name, Principal};
 use askgate_common::text_enum;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -50,6 +50,9 @@ pub struct Submission {
 pub struct Call {
     pub heading: Heading,
     pub detail: Detail,
+    /// Each of these approvals is needed. If there are none, the owner's is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Approvers>,
 }
 
 /// What a list shows.
@@ -136,7 +139,7 @@ pub struct Decision {
     pub approval_id: String,
     pub digest: String,
     pub decision: Choice,
-    /// `web:NAME`.
+    /// `web:NAME`, or several of those with commas between.
     pub actor: String,
     /// For the model, with a denial. It is dropped with the inputs.
     pub message: Option<String>,
@@ -175,6 +178,10 @@ pub struct Request {
     pub detail: Option<Detail>,
     /// Empty wherever `detail` is null.
     pub offer: Vec<String>,
+    /// The approvals that it still needs.
+    pub waits_for: Vec<Approvers>,
+    /// Those who have given theirs.
+    pub approved_by: Vec<Name>,
     /// Whether the caller could approve it now.
     pub may_approve: bool,
     pub decision: Option<Decision>,

@@ -93,7 +93,7 @@ impl Pusher {
             "title": shortened(&format!("{} on {}", heading.repository, request.machine), 100),
             "body": shortened(&format!("{} {}", heading.tool_name, heading.summary.as_deref().unwrap_or_default()), 200),
         });
-        for (token, subscription) in self.store.subscribers(&request.id).await? {
+        for (token, subscription) in self.store.subscribers(request).await? {
             let (pusher, message, expires_at) = (Arc::clone(self), message.to_string(), request.expires_at);
             tokio::spawn(async move {
                 for pause in PAUSES {

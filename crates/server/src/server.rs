@@ -13,7 +13,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::http::{self, App};
-use crate::{PublicKey, Settings, Store};
+use crate::{Oidc, PublicKey, Settings, Store};
 
 /// How long the replies under way get when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
@@ -23,6 +23,7 @@ const OPEN_FILES: u64 = 10_240;
 pub struct Server {
     app: Arc<App>,
     listener: TcpListener,
+    metrics: Option<TcpListener>,
     local_url: Address,
     tls: Option<RustlsConfig>,
     settings: Settings,
@@ -36,16 +37,15 @@ impl Server {
             is_https || listen.ip().is_loopback() && settings.tls.is_none(),
             "beyond loopback the server needs TLS; give its https address in --public-url, and either --tls-cert and --tls-key or a proxy in front"
         );
+        settings.oidc.as_ref().map(Oidc::check).transpose()?;
         let tls = match &settings.tls {
             Some(files) => Some(read_certificate(files).await?),
             None => None,
         };
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, OPEN_FILES.clamp(soft, hard), hard)?;
-        let listener = TcpListener::bind(listen).with_context(|| {
-            format!("cannot listen on {listen}; stop what does, or choose another with --listen")
-        })?;
-        listener.set_nonblocking(true)?;
+        let listener = listen_on(listen, "--listen")?;
+        let metrics = settings.metrics.map(|address| listen_on(address, "--metrics")).transpose()?;
 
         // Not `localhost`, for which another program could answer on the other IP version.
         let plain = format!("http://{}", listener.local_addr()?).parse::<Address>();
@@ -55,7 +55,7 @@ impl Server {
         store.expire().await?;
         store.set_public_url(&public_url).await?;
         let app = Arc::new(App::new(store, public_url, &settings).await?);
-        Ok(Self { app, listener, local_url, tls, settings })
+        Ok(Self { app, listener, metrics, local_url, tls, settings })
     }
 
     pub fn public_url(&self) -> &Address {
@@ -73,10 +73,11 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT.
     pub async fn run(self) -> Result<()> {
-        let Self { app, listener, tls, settings, .. } = self;
+        let Self { app, listener, metrics, tls, settings, .. } = self;
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let store = app.store.clone();
+        store.listen();
         repeat(Duration::from_secs(1), store.clone(), async |store| Ok(store.expire().await?));
         let age = settings.keep_inputs;
         repeat(Duration::from_secs(60), store, move |store| async move { Ok(store.forget(age).await?) });
@@ -86,6 +87,13 @@ impl Server {
                 tls.reload_from_config(read_certificate(&files).await?.get_inner());
                 Ok(())
             });
+        }
+
+        if let Some(metrics) = metrics {
+            tracing::info!(listen = %metrics.local_addr()?, "serving metrics");
+            tokio::spawn(
+                axum_server::from_tcp(metrics)?.serve(http::metrics_router(&app).into_make_service()),
+            );
         }
 
         let handle = axum_server::Handle::new();
@@ -106,6 +114,14 @@ impl Server {
         tracing::info!("stopped");
         Ok(())
     }
+}
+
+fn listen_on(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).with_context(|| {
+        format!("cannot listen on {address}; stop what does, or choose another with {flag}")
+    })?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
 }
 
 async fn read_certificate((certificate, key): &(PathBuf, PathBuf)) -> Result<RustlsConfig> {

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use askgate_common::address::Address;
 use jiff::SignedDuration;
 
-#[derive(Clone, Debug)]
+use crate::Oidc;
+
+#[derive(Clone)]
 pub struct Settings {
     pub listen: SocketAddr,
     /// Where people and machines find it, if not at `listen`.
@@ -17,4 +19,7 @@ pub struct Settings {
     pub keep_inputs: SignedDuration,
     /// Push services that are accepted beside the browsers' own.
     pub push_services: Vec<Address>,
+    pub oidc: Option<Oidc>,
+    /// Where to serve `/metrics`, if anywhere.
+    pub metrics: Option<SocketAddr>,
 }

@@ -2,7 +2,7 @@
 
 import { call, connection, events } from "./api.js";
 import { SETTLING, confirm, field, form, h } from "./dom.js";
-import { marked } from "./words.js";
+import { marked, waiting } from "./words.js";
 
 /**
  * They work once they have been still for a moment, and while the page is current. Approving also needs the
@@ -59,6 +59,7 @@ export function answer(request, end, signal) {
   events.addEventListener("connection", update, { signal });
   signal.addEventListener("abort", () => reading.disconnect());
 
-  const note = !request.may_approve && h("p", "quiet", `Only ${request.owner} may approve this. You may deny it.`);
+  const [whom, others] = [waiting(request), request.approved_by.join(" and ")];
+  const note = whom && h("p", "quiet", others && `Approved by ${others}. `, `${whom}.`);
   return [form(() => decide({ decision: "allow" }), note, buttons)];
 }

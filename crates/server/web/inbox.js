@@ -4,16 +4,16 @@ import { follow } from "./api.js";
 import { empty, fill, h, sentence } from "./dom.js";
 import { closeNotifications } from "./push.js";
 import { redraw, row } from "./rows.js";
-import { countdown } from "./words.js";
+import { countdown, waiting } from "./words.js";
 
 /** @param {AbortSignal} signal */
 export function inbox(signal) {
   const [count, list] = [h("p", { class: "quiet", role: "status" }), h("div")];
   /** @param {Requests} reply */
   const show = ({ requests, has_more }) => {
-    const waiting = `${requests.length}${has_more ? "+" : ""}`;
-    count.textContent = requests.length ? `${waiting} waiting` : "";
-    document.title = requests.length ? `(${waiting}) askgate` : "askgate";
+    const number = `${requests.length}${has_more ? "+" : ""}`;
+    count.textContent = requests.length ? `${number} waiting` : "";
+    document.title = requests.length ? `(${number}) askgate` : "askgate";
     // The oldest comes first, so that a new request moves as little as can be.
     const sessions = Map.groupBy(requests.toReversed(), (it) => JSON.stringify([it.owner, it.machine, it.session_id]));
     redraw(list, requests.length ? [...sessions.values()].map(session) : [nothing()]);
@@ -32,15 +32,16 @@ function nothing() {
 
 /** @param {ApprovalRequest[]} requests */
 function session(requests) {
-  const { repository, branch, machine } = requests[requests.length - 1];
+  const { repository, branch, machine, owner } = requests[requests.length - 1];
   const title = requests.findLast((request) => request.title)?.title;
   const place = h("h2", {}, repository, " ", branch && h("span", "branch", branch));
-  const heading = h("div", "heading", place, h("span", "quiet", machine), title && h("p", "quiet", title));
+  const heading = h("div", "heading", place, h("span", "quiet", `${owner}'s ${machine}`), title && h("p", "quiet", title));
   return h("section", "card", heading, h("ul", {}, requests.map(pending)));
 }
 
 /** @param {ApprovalRequest} request */
 function pending(request) {
   const why = h("span", {}, request.matched_rule ?? "No rule allows it");
-  return row(request, `#/requests/${request.id}`, countdown(request.expires_at), why);
+  const whom = waiting(request);
+  return row(request, `#/requests/${request.id}`, countdown(request.expires_at), why, whom && h("strong", {}, whom));
 }

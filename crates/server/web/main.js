@@ -4,16 +4,18 @@ import { call, connection, events, isSignedIn } from "./api.js";
 import { closeDialogs, empty, fill, h, sentence } from "./dom.js";
 import { history } from "./history.js";
 import { inbox } from "./inbox.js";
+import { people } from "./people.js";
 import { request } from "./request.js";
 import { markCurrent, step } from "./rows.js";
 import { settings } from "./settings.js";
-import { signIn } from "./sign-in.js";
+import { finishAtProvider, signIn } from "./sign-in.js";
 
 /** @type {Record<string, { title: string, hasRequests?: true, draw: (signal: AbortSignal, me: Me) => Node[] }>} */
 const PAGES = {
   requests: { title: "Inbox", hasRequests: true, draw: inbox },
   history: { title: "History", hasRequests: true, draw: history },
   settings: { title: "Settings", draw: (_, me) => settings(me) },
+  people: { title: "People", draw: (_, me) => people(me) },
 };
 const RETRY = 3000;
 
@@ -36,7 +38,7 @@ function route() {
   const isOpen = Boolean(hasRequests && /^\w+$/.test(id ?? ""));
   if (shown !== name) showPage(name, (signal) => draw(signal, /** @type {Me} */ (me)));
   const link = (/** @type {string} */ to) => h("a", { href: `#/${to}`, "aria-current": to === name && "page" }, PAGES[to].title);
-  fill(nav, Object.keys(PAGES).map(link));
+  fill(nav, Object.keys(PAGES).filter((to) => to !== "people" || me?.is_admin).map(link));
   nav.hidden = false;
   main.className = isOpen ? "split open" : hasRequests ? "split" : "";
 
@@ -86,4 +88,4 @@ events.addEventListener("signed-out", () => ((me = undefined), route()));
 addEventListener("hashchange", route);
 addEventListener("keydown", step);
 if ("serviceWorker" in navigator) void navigator.serviceWorker.register("/worker.js");
-route();
+finishAtProvider().then(route, (error) => showAlone(signIn(undefined, start, error)));

@@ -3,7 +3,7 @@
 import { answer } from "./answer.js";
 import { follow } from "./api.js";
 import { closeDialogs, empty, fill, h, sentence } from "./dom.js";
-import { countdown, date, marked, run, verdict } from "./words.js";
+import { countdown, date, marked, names, run, verdict } from "./words.js";
 
 /** @type {Record<string, string>} */
 const LABELS = {
@@ -56,12 +56,11 @@ function describe(request, end) {
   const { detail, repository, branch, machine, title } = request;
   const heading = [
     h("div", "title", h("h1", { tabindex: "-1" }, `${request.tool_name} in ${repository}`), h("time")),
-    h("p", "facts", branch && h("span", "branch", branch), h("span", {}, machine), title && h("span", {}, title)),
+    h("p", "facts", branch && h("span", "branch", branch), h("span", {}, `${request.owner}'s ${machine}`), title && h("span", {}, title)),
     detail && h("p", "facts", h("code", "folder", marked(detail.folder))),
     request.leaves_sandbox && h("p", "notice", h("strong", {}, "With an approval, this runs outside the sandbox.")),
   ];
   const facts = [
-    ["Agent of", request.owner],
     ["Session", request.session_id],
     ["Request", request.id],
   ].flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : []));
@@ -108,7 +107,7 @@ function result(request, back) {
   const why = status === "approved" && outcome?.run === "not_run" && outcome.reason_code?.replaceAll("_", " ");
   const words = [
     h("p", {}, h("strong", status, verdict(request)), " · ", run(request), why && ` (${why})`),
-    isOvertaken && h("p", "quiet", `It had ended on the machine before ${decision.actor.replaceAll("web:", "")}'s answer arrived.`),
+    isOvertaken && h("p", "quiet", `It had ended on the machine before ${names(decision.actor)}'s answer arrived.`),
     !isOvertaken && decision?.message && h("p", "quiet", `“${decision.message}”`),
     !isOvertaken && decision?.grant[0] && h("p", "quiet", `For the session: ${decision.grant.join("; ")}`),
   ];

@@ -41,6 +41,8 @@ interface ApprovalRequest {
   title: string | null;
   detail: Detail | null;
   offer: string[];
+  waits_for: { rule: string | null; any_of: string[]; others_only: boolean }[];
+  approved_by: string[];
   may_approve: boolean;
   decision: { decision: "allow" | "deny"; actor: string; message: string | null; grant: string[] } | null;
   outcome: Outcome | null;
@@ -58,6 +60,12 @@ interface Me {
   is_admin: boolean;
   public_url: string;
   push_key: string;
+}
+
+interface Person {
+  name: string;
+  groups: string[];
+  claimed_groups: string[];
 }
 
 interface Token {

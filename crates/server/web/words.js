@@ -52,7 +52,25 @@ export function verdict({ status, actor }) {
   if (!actor) return what;
   if (actor.startsWith("host:")) return `${what} in the client`;
   if (actor.startsWith("user:")) return `${what} by ${actor.slice("user:".length)} at the machine`;
-  return `${what} ${ACTORS[actor] ?? `by ${actor.replaceAll("web:", "")}`}`;
+  return `${what} ${ACTORS[actor] ?? `by ${names(actor)}`}`;
+}
+
+/** @param {string} actor One or more of `web:NAME`. */
+export function names(actor) {
+  return actor.replaceAll("web:", "").replaceAll(",", " and ");
+}
+
+/**
+ * `Waits for dana or someone in ops`. There is nothing to say if that is just the one who reads it, for their own agent.
+ * @param {ApprovalRequest} request
+ */
+export function waiting({ waits_for, owner, may_approve }) {
+  if (may_approve && waits_for.every(({ rule }) => rule === null)) return null;
+  const each = waits_for.map(({ any_of, others_only }) => {
+    const who = any_of.filter((it) => !others_only || it !== owner).map((it) => it.replace("group:", "someone in "));
+    return `${who.join(" or ") || "someone"}${others_only ? ` other than ${owner}` : ""}`;
+  });
+  return `Waits for ${each.join(", and ")}`;
 }
 
 /**

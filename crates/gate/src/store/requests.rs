@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use askgate_common::names::Approvers;
 use askgate_common::text_enum;
 use askgate_policy::{Decision, Input};
 use rusqlite::types::Type;
@@ -130,10 +131,17 @@ pub enum Settled {
 }
 
 impl Request {
-    /// Fails if this process was started by the very agent that asked.
+    /// Fails if this process was started by the very agent that asked, or the approval is for others to give.
     pub fn check_approver(&self) -> Result<()> {
         let RequestRecord { id, session_id, .. } = &self.record;
-        if !self.is_relayed && client::belongs_to(session_id, self.client) {
+        if self.is_relayed {
+            return Ok(());
+        }
+        if !self.context.quorum.is_empty() {
+            let approvers = Approvers::in_words(&self.context.quorum.approvers);
+            bail!("{id} needs the approval of {approvers}, in the web inbox; here it can only be denied");
+        }
+        if client::belongs_to(session_id, self.client) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         Ok(())

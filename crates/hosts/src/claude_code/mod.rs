@@ -159,6 +159,7 @@ impl Hook<'_> {
         // A skill's command has no dialog.
         if self.mode() == AskMode::Dialog
             && self.kind == Kind::PreToolUse
+            && gate.quorum(&ticket)?.is_empty()
             && reaches_dialog(gate, &ticket, &interrupt)?
         {
             return reply::ask(&visible(&question(&ticket)), ticket.dispatch.input.as_ref());
@@ -178,6 +179,10 @@ impl Hook<'_> {
                 Admission::Answered(recorded) => return self.deliver(gate, recorded),
                 Admission::Held(ticket) => ticket,
             },
+        };
+        let ticket = match gate.keep_from_dialog(call, ticket)? {
+            Admission::Answered(recorded) => return self.deliver(gate, recorded),
+            Admission::Held(ticket) => ticket,
         };
         if has_dialog && makes_way_for_dialog(gate, call, &ticket, &interrupt)? {
             return Ok(());

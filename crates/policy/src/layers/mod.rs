@@ -1,5 +1,6 @@
 //! The policies that apply to a call, and the one decision that they give together.
 
+mod approvers;
 mod findings;
 mod grants;
 mod placing;
@@ -14,6 +15,7 @@ use crate::{
     Bounds, Call, Decision, Effect, Fallback, HostSandbox, Lifetime, Placement, Policy, Protected, Revision,
     Rule, Source, Walls, protect,
 };
+pub use approvers::Quorum;
 pub use findings::{Finding, Hold, Objection};
 pub use grants::{Grant, Kind, Pin};
 
@@ -96,6 +98,7 @@ impl Layers {
                 .transpose()
         };
         if let Some(policy) = read(system, None)? {
+            policy.check_names_server()?;
             self.others.push(Layer { policy, is_system: true, is_trusted: false, root: None });
         }
         let folders: Vec<&Path> =
@@ -193,6 +196,21 @@ impl Layers {
 
     /// What a layer says by itself, with its own wrappers and its own root.
     fn judge_apart(&self, layer: &Layer, call: &Call, joined: &Facts, allows: &[Active]) -> Decision {
+        let default = || {
+            if layer.is_trusted { Effect::Pass } else { self.default(&layer.policy, Fallback::Pass, call) }
+        };
+        self.look_apart(layer, call, joined, allows, |rules, facts| decide(rules, default, facts).0)
+    }
+
+    /// Gives `look` a layer's rules, and the call as that layer sees it.
+    fn look_apart<T>(
+        &self,
+        layer: &Layer,
+        call: &Call,
+        joined: &Facts,
+        allows: &[Active],
+        look: impl FnOnce(&[Active], &Facts) -> T,
+    ) -> T {
         let (policy, wrappers) = (&layer.policy, &self.wrappers()[..]);
         let has_own_wrappers = policy.document.wrappers.iter().any(|wrapper| !wrappers.contains(wrapper));
         let mut actions = if has_own_wrappers {
@@ -210,12 +228,7 @@ impl Layers {
         let mut facts = Facts::of(call, &actions, allows);
         facts.folders = folders.as_ref().unwrap_or(facts.folders);
         facts.walls = joined.walls;
-        decide(
-            &rules,
-            || if layer.is_trusted { Effect::Pass } else { self.default(policy, Fallback::Pass, call) },
-            &facts,
-        )
-        .0
+        look(&rules, &facts)
     }
 
     fn default(&self, policy: &Policy, if_absent: Fallback, call: &Call) -> Effect {

@@ -4,6 +4,7 @@ use std::fs;
 use std::rc::Rc;
 
 use askgate_analysis::{Disk, Environment, Memory};
+use askgate_common::names::Approvers;
 use askgate_policy::Layers;
 use serde_json::{Value, json};
 
@@ -54,6 +55,38 @@ fn a_trusted_project_overturns_nothing_of_the_system() {
     assert_eq!(effects(&layers, ["make", "make install", "boom"]), ["allow", "ask", "deny"]);
     let judged = layers.judge(&call("Bash", json!({ "command": "make install" }), &Memory::project([])));
     assert_eq!((judged.decision.rule_id.unwrap().as_str(), judged.revision.version), ("careful", 3));
+}
+
+#[test]
+fn approvers_come_from_every_layer_and_only_a_foreign_project_leaves_the_owner_a_say() {
+    let naming = |who: &str| {
+        json!({ "version": 1, "server": "https://askgate.example", "wrappers": ["just"], "rules": [
+            { "id": who, "effect": "ask", "command": ["ls", "make"], "approvers": who },
+            { "id": "lift", "effect": "allow", "command": "ls", "overrides": who },
+        ]})
+    };
+    for (system, project, is_trusted, line, expected) in [
+        (naming("ops"), Value::Null, false, "pwd", ""),
+        (naming("ops"), Value::Null, false, "ls", "ops"),
+        (naming("ops"), Value::Null, false, "just make", "ops"),
+        (naming("ops"), naming("web"), false, "make", "ops, and web"),
+        (naming("ops"), naming("web"), true, "ls", "web, and ops"),
+        (Value::Null, naming("web"), true, "make", "web"),
+        (Value::Null, naming("web"), false, "ls", "web"),
+        (Value::Null, naming("web"), false, "make", "web, and the agent's owner"),
+    ] {
+        let layers = layered(system, project, is_trusted).unwrap();
+        let call = call("Bash", json!({ "command": line }), &Memory::project([]));
+        assert_eq!(
+            Approvers::in_words(&layers.quorum(&call, &layers.judge(&call)).approvers),
+            expected,
+            "{line}"
+        );
+    }
+
+    let mut serverless = naming("ops");
+    serverless.as_object_mut().unwrap().remove("server");
+    assert!(layered(serverless, Value::Null, false).unwrap_err().to_string().contains(r#"add "server""#));
 }
 
 #[test]

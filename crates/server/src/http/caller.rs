@@ -16,6 +16,8 @@ use crate::store::{Caller, Machine, Person, Role};
 /// Somebody who has no token yet.
 pub(super) struct Stranger;
 
+pub(super) struct Admin(pub Person);
+
 /// The `{id}` in a route.
 pub(super) struct Id(pub String);
 
@@ -55,6 +57,16 @@ impl FromRequestParts<Arc<App>> for Person {
                 Err(refusal!(FORBIDDEN, "this takes a person's sign-in, and not a machine's token"))
             }
         }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Admin {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
+        let person = Person::from_request_parts(parts, app).await?;
+        require!(person.is_admin(), FORBIDDEN, "only an admin may do this");
+        Ok(Self(person))
     }
 }
 

@@ -3,8 +3,11 @@
 mod caller;
 mod guard;
 mod openapi;
+mod operations;
 mod pages;
+mod people;
 mod requests;
+mod sign_in;
 mod tokens;
 mod watch;
 
@@ -12,15 +15,18 @@ use std::sync::Arc;
 
 use askgate_common::address::Address;
 use axum::extract::DefaultBodyLimit;
+use axum::routing::get;
 use axum::{Router, middleware};
 
 use self::guard::Limits;
 use self::openapi::Api;
+use self::operations::Metrics;
+pub(crate) use self::operations::metrics_router;
 use crate::error::{Error, Result, refusal};
 use crate::keys::SigningKey;
 use crate::protocol::LARGEST_BODY;
 use crate::push::Pusher;
-use crate::{Settings, Store};
+use crate::{Oidc, Settings, Store};
 
 pub(crate) struct App {
     pub store: Store,
@@ -29,7 +35,9 @@ pub(crate) struct App {
     pub key: SigningKey,
     pub stopping: tokio::sync::watch::Sender<bool>,
     pusher: Arc<Pusher>,
+    oidc: Option<Oidc>,
     limits: Limits,
+    metrics: Metrics,
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -40,7 +48,9 @@ impl App {
             key: store.key("decisions").await?,
             pusher: Arc::new(Pusher::new(&store, &public_url, settings.push_services.clone()).await?),
             stopping: tokio::sync::watch::Sender::new(false),
+            oidc: settings.oidc.clone(),
             limits: Limits::new(),
+            metrics: Metrics::default(),
             store,
             public_url,
         })
@@ -50,7 +60,9 @@ impl App {
 pub(crate) fn router(app: &Arc<App>) -> Result<Router> {
     let mut api = Api::new();
     requests::routes(&mut api);
+    sign_in::routes(&mut api);
     tokens::routes(&mut api);
+    people::routes(&mut api);
     Ok(pages::routes()
         .merge(api.into_router()?)
         .fallback(async || -> Error {
@@ -58,5 +70,8 @@ pub(crate) fn router(app: &Arc<App>) -> Result<Router> {
         })
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(Arc::clone(app), guard::guard))
+        // Past the guard, since a load balancer asks by the address of one process.
+        .route("/healthz", get(operations::health))
+        .layer(middleware::from_fn_with_state(Arc::clone(app), operations::record))
         .with_state(Arc::clone(app)))
 }

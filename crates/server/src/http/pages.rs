@@ -17,8 +17,8 @@ macro_rules! files {
 const FILES: &[(&str, &str, &[u8])] = files! {
     "text/html; charset=utf-8": "index.html";
     "text/css; charset=utf-8": "style.css";
-    "text/javascript; charset=utf-8": "api.js" "answer.js" "dom.js" "history.js" "inbox.js" "main.js" "push.js"
-        "request.js" "rows.js" "settings.js" "sign-in.js" "words.js" "worker.js";
+    "text/javascript; charset=utf-8": "api.js" "answer.js" "dom.js" "history.js" "inbox.js" "main.js" "people.js"
+        "push.js" "request.js" "rows.js" "settings.js" "sign-in.js" "words.js" "worker.js";
     "application/manifest+json": "manifest.json";
     "image/svg+xml": "icon.svg";
     "image/png": "icon.png";

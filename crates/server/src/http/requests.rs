@@ -92,9 +92,9 @@ async fn submit(
         "a request lives at most a day; lower seconds_left"
     );
     require!(
-        is_small(&(&copy.call.heading, &copy.offer))?,
+        is_small(&(&copy.call.heading, &copy.call.approvers, &copy.offer))?,
         BAD_REQUEST,
-        "the heading and offer are over the limit of 16 KiB"
+        "the heading, approvers and offer are over the limit of 16 KiB"
     );
     let (digest, is_open) = (copy.call.digest(&id)?, copy.seconds_left > 0);
     let is_new = app.store.submit(&machine, &id, &digest, spelled_out(&copy)?).await?;
@@ -122,7 +122,9 @@ async fn decide(
     Id(id): Id,
     Json(answer): Json<Answer>,
 ) -> Result<Json<Request>> {
-    app.store.decide(&person, &id, &answer).await?;
+    if let Some(choice) = app.store.decide(&person, &id, &answer).await? {
+        app.metrics.decisions.get_or_create(&[("decision", choice.as_str())]).inc();
+    }
     app.store.request(&Role::Person(person), &id).await.map(Json)
 }
 

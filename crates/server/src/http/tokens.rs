@@ -1,4 +1,4 @@
-//! The routes for signing in, and for devices and machines.
+//! The routes for devices and machines.
 
 use askgate_common::names::Principal;
 use axum::Json;
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Shared;
-use super::caller::{Id, Stranger};
+use super::caller::Id;
 use super::openapi::Api;
 use crate::error::{Result, require};
 use crate::keys::Secret;
@@ -19,10 +19,6 @@ use crate::push::Subscription;
 use crate::store::{Caller, Person, Role, TokenRecord};
 
 pub(super) fn routes(api: &mut Api) {
-    api.route(Method::POST, "/sign-in", sign_in, "Spend a link for a sign-in")
-        .public()
-        .takes::<SignIn>()
-        .gives::<NewToken>();
     api.route(Method::GET, "/me", me, "Say whom the token stands for").gives::<Me>();
     api.route(Method::PUT, "/me/push", subscribe, "Send this device notifications").takes::<Subscription>();
     api.route(Method::DELETE, "/me/push", unsubscribe, "Stop this device's notifications");
@@ -34,14 +30,6 @@ pub(super) fn routes(api: &mut Api) {
         .takes::<NewMachine>()
         .gives::<NewToken>();
     api.route(Method::DELETE, "/tokens/{id}", revoke, "Revoke a token");
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct SignIn {
-    /// The end of the link, after its last slash.
-    secret: Secret,
-    /// What the list of devices will call this one.
-    device: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,10 +64,6 @@ impl Link {
     }
 }
 
-async fn sign_in(State(app): Shared, _: Stranger, Json(form): Json<SignIn>) -> Result<Json<NewToken>> {
-    Ok(Json(NewToken { token: app.store.sign_in(&form.secret, &form.device).await? }))
-}
-
 async fn me(State(app): Shared, Caller { token, role, .. }: Caller) -> Json<Me> {
     let (is_admin, groups) = match role {
         Role::Person(person) => (person.is_admin(), person.groups),
@@ -112,8 +96,9 @@ async fn unsubscribe(State(app): Shared, _: Person, caller: Caller) -> Result<St
     app.store.set_push(&caller.token.id, None).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-async fn add_link(State(app): Shared, person: Person) -> Result<Json<Link>> {
-    Link::new(app.store.add_link(&person.name, &app.public_url).await?).map(Json)
+/// The new sign-in ends with the one that asks for it, or it would be a way to stay past the provider's say.
+async fn add_link(State(app): Shared, person: Person, caller: Caller) -> Result<Json<Link>> {
+    Link::new(app.store.add_link(&person.name, &app.public_url, caller.token.ends_at).await?).map(Json)
 }
 
 async fn list(State(app): Shared, person: Person) -> Result<Json<Tokens>> {

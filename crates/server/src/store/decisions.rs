@@ -1,14 +1,18 @@
 //! People's answers.
 
+use askgate_common::names::{Approvers, Name};
 use askgate_common::text::visible;
 use askgate_common::text_enum;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sqlx::query;
+use serde_json::{Value, json};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row, query};
 
-use super::{Change, Person, Role, Store, now};
-use crate::error::{Result, require};
-use crate::protocol::{Choice, Request, Status, WEB_ACTOR};
+use super::{Change, Columns, Person, Role, Store, now};
+use crate::error::{Result, refusal, require};
+use crate::protocol::{Choice, Heading, Request, Status, WEB_ACTOR};
 
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -65,7 +69,12 @@ impl Answer {
             // Anyone who sees a request may deny it.
             Choice::Deny => {}
             Choice::Allow => {
-                require!(request.may_approve, FORBIDDEN, "only {} may approve this request", request.owner);
+                require!(
+                    request.may_approve,
+                    FORBIDDEN,
+                    "this request waits for {}",
+                    Approvers::in_words(&request.waits_for)
+                );
                 let is_whole = request.detail.as_ref().is_some_and(|detail| detail.input.is_some());
                 require!(
                     is_whole,
@@ -78,42 +87,123 @@ impl Answer {
     }
 }
 
+impl Request {
+    /// Whether this person's approval would bring it nearer to its end.
+    pub(super) fn waits_on(&self, person: &Person) -> bool {
+        self.waits_for.iter().any(|needed| person.satisfies(needed, &self.owner))
+    }
+}
+
 impl Store {
-    pub(crate) async fn decide(&self, person: &Person, id: &str, answer: &Answer) -> Result<()> {
-        answer.check(&self.request(&Role::Person(person.clone()), id).await?)?;
+    /// Takes a person's answer. It gives the decision, unless the request still needs another approval.
+    pub(crate) async fn decide(&self, person: &Person, id: &str, answer: &Answer) -> Result<Option<Choice>> {
+        let request = self.request(&Role::Person(person.clone()), id).await?;
+        answer.check(&request)?;
         let mut db = self.pool.begin().await?;
         // It changes nothing, and takes the row's lock. So of two answers at once, the second finds the first.
-        let hold = query(
-            "UPDATE requests SET status = status WHERE id = $1 AND status = 'pending' AND expires_at > $2",
-        );
-        let is_held = hold.bind(id).bind(now()).execute(&mut *db).await?.rows_affected() > 0;
-        require!(is_held, CONFLICT, "this request has just ended");
+        let hold =
+            "UPDATE requests SET status = status WHERE id = $1 AND status = 'pending' AND expires_at > $2
+            RETURNING waits_for, approved_by";
+        let held = query(hold).bind(id).bind(now()).fetch_optional(&mut *db).await?;
+        let held = held.ok_or_else(|| refusal!(CONFLICT, "this request has just ended"))?;
 
-        let actor = format!("{WEB_ACTOR}{}", person.name);
-        query("INSERT INTO decisions VALUES ($1, $2, $3, $4, $5)")
-            .bind(id)
-            .bind(answer.decision.as_str())
-            .bind(&actor)
-            .bind(answer.reach.as_str())
-            .bind(now())
-            .execute(&mut *db)
-            .await?;
-        query("UPDATE requests SET status = $1, actor = $2, ended_at = $3 WHERE id = $4")
-            .bind(Status::from(answer.decision).as_str())
-            .bind(&actor)
-            .bind(now())
-            .bind(id)
-            .execute(&mut *db)
-            .await?;
-        let words: Vec<_> =
-            answer.message.iter().flat_map(|text| text.split_whitespace()).map(visible).collect();
-        if answer.decision == Choice::Deny && !words.is_empty() {
-            let message = query("UPDATE inputs SET message = $1 WHERE request_id = $2");
-            message.bind(words.join(" ")).bind(id).execute(&mut *db).await?;
+        let deciders = match answer.decision {
+            Choice::Deny => Some(vec![person.name.clone()]),
+            Choice::Allow => approve(&mut db, &request, &held, person).await?,
+        };
+        if let Some(names) = &deciders {
+            let actor: Vec<String> = names.iter().map(|name| format!("{WEB_ACTOR}{name}")).collect();
+            record(&mut db, id, answer, &actor.join(",")).await?;
         }
         db.commit().await?;
         self.announce(Change::Request(id.to_owned()));
-        tracing::info!(request = id, decision = answer.decision.as_str(), actor, "decided");
-        Ok(())
+        let (decision, is_final) = (answer.decision.as_str(), deciders.is_some());
+        tracing::info!(request = id, decision, by = person.name.as_str(), is_final, "answered");
+        Ok(is_final.then_some(answer.decision))
     }
+
+    /// Hands over each decision from that time on, the oldest first. It holds no input.
+    pub async fn export(
+        &self,
+        since: Timestamp,
+        mut each: impl FnMut(&Value) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let page = "SELECT id, digest, decision, d.actor, reach, decided_at, machine, owner, heading, outcome
+            FROM decisions d JOIN requests ON id = request_id WHERE (decided_at, request_id) > ($1, $2)
+            ORDER BY decided_at, request_id LIMIT 1000";
+        let mut last = (since.as_millisecond(), String::new());
+        loop {
+            let rows = query(page).bind(last.0).bind(&last.1).fetch_all(&self.pool).await?;
+            rows.iter().try_for_each(|row| each(&exported(row)?))?;
+            let Some(row) = rows.last() else { return Ok(()) };
+            last = (row.try_get("decided_at")?, row.try_get("id")?);
+        }
+    }
+}
+
+/// Notes an approval in the row that is `held`. Once no other is needed, it gives all who approved.
+async fn approve(
+    db: &mut AnyConnection,
+    request: &Request,
+    held: &AnyRow,
+    person: &Person,
+) -> Result<Option<Vec<Name>>> {
+    let (mut waits_for, mut names): (Vec<Approvers>, Vec<Name>) =
+        (held.json("waits_for")?, held.json("approved_by")?);
+    let met = waits_for.extract_if(.., |needed| person.satisfies(needed, &request.owner)).count();
+    require!(met > 0, CONFLICT, "somebody else has just given the approval that you could");
+    if !names.contains(&person.name) {
+        names.push(person.name.clone());
+    }
+    query("UPDATE requests SET waits_for = $1, approved_by = $2 WHERE id = $3")
+        .bind(serde_json::to_string(&waits_for)?)
+        .bind(serde_json::to_string(&names)?)
+        .bind(&request.id)
+        .execute(db)
+        .await?;
+    Ok(waits_for.is_empty().then_some(names))
+}
+
+async fn record(db: &mut AnyConnection, id: &str, answer: &Answer, actor: &str) -> Result<()> {
+    query("INSERT INTO decisions VALUES ($1, $2, $3, $4, $5)")
+        .bind(id)
+        .bind(answer.decision.as_str())
+        .bind(actor)
+        .bind(answer.reach.as_str())
+        .bind(now())
+        .execute(&mut *db)
+        .await?;
+    query("UPDATE requests SET status = $1, actor = $2, ended_at = $3 WHERE id = $4")
+        .bind(Status::from(answer.decision).as_str())
+        .bind(actor)
+        .bind(now())
+        .bind(id)
+        .execute(&mut *db)
+        .await?;
+    let words: Vec<_> = answer.message.iter().flat_map(|text| text.split_whitespace()).map(visible).collect();
+    if answer.decision == Choice::Deny && !words.is_empty() {
+        let message = query("UPDATE inputs SET message = $1 WHERE request_id = $2");
+        message.bind(words.join(" ")).bind(id).execute(db).await?;
+    }
+    Ok(())
+}
+
+fn exported(row: &AnyRow) -> Result<Value> {
+    let heading: Heading = row.json("heading")?;
+    Ok(json!({
+        "approval_id": row.text("id")?,
+        "tool_use_id": heading.tool_use_id,
+        "decision": row.text("decision")?,
+        "for": row.text("reach")?,
+        "actor": row.text("actor")?,
+        "decided_at": row.time("decided_at")?,
+        "digest": row.text("digest")?,
+        "owner": row.text("owner")?,
+        "machine": row.text("machine")?,
+        "repository": heading.repository,
+        "session_id": heading.session_id,
+        "tool_name": heading.tool_name,
+        "matched_rule": heading.matched_rule,
+        "outcome": row.json::<Value>("outcome")?,
+    }))
 }

@@ -1,56 +1,31 @@
 //! The server's database: all of its SQL.
 
+mod database;
 mod decisions;
 mod people;
 mod requests;
 mod tokens;
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use askgate_common::address::Address;
-use askgate_common::files::beside;
+pub use database::Database;
 pub(crate) use decisions::Answer;
 use jiff::Timestamp;
-pub(crate) use people::Person;
+pub(crate) use people::{ADMINS, Identity, Person, PersonRecord};
 pub(crate) use requests::Filter;
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, AssertSqlSafe, Executor, Row, SqlSafeStr, query, query_scalar};
+use sqlx::any::AnyRow;
+use sqlx::{AnyPool, AssertSqlSafe, Row, query, query_scalar};
 pub(crate) use tokens::{Caller, Machine, Role, TokenRecord};
 use tokio::sync::broadcast;
-use url::Url;
 
 use crate::error::Result;
 use crate::keys::SigningKey;
 
-/// Released migrations are never edited: a change of format is one more entry.
-const MIGRATIONS: &[&str] =
-    &[concat!(include_str!("migrations/1.sql"), include_str!("migrations/1.sqlite.sql"))];
 /// A listener that falls further behind than this looks again at everything.
 const BACKLOG: usize = 4096;
-
-/// Where a server keeps its data.
-#[derive(Clone)]
-pub enum Database {
-    Sqlite(PathBuf),
-}
-
-impl FromStr for Database {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.strip_prefix("sqlite://").or(text.strip_prefix("sqlite:")) {
-            Some(path) => Ok(Self::Sqlite(path.into())),
-            None if text.contains("://") => Err("write the path of a SQLite file".into()),
-            None => Ok(Self::Sqlite(text.into())),
-        }
-    }
-}
 
 /// What those who wait should look at again.
 #[derive(Clone, Debug)]
@@ -62,18 +37,13 @@ pub(crate) enum Change {
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    database: Database,
     changes: broadcast::Sender<Change>,
 }
 
 impl Store {
-    /// Makes or upgrades the tables if need be.
-    pub async fn open(database: &Database) -> anyhow::Result<Self> {
-        sqlx::any::install_default_drivers();
-        let Database::Sqlite(path) = database;
-        let pool = open_sqlite(path)
-            .await
-            .map_err(|why| anyhow!("cannot open the server's database {}: {why}", path.display()))?;
-        Ok(Self { pool, changes: broadcast::Sender::new(BACKLOG) })
+    pub async fn open(database: Database) -> anyhow::Result<Self> {
+        Ok(Self { pool: database.open().await?, database, changes: broadcast::Sender::new(BACKLOG) })
     }
 
     /// The key for a purpose, which is made when it is first needed.
@@ -104,42 +74,19 @@ impl Store {
         self.changes.subscribe()
     }
 
+    pub(crate) fn count_watchers(&self) -> usize {
+        self.changes.receiver_count()
+    }
+
+    /// From now on, hears of the changes that other processes make.
+    pub(crate) fn listen(&self) {
+        tokio::spawn(self.database.clone().listen(self.changes.clone()));
+    }
+
     fn announce(&self, change: Change) {
         // It fails only if nobody waits.
         let _ = self.changes.send(change);
     }
-}
-
-async fn open_sqlite(path: &Path) -> anyhow::Result<AnyPool> {
-    let path = &std::path::absolute(path)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-    let private = |path: &Path| File::options().append(true).create(true).mode(0o600).open(path);
-    // sqlx takes no lock for SQLite's migrations.
-    let turn = private(&beside(path, "-migration"))?;
-    turn.lock()?;
-    // Made here and not by SQLite, so that it is never readable by others.
-    if !path.exists() {
-        private(path)?;
-    }
-    let url = Url::from_file_path(path).ok().context("it is no file")?;
-    // SQLite has one writer. With one connection the others queue in order, and do not sleep and try again.
-    let pool = AnyPoolOptions::new().max_connections(1).test_before_acquire(false).after_connect(|db, _| {
-        Box::pin(async { db.execute("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").await.map(drop) })
-    });
-    let pool = pool.connect(&format!("sqlite://{}", url.path())).await?;
-    migrate(&pool, MIGRATIONS.iter().copied()).await?;
-    Ok(pool)
-}
-
-async fn migrate(pool: &AnyPool, steps: impl Iterator<Item = &'static str>) -> anyhow::Result<()> {
-    let step = |(version, sql): (i64, &'static str)| {
-        Migration::new(version, "askgate".into(), MigrationType::Simple, sql.into_sql_str(), false)
-    };
-    Migrator::with_migrations((1..).zip(steps).map(step).collect()).run(pool).await.map_err(|why| match why {
-        MigrateError::VersionMissing(_) => anyhow!("it was written by a newer askgate; upgrade askgate"),
-        MigrateError::ExecuteMigration(why, _) => anyhow!("{why}; give the server a database of its own"),
-        other => other.into(),
-    })
 }
 
 /// SQL that is put together from this module's own constants. Values are always bound.

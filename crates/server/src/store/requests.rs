@@ -1,6 +1,6 @@
 //! Copies of requests: how they come, who finds them, and how they age.
 
-use askgate_common::names::Principal;
+use askgate_common::names::{Approvers, Principal};
 use askgate_common::text::visible;
 use jiff::SignedDuration;
 use schemars::JsonSchema;
@@ -16,7 +16,9 @@ use crate::protocol::{Call, Decision, Heading, Outcome, Request, Requests, Statu
 const MOST_PENDING: i64 = 1000;
 const LARGEST_PAGE: u16 = 500;
 
-const COLUMNS: &str = "SELECT r.*, i.summary, i.title, i.message, i.offer,
+const COLUMNS: &str =
+    "SELECT r.id, r.digest, r.machine, r.owner, r.created_at, r.expires_at, r.heading, r.status,
+    r.actor, r.outcome, r.waits_for, r.approved_by, i.summary, i.title, i.message, i.offer,
     d.decision, d.actor AS decided_by, d.reach, d.decided_at,";
 const TABLES: &str =
     "FROM requests r LEFT JOIN inputs i ON i.request_id = r.id LEFT JOIN decisions d ON d.request_id = r.id";
@@ -63,11 +65,17 @@ impl Store {
         digest: &str,
         copy: Submission,
     ) -> Result<bool> {
-        let Submission { call: Call { mut heading, detail }, offer, seconds_left } = copy;
+        let Submission { call: Call { mut heading, detail, approvers }, offer, seconds_left } = copy;
+        // No grant lifts a rule with approvers.
+        let (mut waits_for, offer) =
+            if approvers.is_empty() { (vec![Approvers::OWNER], offer) } else { (approvers, Vec::new()) };
+        for needed in waits_for.iter_mut().filter(|needed| needed.any_of.is_empty()) {
+            needed.any_of.push(machine.owner.clone());
+        }
         let (summary, title) = (heading.summary.take(), heading.title.take());
         let mut db = self.pool.begin().await?;
-        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, status)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'pending') ON CONFLICT DO NOTHING";
+        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, waits_for, status)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending') ON CONFLICT DO NOTHING";
         let inserted = query(insert)
             .bind(id)
             .bind(digest)
@@ -78,6 +86,7 @@ impl Store {
             .bind(after(SignedDuration::from_secs(seconds_left.into())))
             .bind(serde_json::to_string(&heading)?)
             .bind(keywords(&heading))
+            .bind(serde_json::to_string(&waits_for)?)
             .execute(&mut *db)
             .await?;
         if inserted.rows_affected() == 0 {
@@ -103,11 +112,10 @@ impl Store {
             .bind(serde_json::to_string(&detail)?)
             .execute(&mut *db)
             .await?;
-        query("INSERT INTO audience VALUES ($1, $2)")
-            .bind(id)
-            .bind(machine.owner.to_string())
-            .execute(&mut *db)
-            .await?;
+        for principal in waits_for.iter().flat_map(|needed| &needed.any_of).chain([&machine.owner]) {
+            let viewer = query("INSERT INTO audience VALUES ($1, $2) ON CONFLICT DO NOTHING");
+            viewer.bind(id).bind(principal.to_string()).execute(&mut *db).await?;
+        }
         db.commit().await?;
         self.announce(Change::Request(id.to_owned()));
         Ok(true)
@@ -186,6 +194,12 @@ impl Store {
         Ok(Requests { requests, has_more: rows.len() > limit.into() })
     }
 
+    pub(crate) async fn count_pending(&self) -> Result<i64> {
+        Ok(query_scalar("SELECT count(*) FROM requests WHERE status = 'pending'")
+            .fetch_one(&self.pool)
+            .await?)
+    }
+
     /// Ends the requests whose time is up.
     pub(crate) async fn expire(&self) -> Result<()> {
         let lapse = "UPDATE requests SET status = 'expired', ended_at = expires_at
@@ -201,10 +215,12 @@ impl Store {
         let old = "DELETE FROM inputs WHERE EXISTS (SELECT 1 FROM requests
             WHERE id = request_id AND ended_at <= $1 AND (outcome IS NOT NULL OR expires_at <= $2))";
         let dropped = query(old).bind(after(-age)).bind(now()).execute(&self.pool).await?;
-        query("DELETE FROM tokens WHERE expires_at <= $1").bind(now()).execute(&self.pool).await?;
+        query("DELETE FROM tokens WHERE expires_at <= $1 OR ends_at <= $1")
+            .bind(now())
+            .execute(&self.pool)
+            .await?;
         if dropped.rows_affected() > 0 {
-            // SQLite's log still has the pages as they were.
-            query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+            self.database.scrub(&self.pool).await?;
         }
         Ok(())
     }
@@ -242,8 +258,10 @@ fn request(row: &AnyRow, role: &Role) -> Result<Request> {
         }),
     };
     let detail: Option<_> = row.json("detail")?;
-    Ok(Request {
-        may_approve: status == Status::Pending && matches!(role, Role::Person(person) if person.is(&owner)),
+    let request = Request {
+        waits_for: if status == Status::Pending { row.json("waits_for")? } else { Vec::new() },
+        approved_by: row.json("approved_by")?,
+        may_approve: false,
         actor: row.text("actor")?,
         machine: row.try_get("machine")?,
         created_at: row.time("created_at")?.unwrap_or_default(),
@@ -258,5 +276,6 @@ fn request(row: &AnyRow, role: &Role) -> Result<Request> {
         owner,
         detail,
         decision,
-    })
+    };
+    Ok(Request { may_approve: matches!(role, Role::Person(person) if request.waits_on(person)), ..request })
 }

@@ -7,12 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query};
+use sqlx::{AnyConnection, Row, query};
 
 use super::{Change, Columns, Person, Store, after, joined, now};
 use crate::error::{Result, refusal, require};
 use crate::keys::Secret;
-use crate::protocol::TokenKind;
+use crate::protocol::{Request, TokenKind};
 use crate::push::Subscription;
 
 const LINK_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
@@ -22,7 +22,7 @@ const LONGEST_IDLE: SignedDuration = SignedDuration::from_hours(30 * 24);
 const USE_PRECISION: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST_NAME: usize = 100;
 /// SQL for a token that holds at `$1`.
-const IS_LIVE: &str = "(expires_at IS NULL OR expires_at > $1)";
+const IS_LIVE: &str = "(expires_at IS NULL OR expires_at > $1) AND (ends_at IS NULL OR ends_at > $1)";
 
 /// Whoever presented a token.
 #[derive(Clone)]
@@ -57,6 +57,9 @@ pub(crate) struct TokenRecord {
     created_at: Timestamp,
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     used_at: Option<Timestamp>,
+    /// When it ends, however much it is used.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub ends_at: Option<Timestamp>,
     /// Whether it gets notifications.
     has_push: bool,
 }
@@ -70,11 +73,26 @@ impl Store {
         self.add_token(TokenKind::Personal, name, &Principal::Person(person.clone()), None).await
     }
 
-    /// A link that signs this person in once, at the server with this address.
-    pub async fn add_link(&self, person: &Name, server: &Address) -> Result<String> {
-        let owner = Principal::Person(person.clone());
-        let secret =
-            self.add_token(TokenKind::Link, "Unused link", &owner, Some(after(LINK_LIFETIME))).await?;
+    pub(crate) async fn add_device(
+        &self,
+        name: &str,
+        person: &Name,
+        lifetime: SignedDuration,
+    ) -> Result<Secret> {
+        let ends_at = Timestamp::now().checked_add(lifetime)?;
+        self.add_token(TokenKind::Device, name, &Principal::Person(person.clone()), Some(ends_at)).await
+    }
+
+    /// A link that signs this person in once, at the server with this address, and until `ends_at` at most.
+    pub async fn add_link(
+        &self,
+        person: &Name,
+        server: &Address,
+        ends_at: Option<Timestamp>,
+    ) -> Result<String> {
+        let secret = self
+            .add_token(TokenKind::Link, "Unused link", &Principal::Person(person.clone()), ends_at)
+            .await?;
         // A browser sends no fragment, so the secret is in no log, and a preview of the link cannot spend it.
         Ok(format!("{server}/#/sign-in/{}", secret.expose()))
     }
@@ -84,26 +102,24 @@ impl Store {
         kind: TokenKind,
         name: &str,
         owner: &Principal,
-        expires_at: Option<i64>,
+        ends_at: Option<Timestamp>,
     ) -> Result<Secret> {
+        let (secret, mut db) = (Secret::generate()?, self.pool.begin().await?);
         if let Principal::Person(person) = owner {
-            require!(
-                self.person(person).await?.is_some(),
-                NOT_FOUND,
-                "nobody is called {person}; invite them first"
-            );
+            super::people::hold(&mut db, person).await?;
         }
-        let secret = Secret::generate()?;
-        query("INSERT INTO tokens (id, hash, kind, name, owner, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
+        query("INSERT INTO tokens (id, hash, kind, name, owner, created_at, expires_at, ends_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
             .bind(format!("tok_{}", ulid::Ulid::generate()))
             .bind(secret.hash())
             .bind(kind.as_str())
             .bind(checked(name)?)
             .bind(owner.to_string())
             .bind(now())
-            .bind(expires_at)
-            .execute(&self.pool)
+            .bind((kind == TokenKind::Link).then(|| after(LINK_LIFETIME)))
+            .bind(ends_at.map(Timestamp::as_millisecond))
+            .execute(&mut *db)
             .await?;
+        db.commit().await?;
         Ok(secret)
     }
 
@@ -164,15 +180,9 @@ impl Store {
         Ok(tokens)
     }
 
-    /// A machine's requests end here with its token, since no decision could reach it.
     pub(crate) async fn revoke(&self, id: &str) -> Result<()> {
         let mut db = self.pool.begin().await?;
-        query("DELETE FROM tokens WHERE id = $1").bind(id).execute(&mut *db).await?;
-        query("UPDATE requests SET status = 'expired', ended_at = $1 WHERE token_id = $2 AND status = 'pending'")
-            .bind(now())
-            .bind(id)
-            .execute(&mut *db)
-            .await?;
+        revoke(&mut db, "id", id).await?;
         db.commit().await?;
         self.announce(Change::Anything);
         Ok(())
@@ -189,12 +199,27 @@ impl Store {
     }
 
     /// The devices of those who could approve a request, each with its token's id.
-    pub(crate) async fn subscribers(&self, request: &str) -> Result<Vec<(String, Subscription)>> {
-        let find = "SELECT id, push FROM tokens WHERE push IS NOT NULL
+    pub(crate) async fn subscribers(&self, request: &Request) -> Result<Vec<(String, Subscription)>> {
+        let find = "SELECT id, owner, push FROM tokens WHERE push IS NOT NULL
             AND owner IN (SELECT person FROM principals JOIN audience USING (principal) WHERE request_id = $2) AND";
-        let rows = query(joined(&[find, IS_LIVE])).bind(now()).bind(request).fetch_all(&self.pool).await?;
-        rows.iter().map(|row| Ok((row.try_get("id")?, row.json("push")?))).collect()
+        let mut devices = Vec::new();
+        for row in query(joined(&[find, IS_LIVE])).bind(now()).bind(&request.id).fetch_all(&self.pool).await?
+        {
+            if self.person(&row.parsed("owner")?).await?.is_some_and(|person| request.waits_on(&person)) {
+                devices.push((row.try_get("id")?, row.json("push")?));
+            }
+        }
+        Ok(devices)
     }
+}
+
+/// Deletes the tokens that have this value in that column. Their requests end too, since no decision could reach them.
+pub(super) async fn revoke(db: &mut AnyConnection, column: &'static str, value: &str) -> Result<()> {
+    let end = "UPDATE requests SET status = 'expired', ended_at = $2
+        WHERE status = 'pending' AND token_id IN (SELECT id FROM tokens WHERE";
+    query(joined(&[end, column, "= $1)"])).bind(value).bind(now()).execute(&mut *db).await?;
+    query(joined(&["DELETE FROM tokens WHERE", column, "= $1"])).bind(value).execute(db).await?;
+    Ok(())
 }
 
 fn checked(name: &str) -> Result<String> {
@@ -215,6 +240,7 @@ fn record(row: &AnyRow) -> Result<TokenRecord> {
         owner: row.parsed("owner")?,
         created_at: row.time("created_at")?.unwrap_or_default(),
         used_at: row.time("used_at")?,
+        ends_at: row.time("ends_at")?,
         has_push: row.text("push")?.is_some(),
     })
 }

@@ -1,20 +1,24 @@
-//! `serve`, and its commands for links and tokens.
+//! `serve`, and its commands for links, tokens and the export.
+
+mod first_start;
+mod sso;
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use askgate_common::address::Address;
 use askgate_common::names::{Name, Principal};
 use askgate_common::{files, text};
-use askgate_gate::{Connection, Files, Route, process};
-use askgate_server::{Database, Server, Settings, Store};
+use askgate_gate::{Files, Time};
+use askgate_server::{Database, Secret, Server, Settings, Store};
 use clap::{ArgGroup, Args, Subcommand};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
+use self::first_start::{greet, settle_in};
 use super::connect::check_is_person;
 use super::{Exit, output};
 use crate::relay::use_ring;
@@ -31,9 +35,12 @@ pub(super) struct Serve {
     /// Where people and machines find the server [default: where it listens]
     #[arg(long, value_name = "URL", env = "ASKGATE_PUBLIC_URL", global = true)]
     public_url: Option<Address>,
-    /// The server's own database: a SQLite file [default: beside the queue]
+    /// The server's own database: postgres://… or a SQLite file [default: beside the queue]
     #[arg(long, value_name = "URL", env = "ASKGATE_DATABASE", hide_env_values = true, global = true)]
     database: Option<String>,
+    /// A file that holds PostgreSQL's password
+    #[arg(long, value_name = "FILE", env = "ASKGATE_DATABASE_PASSWORD_FILE", global = true)]
+    database_password_file: Option<PathBuf>,
     /// Serve TLS with this certificate chain, in PEM
     #[arg(long, value_name = "FILE", env = "ASKGATE_TLS_CERT", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -46,6 +53,26 @@ pub(super) struct Serve {
     /// Accept this push service too, beside the browsers' own
     #[arg(long, value_name = "URL", env = "ASKGATE_PUSH_SERVICE", value_delimiter = ',')]
     push_service: Vec<Address>,
+    /// Serve /metrics for Prometheus at this address and port, with no token
+    #[arg(long, value_name = "ADDR", env = "ASKGATE_METRICS")]
+    metrics: Option<SocketAddr>,
+    /// How the log on stderr is written
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        env = "ASKGATE_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    log_format: LogFormat,
+    #[command(flatten)]
+    sso: sso::Flags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -70,35 +97,51 @@ enum Command {
         #[arg(long, value_name = "PERSON", group = "whose")]
         person: Option<Option<Name>>,
     },
+    /// Print the decisions that were made on the server, one JSON record per line
+    #[command(after_help = "Example:\n  askgate serve export --since 30d")]
+    Export {
+        /// Only those from this time on: how long ago (2h, 7d) or a date
+        #[arg(long, value_name = "TIME")]
+        since: Option<Time>,
+    },
 }
 
 impl Serve {
     pub fn run(self, files: &Files) -> Result<Exit> {
         use_ring();
         tokio::runtime::Runtime::new()?.block_on(async {
-            let database = match &self.database {
+            let mut database = match &self.database {
                 Some(url) => url.parse().map_err(|why| anyhow!("--database: {why}"))?,
                 None => Database::Sqlite(files::beside(&files.db, "-server")),
             };
+            if let Some(file) = &self.database_password_file {
+                database = database.with_password(read_secret(file)?.expose())?;
+            }
             match &self.command {
                 Some(command) => {
                     check_is_person()?;
-                    self.manage(command, &Store::open(&database).await?).await
+                    self.manage(command, &Store::open(database).await?).await
                 }
-                None => self.serve(Store::open(&database).await?, files).await,
+                None => self.serve(Store::open(database).await?, files).await,
             }
         })?;
         Ok(Exit::Success)
     }
 
     async fn serve(self, store: Store, files: &Files) -> Result<()> {
-        tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
+        let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+        match self.log_format {
+            LogFormat::Text => log.init(),
+            LogFormat::Json => log.json().flatten_event(true).init(),
+        }
         let settings = Settings {
             listen: self.listen,
             public_url: self.public_url,
             tls: self.tls_cert.zip(self.tls_key),
             keep_inputs: self.keep_inputs,
             push_services: self.push_service,
+            oidc: self.sso.read()?,
+            metrics: self.metrics,
         };
         let server = Server::bind(settings, store.clone()).await?;
         let welcome = if self.database.is_none() { settle_in(&server, &store, files).await? } else { None };
@@ -115,7 +158,7 @@ impl Serve {
                 let usual = format!("http://{USUAL_ADDRESS}").parse().ok();
                 let url = self.public_url.clone().or(store.public_url().await?).or(usual);
                 store.add_person(name, group).await?;
-                print_link(&store.add_link(name, &url.context("give --public-url")?).await?)
+                print_link(&store.add_link(name, &url.context("give --public-url")?, None).await?)
             }
             Command::Token { name, owner, person } => {
                 let own = || person.clone().flatten().map_or_else(|| name.parse(), Ok).map(Principal::Person);
@@ -133,46 +176,18 @@ impl Serve {
                 };
                 output::line(token.expose())
             }
+            Command::Export { since } => {
+                store.export(Timestamp::from_millisecond(since.map_or(0, Time::millis))?, output::json).await
+            }
         }
     }
 }
 
-/// Makes a new server its user's, and keeps this machine's connection to it current. Gives that user until
-/// somebody has signed in.
-async fn settle_in(server: &Server, store: &Store, files: &Files) -> Result<Option<Name>> {
-    let user = process::actor().trim_start_matches("user:").parse().or_else(|_| "owner".parse());
-    let user: Name = user.map_err(anyhow::Error::msg)?;
-    let (url, public_url, key) = (server.local_url().clone(), server.public_url().clone(), server.key().0);
-    let is_new = store.add_first_person(&user).await?;
-    match Connection::read(&files.db)? {
-        Some(old) if old.key == key => {
-            Connection { route: Route { url, ..old.route }, public_url, key }.write(&files.db)?;
-        }
-        Some(other) => {
-            text::warn(format!("this machine stays connected to another server, {}", other.route.url))
-        }
-        None if is_new => {
-            let machine = nix::unistd::gethostname()?.to_string_lossy().into_owned();
-            let token = store.add_machine(&machine, &Principal::Person(user.clone())).await?.expose().into();
-            Connection { route: Route { url, token, ca: None, proxy: None }, public_url, key }
-                .write(&files.db)?;
-        }
-        None => {}
-    }
-    Ok(store.is_locked_out(&user).await?.then_some(user))
-}
-
-async fn greet(owner: &Name, url: &Address, store: &Store) -> Result<()> {
-    // A log or a pipe may be read by an agent.
-    if !io::stdout().is_terminal() || process::is_run_by_an_agent() {
-        return output::line(format!("To sign in, run `askgate serve invite {owner}` in a terminal."));
-    }
-    output::line(format!("Open this link to sign in as {owner}. It works once, within a day."))?;
-    print_link(&store.add_link(owner, url).await?)?;
-    if url.is_loopback() {
-        output::line("It works on this machine only. For a phone, put TLS in front and give --public-url.")?;
-    }
-    Ok(())
+fn read_secret(file: &Path) -> Result<Secret> {
+    let text = files::read_named(file)?;
+    let secret = text::without_bom(&text).trim_end_matches(['\r', '\n']);
+    ensure!(!secret.is_empty(), "{}: the file is empty; put the secret in it", file.display());
+    Ok(secret.into())
 }
 
 fn print_link(link: &str) -> Result<()> {

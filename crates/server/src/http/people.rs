@@ -1,0 +1,77 @@
+//! The admins' routes for people and their groups.
+
+use askgate_common::names::Name;
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::{Method, StatusCode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Shared;
+use super::caller::Admin;
+use super::openapi::Api;
+use super::tokens::Link;
+use crate::error::{Result, require};
+use crate::store::{Person, PersonRecord};
+
+const MOST_GROUPS: usize = 100;
+
+pub(super) fn routes(api: &mut Api) {
+    api.route(Method::GET, "/people", list, "List people, as an admin").gives::<People>();
+    api.route(Method::PUT, "/people/{name}", set, "Add a person or set their groups, as an admin")
+        .takes::<Groups>();
+    api.route(
+        Method::DELETE,
+        "/people/{name}",
+        remove,
+        "Remove a person with their sign-ins and tokens, as an admin",
+    );
+    api.route(Method::POST, "/people/{name}/links", invite, "Make a person's sign-in link, as an admin")
+        .gives::<Link>();
+}
+
+#[derive(Serialize, JsonSchema)]
+struct People {
+    people: Vec<PersonRecord>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Groups {
+    groups: Vec<Name>,
+}
+
+async fn list(State(app): Shared, _: Admin) -> Result<Json<People>> {
+    Ok(Json(People { people: app.store.people().await? }))
+}
+
+async fn set(
+    State(app): Shared,
+    Admin(admin): Admin,
+    Path(name): Path<Name>,
+    Json(body): Json<Groups>,
+) -> Result<StatusCode> {
+    let person = Person { name, groups: body.groups };
+    require!(person.groups.len() <= MOST_GROUPS, BAD_REQUEST, "a person is in at most {MOST_GROUPS} groups");
+    require!(
+        person.name != admin.name || person.is_admin(),
+        CONFLICT,
+        "keep yourself in the group admin; another admin can take you out"
+    );
+    app.store.set_person(&person.name, &person.groups).await?;
+    let groups = person.groups.iter().map(Name::as_str).collect::<Vec<_>>().join(" ");
+    tracing::info!(person = person.name.as_str(), groups, by = admin.name.as_str(), "set groups");
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn remove(State(app): Shared, Admin(admin): Admin, Path(name): Path<Name>) -> Result<StatusCode> {
+    require!(name != admin.name, CONFLICT, "you cannot remove yourself; ask another admin");
+    app.store.remove_person(&name).await?;
+    tracing::info!(person = name.as_str(), by = admin.name.as_str(), "removed");
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn invite(State(app): Shared, Admin(admin): Admin, Path(name): Path<Name>) -> Result<Json<Link>> {
+    let link = app.store.add_link(&name, &app.public_url, None).await?;
+    tracing::info!(person = name.as_str(), by = admin.name.as_str(), "invited");
+    Link::new(link).map(Json)
+}

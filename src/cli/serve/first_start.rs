@@ -1,0 +1,51 @@
+//! What a plain `askgate serve` does so that one person needs only that command.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use askgate_common::address::Address;
+use askgate_common::names::{Name, Principal};
+use askgate_common::text;
+use askgate_gate::{Connection, Files, Route, process};
+use askgate_server::{Server, Store};
+
+use super::print_link;
+use crate::cli::output;
+
+/// Makes a new server its user's, and keeps this machine's connection to it current. Gives that user until
+/// somebody has signed in.
+pub(super) async fn settle_in(server: &Server, store: &Store, files: &Files) -> Result<Option<Name>> {
+    let user = process::actor().trim_start_matches("user:").parse().or_else(|_| "owner".parse());
+    let user: Name = user.map_err(anyhow::Error::msg)?;
+    let (url, public_url, key) = (server.local_url().clone(), server.public_url().clone(), server.key().0);
+    let is_new = store.add_first_person(&user).await?;
+    match Connection::read(&files.db)? {
+        Some(old) if old.key == key => {
+            Connection { route: Route { url, ..old.route }, public_url, key }.write(&files.db)?;
+        }
+        Some(other) => {
+            text::warn(format!("this machine stays connected to another server, {}", other.route.url))
+        }
+        None if is_new => {
+            let machine = nix::unistd::gethostname()?.to_string_lossy().into_owned();
+            let token = store.add_machine(&machine, &Principal::Person(user.clone())).await?.expose().into();
+            Connection { route: Route { url, token, ca: None, proxy: None }, public_url, key }
+                .write(&files.db)?;
+        }
+        None => {}
+    }
+    Ok(store.is_locked_out(&user).await?.then_some(user))
+}
+
+pub(super) async fn greet(owner: &Name, url: &Address, store: &Store) -> Result<()> {
+    // A log or a pipe may be read by an agent.
+    if !io::stdout().is_terminal() || process::is_run_by_an_agent() {
+        return output::line(format!("To sign in, run `askgate serve invite {owner}` in a terminal."));
+    }
+    output::line(format!("Open this link to sign in as {owner}. It works once, within a day."))?;
+    print_link(&store.add_link(owner, url, None).await?)?;
+    if url.is_loopback() {
+        output::line("It works on this machine only. For a phone, put TLS in front and give --public-url.")?;
+    }
+    Ok(())
+}
