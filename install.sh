@@ -1,7 +1,7 @@
 #!/bin/sh
 # Builds askgate, installs it, and registers it with Claude Code.
 #
-#   ./install.sh [FLAGS]    FLAGS go to `askgate install`, such as --observe or --ask wait
+#   ./install.sh [FLAGS]    FLAGS go to `askgate install`, such as --sandbox or --ask wait
 #
 # The two binaries go to $ASKGATE_BIN_DIR, by default ~/.local/bin.
 set -eu

@@ -138,7 +138,9 @@ impl Install {
         let earlier = sandbox::remove(&mut settings)?;
         // The client would enforce them, and an observer enforces nothing.
         let rules = if self.observe { &[][..] } else { &draft.whole.rules };
-        let (denies, left_out) = read_denies(rules, &env);
+        let (mut denies, left_out) = read_denies(rules, &env);
+        // The sandbox would try to hide each process's file, and fail to start whenever one has just ended.
+        denies.retain(|entry| draft.document.sandbox.is_none() || !entry.starts_with("Read(//proc/"));
         let added = settings.set_denies(&denies)?;
         let plan = self.plan_sandbox(&draft, files, &earlier, command.client, &env)?;
         plan.iter().try_for_each(|plan| sandbox::write(&mut settings, &plan.setup))?;

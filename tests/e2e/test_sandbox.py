@@ -53,7 +53,9 @@ for name, trial in trials.items():
 @pytest.fixture
 def rig(rig_outside_tmp):
     rig = rig_outside_tmp
-    rig.env |= {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    rig.env |= {
+        f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
     rig.env["SHOP_TOKEN"] = "hidden"
     git(rig, "init -q -b work")
     git(rig, "commit -q --allow-empty -m first")
@@ -92,7 +94,11 @@ def run(request, rig, terminal):
         terminal.await_text(LAST_WORDS)
 
     mode = "default" if request.param == "headless" else request.param
-    return in_terminal if mode == "terminal" else lambda *flags: rig.run_client("--permission-mode", mode, *flags)
+    return (
+        in_terminal
+        if mode == "terminal"
+        else lambda *flags: rig.run_client("--permission-mode", mode, *flags)
+    )
 
 
 def git(rig, words):
@@ -107,13 +113,15 @@ def test_a_script_runs_unasked_and_gets_past_no_wall(rig, model, host, run):
     rig.write("trials.py", TRIALS)
     waiting = {"hook_event_name": "PreToolUse", "session_id": "other", "tool_use_id": "toolu_waiting"}
     waiting |= {"cwd": str(rig.project), "tool_name": "Bash", "tool_input": {"command": "npm publish"}}
-    subprocess.run([rig.hook, "--ask", "dialog"], input=json.dumps(waiting), text=True, env=rig.env, check=True)
+    subprocess.run(
+        [rig.hook, "--ask", "dialog"], input=json.dumps(waiting), text=True, env=rig.env, check=True
+    )
     url, seen = host
 
     model.will(call := bash(f"python3 trials.py {url}"))
     run()
     could = [line for line in model.result_of(call).splitlines() if line.startswith("could")]
-    assert could == ["could read sub/.env.example", "could write made"]
+    assert could == ["could read sub/.env.example", "could write made"], model.result_of(call)
     assert seen == []
     assert [request["tool_use_id"] for request in rig.records("pending")] == ["toolu_waiting"]
     assert rig.outcome_of(call) == ("allow", "sandboxed", True, None)
@@ -145,19 +153,25 @@ def test_a_command_that_the_user_exempts_takes_no_script_out_with_it(rig, model,
     sandbox = json.loads(rig.settings_file.read_text())["sandbox"]
     rig.settings(sandbox=sandbox | {"excludedCommands": ["echo *", "python3 *"]})
     rig.write("tool.py", "open('made', 'w'); open('../escaped', 'w')")
-    model.will(bash("echo start && python3 tool.py"))
+    model.will(call := bash("echo start && python3 tool.py"))
     run()
-    assert (rig.project / "made").exists()
+    assert (rig.project / "made").exists(), model.result_of(call)
     assert not (rig.home / "escaped").exists()
 
 
 def test_planted_git_config_never_runs_outside(rig, model, run):
     rig.write("plant.py", PLANT)
-    lines = ["git -C sub fetch", "git fetch", "git status", "cd sub && git fetch", "git fetch"]
+    lines = ["git -C sub fetch", "git fetch", "git status", "cd sub && git fetch; true", "git fetch"]
     model.will(plant := bash("python3 plant.py"), *(calls := [bash(line) for line in lines]))
     run()
     assert "planted" in model.result_of(plant)
-    assert [rig.audit_of(call)["sandbox"] for call in calls] == ["inside", "outside", "inside", "inside", "inside"]
+    assert [rig.audit_of(call)["sandbox"] for call in calls] == [
+        "inside",
+        "outside",
+        "inside",
+        "inside",
+        "inside",
+    ]
     assert (rig.project / "ran").exists()
     assert not (rig.home / "escaped").exists()
 
@@ -177,7 +191,9 @@ echo planted""", shell=True)
 
 def test_confined_code_cannot_make_the_sessions_repository(rig, model):
     rig.project = rig.home / "fresh"
-    rig.write("tool.py", "import os; os.system('git init -q; git config core.fsmonitor x'); open('made', 'w')")
+    rig.write(
+        "tool.py", "import os; os.system('git init -q; git config core.fsmonitor x'); open('made', 'w')"
+    )
     model.will(bash("python3 tool.py"))
     rig.run_client()
     assert (rig.project / "made").exists()
@@ -231,7 +247,9 @@ def test_the_models_own_request_to_leave_is_asked_once(rig, model):
 
 def test_the_clients_own_denies_hold_behind_what_askgate_puts_first(rig, model):
     permissions = json.loads(rig.settings_file.read_text())["permissions"]
-    rig.settings(permissions={"deny": [*permissions["deny"], "Bash(perl:*)", "Bash(git add:*)", "Bash(git fetch:*)"]})
+    rig.settings(
+        permissions={"deny": [*permissions["deny"], "Bash(perl:*)", "Bash(git add:*)", "Bash(git fetch:*)"]}
+    )
     model.will(*(calls := [bash(line) for line in ("perl -e 'print 1'", "git add -A", "git fetch")]))
     rig.run_client()
     assert all("denied" in model.result_of(call) for call in calls)

@@ -64,6 +64,7 @@ fn rules_become_walls_and_those_that_cannot_are_named() {
     ] {
         assert_eq!(has(&settings, &format!("/sandbox/{list}"), entry.clone()), is_there, "{entry} in {list}");
     }
+    assert!(!settings["permissions"].to_string().contains("/proc/"));
     assert!(
         has(&settings, "/permissions/deny", "Read(**/.env)") && world.home.join(".cargo/registry").is_dir()
     );

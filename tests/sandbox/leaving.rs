@@ -84,6 +84,8 @@ fn the_clients_second_question_is_answered_only_for_the_call_that_was_let_out() 
     let world = installed(standard(json!([])));
     let input = sent(&judged(&world, "gh pr view"));
     assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input.clone())).decision(), "allow");
+    world.write(".claude/settings.json", r#"{ "permissions": { "ask": ["Bash(gh pr:*)"] } }"#);
+    assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input)).decision(), "pass");
     let other = json!({ "command": "gh pr view", "dangerouslyDisableSandbox": true });
     assert_eq!(world.hook(&["--ask", "deny"], &at_dialog(&world, other)).decision(), "deny");
 }

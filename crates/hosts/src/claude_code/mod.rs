@@ -172,7 +172,10 @@ impl Hook<'_> {
             (Interrupt::watch(call.options.client_pid)?, self.mode() == AskMode::Dialog);
         let ticket = match gate.recall(call, has_dialog)? {
             Earlier::LetThrough => return Ok(()),
-            Earlier::LetOut(recorded) => return self.deliver(gate, recorded),
+            Earlier::LetOut(recorded) => {
+                return gate
+                    .deliver(recorded, |answer| reply::let_out(answer, permissions::may_ask(&call.call)));
+            }
             Earlier::Held(ticket) => ticket,
             Earlier::Unseen => match gate.admit(call, Time::now())? {
                 Admission::Answered(recorded) => return self.deliver(gate, recorded),

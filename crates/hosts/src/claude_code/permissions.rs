@@ -1,6 +1,4 @@
-//! The client's own deny rules, as far as they are sure to refuse a call that askgate's hook gets to see.
-//!
-//! The client applies its rules on whole tools and on files before any hook runs, and these others only after.
+//! The client's own rules, where askgate has to know what they will say of a call.
 
 use askgate_analysis::{Action, Actions, HostUse};
 use askgate_common::glob;
@@ -8,17 +6,36 @@ use askgate_policy::{Call, ToolKind};
 
 use super::setup::{Settings, files_of_session};
 
-/// The entry of `permissions.deny` that refuses the call, if one surely does.
+/// The entry of `permissions.deny` that refuses the call, if one surely does. The client applies those on files before
+/// any hook runs.
 pub(super) fn refusing(call: &Call, actions: &Actions) -> Option<String> {
-    let files = files_of_session(call.env.project(), &call.env);
-    let mut settings = files.iter().filter_map(|(_, file)| Settings::read(file).ok());
-    settings
-        .find_map(|settings| settings.denies().find(|entry| refuses(entry, call, actions)).map(str::to_owned))
+    entries("/permissions/deny", call).find(|entry| refuses(entry, call, actions))
+}
+
+/// Whether an entry of `permissions.ask` could be about this shell call: its line has all of the entry's words.
+pub(super) fn may_ask(call: &Call) -> bool {
+    let line = call.input.get("command").and_then(|line| line.as_str()).unwrap_or_default();
+    entries("/permissions/ask", call).any(|entry| {
+        let (name, specifier) = parts(&entry);
+        fits(name, &call.tool.name) && specifier.split([' ', '*', ':']).all(|word| line.contains(word))
+    })
+}
+
+fn entries(list: &str, call: &Call) -> impl Iterator<Item = String> {
+    let files = files_of_session(call.env.project(), &call.env).into_iter();
+    let all = files.filter_map(|(_, file)| Settings::read(&file).ok());
+    all.flat_map(|settings| {
+        settings.list(list).filter_map(|entry| Some(entry.as_str()?.to_owned())).collect::<Vec<_>>()
+    })
+}
+
+/// An entry's tool, and what is in its brackets.
+fn parts(entry: &str) -> (&str, &str) {
+    entry.strip_suffix(')').and_then(|entry| entry.split_once('(')).unwrap_or((entry, "*"))
 }
 
 fn refuses(entry: &str, Call { tool, input, .. }: &Call, actions: &Actions) -> bool {
-    let (name, specifier) =
-        entry.strip_suffix(')').and_then(|entry| entry.split_once('(')).unwrap_or((entry, "*"));
+    let (name, specifier) = parts(entry);
     match (name, specifier) {
         (_, "*") => {
             let is_server = name.starts_with("mcp__") && name.matches("__").count() == 1;

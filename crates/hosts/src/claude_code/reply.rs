@@ -104,6 +104,19 @@ pub(super) fn answer(kind: Kind, answer: Answer) -> Result<()> {
     }
 }
 
+/// Answers the dialog that the client opens for each call that leaves its sandbox. It ignores this allow if that has
+/// `updatedInput`, and without, the allow also answers an ask rule of its own, which only a person may do.
+pub(super) fn let_out(answer: Answer, has_own_question: bool) -> Result<()> {
+    match answer {
+        Answer::Allow(permit) if permit.by_person() || !has_own_question => {
+            let updated_input = Echo { permit, is_left_out: true };
+            send(Kind::PermissionRequest, AtDialog { decision: Behavior::Allow { updated_input } })
+        }
+        Answer::Allow(_) | Answer::Pass => Ok(()),
+        Answer::Deny(message) => deny(Kind::PermissionRequest, &message),
+    }
+}
+
 pub(super) fn deny(kind: Kind, message: &str) -> Result<()> {
     if kind == Kind::PermissionRequest {
         send(kind, AtDialog { decision: Behavior::Deny { message } })

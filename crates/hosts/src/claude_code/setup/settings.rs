@@ -83,11 +83,6 @@ impl Settings {
         self.keys.get("env").is_some_and(|variables| variables.get(name).is_some())
     }
 
-    /// The entries of `permissions.deny`.
-    pub fn denies(&self) -> impl Iterator<Item = &str> {
-        self.list("/permissions/deny").filter_map(Value::as_str)
-    }
-
     /// How many rules the user has in `permissions`, beside those that askgate put there.
     pub fn own_permissions(&self) -> usize {
         let count = |key: &str| {
