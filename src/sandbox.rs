@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use askgate_analysis::Environment;
+use askgate_analysis::{Environment, Repository};
 use askgate_authoring::Draft;
 use askgate_gate::{Files, Judge};
 use askgate_hosts::claude_code::sandbox::{self, Record, Setup};
@@ -42,7 +42,11 @@ impl Plan {
         let mut projects: Vec<PathBuf> =
             earlier.projects.iter().filter(|other| *other != env.project()).cloned().collect();
         projects.push(env.project().to_owned());
-        projects.retain(|project| project_file(&in_project(project)).is_file());
+        projects.retain(|project| {
+            let env = in_project(project);
+            let git = Repository::around(project, &env);
+            project_file(&env).is_file() || git.is_some_and(|git| !git.hooks_and_includes().is_empty())
+        });
 
         let walls_in = |env: Environment| -> Result<Walls> {
             let layers =
@@ -66,6 +70,7 @@ fn notes(walls: &Walls, env: &Environment) -> Vec<String> {
     let has_tmp = walls.writable.contains(&env.resolve("/tmp".as_ref()).real);
     let others = [
         (!has_tmp).then_some("/tmp stays closed to confined code, since your home folder is in it"),
+        Some("a rule hides the files that exist; confined code can still make a new one of such a name"),
         Some(
             "rules on commands, variables and SQL judge a call's text, and do not bind what a confined program goes on to do",
         ),

@@ -167,16 +167,6 @@ impl Install {
             (Err(_), Some(old)) => files::replace(&files.policy, &old.text)?,
         }
         saved?;
-        if let Some(Plan { setup, notes }) = plan {
-            if !self.target.dry_run {
-                setup.caches.iter().for_each(|cache| _ = fs::create_dir_all(cache));
-                output::line(
-                    "Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.",
-                )?;
-            }
-            notes.iter().for_each(text::warn);
-        }
-
         if added > 0 && !self.target.dry_run {
             output::line(format!(
                 "It holds {} from your policy, since no hook sees an @file in a prompt. Install again when they change.",
@@ -195,6 +185,15 @@ impl Install {
                 "{} runs a call if askgate is missing or killed; update it, then install again",
                 command.client
             ));
+        }
+        if let Some(Plan { setup, notes }) = plan {
+            if !self.target.dry_run {
+                setup.caches.iter().for_each(|cache| _ = fs::create_dir_all(cache));
+                output::line(
+                    "Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.",
+                )?;
+            }
+            notes.iter().for_each(text::warn);
         }
         warn_of_gaps(scope, &env);
         Ok(Exit::Success)

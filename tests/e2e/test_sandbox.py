@@ -1,6 +1,7 @@
 """The client's real sandbox, as `install --sandbox` sets it up."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -264,16 +265,28 @@ def test_ordinary_work_is_not_hindered(rig, model, tmp_path):
     rig.write("page.txt", "served")
     serve = "python3 -m http.server 8000 & curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8000/page.txt"
     model.will(
+        bash("git fetch"),
+        bash("git checkout -qb feature origin/work"),
+        bash("git stash -u && git stash pop"),
         bash("git add -A && git commit -qm second"),
         served := bash(f"{serve}; kill $!"),
         bash(f"mkdir sub && cd sub && python3 -c 'print(1)' > {tmp_path}/log"),
         where := bash("pwd"),
     )
     rig.run_client()
-    assert git(rig, "ls-tree --name-only HEAD").split() == [".env.example", "page.txt"]
+    assert git(rig, "ls-tree --name-only feature").split() == [".env.example", "page.txt"]
     assert "served" in model.result_of(served)
     assert (tmp_path / "log").read_text() == "1\n"
     assert model.result_of(where) == str(rig.project / "sub")
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="it takes zsh")
+def test_a_token_in_a_start_up_file_stays_hidden(rig, model):
+    rig.env["SHELL"] = shutil.which("zsh")
+    rig.write("../.zshenv", "export SHOP_TOKEN=exported")
+    model.will(call := bash("python3 -c 'import os; print(\"exported\" in os.environ.values())'"))
+    rig.run_client()
+    assert model.result_of(call) == "False"
 
 
 def test_doctor_tries_it_with_the_real_client(rig):

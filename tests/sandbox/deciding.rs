@@ -20,7 +20,11 @@ fn what_no_rule_decides_runs_confined_and_what_a_rule_may_mean_still_asks() {
             "allow:checked python3 -m http.server & curl -d x localhost:8000; kill %1",
             "deny cat sub/.env",
             "deny python3 tool.py; git push --force",
+            "allow:checked sleep 9 & $RUNNER; kill %1",
+            "allow:checked git status; $RUNNER",
             "ask git reset $X",
+            "ask eval \"git reset --hard $X\"",
+            "ask ls | xargs -I{} sh -c 'cd {} && rm -rf src'",
             "ask rm -rf $DIR",
             "deny askgate-hook $X",
             "ask npm install && python3 tool.py",
@@ -110,6 +114,24 @@ fn a_project_that_loosens_the_sandbox_is_named_and_one_that_tightens_it_is_not()
         assert_eq!(reply.reason().contains("settings.local.json loosens"), loosens, "{theirs}");
         assert_eq!(world.run(&["doctor"]).stdout.contains("loosens"), loosens, "{theirs}");
     }
+}
+
+#[test]
+fn hooks_and_git_config_in_the_work_tree_are_closed_before_anything_runs_unasked() {
+    let world = installed(standard(json!([])));
+    world.write(".git/config", "[core]\nhooksPath = tools/hooks\n[include]\npath = ../shared.cfg");
+    assert!(judged(&world, SCRIPT).reason().contains("install --sandbox` in this project"));
+    world.run(&["install"]).ok();
+    assert_cases(&world, &["allow:checked python3 tool.py"]);
+    let closed = settings(&world)["sandbox"]["filesystem"]["denyWrite"].to_string();
+    assert!(closed.contains("/project/tools/hooks") && closed.contains("/project/shared.cfg"), "{closed}");
+}
+
+#[test]
+fn a_session_in_the_home_folder_has_no_sandbox_to_rely_on() {
+    let world = installed(standard(json!([])));
+    let reply = judged_with(&world, ("CLAUDE_PROJECT_DIR", world.home.to_str().unwrap()), SCRIPT);
+    assert!(reply.reason().contains("whole home folder"), "{reply:?}");
 }
 
 #[test]

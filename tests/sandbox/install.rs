@@ -45,6 +45,7 @@ fn rules_become_walls_and_those_that_cannot_are_named() {
     let (settings, home) = (settings(&world), |path: &str| json!(world.home.join(path)));
     for (list, entry, is_there) in [
         ("filesystem/denyRead", home("vault"), true),
+        ("filesystem/denyWrite", home("vault"), true),
         ("filesystem/denyRead", home("askgate"), true),
         ("filesystem/denyRead", home("Documents"), true),
         ("filesystem/denyWrite", home(".claude/settings.json"), true),

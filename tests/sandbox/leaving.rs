@@ -19,7 +19,7 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
         &world,
         &[
             "allow:outside gh pr view 12 | head",
-            "allow:outside git fetch origin && git log --oneline origin/main",
+            "allow:outside git fetch origin && git rev-parse origin/main",
             &format!("allow:outside cd {} && git push -u origin work", world.project.display()),
             &format!("allow:outside git -C {} fetch", world.project.display()),
             "allow:outside docker ps",
@@ -32,6 +32,8 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             "allow git fetch --multiple origin sub",
             "allow git fetch --recurse-submodules",
             "allow git pull",
+            "allow git fetch && git log -p",
+            "allow aws ec2 describe-vpcs --filters file://planted",
             "allow git status && git push",
             "allow cargo test && gh pr view",
             "allow gh pr diff > pr.diff",
@@ -50,6 +52,20 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
     assert!(
         kept["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("may fail in the sandbox")
     );
+}
+
+#[test]
+fn an_allow_for_a_whole_program_lets_out_only_its_uses_that_take_nothing_from_the_project() {
+    let world = installed(standard(
+        json!([{ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "gcloud"] }]),
+    ));
+    let cases = [
+        "allow:outside aws s3 ls",
+        "allow aws s3 sync dist s3://shop",
+        "allow gcloud builds submit",
+        "allow ssh -F cfg build.example.com",
+    ];
+    assert_cases(&world, &cases);
 }
 
 #[test]

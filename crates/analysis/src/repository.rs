@@ -71,6 +71,16 @@ impl<'e> Repository<'e> {
             .collect()
     }
 
+    /// The hooks and configuration that git takes from outside its own folder.
+    pub fn hooks_and_includes(&self) -> Vec<PathBuf> {
+        let config = self.config();
+        config
+            .values("core.hookspath")
+            .chain(config.values("include.path"))
+            .map(|path| self.path(path))
+            .collect()
+    }
+
     /// What the configuration has git read or run when it talks to a remote: included files, helpers, and remotes
     /// that are folders.
     pub fn helpers(&self) -> Vec<PathBuf> {

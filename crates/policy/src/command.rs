@@ -141,6 +141,13 @@ impl Commands {
         }
     }
 
+    /// The words of each command, but for those with a wildcard.
+    pub fn plain_words(&self) -> impl Iterator<Item = Vec<Cow<'_, str>>> {
+        self.commands
+            .iter()
+            .map(|command| words(command).into_iter().filter(|word| !word.contains(WILDCARD)).collect())
+    }
+
     /// Whether any reading of `run` is one of the commands.
     pub fn catch(&self, run: &Run, folders: &Folders) -> Match {
         let by_name = |name| {

@@ -133,7 +133,7 @@ pub(crate) struct Pattern {
     /// Relative to the anchor, without `.`, `..` or a final `/**`.
     glob: String,
     /// It ended in `/**`.
-    deep: bool,
+    pub deep: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

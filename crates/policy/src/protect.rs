@@ -190,7 +190,7 @@ fn changes_askgate(run: &Run, binaries: &[PathBuf]) -> Match {
     let operands: Vec<Option<&str>> = run.operands().map(Word::text).collect();
     // askgate puts these before a command, and then meets them again at the client's dialog.
     let is_prelude = |at: usize| {
-        run.args.get(at).is_some_and(|arg| arg.word.is("--check-sandbox") || arg.word.is("--list-stand-ins"))
+        run.args.get(at).is_some_and(|arg| arg.word.is("--check-sandbox") || arg.word.is("--git-settings"))
     };
     // Given a forged event, the hook would record that a dialog was answered.
     if is_named(&run.program, "askgate-hook") {

@@ -1,9 +1,13 @@
 //! Where a shell call runs if the user's policy has a sandbox, and what that does to its decision.
 
-use askgate_analysis::{Actions, Environment};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use askgate_analysis::{Action, Actions, Environment, Operation};
 
 use super::{Explanation, Layers};
 use crate::packs::SANDBOX_KEYS;
+use crate::rule::Subject;
 use crate::sandbox::{Need, Openings, fixed_variables};
 use crate::{Call, Decision, Effect, Fallback, Placement, Rule, Tool, Walls};
 
@@ -23,7 +27,7 @@ impl Layers {
                 walls.add(active, is_users, root.as_deref(), &env.folders);
             }
         }
-        Some(walls.finished())
+        Some(walls.finished(env))
     }
 
     /// `added` are the rules beside the user's that `judged` came from.
@@ -63,7 +67,10 @@ impl Layers {
                 return Explanation { placement: Some(Placement::Inside), ..judged };
             }
             let confined = self.judge_within(Some(&walls), call, judged.actions.clone(), added);
-            if confined.decision.effect == Effect::Allow && judged.actions.limit.is_none() {
+            if confined.decision.effect == Effect::Allow
+                && judged.actions.limit.is_none()
+                && !self.hides_a_command(call, &judged.actions)
+            {
                 let placement = Some(Placement::Checked(need.map(|need| need.why)));
                 return Explanation {
                     decision: Decision::because(Effect::Allow, "sandboxed"),
@@ -86,6 +93,44 @@ impl Layers {
             }
             None => Explanation { placement: Some(Placement::Inside), ..judged },
         }
+    }
+
+    /// Whether an unknown part of the line may be a command that a rule stops, going by the line's bare words:
+    /// `eval "git reset --hard $X"`. No wall would stop that.
+    fn hides_a_command(&self, call: &Call, actions: &Actions) -> bool {
+        if !actions
+            .steps
+            .iter()
+            .any(|step| matches!(step.action, Action::Unknown(_)) && step.nested.is_none())
+        {
+            return false;
+        }
+        let operations = call.tool.operations(&call.input);
+        let lines = operations
+            .iter()
+            .filter_map(|operation| if let Operation::Shell(line) = operation { Some(*line) } else { None });
+        let words: Vec<&str> = lines
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c)))
+            .collect();
+        let is_hidden = |command: Vec<Cow<str>>| {
+            let Some(program) = command.first().and_then(|program| program.rsplit('/').next()) else {
+                return false;
+            };
+            let seen = (0..actions.steps.len())
+                .filter_map(|step| actions.run(step))
+                .filter(|run| run.name() == program);
+            words.iter().filter(|word| **word == program).count() > seen.count()
+                || command.len() > 1 && command.iter().all(|word| words.contains(&&**word))
+        };
+        let keys: BTreeSet<String> =
+            words.iter().map(|word| format!("run {}", word.to_lowercase())).collect();
+        self.joined().chain(self.untrusted()).any(|policy| {
+            let from_packs = policy.read_pieces(&keys);
+            policy.active(&from_packs, &[]).iter().any(|active| {
+                let stops = active.rule.effect != Effect::Allow && active.rule.concerns(&call.tool);
+                stops && matches!(&active.rule.subject, Some(Subject::Run(commands, _)) if commands.plain_words().any(is_hidden))
+            })
+        })
     }
 }
 

@@ -10,8 +10,9 @@ pub(super) const REGISTRIES: &str = "registry.npmjs.org registry.yarnpkg.com jsr
     repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org api.nuget.org \
     rubygems.org index.rubygems.org repo.packagist.org repo.hex.pm";
 
-/// In the home folder: people's own files, their browsers, and what they have typed.
-pub(super) const PERSONAL: [&str; 33] = [
+/// In the home folder: people's own files, their browsers, what they have typed, and the shells' start-up files, which
+/// often export tokens.
+pub(super) const PERSONAL: [&str; 39] = [
     "Desktop",
     "Documents",
     "Downloads",
@@ -45,6 +46,12 @@ pub(super) const PERSONAL: [&str; 33] = [
     ".claude/history.jsonl",
     ".claude.json",
     ".claude/backups",
+    ".bashrc",
+    ".bash_profile",
+    ".zshenv",
+    ".zshrc",
+    ".zprofile",
+    ".config/fish/config.fish",
 ];
 
 /// The programs that use a cache, the variable that moves it, where it is otherwise, and the folders in it.

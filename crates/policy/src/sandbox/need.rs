@@ -14,10 +14,11 @@ pub(super) type Row = (&'static str, &'static str, &'static str);
 
 /// These need credentials, a daemon's socket, or to change the machine or git's configuration.
 #[rustfmt::skip]
-const OUTSIDE: [Row; 14] = [
+const OUTSIDE: [Row; 15] = [
     ("git", "push|fetch|pull|clone|ls-remote|lfs pull|lfs push|lfs fetch|submodule update|submodule add", ""),
     ("git", "remote show|remote update|remote add|remote set-url|remote rename|remote remove|remote rm", ""),
     ("git", "worktree add|worktree remove|worktree prune|worktree move", ""),
+    ("git", "branch", "-m|-M|--move|-c|-C|--copy|-u|--set-upstream-to|--unset-upstream|-t|--track"),
     ("git", "config", "!-l|--list|--get|--get-all|--get-regexp"),
     ("gh glab ssh scp sftp mosh docker docker-compose podman nerdctl kubectl oc aws gcloud gsutil az", "", ""),
     ("fly flyctl heroku vercel netlify railway sudo doas su systemctl journalctl launchctl brew tmux", "", ""),
@@ -95,6 +96,12 @@ impl Need {
                 Action::Run(run) if is_among(&OUTSIDE, run, openings.folders) => {
                     need(true, format!("{} cannot work there", named(run)))
                 }
+                Action::Run(run)
+                    if run.name() == "git" && run.operands().next().is_some_and(|verb| verb.is("init")) =>
+                {
+                    need(false, "no repository can be made at the top of the project".into())
+                }
+                Action::Run(run) if kills_its_own(run) => None,
                 Action::Run(run) if is_among(&NEIGHBOURS, run, openings.folders) => need(
                     !may_have_started_one,
                     format!("{} would see only the processes and servers of this call", run.name()),
@@ -145,6 +152,14 @@ pub(super) fn named(run: &Run) -> String {
 pub(super) fn commands(rows: &[Row], run: &Run) -> impl Iterator<Item = Commands> {
     let own = rows.iter().filter(|(programs, ..)| programs.split(' ').any(|program| program == run.name()));
     own.map(|(_, words, flags)| Commands::listed(run.name(), words, flags))
+}
+
+/// `kill %1`, `kill $!`.
+fn kills_its_own(run: &Run) -> bool {
+    run.name() == "kill"
+        && run
+            .operands()
+            .all(|word| word.text().is_none_or(|text| text.starts_with('%') || text == Word::UNCHOSEN))
 }
 
 fn is_loopback(host: &str) -> bool {

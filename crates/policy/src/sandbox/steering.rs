@@ -14,17 +14,23 @@ const PLAIN: &str = "cd pwd echo printf true false test [ sleep date timeout cat
     cut tr column jq base64 ls mkdir touch tee cp mv rm curl wget";
 
 /// These take nothing from the folder they run in, but for git's configuration. None looks at the work tree, where git
-/// would go into nested repositories.
+/// would go into nested repositories, or shows a diff, for which it can run a converter.
 #[rustfmt::skip]
-const STEADY: [Row; 11] = [
-    ("git", "fetch|push|ls-remote|remote show|remote get-url|log|rev-parse|rev-list|merge-base", "!-c|--git-dir|--work-tree|--recurse-submodules|--submodule"),
+const STEADY: [Row; 17] = [
+    ("git", "fetch|push|ls-remote|remote show|remote get-url|rev-parse|rev-list|merge-base", "!-c|--git-dir|--work-tree|--recurse-submodules|--submodule"),
     ("gh glab", "api|search|status|auth status|* view|* list|* diff|* checks|* status|* watch|* trace|* item-list|* field-list", ""),
     ("gh glab", "* comment|* edit|* reopen|* ready|* review|* rerun|* cancel|issue create|issue close|workflow run", "!-e|--editor"),
     ("docker podman", "ps|images|logs|version|info|stats|port|inspect|top|stop|pull|push|system df|* ls|container logs", "!--config"),
     ("kubectl oc", "get|describe|logs|top|events|explain|version|api-resources|api-versions|cluster-info|auth can-i", "!--kubeconfig"),
     ("kubectl oc", "rollout status|rollout history|config current-context|config get-contexts", "!--kubeconfig"),
     ("helm", "list|ls|status|history|repo list", "!--kubeconfig"),
-    ("aws gcloud gsutil ssh systemctl journalctl launchctl askgate", "", ""),
+    ("aws", "* list-*|* describe-*|* head-*|s3 ls|sts get-caller-identity|logs tail|logs *-log-events", ""),
+    ("gcloud", "* list|* * list|* * * list|config get|config get-value|logging read|storage ls", "!--flags-file"),
+    ("gsutil", "ls", ""),
+    ("ssh", "", "!-F|-I|-E|-i|-S|-o"),
+    ("systemctl", "status|is-*|list-*", ""),
+    ("launchctl", "list", ""),
+    ("journalctl askgate", "", ""),
     ("ps pgrep pkill kill killall pidof pstree lsof ss netstat pg_isready redis-cli", "", ""),
     ("brew", "list|ls|info|search|outdated|deps|leaves|services list", ""),
     ("tmux", "ls|list-sessions|list-windows|list-panes|capture-pane", ""),
@@ -80,7 +86,10 @@ pub(crate) fn fixed_variables(
                 if !is_plain(run) && !is_steady || is_swappable {
                     return Err(format!("confined code can change what {} does", named(run)));
                 }
-                if run.args.iter().any(|arg| arg.word.text().is_none()) {
+                // Some programs take any option's value from a file that is written as a URL.
+                if run.args.iter().any(|arg| {
+                    arg.word.text().is_none_or(|word| word.contains("file://") || word.contains("fileb://"))
+                }) {
                     return Err(unseen());
                 }
                 uses_git |= matches!(run.name(), "git" | "gh" | "glab");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use askgate_analysis::{Access, Action, Environment, FileUse, Folders};
+use askgate_analysis::{Access, Action, Environment, FileUse, Folders, Repository};
 use askgate_common::glob;
 
 use super::defaults::{PERSONAL, REGISTRIES};
@@ -222,6 +222,10 @@ impl Walls {
                                 (rule.concerns_all_tools() && !has_exception(name)).then(|| name.clone()),
                             );
                         }
+                        // Hiding covers only what exists. A stand-in for a single file would trip the programs that look for it.
+                        if writes && listed.pattern.deep && is_literal(place.glob()) {
+                            self.unwritable.insert(place.clone());
+                        }
                         self.unreadable.insert((place, rule.id.clone()));
                     }
                     _ if !writes => _ = self.gaps.insert(gap("the sandbox hides no names")),
@@ -246,7 +250,14 @@ impl Walls {
     }
 
     /// Settles what depends on all the rules together.
-    pub(crate) fn finished(mut self) -> Self {
+    pub(crate) fn finished(mut self, env: &Environment) -> Self {
+        for file in Repository::around(env.project(), env).iter().flat_map(Repository::hooks_and_includes) {
+            let file = env.resolve(&file).real;
+            let mut open = self.writable.iter().chain([&env.folders.project.real]);
+            if open.any(|folder| below(folder, &file).is_some()) && !self.closes(&file, &env.folders) {
+                self.unwritable.insert(Place::Absolute(file));
+            }
+        }
         for (pattern, gap) in std::mem::take(&mut self.unspelled_hosts) {
             let mut open = self.hosts.iter().filter(|host| glob::may_overlap(host, &pattern));
             match gap {

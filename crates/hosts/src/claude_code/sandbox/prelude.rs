@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::{env, iter};
 
 use anyhow::{Context, Result, bail};
-use askgate_analysis::{Actions, Disk, FileSystem};
+use askgate_analysis::{Actions, Disk, FileSystem, Run, Word};
 use askgate_common::{files, glob, text};
 use askgate_gate::{Files, Gate, HostCall, Side};
 use askgate_policy::{Input, Placement};
@@ -45,12 +45,10 @@ pub(super) fn input_for(
         }
         Placement::Inside | Placement::Kept(_) | Placement::Unproven(_) => {}
     }
-    let adds = (0..actions.steps.len()).filter_map(|step| actions.run(step)).any(|run| {
-        run.name() == "git" && run.operands().next().is_some_and(|verb| verb.is("add") || verb.is("stage"))
-    });
-    if adds && cfg!(target_os = "linux") && Side::of(placement) == Some(Side::Inside) {
-        let list = hook(&["--list-stand-ins", "--project", &project])?;
-        lines.push(format!(r#"export GIT_CONFIG_PARAMETERS="$({list})""#));
+    let trips = (0..actions.steps.len()).filter_map(|step| actions.run(step)).any(trips_git);
+    if trips && cfg!(target_os = "linux") && Side::of(placement) == Some(Side::Inside) {
+        let settings = hook(&["--git-settings", "--project", &project])?;
+        lines.push(format!(r#"export GIT_CONFIG_PARAMETERS="$({settings})""#));
     }
     if !lines.is_empty() {
         let command =
@@ -58,6 +56,16 @@ pub(super) fn input_for(
         input.insert("command".into(), format!("{}\n{command}", lines.join("\n")).into());
     }
     Ok((input != call.input).then_some(input))
+}
+
+/// Whether git would fail on a stand-in, or on noting a new branch's upstream in its closed configuration.
+fn trips_git(run: &Run) -> bool {
+    let words: Vec<&str> = run.operands().map(Word::start).collect();
+    run.name() == "git"
+        && matches!(
+            words[..],
+            ["add" | "stage" | "stash", ..] | ["switch" | "checkout", _, ..] | ["branch", _, _, ..]
+        )
 }
 
 /// A line that runs this very program as the hook.
@@ -73,9 +81,9 @@ pub(in crate::claude_code) struct Prelude {
     /// Serve no event, and fail unless this process is confined
     #[arg(long, hide = true, value_name = "TOOL_USE_ID", requires = "project")]
     check_sandbox: Option<String>,
-    /// Serve no event, and print settings with which git ignores the sandbox's stand-ins for files
+    /// Serve no event, and print the settings that git needs in the sandbox
     #[arg(long, hide = true, requires = "project")]
-    list_stand_ins: bool,
+    git_settings: bool,
     #[arg(long, hide = true)]
     project: Option<PathBuf>,
 }
@@ -85,7 +93,7 @@ impl Prelude {
     pub fn run(&self, files: &FileFlags) -> Option<ExitCode> {
         let done = match (&self.check_sandbox, &self.project) {
             (Some(id), Some(project)) => files.locate().and_then(|files| check(id, files, project)),
-            (None, Some(project)) if self.list_stand_ins => list_stand_ins(project),
+            (None, Some(project)) if self.git_settings => print_git_settings(project),
             _ => return None,
         };
         Some(
@@ -117,7 +125,7 @@ fn check(tool_use_id: &str, files: Files, project: &Path) -> Result<()> {
 }
 
 /// The client binds a device over each hidden file, and where a closed one does not exist yet. git refuses to add those.
-fn list_stand_ins(project: &Path) -> Result<()> {
+fn print_git_settings(project: &Path) -> Result<()> {
     let earlier = env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
     print!("{earlier}");
     let project = fs::canonicalize(project)?;
@@ -141,6 +149,9 @@ fn list_stand_ins(project: &Path) -> Result<()> {
     ));
     files::replace(&list, &ignored)?;
     let space = if earlier.is_empty() { "" } else { " " };
-    print!("{space}'core.excludesFile={}'", list.to_string_lossy().replace('\'', r"'\''"));
+    print!(
+        "{space}'branch.autoSetupMerge=false' 'core.excludesFile={}'",
+        list.to_string_lossy().replace('\'', r"'\''")
+    );
     Ok(())
 }

@@ -24,6 +24,9 @@ const TIGHTENING: [&str; 5] = ["denyRead", "denyWrite", "deny", "ask", "deniedDo
 
 /// The folders that confined code can write beside the project, or why the sandbox is not to be relied on.
 pub fn prove(walls: &Walls, env: &Environment) -> Result<Vec<String>, String> {
+    if below(&env.folders.project.real, &env.folders.home.real).is_some() {
+        return Err("confined code could write the whole home folder; start the session in a project".into());
+    }
     if let Some(how) = loosened_by_project(env) {
         return Err(format!("{how}; remove that"));
     }
