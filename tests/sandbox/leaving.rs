@@ -23,6 +23,7 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             &format!("allow:outside cd {} && git push -u origin work", world.project.display()),
             &format!("allow:outside git -C {} fetch", world.project.display()),
             "allow:outside docker ps",
+            "allow:outside gh search issues \"$(cat <<'EOF'\nslow start\nEOF\n)\"",
             "allow:outside curl -s localhost:3000/health | jq .",
             "allow:outside curl https://docs.python.org/3/",
             "allow git -C sub fetch",

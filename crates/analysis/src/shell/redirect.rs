@@ -46,7 +46,13 @@ impl Shell<'_> {
         flow.failed.push(state);
         let only_feeds =
             redirects.iter().all(|redirect| matches!(redirect, IoRedirect::File(None, Kind::Read, _)));
-        if only_feeds && flow.prints == Word::Number { flow } else { Flow { prints: Word::ANY, ..flow } }
+        // As in `--body "$(cat <<'EOF' …)"`.
+        let is_document = matches!(redirects, [IoRedirect::HereDocument(None, _)]);
+        if is_document || only_feeds && flow.prints == Word::Number {
+            flow
+        } else {
+            Flow { prints: Word::ANY, ..flow }
+        }
     }
 
     /// Returns the command's new input, if this gives it one.

@@ -124,7 +124,8 @@ fn check(tool_use_id: &str, files: Files, project: &Path) -> Result<()> {
     )
 }
 
-/// The client binds a device over each hidden file, and where a closed one does not exist yet. git refuses to add those.
+/// The client mounts a device or an empty folder over what is hidden, and where a closed path does not exist yet. git can
+/// neither add nor remove those.
 fn print_git_settings(project: &Path) -> Result<()> {
     let earlier = env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
     print!("{earlier}");
@@ -138,8 +139,13 @@ fn print_git_settings(project: &Path) -> Result<()> {
     let mut ignored = files::read_if_present(&users)?.unwrap_or_default();
     for mount in fs::read_to_string("/proc/self/mountinfo")?.lines() {
         let fields: Vec<&str> = mount.split(' ').collect();
-        let Some(["/null", place]) = fields.get(3..5) else { continue };
-        if let Ok(file) = Path::new(&place.replace("\\040", " ")).strip_prefix(&root) {
+        let Some([source, place]) = fields.get(3..5) else { continue };
+        let place = PathBuf::from(place.replace("\\040", " "));
+        let is_stand_in =
+            || *source == "/null" || fs::read_dir(&place).is_ok_and(|mut entries| entries.next().is_none());
+        if let Some(file) =
+            place.strip_prefix(&root).ok().filter(|file| file.file_name().is_some() && is_stand_in())
+        {
             ignored += &format!("\n/{}", glob::escape(&file.to_string_lossy()));
         }
     }
