@@ -138,7 +138,9 @@ impl Install {
         let earlier = sandbox::remove(&mut settings)?;
         // The client would enforce them, and an observer enforces nothing.
         let rules = if self.observe { &[][..] } else { &draft.whole.rules };
-        let (denies, left_out) = read_denies(rules, &env);
+        let (mut denies, left_out) = read_denies(rules, &env);
+        // The sandbox would try to hide each process's file, and fail to start whenever one has just ended.
+        denies.retain(|entry| draft.document.sandbox.is_none() || !entry.starts_with("Read(//proc/"));
         let added = settings.set_denies(&denies)?;
         let plan = self.plan_sandbox(&draft, files, &earlier, command.client, &env)?;
         plan.iter().try_for_each(|plan| sandbox::write(&mut settings, &plan.setup))?;
@@ -165,16 +167,6 @@ impl Install {
             (Err(_), Some(old)) => files::replace(&files.policy, &old.text)?,
         }
         saved?;
-        if let Some(Plan { setup, notes }) = plan {
-            if !self.target.dry_run {
-                setup.caches.iter().for_each(|cache| _ = fs::create_dir_all(cache));
-                output::line(
-                    "Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.",
-                )?;
-            }
-            notes.iter().for_each(text::warn);
-        }
-
         if added > 0 && !self.target.dry_run {
             output::line(format!(
                 "It holds {} from your policy, since no hook sees an @file in a prompt. Install again when they change.",
@@ -193,6 +185,15 @@ impl Install {
                 "{} runs a call if askgate is missing or killed; update it, then install again",
                 command.client
             ));
+        }
+        if let Some(Plan { setup, notes }) = plan {
+            if !self.target.dry_run {
+                setup.caches.iter().for_each(|cache| _ = fs::create_dir_all(cache));
+                output::line(
+                    "Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.",
+                )?;
+            }
+            notes.iter().for_each(text::warn);
         }
         warn_of_gaps(scope, &env);
         Ok(Exit::Success)

@@ -19,10 +19,11 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
         &world,
         &[
             "allow:outside gh pr view 12 | head",
-            "allow:outside git fetch origin && git log --oneline origin/main",
+            "allow:outside git fetch origin && git rev-parse origin/main",
             &format!("allow:outside cd {} && git push -u origin work", world.project.display()),
             &format!("allow:outside git -C {} fetch", world.project.display()),
             "allow:outside docker ps",
+            "allow:outside gh search issues \"$(cat <<'EOF'\nslow start\nEOF\n)\"",
             "allow:outside curl -s localhost:3000/health | jq .",
             "allow:outside curl https://docs.python.org/3/",
             "allow git -C sub fetch",
@@ -32,6 +33,8 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             "allow git fetch --multiple origin sub",
             "allow git fetch --recurse-submodules",
             "allow git pull",
+            "allow git fetch && git log -p",
+            "allow aws ec2 describe-vpcs --filters file://planted",
             "allow git status && git push",
             "allow cargo test && gh pr view",
             "allow gh pr diff > pr.diff",
@@ -50,6 +53,20 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
     assert!(
         kept["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("may fail in the sandbox")
     );
+}
+
+#[test]
+fn an_allow_for_a_whole_program_lets_out_only_its_uses_that_take_nothing_from_the_project() {
+    let world = installed(standard(
+        json!([{ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "gcloud"] }]),
+    ));
+    let cases = [
+        "allow:outside aws s3 ls",
+        "allow aws s3 sync dist s3://shop",
+        "allow gcloud builds submit",
+        "allow ssh -F cfg build.example.com",
+    ];
+    assert_cases(&world, &cases);
 }
 
 #[test]
@@ -84,6 +101,8 @@ fn the_clients_second_question_is_answered_only_for_the_call_that_was_let_out() 
     let world = installed(standard(json!([])));
     let input = sent(&judged(&world, "gh pr view"));
     assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input.clone())).decision(), "allow");
+    world.write(".claude/settings.json", r#"{ "permissions": { "ask": ["Bash(gh pr:*)"] } }"#);
+    assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input)).decision(), "pass");
     let other = json!({ "command": "gh pr view", "dangerouslyDisableSandbox": true });
     assert_eq!(world.hook(&["--ask", "deny"], &at_dialog(&world, other)).decision(), "deny");
 }
