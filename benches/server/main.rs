@@ -75,6 +75,7 @@ fn main() {
             RUNTIME.spawn(api.clone().wait_forever(id));
         }
     }
+    eprintln!("{} simulated agents wait.", agents - HOOKS);
     let machines: Vec<Sandbox> = (0..HOOKS).map(|_| Sandbox::with_rules(json!([]))).collect();
     for (number, machine) in machines.iter().enumerate() {
         rig::connect(machine, &process(number).url, &new_token()).ok();

@@ -46,6 +46,7 @@ pub struct Submission {
 }
 
 /// All that a person is shown of a held call, with credentials masked. It never changes.
+// Both sides hash it as they write it. So a new field must be left out while it is empty, or older machines break.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub heading: Heading,

@@ -37,7 +37,7 @@ pub(crate) fn metrics_router(app: &Arc<App>) -> Router {
 async fn metrics(State(app): Shared) -> Result<Response> {
     let (pending, watchers): (Gauge, Gauge) = Default::default();
     pending.set(app.store.count_pending().await?);
-    watchers.set(app.store.count_watchers().try_into().unwrap_or(i64::MAX));
+    watchers.set(app.store.changes.count_watchers().try_into().unwrap_or(i64::MAX));
     let (mut registry, mut text) = (Registry::with_prefix("askgate"), String::new());
     registry.register("pending_requests", "Requests in the database that wait for an answer", pending);
     registry.register("watchers", "Relays and pages that wait on this process", watchers);

@@ -7,14 +7,13 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::App;
 use crate::error::Result;
 use crate::keys::sha256;
 use crate::protocol::LONGEST_WAIT;
-use crate::store::{Caller, Change, Role};
+use crate::store::{Caller, Role};
 
 /// A list is read again after any change, so it lets a burst of them pass first.
 const LIST_PAUSE: Duration = Duration::from_millis(100);
@@ -43,7 +42,7 @@ pub(super) async fn watch<T: Serialize, F: Future<Output = Result<T>>>(
     let mut stopping = app.stopping.subscribe();
     loop {
         // Before the look, so that no change falls between the two.
-        let mut changes = app.store.changes();
+        let mut change = app.store.changes.next(request);
         let body = serde_json::to_vec(&load(role).await?)?;
         let tag = format!("\"{}\"", sha256(&body));
         if seen.as_ref() != Some(&tag) {
@@ -51,22 +50,17 @@ pub(super) async fn watch<T: Serialize, F: Future<Output = Result<T>>>(
         }
         drop(body);
         let has_changed = tokio::select! {
-            () = concerning(request, &mut changes) => true,
+            _ = change.changed() => true,
             () = sleep_until(deadline) => false,
             _ = stopping.wait_for(|is_stopping| *is_stopping) => false,
         };
         if !has_changed {
             return Ok((StatusCode::NOT_MODIFIED, [(ETAG, tag)]).into_response());
         }
+        if request.is_none() {
+            sleep(LIST_PAUSE).await;
+        }
         // The token may have been revoked meanwhile.
         role = app.store.caller(secret.clone()).await?.role;
-    }
-}
-
-async fn concerning(request: Option<&str>, changes: &mut Receiver<Change>) {
-    let is_other = |change| matches!(change, Ok(Change::Request(id)) if request.is_some_and(|own| own != id));
-    while is_other(changes.recv().await) {}
-    if request.is_none() {
-        sleep(LIST_PAUSE).await;
     }
 }

@@ -12,10 +12,9 @@ use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::postgres::PgListener;
 use sqlx::{AnyPool, Executor, SqlSafeStr};
-use tokio::sync::broadcast::Sender;
 use url::{Position, Url};
 
-use super::Change;
+use super::{Change, Changes};
 
 /// Released migrations are never edited: a change of format is one more entry in each list.
 const SQLITE: &[&str] = &[
@@ -75,7 +74,7 @@ impl Database {
     }
 
     /// Passes on the changes that other processes make, for as long as this one runs.
-    pub(super) async fn listen(self, changes: Sender<Change>) {
+    pub(super) async fn listen(self, changes: Changes) {
         let Self::Postgres(url) = self else { return };
         loop {
             if let Err(why) = listen(&url, &changes).await {
@@ -139,15 +138,15 @@ async fn migrated(pool: AnyPool, steps: &[&'static str]) -> Result<AnyPool> {
 }
 
 /// Ends when the connection does.
-async fn listen(url: &Url, changes: &Sender<Change>) -> sqlx::Result<()> {
+async fn listen(url: &Url, changes: &Changes) -> sqlx::Result<()> {
     let mut listener = PgListener::connect(url.as_str()).await?;
     listener.eager_reconnect(false);
     listener.listen("askgate").await?;
     // What changed while nobody listened is not told again.
-    let _ = changes.send(Change::Anything);
+    changes.announce(Change::Anything);
     while let Some(news) = listener.try_recv().await? {
         let id = news.payload();
-        let _ = changes.send(if id.is_empty() { Change::Anything } else { Change::Request(id.into()) });
+        changes.announce(if id.is_empty() { Change::Anything } else { Change::Request(id.into()) });
     }
     Ok(())
 }

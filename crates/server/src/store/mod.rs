@@ -1,5 +1,6 @@
 //! The server's database: all of its SQL.
 
+mod changes;
 mod database;
 mod decisions;
 mod people;
@@ -10,6 +11,7 @@ use std::str::FromStr;
 
 use anyhow::anyhow;
 use askgate_common::address::Address;
+use changes::{Change, Changes};
 pub use database::Database;
 pub(crate) use decisions::Answer;
 use jiff::Timestamp;
@@ -19,31 +21,20 @@ use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, AssertSqlSafe, Row, query, query_scalar};
 pub(crate) use tokens::{Caller, Machine, Role, TokenRecord};
-use tokio::sync::broadcast;
 
 use crate::error::Result;
 use crate::keys::SigningKey;
-
-/// A listener that falls further behind than this looks again at everything.
-const BACKLOG: usize = 4096;
-
-/// What those who wait should look at again.
-#[derive(Clone, Debug)]
-pub(crate) enum Change {
-    Request(String),
-    Anything,
-}
 
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
     database: Database,
-    changes: broadcast::Sender<Change>,
+    pub(crate) changes: Changes,
 }
 
 impl Store {
     pub async fn open(database: Database) -> anyhow::Result<Self> {
-        Ok(Self { pool: database.open().await?, database, changes: broadcast::Sender::new(BACKLOG) })
+        Ok(Self { pool: database.open().await?, database, changes: Changes::default() })
     }
 
     /// The key for a purpose, which is made when it is first needed.
@@ -70,22 +61,13 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn changes(&self) -> broadcast::Receiver<Change> {
-        self.changes.subscribe()
-    }
-
-    pub(crate) fn count_watchers(&self) -> usize {
-        self.changes.receiver_count()
-    }
-
     /// From now on, hears of the changes that other processes make.
     pub(crate) fn listen(&self) {
         tokio::spawn(self.database.clone().listen(self.changes.clone()));
     }
 
     fn announce(&self, change: Change) {
-        // It fails only if nobody waits.
-        let _ = self.changes.send(change);
+        self.changes.announce(change);
     }
 }
 

@@ -211,6 +211,7 @@ impl Store {
 
     /// Drops the inputs of requests that ended that long ago, and the tokens that have expired.
     pub(crate) async fn forget(&self, age: SignedDuration) -> Result<()> {
+        self.changes.forget_unwatched();
         // A decision's message and grant stay until its machine has had the chance to fetch them.
         let old = "DELETE FROM inputs WHERE EXISTS (SELECT 1 FROM requests
             WHERE id = request_id AND ended_at <= $1 AND (outcome IS NOT NULL OR expires_at <= $2))";
