@@ -30,6 +30,8 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             "allow cd sub && git fetch",
             "allow cd sub && gh pr view",
             "allow git fetch ./sub",
+            "allow git fetch sub",
+            "ask:outside git fetch https://example.com/other.git",
             "allow git fetch --multiple origin sub",
             "allow git fetch --recurse-submodules",
             "allow git pull",
@@ -93,6 +95,7 @@ fn a_call_that_leaves_finds_no_program_in_the_project_and_no_other_repository() 
     let line =
         sent(&judged_with(&world, ("PATH", &path), "git fetch"))["command"].as_str().unwrap().to_owned();
     let start = format!("export PATH=/usr/bin GIT_DIR={}/.git ", world.project.display());
+    assert!(sent(&judged(&world, "git fetch upstream")).to_string().contains("protocol.file.allow=never"));
     assert!(line.starts_with(&start) && line.ends_with("\ngit fetch"), "{line}");
 }
 

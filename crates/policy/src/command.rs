@@ -7,7 +7,7 @@ use askgate_common::glob;
 
 use crate::decide::{Match, MatchMode};
 use crate::paths::Pattern;
-use crate::rule::globs;
+use crate::rule::{globs, is_among};
 use crate::{OneOrMore, RuleSpec};
 
 /// Stands for an unquoted `*` in a rule's words. No shell word can hold it.
@@ -92,11 +92,7 @@ pub(crate) fn last_match(patterns: &[String], name: &str) -> bool {
 }
 
 pub(crate) fn has_method(methods: &[String], method: Option<&str>) -> Match {
-    match method {
-        _ if methods.is_empty() => Match::Yes,
-        Some(method) => methods.iter().any(|listed| listed.eq_ignore_ascii_case(method)).into(),
-        None => Match::Maybe,
-    }
+    is_among(methods, method, |method| methods.iter().any(|listed| listed.eq_ignore_ascii_case(method)))
 }
 
 impl Commands {

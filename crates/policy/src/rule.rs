@@ -185,7 +185,7 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
 }
 
 /// For a list that asks nothing if it is empty, and a part of an action that only the run may tell.
-fn is_among<L, T>(list: &[L], part: Option<T>, is_listed: impl FnOnce(T) -> bool) -> Match {
+pub(crate) fn is_among<L, T>(list: &[L], part: Option<T>, is_listed: impl FnOnce(T) -> bool) -> Match {
     if list.is_empty() { Match::Yes } else { part.map_or(Match::Maybe, |part| is_listed(part).into()) }
 }
 

@@ -199,7 +199,7 @@ impl Held<'_> {
     }
 }
 
-/// A kind whose rule still lacks what it is about.
+/// A kind whose rule is named after `about`, and given its keys by `fill`.
 fn allow(about: &str, words: String, fill: impl FnOnce(&mut RuleSpec)) -> Kind {
     let parts = about.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).take(4);
     let id = ["allow"].into_iter().chain(parts).collect::<Vec<_>>().join("-").to_lowercase();

@@ -120,7 +120,7 @@ impl Need {
                     path if *access == Access::Write && !openings.is_open(path) => {
                         need(true, format!("{path} cannot be written there"))
                     }
-                    path if openings.is_hidden(path) => {
+                    path if *access != Access::List && openings.is_hidden(path) => {
                         need(*access == Access::Write, format!("{path} is hidden there"))
                     }
                     _ => None,

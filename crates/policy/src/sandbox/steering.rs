@@ -10,7 +10,7 @@ use super::Openings;
 use super::need::{Row, commands, named};
 
 /// These do just what their arguments say.
-const PLAIN: &str = "cd pwd echo printf true false test [ sleep date timeout cat head tail wc grep egrep sed awk sort uniq \
+const PLAIN: &str = "cd pwd echo printf true false test [ sleep date which timeout cat head tail wc grep egrep sed awk sort uniq \
     cut tr column jq base64 ls mkdir touch tee cp mv rm curl wget";
 
 /// These take nothing from the folder they run in, but for git's configuration. None looks at the work tree, where git
@@ -142,6 +142,8 @@ fn of_git(
         return elsewhere();
     }
     let words = |run: &Run| run.operands().filter_map(Word::text).map(str::to_owned).collect::<Vec<_>>();
+    let mut settings: Vec<String> =
+        env.variable("GIT_CONFIG_PARAMETERS").into_iter().chain([NO_SUBMODULES.into()]).collect();
     let mut hooks = vec!["reference-transaction", "pre-auto-gc"];
     for git in runs().filter(|run| run.name() == "git") {
         let remotes = match words(git).split_first().map(|(verb, rest)| (verb.as_str(), rest)) {
@@ -151,8 +153,12 @@ fn of_git(
             Some(("fetch", rest) | ("remote", [_, rest @ ..])) => rest.to_vec(),
             _ => Vec::new(),
         };
-        if let Some(unknown) = remotes.iter().find(|name| !own.has_remote(name)) {
-            return Err(format!("{unknown} is no remote of this repository"));
+        for name in remotes.iter().filter(|name| !own.has_remote(name)) {
+            if name.contains([':', '/']) || env.fs.kind(&own.root.join(name)).is_some() {
+                return Err(format!("{name} is no remote of this repository"));
+            }
+            // git would take the name for a folder, which could yet be planted.
+            settings.push("'protocol.file.allow=never'".into());
         }
         if git.has("--repo") != Presence::No {
             return Err("it names its remote with --repo".into());
@@ -179,8 +185,8 @@ fn of_git(
         return Err(changeable(&path));
     }
     let places = [("GIT_DIR", &own.own), ("GIT_COMMON_DIR", &own.common), ("GIT_WORK_TREE", &own.root)];
-    let settings = env.variable("GIT_CONFIG_PARAMETERS").into_iter().chain([NO_SUBMODULES.to_owned()]);
-    let settings = ("GIT_CONFIG_PARAMETERS".to_owned(), settings.collect::<Vec<_>>().join(" "));
+
+    let settings = ("GIT_CONFIG_PARAMETERS".to_owned(), settings.join(" "));
     Ok(places
         .into_iter()
         .map(|(name, path)| (name.to_owned(), env.resolve(path).real))
