@@ -7,6 +7,7 @@
 
 mod call;
 mod client;
+mod connection;
 mod context;
 mod dispatch;
 mod files;
@@ -15,11 +16,13 @@ mod judge;
 pub mod mask;
 pub mod notify;
 pub mod process;
+mod quorum;
 pub mod schema;
 mod store;
 mod time;
 
 pub use call::{CallId, Host, HostCall, HostOptions, StoredCall, Transcript};
+pub use connection::{Connection, Route};
 pub use context::{Context, FindingRecord, gist};
 pub use dispatch::{Blocked, Dispatch, Sandbox, Side};
 pub use files::Files;

@@ -1,0 +1,18 @@
+//! `askgate serve`, and the relay between it and a machine's queue.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod api;
+mod approvers;
+mod database;
+mod faults;
+mod line;
+mod people;
+mod processes;
+mod relay;
+mod rig;
+mod roles;
+mod running;
+mod setup;
+mod trust;
