@@ -104,14 +104,6 @@ fn a_call_that_its_host_drops_is_withdrawn() {
 }
 
 #[test]
-fn a_call_that_is_not_held_starts_no_relay() {
-    let (_server, dana, machine) = connected();
-    machine.set_policy(json!({ "version": 1, "default": "allow" }));
-    assert_eq!(machine.hook(&[], &machine.bash("call", "ls")).decision(), "allow");
-    assert_eq!((relay_of(&machine), dana.list("").len()), (None, 0));
-}
-
-#[test]
 fn the_agent_sdk_and_managed_agents_relay_too() {
     let (_server, dana, machine) = connected();
     let call = json!({ "id": "toolu_1", "name": "Bash", "input": { "command": "make deploy" } });

@@ -21,7 +21,7 @@ export function answer(request, end, signal) {
   };
   const grant = () => {
     const kinds = request.offer.map((words) => h("li", {}, marked(words)));
-    const content = [h("p", {}, "This call runs, and until it ends the session may also:"), h("ul", "offer", kinds)];
+    const content = [h("p", {}, "This call runs. From now on, its session may also:"), h("ul", "offer", kinds)];
     const act = () => decide({ decision: "allow", for: "session" });
     confirm("Approve for the session", content, { label: "Approve for the session", look: "primary", act });
   };

@@ -9,7 +9,7 @@ export function people(me) {
   const body = h("div");
   const load = async () => {
     const { people } = /** @type {{ people: Person[] }} */ (await call("GET", "/people"));
-    const add = h("button", { click: () => edit(null, load) }, "Add a person");
+    const add = h("button", { click: () => edit(null, load, people) }, "Add a person");
     const tokens = h("p", "quiet hint", "Everyone's devices and machines are in ", h("a", { href: "#/settings" }, "Settings"), ".");
     fill(body, section("Everyone", add, people.map((person) => entry(person, me, load))), tokens);
   };
@@ -51,11 +51,13 @@ function entry(person, me, reload) {
 /**
  * @param {Person | null} person Null for a new one.
  * @param {() => Promise<void>} reload
+ * @param {Person[]} [others] Adding one of these again would replace their groups.
  */
-function edit(person, reload) {
+function edit(person, reload, others = []) {
   const name = h("input", { required: true, autocapitalize: "none", value: person?.name ?? "" });
   const groups = h("input", { autocapitalize: "none", placeholder: "ops, admin", value: person?.groups.join(", ") ?? "" });
   const act = async () => {
+    if (others.some((other) => other.name === name.value.trim().toLowerCase())) throw new Error("that person is here already");
     await call("PUT", pathOf(name.value.trim()), { groups: groups.value.split(/[\s,]+/).filter(Boolean) });
     await reload();
     if (!person) await invite(name.value.trim());

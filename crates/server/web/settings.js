@@ -41,7 +41,9 @@ export function section(title, action, entries) {
  * @param {{ url: string, qr: string }} link
  */
 export function showLink(title, { url, qr }) {
+  const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(new URL(url).hostname);
   dialog(title, (close) => [
+    isLocal && h("p", "notice", "This works only on the server's own machine. For others, give the server a --public-url."),
     h("p", "quiet", "Scan the code or open the link on that device. It works once, within a day."),
     h("img", { class: "qr", alt: "The link as a QR code", src: `data:image/svg+xml,${encodeURIComponent(qr)}` }),
     copyable(url),
