@@ -43,6 +43,13 @@ impl Connect {
             "that token is a person's, and could approve requests; make a machine's with `askgate serve token NAME --owner {}`",
             me.owner
         );
+        let has_own_roots =
+            ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|name| files::variable(name).is_some());
+        if has_own_roots && route.ca.is_none() && route.url.url().scheme() == "https" {
+            text::warn(
+                "the relay ignores SSL_CERT_FILE and SSL_CERT_DIR; if the server's certificate needs them, connect with --ca",
+            );
+        }
         let done = format!("Connected to {} as {}, which belongs to {}.", route.url, me.name, me.owner);
         Connection { route, public_url: me.public_url, key: me.key.0 }.write(&files.db)?;
         output::line(done).map(|()| Exit::Success)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use askgate_common::text::{shortened, visible};
-use askgate_gate::{FindingRecord, Request, Time, gist, mask};
+use askgate_gate::{Context, FindingRecord, Request, Time, gist, mask};
 use askgate_hosts::restore;
 use askgate_policy::{Effect, Input, Match, ToolKind};
 use askgate_server::protocol::{Action, Block, Call, Detail, Heading, LARGEST_BODY, Mark, Submission};
@@ -43,21 +43,32 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         reasons: reasons(request),
         input: Some(blocks(&input, kind == Some(ToolKind::Edit))),
         is_masked: input != record.input,
-        actions: request.context.findings.iter().map(action).collect(),
+        actions: request.context.findings.iter().map(|found| action(found, &request.context)).collect(),
     };
     let mut call = Call { heading, detail, approvers: request.context.quorum.approvers.clone() };
     // Part of a call is never shown for the whole.
-    if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER {
+    if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER
+        || !mask::secrets_in(&record.input).into_iter().all(is_token)
+    {
         call.detail.input = None;
     }
     let seconds_left = record.expires_at.since(Time::now()).as_secs().try_into().unwrap_or(0);
     Ok(Submission { call, offer, seconds_left })
 }
 
+/// Whether a mask hides one inert word. The model chooses what looks like a credential, and more could be options or code.
+fn is_token(secret: &str) -> bool {
+    let word = ["Bearer ", "Basic ", "token "]
+        .iter()
+        .find_map(|scheme| secret.strip_prefix(scheme))
+        .unwrap_or(secret);
+    !word.starts_with(['-', '!']) && !word.contains(|c: char| c.is_whitespace() || ";&|<>()`".contains(c))
+}
+
 /// An offer's words as the server shows them, and so as they come back with a decision.
 pub(super) fn offer(offer: &Offer) -> Vec<String> {
     let words: Vec<String> =
-        offer.words().iter().map(|words| visible(&mask::credentials(words)).into()).collect();
+        offer.words().iter().map(|words| visible(&offer.request.context.masked(words)).into()).collect();
     if words.concat().len() > LONGEST_OFFER { Vec::new() } else { words }
 }
 
@@ -84,11 +95,11 @@ fn reasons(request: &Request) -> Vec<String> {
     [Some(held), request.advice.clone(), push]
         .into_iter()
         .flatten()
-        .map(|words| mask::credentials(&words))
+        .map(|words| request.context.masked(&words))
         .collect()
 }
 
-fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord) -> Action {
+fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &Context) -> Action {
     let verdict = match rule {
         None => "no rule allows this".into(),
         Some((_, id, Match::Maybe)) => format!("might match {id}"),
@@ -97,7 +108,7 @@ fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord) -> Action {
         Some((Effect::Deny, id, _)) => format!("denied by {id}"),
     };
     let is_allowed = matches!(rule, Some((Effect::Allow, ..)));
-    Action { words: "↳ ".repeat(*depth) + &mask::credentials(action), is_allowed, verdict }
+    Action { words: "↳ ".repeat(*depth) + &context.masked(action), is_allowed, verdict }
 }
 
 /// Every field of an input. Those that make up a change to a file are shown as a diff.

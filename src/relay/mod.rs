@@ -96,8 +96,19 @@ impl Relay {
             // It was held for the server that this machine was connected to before.
             return self.until(id, |progress| progress.status != Status::Pending).await;
         }
-        tokio::select! {
-            biased;
+        if !request.context.quorum.is_empty()
+            && copy::submission(&request, Vec::new())?.call.detail.input.is_none()
+        {
+            let message =
+                "Its approvers cannot be shown all of it. Make it smaller, and keep credentials out of it.";
+            let review = Review {
+                message: Some(message.into()),
+                reason_code: Some("cannot_be_shown".into()),
+                ..Review::new(Choice::Deny, "askgate:policy")
+            };
+            self.approver.borrow().approvals.answer(&request, &review, Time::now())?;
+        }
+        tokio::select! { biased;
             ended = self.until(id, |progress| progress.status != Status::Pending) => ended?,
             decision = retried(async || self.fetch_decision(&request).await) => self.apply(&request, decision)?,
         }

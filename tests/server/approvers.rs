@@ -110,6 +110,27 @@ fn no_override_grant_or_earlier_approval_lifts_the_rule() {
 }
 
 #[test]
+fn approvers_release_only_the_script_that_they_were_shown_however_long_it_is() {
+    let (_server, _, lee, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
+    machine.write("ship.sh", DEPLOY);
+    let hook = hold(&machine, "sh ship.sh");
+    let request = lee.await_pending(1).remove(0);
+    machine.write("ship.sh", format!("{DEPLOY} FORCE=1"));
+    lee.decide(&request, "allow").ok();
+    assert!(hook.finish().reason().contains("script_changed"));
+
+    let padding: String = (0..11_000).map(|line| format!("echo {line}\n")).collect();
+    machine.write("ship.sh", padding + DEPLOY);
+    assert!(machine.run(&["explain", "sh ship.sh"]).ok().stdout.contains("It needs the approval of lee"));
+}
+
+#[test]
+fn a_call_that_approvers_cannot_be_shown_whole_is_denied() {
+    let (_server, _, _, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
+    assert!(hold(&machine, "make deploy my_token: -f other").finish().reason().contains("cannot_be_shown"));
+}
+
+#[test]
 fn a_dialog_that_is_open_already_is_closed_with_a_denial() {
     let (_server, _, _, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
     let event = machine.event("PermissionRequest", "", "Bash", json!({ "command": DEPLOY }));

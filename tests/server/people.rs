@@ -63,3 +63,16 @@ fn a_link_does_not_outlast_the_sign_in_that_made_it() {
     server.database.sql("UPDATE tokens SET ends_at = ends_at - 3600000").unwrap();
     phone.get("/me").refused(401, "unknown");
 }
+
+#[test]
+fn a_providers_groups_lapse_for_someone_who_stays_signed_in_by_a_link() {
+    let mut server = Server::start(&[]);
+    let dana = server.person("dana", &["web"]);
+    server.database.sql("INSERT INTO claimed_members VALUES ('dana', 'ops')").unwrap();
+    assert_eq!(dana.get("/me").ok()["groups"], json!(["ops", "web"]));
+    server.database.sql("UPDATE people SET claims_end_at = 1").unwrap();
+    server.process = server.another(&[]);
+    crate::support::eventually(|| {
+        (dana.at(&server.process).get("/me").ok()["groups"] == json!(["web"])).then_some(())
+    });
+}

@@ -145,6 +145,26 @@ fn a_long_command_is_shown_whole_without_its_credentials_or_hidden_characters() 
 }
 
 #[test]
+fn a_mask_that_would_hide_options_or_code_keeps_the_call_from_being_approved_there() {
+    for command in ["kubectl apply --field-manager ci_token: -f other.yaml", "git -c 'alias.token=!sh' token"]
+    {
+        let (_server, dana, request) = shown("Bash", json!({ "command": command }));
+        dana.decide(&request, "allow").refused(403, "hides too much");
+    }
+}
+
+#[test]
+fn a_credential_stays_masked_where_a_variable_carries_it() {
+    let server = Server::start(&[]);
+    let (dana, machine) = (server.person("dana", &[]), server.connected("dana"));
+    machine.write("deploy.sh", "DB_PASSWORD=swordfish\nmysql -p$DB_PASSWORD");
+    let _held = machine
+        .start_hook(&[], &machine.bash("call", "API_TOKEN=hunter2; shop login $API_TOKEN; sh deploy.sh"));
+    let copy = dana.await_pending(1)[0].to_string();
+    assert!(copy.contains("mysql") && !copy.contains("hunter2") && !copy.contains("swordfish"), "{copy}");
+}
+
+#[test]
 fn an_edit_is_a_diff_beside_its_other_fields() {
     let input = json!({ "file_path": "/x/a.rs", "old_string": "a\nb\n", "new_string": "a\nc\n", "replace_all": true });
     assert_eq!(

@@ -105,6 +105,8 @@ fn a_machine_cannot_put_a_persons_name_to_an_approval() {
         )
     };
     claim().refused(403, "own decision");
+    let bare = json!({ "status": "approved", "actor": "dana", "run": "ran" });
+    ci.call("PUT /requests/apr_1/outcome", bare).refused(403, "own decision");
     dana.decide(&request, "deny").ok();
     claim().refused(403, "own decision");
 }

@@ -1,8 +1,10 @@
 //! What a person needs to know of a held call. It is stored with the request, so that showing it takes no judging.
 
-use askgate_analysis::{Actions, Nested, Repository};
+use std::collections::BTreeSet;
+
+use askgate_analysis::{Actions, Environment, Nested, Repository, Step};
 use askgate_common::text::shortened;
-use askgate_policy::{Call, Effect, Input, Layers, Match, Quorum};
+use askgate_policy::{Call, Effect, Input, Layers, Match, Pin, Quorum};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,6 +14,9 @@ use crate::{HostCall, mask};
 const MOST_FINDINGS: usize = 100;
 const LONGEST_ACTION: usize = 1000;
 const LONGEST_TITLE: usize = 100;
+/// A shorter one would be found in ordinary words.
+const SHORTEST_SECRET: usize = 5;
+const MOST_SECRETS: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +31,12 @@ pub struct Context {
     pub findings: Vec<FindingRecord>,
     #[serde(skip_serializing_if = "Quorum::is_empty")]
     pub quorum: Quorum,
+    /// With a quorum: the scripts as its approvers are shown them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<Pin>,
+    /// The credentials in the input and its scripts. A variable can carry one to where no name gives it away.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<String>,
 }
 
 /// What the rules say of one action.
@@ -55,7 +66,17 @@ impl Context {
             .for_each(|found| found.action = shortened(&found.action, LONGEST_ACTION).into_owned());
         let title = options.transcript.as_ref().and_then(|transcript| (transcript.title)(&transcript.file));
         let runs = (0..actions.steps.len()).filter_map(|step| actions.run(step));
+        let scripts =
+            runs.clone().filter_map(|run| run.script.as_ref()?.file.as_ref()).collect::<BTreeSet<_>>();
+        let scripts: Vec<String> = scripts.into_iter().filter_map(|file| env.fs.read(file)).collect();
+        let secrets = mask::secrets_in(&call.input)
+            .into_iter()
+            .chain(scripts.iter().flat_map(|text| mask::secrets(text)));
+        let secrets: BTreeSet<&str> = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
         Self {
+            pins: if quorum.is_empty() { Vec::new() } else { pins(actions, env) },
+            // A longer one before any that it starts with.
+            secrets: secrets.into_iter().rev().take(MOST_SECRETS).map(str::to_owned).collect(),
             repository: env.repository(),
             branch: Repository::around(env.cwd(), env).and_then(|repository| repository.branch()),
             title: title.map(|title| {
@@ -68,6 +89,20 @@ impl Context {
             quorum,
         }
     }
+
+    /// A text that was made from the call, such as an action, without the call's credentials.
+    pub fn masked(&self, text: &str) -> String {
+        mask::credentials(
+            &self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, mask::MASK)),
+        )
+    }
+}
+
+/// The files that decide what the line's programs do, where that is known.
+pub(crate) fn pins(actions: &Actions, env: &Environment) -> Vec<Pin> {
+    let outermost = (0..actions.steps.len())
+        .filter(|step| matches!(actions.steps[*step], Step { parent: None, nested: None, .. }));
+    outermost.filter_map(|step| Pin::all(actions, step, env)).flatten().collect()
 }
 
 impl FindingRecord {

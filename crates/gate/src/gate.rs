@@ -13,7 +13,8 @@ use askgate_policy::{Decision, Effect, Explanation, Layers, Quorum, ToolKind};
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
 use crate::{
-    Blocked, Context, Dispatch, Files, Host, HostCall, Judge, Time, connection, notify, quorum, roughly,
+    Blocked, Context, Dispatch, Files, Host, HostCall, Judge, Time, connection, context, notify, quorum,
+    roughly,
 };
 
 /// How often a waiter looks for its answer.
@@ -170,6 +171,14 @@ impl Gate {
         let needed = layers.quorum(&call.call, &current);
         if !needed.is_empty() && !self.quorum(&ticket)?.includes(&needed) {
             current.decision = quorum::denial(&needed, "approvers_changed", "they were not asked");
+        } else if !needed.is_empty()
+            && self.context(&ticket)?.pins != context::pins(&current.actions, &call.call.env)
+        {
+            current.decision = quorum::denial(
+                &needed,
+                "script_changed",
+                "a script or the branch has changed since they were shown it",
+            );
         }
         self.store().conclude(call, ticket, &current, Time::now())
     }
@@ -187,7 +196,11 @@ impl Gate {
 
     /// Whose approval the request was made for.
     pub fn quorum(&self, ticket: &Ticket) -> Result<Quorum> {
-        Ok(self.store().request(&ticket.request)?.map(|request| request.context.quorum).unwrap_or_default())
+        Ok(self.context(ticket)?.quorum)
+    }
+
+    fn context(&self, ticket: &Ticket) -> Result<Context> {
+        Ok(self.store().request(&ticket.request)?.map(|request| request.context).unwrap_or_default())
     }
 
     /// Hands the answer to `send`, and once that has worked records it as written back.

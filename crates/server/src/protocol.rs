@@ -78,7 +78,7 @@ pub struct Detail {
     pub folder: String,
     /// Why the call is held, in sentences.
     pub reasons: Vec<String>,
-    /// Every field of the input. Null if it was too large to send, and then the call cannot be approved here.
+    /// Every field of the input. Null if it was too large, or masking would hide more than tokens, and then the call cannot be approved here.
     pub input: Option<Vec<Block>>,
     /// Whether credentials in the input were replaced by `***`.
     pub is_masked: bool,

@@ -76,7 +76,7 @@ impl Server {
         let Self { app, listener, metrics, tls, settings, .. } = self;
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let store = app.store.clone();
+        let (store, at_end) = (app.store.clone(), app.store.clone());
         store.listen();
         repeat(Duration::from_secs(1), store.clone(), async |store| Ok(store.expire().await?));
         let age = settings.keep_inputs;
@@ -111,6 +111,7 @@ impl Server {
             }
             None => server.acceptor(NoDelayAcceptor).serve(service).await?,
         }
+        at_end.flush().await?;
         tracing::info!("stopped");
         Ok(())
     }

@@ -76,7 +76,7 @@ function explain({ input, is_masked, reasons, actions }, isBuiltIn) {
   const action = (/** @type {Detail["actions"][0]} */ { words, is_allowed, verdict }) =>
     h("li", is_allowed ? "allowed" : "held", h("code", {}, marked(words)), h("span", "quiet", verdict));
   return [
-    ...(input?.map((it) => block(it, isBuiltIn)) ?? [h("p", "notice", "This call is too large to show here. Approve it on its machine.")]),
+    ...(input?.map((it) => block(it, isBuiltIn)) ?? [h("p", "notice", "This call is too large to show here, or masking its credentials would hide too much. Approve it on its machine.")]),
     is_masked && h("p", "notice", "Text that looks like a credential is shown as ***. The call has the real text."),
     h("h2", {}, "Why it is held"),
     ...reasons.map((reason) => h("p", {}, reason)),

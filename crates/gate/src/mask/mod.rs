@@ -5,7 +5,7 @@ mod text;
 use askgate_policy::Input;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-pub use text::credentials;
+pub use text::{credentials, secrets};
 
 pub const MASK: &str = "***";
 /// The fields in which tools carry the contents of a file.
@@ -31,6 +31,19 @@ pub fn input(input: &Input) -> Input {
 /// For a person who must see all that they approve: only the credentials go.
 pub fn all_but_contents(input: &Input) -> Input {
     object(input, Contents::Kept)
+}
+
+/// What would be masked within the texts of an input.
+pub fn secrets_in(input: &Input) -> Vec<&str> {
+    fn within(value: &Value) -> Vec<&str> {
+        match value {
+            Value::String(text) => secrets(text).collect(),
+            Value::Array(items) => items.iter().flat_map(within).collect(),
+            Value::Object(fields) => secrets_in(fields),
+            Value::Null | Value::Bool(_) | Value::Number(_) => Vec::new(),
+        }
+    }
+    input.values().flat_map(within).collect()
 }
 
 fn object(input: &Input, contents: Contents) -> Input {

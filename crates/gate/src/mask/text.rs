@@ -9,24 +9,34 @@ use super::{MASK, is_secret_flag, is_secret_name};
 
 /// `text` with URL passwords and the values of secret-looking names masked.
 pub fn credentials(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
+    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+    for secret in places(text) {
+        masked.extend([&text[copied..secret.start], MASK]);
+        copied = secret.end;
+    }
+    masked + &text[copied..]
+}
+
+/// What [`credentials`] would mask.
+pub fn secrets(text: &str) -> impl Iterator<Item = &str> {
+    places(text).into_iter().map(|secret| &text[secret])
+}
+
+fn places(text: &str) -> Vec<Range<usize>> {
     let mut scan = Scan { text, quote: None, has_seen_curl: false };
-    let (mut copied, mut is_escaped) = (0, false);
+    let (mut found, mut is_escaped) = (Vec::<Range<usize>>::new(), false);
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             b'"' | b'\'' if !is_escaped && scan.quote.is_none() => scan.quote = Some(byte),
             b'"' | b'\'' if !is_escaped && scan.quote == Some(byte) => scan.quote = None,
-            b':' | b'=' | b' ' if at >= copied => {
-                if let Some(secret) = scan.secret_after(at).filter(|secret| !secret.is_empty()) {
-                    masked.extend([&text[copied..secret.start], MASK]);
-                    copied = secret.end;
-                }
+            b':' | b'=' | b' ' if found.last().is_none_or(|last| at >= last.end) => {
+                found.extend(scan.secret_after(at).filter(|secret| !secret.is_empty()));
             }
             _ => {}
         }
         is_escaped = byte == b'\\' && !is_escaped && scan.quote != Some(b'\'');
     }
-    masked + &text[copied..]
+    found
 }
 
 struct Scan<'t> {

@@ -35,8 +35,12 @@ impl Quorum {
 
     fn add(&mut self, rules: &[Active], facts: &Facts) {
         for active in rules {
+            // Past a limit nothing was followed, and a script can be padded to get there.
+            let is_unseen = facts.actions.limit.is_some()
+                && active.rule.has_subject()
+                && active.rule.concerns(facts.tool);
             let Some(needed) =
-                active.rule.approvers.as_deref().filter(|_| active.catches(facts) != Match::No)
+                active.rule.approvers.as_deref().filter(|_| is_unseen || active.catches(facts) != Match::No)
             else {
                 continue;
             };

@@ -116,7 +116,9 @@ async fn add_machine(
         FORBIDDEN,
         "only an admin may add a machine for {owner}"
     );
-    Ok(Json(NewToken { token: app.store.add_machine(&machine.name, &owner).await? }))
+    let token = app.store.add_machine(&machine.name, &owner).await?;
+    tracing::info!(%owner, by = person.name.as_str(), "added a machine");
+    Ok(Json(NewToken { token }))
 }
 
 async fn revoke(State(app): Shared, person: Person, Id(id): Id) -> Result<StatusCode> {

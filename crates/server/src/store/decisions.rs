@@ -79,7 +79,7 @@ impl Answer {
                 require!(
                     is_whole,
                     FORBIDDEN,
-                    "this call is too large to show here; approve it on its machine"
+                    "this call is too large to show here, or hides too much; approve it on its machine"
                 );
             }
         }

@@ -1,11 +1,12 @@
 //! People and their groups.
 
 use askgate_common::names::{Approvers, Name, Principal};
+use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-use super::{Change, Columns, Store, joined, now, tokens};
+use super::{Change, Columns, Store, after, joined, now, tokens};
 use crate::error::{Result, require};
 
 /// The group whose members see every request, and manage people and tokens.
@@ -90,7 +91,11 @@ impl Store {
     }
 
     /// Finds or adds whom the provider vouches for, and gives their name here. That stays what it first was.
-    pub(crate) async fn admit(&self, Identity { subject, person, owns_name }: &Identity) -> Result<Name> {
+    pub(crate) async fn admit(
+        &self,
+        Identity { subject, person, owns_name }: &Identity,
+        lifetime: SignedDuration,
+    ) -> Result<Name> {
         let mut db = self.pool.begin().await?;
         let removed = query("SELECT name FROM removed_people WHERE name = $1 OR subject = $2");
         let removed = removed.bind(person.name.as_str()).bind(subject).fetch_optional(&mut *db).await?;
@@ -114,6 +119,8 @@ impl Store {
         }
         leave(&mut db, "claimed_members", &name).await?;
         join(&mut db, "claimed_members", &name, &person.groups).await?;
+        let until = query("UPDATE people SET claims_end_at = $1 WHERE name = $2");
+        until.bind(after(lifetime)).bind(name.as_str()).execute(&mut *db).await?;
         db.commit().await?;
         Ok(name)
     }

@@ -15,6 +15,8 @@ use crate::protocol::{Call, Decision, Heading, Outcome, Request, Requests, Statu
 /// For one machine.
 const MOST_PENDING: i64 = 1000;
 const LARGEST_PAGE: u16 = 500;
+/// Those that a machine can vouch for. The pages word them apart from a person who decided here.
+const LOCAL_ACTORS: [&str; 3] = ["user:", "host:", "askgate:"];
 
 const COLUMNS: &str =
     "SELECT r.id, r.digest, r.machine, r.owner, r.created_at, r.expires_at, r.heading, r.status,
@@ -135,7 +137,12 @@ impl Store {
             "an outcome is for a request that has ended"
         );
         require!(
-            outcome.actor.as_ref().is_none_or(|actor| !actor.starts_with(WEB_ACTOR) || is_as_decided(actor)),
+            outcome
+                .actor
+                .as_ref()
+                .is_none_or(
+                    |actor| LOCAL_ACTORS.iter().any(|kind| actor.starts_with(kind)) || is_as_decided(actor)
+                ),
             FORBIDDEN,
             "only a person's own decision gives a {WEB_ACTOR} actor"
         );
@@ -200,6 +207,11 @@ impl Store {
             .await?)
     }
 
+    /// Leaves a SQLite database whole in its one file, for a backup.
+    pub(crate) async fn flush(&self) -> Result<()> {
+        Ok(self.database.scrub(&self.pool).await?)
+    }
+
     /// Ends the requests whose time is up.
     pub(crate) async fn expire(&self) -> Result<()> {
         let lapse = "UPDATE requests SET status = 'expired', ended_at = expires_at
@@ -209,7 +221,7 @@ impl Store {
         Ok(())
     }
 
-    /// Drops the inputs of requests that ended that long ago, and the tokens that have expired.
+    /// Drops the inputs of requests that ended that long ago, and the tokens and claims that have expired.
     pub(crate) async fn forget(&self, age: SignedDuration) -> Result<()> {
         // A decision's message and grant stay until its machine has had the chance to fetch them.
         let old = "DELETE FROM inputs WHERE EXISTS (SELECT 1 FROM requests
@@ -219,6 +231,9 @@ impl Store {
             .bind(now())
             .execute(&self.pool)
             .await?;
+        let lapsed =
+            "DELETE FROM claimed_members WHERE person IN (SELECT name FROM people WHERE claims_end_at <= $1)";
+        query(lapsed).bind(now()).execute(&self.pool).await?;
         if dropped.rows_affected() > 0 {
             self.database.scrub(&self.pool).await?;
         }

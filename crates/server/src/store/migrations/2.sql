@@ -5,6 +5,8 @@ UPDATE requests SET waits_for = '[{"rule":null,"any_of":["' || owner || '"],"oth
 
 -- The person's issuer and subject, if they sign in by OpenID Connect.
 ALTER TABLE people ADD COLUMN subject TEXT;
+-- When the groups that the provider named stop counting, however the person is signed in.
+ALTER TABLE people ADD COLUMN claims_end_at BIGINT;
 CREATE UNIQUE INDEX people_by_subject ON people (subject);
 
 -- The groups that the provider named at the person's latest sign-in.
