@@ -79,8 +79,7 @@ impl Store {
 
 /// Drops the input of the call's request and all made from it, if that is closed. A trigger forbids an update, so the row is replaced.
 fn empty_request(db: &Connection, call: i64) -> Result<()> {
-    let others =
-        "SELECT group_concat(name) FROM pragma_table_info('requests') WHERE name NOT IN ('input', 'context', 'dispatch')";
+    let others = "SELECT group_concat(name) FROM pragma_table_info('requests') WHERE name NOT IN ('input', 'context', 'dispatch')";
     let others: String = db.prepare_cached(others)?.query_row([], |row| row.get(0))?;
     let replace = format!(
         "REPLACE INTO requests (rowid, input, {others}) SELECT rowid, '{{}}', {others} FROM requests

@@ -28,7 +28,7 @@ pub(super) struct Wait {
 /// Answers with what `load` gives. `request` is the one that this is about, if it is about one.
 pub(super) async fn watch<T: Serialize, F: Future<Output = Result<T>>>(
     app: &App,
-    Caller { secret, mut role, .. }: Caller,
+    Caller { secret, .. }: Caller,
     (headers, Wait { wait }): (HeaderMap, Wait),
     request: Option<&str>,
     load: impl Fn(Role) -> F,
@@ -43,6 +43,8 @@ pub(super) async fn watch<T: Serialize, F: Future<Output = Result<T>>>(
     loop {
         // Before the look, so that no change falls between the two.
         let mut change = app.store.changes.next(request);
+        // The token may have been revoked meanwhile.
+        let role = app.store.caller(secret.clone()).await?.role;
         let body = serde_json::to_vec(&load(role).await?)?;
         let tag = format!("\"{}\"", sha256(&body));
         if seen.as_ref() != Some(&tag) {
@@ -60,7 +62,5 @@ pub(super) async fn watch<T: Serialize, F: Future<Output = Result<T>>>(
         if request.is_none() {
             sleep(LIST_PAUSE).await;
         }
-        // The token may have been revoked meanwhile.
-        role = app.store.caller(secret.clone()).await?.role;
     }
 }
