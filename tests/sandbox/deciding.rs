@@ -22,6 +22,7 @@ fn what_no_rule_decides_runs_confined_and_what_a_rule_may_mean_still_asks() {
             "deny python3 tool.py; git push --force",
             "allow:checked sleep 9 & $RUNNER; kill %1",
             "allow:checked git status; $RUNNER",
+            &format!("ask $RUNNER '{}'", "x ".repeat(200_000)),
             "ask git reset $X",
             "ask eval \"git reset --hard $X\"",
             "ask ls | xargs -I{} sh -c 'cd {} && rm -rf src'",

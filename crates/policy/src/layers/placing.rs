@@ -1,7 +1,7 @@
 //! Where a shell call runs if the user's policy has a sandbox, and what that does to its decision.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use askgate_analysis::{Action, Actions, Environment, Operation};
 
@@ -10,6 +10,9 @@ use crate::packs::SANDBOX_KEYS;
 use crate::rule::Subject;
 use crate::sandbox::{Need, Openings, fixed_variables};
 use crate::{Call, Decision, Effect, Fallback, Placement, Rule, Tool, Walls};
+
+/// A longer line is not searched for commands that it may hide, and so is asked about.
+const LONGEST_SEARCHED: usize = 256 << 10;
 
 impl Layers {
     /// What the policies make of the sandbox for `shell`, or `None` if the user's has none.
@@ -37,7 +40,11 @@ impl Layers {
         };
         let Some(walls) = self.walls(&call.tool, &call.env) else { return judged };
         if call.leaves_sandbox() {
-            return leaving(judged, "the model asks for that".into(), Ok(Vec::new()));
+            return leaving(
+                judged,
+                "the model asks for that".into(),
+                Err("confined code may have changed what it runs".into()),
+            );
         }
         let is_held = match judged.decision.effect {
             Effect::Pass => self.user.document.default == Some(Fallback::Host),
@@ -109,9 +116,12 @@ impl Layers {
         let lines = operations
             .iter()
             .filter_map(|operation| if let Operation::Shell(line) = operation { Some(*line) } else { None });
-        let words: Vec<&str> = lines
-            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c)))
-            .collect();
+        if lines.clone().any(|line| line.len() > LONGEST_SEARCHED) {
+            return true;
+        }
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c)));
+        words.for_each(|word| *counts.entry(word).or_default() += 1);
         let is_hidden = |command: Vec<Cow<str>>| {
             let Some(program) = command.first().and_then(|program| program.rsplit('/').next()) else {
                 return false;
@@ -119,11 +129,10 @@ impl Layers {
             let seen = (0..actions.steps.len())
                 .filter_map(|step| actions.run(step))
                 .filter(|run| run.name() == program);
-            words.iter().filter(|word| **word == program).count() > seen.count()
-                || command.len() > 1 && command.iter().all(|word| words.contains(&&**word))
+            counts.get(program).is_some_and(|count| *count > seen.count())
+                || command.len() > 1 && command.iter().all(|word| counts.contains_key(&**word))
         };
-        let keys: BTreeSet<String> =
-            words.iter().map(|word| format!("run {}", word.to_lowercase())).collect();
+        let keys: Vec<String> = counts.keys().map(|word| format!("run {}", word.to_lowercase())).collect();
         self.joined().chain(self.untrusted()).any(|policy| {
             let from_packs = policy.read_pieces(&keys);
             policy.active(&from_packs, &[]).iter().any(|active| {
