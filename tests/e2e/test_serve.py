@@ -77,9 +77,15 @@ def test_a_push_reaches_the_device_and_its_notification_opens_the_request(rig, o
     message = push.receive(key)
     assert push.receive(key) == message, "it is sent again after a failure"
     target = {"origin": server.url, "registrationId": workers[0]["registrationId"]}
-    devtools.send("ServiceWorker.deliverPushMessage", target | {"data": message})
+
+    def shown():
+        # Now and then Chromium shows nothing for a message. Another replaces it, since it has the same tag.
+        devtools.send("ServiceWorker.deliverPushMessage", target | {"data": message})
+        page.wait_for_timeout(1000)
+        return page.evaluate(SHOWN)
+
+    assert eventually(shown) == ["Bash API_TOKEN=*** make deploy"]
     (worker,) = page.context.service_workers
-    assert eventually(lambda: page.evaluate(SHOWN)) == ["Bash API_TOKEN=*** make deploy"]
 
     # An event that a script makes may not keep the worker alive or take the focus, and does all the rest.
     worker.evaluate("""async () => {
