@@ -31,7 +31,7 @@ folder=${ASKGATE_BIN_DIR:-$HOME/.local/bin}
 staging=$(mkdir -p "$folder" && mktemp -d "$folder/.askgate.XXXXXX") ||
     fail "cannot write to $folder." "Set ASKGATE_BIN_DIR to a folder of your own."
 trap 'rm -rf "$staging"' EXIT
-trap 'exit 1' HUP INT TERM
+trap 'exit 1' HUP INT PIPE TERM
 folder=$(cd "$folder" && pwd)
 
 # Both must run before either replaces a working installation.
