@@ -4,6 +4,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from agents import AGENTS
 from model import Model
 from playwright.sync_api import sync_playwright
 from rig import ASKGATE, CLIENT, PATIENCE, Rig
@@ -43,6 +44,13 @@ def rig(model):
 def rig_outside_tmp(model):
     with rig_in("/var/tmp", model) as rig:
         yield rig
+
+
+@pytest.fixture(params=AGENTS)
+def agent(request, rig):
+    """Each of the other agents in turn. To choose, parametrize `agent` with `indirect=True`."""
+    with closing(AGENTS[request.param](rig)) as agent:
+        yield agent
 
 
 @pytest.fixture

@@ -1,0 +1,176 @@
+"""The real Codex, Gemini CLI and Copilot CLI in a rig's home, with loopback as their only network."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from agent_models import PORT, AgentModel, TextCall
+from model import Call, Json, tool
+from rig import HERE, Rig
+
+API_KEY = "not-a-key-the-model-is-scripted"
+
+
+class Agent(ABC):
+    """Puts a client on the rig's PATH. Whatever starts it from there, it gets a network namespace."""
+
+    name: str
+    # The flags under which the client itself asks nothing and confines nothing.
+    unguarded: tuple[str, ...]
+
+    def __init__(self, rig: Rig) -> None:
+        client = HERE / "node_modules/.bin" / self.name
+        assert client.exists(), f"{client} is missing; run `npm ci` in tests/e2e"
+        self.rig = rig
+        self.folder = rig.home / f".{self.name}"
+        self.model = AgentModel(rig.root / f"{self.name}.sock")
+        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+        words = [*unshare, sys.executable, HERE / "offline.py", self.model.door, PORT, client]
+        script = f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n'
+        rig.write(rig.root / "bin" / self.name, script).chmod(0o755)
+        self.folder.mkdir(exist_ok=True)
+        self._set_up()
+
+    def close(self) -> None:
+        self.model.close()
+
+    def start(self, *flags: str, prompt: str = "Go on.") -> subprocess.Popen[str]:
+        """Starts the client headless. `Rig.finish` waits for it."""
+        return self.rig.spawn(self.name, *self._headless(prompt), *flags)
+
+    def run(self, *flags: str, prompt: str = "Go on.") -> str:
+        return self.rig.finish(self.start(*flags, prompt=prompt))
+
+    def add_hook(self, event: str, command: str, **options: Any) -> None:
+        """Registers a shell command as a hook of the user's. Codex skips it until it is trusted."""
+        settings = _read(self.hooks_file)
+        entry = self._hook_entry({"type": "command", "command": command} | options)
+        settings.setdefault("hooks", {}).setdefault(event, []).append(entry)
+        self.rig.write(self.hooks_file, settings)
+
+    @property
+    @abstractmethod
+    def hooks_file(self) -> Path:
+        """The file that `add_hook` writes to."""
+
+    @abstractmethod
+    def shell(self, command: str, **more: Any) -> Call:
+        """A call of the client's shell tool."""
+
+    @abstractmethod
+    def _set_up(self) -> None:
+        """Points the client at the model, and gets it past its first run."""
+
+    @abstractmethod
+    def _headless(self, prompt: str) -> list[str]: ...
+
+    def _hook_entry(self, handler: Json) -> Json:
+        return {"hooks": [handler]}
+
+
+class Codex(Agent):
+    name = "codex"
+    unguarded = ("--sandbox", "danger-full-access")
+
+    @property
+    def hooks_file(self) -> Path:
+        return self.folder / "hooks.json"
+
+    def shell(self, command: str, **more: Any) -> Call:
+        return tool("exec_command", cmd=command, **more)
+
+    def _set_up(self) -> None:
+        self.rig.env["SCRIPTED_API_KEY"] = API_KEY
+        config = [
+            # The other models that it knows call their tools from a script.
+            'model = "gpt-5.5"',
+            'model_provider = "scripted"',
+            "[model_providers.scripted]",
+            'name = "Scripted"',
+            'env_key = "SCRIPTED_API_KEY"',
+            f'base_url = "{self.model.url}/v1"',
+        ]
+        self.rig.write(self.folder / "config.toml", "\n".join(config) + "\n")
+
+    def _headless(self, prompt: str) -> list[str]:
+        return ["exec", "--skip-git-repo-check", prompt]
+
+
+class Gemini(Agent):
+    name = "gemini"
+    unguarded = ("--yolo",)
+
+    @property
+    def hooks_file(self) -> Path:
+        return self.folder / "settings.json"
+
+    def shell(self, command: str, **more: Any) -> Call:
+        return tool("run_shell_command", command=command, **more)
+
+    def _set_up(self) -> None:
+        self.rig.env.update(
+            GOOGLE_GEMINI_BASE_URL=self.model.url, GEMINI_API_KEY=API_KEY, GEMINI_MODEL="gemini-2.5-pro"
+        )
+        settings = {
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+        }
+        self.rig.write(self.hooks_file, settings)
+        # It runs no hooks at all in a folder that is not trusted.
+        self.rig.write(self.folder / "trustedFolders.json", {str(self.rig.project): "TRUST_FOLDER"})
+
+    def _headless(self, prompt: str) -> list[str]:
+        return ["--prompt", prompt]
+
+
+class Copilot(Agent):
+    name = "copilot"
+    unguarded = ("--allow-all",)
+
+    @property
+    def hooks_file(self) -> Path:
+        return self.folder / "hooks/tests.json"
+
+    def shell(self, command: str, **more: Any) -> Call:
+        return tool("bash", command=command, description="A command", **more)
+
+    def trust_project(self) -> None:
+        """Lets the project's own hooks run, those for Claude Code among them."""
+        self.rig.write(self.folder / "config.json", {"trustedFolders": [str(self.rig.project)]})
+
+    def _set_up(self) -> None:
+        self.rig.env.update(
+            COPILOT_PROVIDER_BASE_URL=f"{self.model.url}/v1",
+            COPILOT_PROVIDER_API_KEY=API_KEY,
+            COPILOT_MODEL="scripted",
+            # Else its fetch tool refuses the model's page.
+            COPILOT_WEB_FETCH_ALLOW_LOCALHOST="1",
+        )
+
+    def _headless(self, prompt: str) -> list[str]:
+        return ["--prompt", prompt]
+
+    def add_hook(self, event: str, command: str, **options: Any) -> None:
+        if not self.hooks_file.exists():
+            self.rig.write(self.hooks_file, {"version": 1})
+        super().add_hook(event, command, **options)
+
+    def _hook_entry(self, handler: Json) -> Json:
+        return handler
+
+
+AGENTS: dict[str, type[Agent]] = {"codex": Codex, "gemini": Gemini, "copilot": Copilot}
+
+
+def patch(text: str) -> Call:
+    """A call of `apply_patch`, which Codex has, and Copilot with `--model gpt-5.4`."""
+    return TextCall("apply_patch", {}, text=text)
+
+
+def _read(file: Path) -> Json:
+    return json.loads(file.read_text()) if file.exists() else {}
