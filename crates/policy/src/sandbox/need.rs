@@ -165,5 +165,5 @@ fn kills_its_own(run: &Run) -> bool {
 fn is_loopback(host: &str) -> bool {
     matches!(host, "localhost" | "[::1]" | "0.0.0.0")
         || host.ends_with(".localhost")
-        || host.starts_with("127.")
+        || host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback())
 }
