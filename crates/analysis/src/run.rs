@@ -101,7 +101,8 @@ impl Run {
     /// `python3` and `python`, for `python3.12`.
     pub fn unversioned_names(&self) -> impl Iterator<Item = &str> {
         let name = self.name();
-        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let version = name.bytes().rev().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count();
+        let stem = &name[..name.len() - version];
         [&name[..name.bytes().position(|byte| byte == b'.').unwrap_or(name.len())], stem]
             .into_iter()
             .filter(move |other| !self.is_generic && *other != name)

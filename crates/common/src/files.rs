@@ -39,7 +39,11 @@ pub fn read_if_present(path: &Path) -> Result<Option<String>> {
 }
 
 fn text_of(path: &Path, file: io::Result<fs::File>) -> Result<Option<String>> {
-    match file.and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1))) {
+    let read = |file: fs::File| {
+        let mut text = String::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize);
+        file.take(LARGEST_FILE + 1).read_to_string(&mut text).map(|_| text)
+    };
+    match file.and_then(read) {
         Ok(text) if text.len() as u64 > LARGEST_FILE => {
             Err(anyhow!("{}: the file is over the limit of 64 MiB", path.display()))
         }

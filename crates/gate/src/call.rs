@@ -7,6 +7,7 @@ use askgate_common::text_enum;
 use askgate_policy::{Call, Input, Lifetime};
 use ring::digest::{Context as Digest, SHA256};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::Sandbox;
 
@@ -47,6 +48,8 @@ pub struct HostOptions {
     pub refuses: fn(&Call, &Actions) -> Option<String>,
     pub transcript: Option<Transcript>,
     pub sandbox: Option<Sandbox>,
+    /// A large input as the host wrote it, which goes back faster than it could be written anew.
+    pub input_text: Option<Box<RawValue>>,
 }
 
 /// The host's record of a session. It is read only for a call that is held.
@@ -68,6 +71,7 @@ impl HostOptions {
             refuses: |_, _| None,
             transcript: None,
             sandbox: None,
+            input_text: None,
         }
     }
 }

@@ -101,8 +101,7 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
 /// Prints one JSON line. A usual one takes one write, and given half an object Claude Code would run the call.
 fn print(reply: &impl Serialize) -> Result<()> {
     // Not through `Stdout` itself, which would search a large input for line ends.
-    let mut stdout =
-        BufWriter::with_capacity(64 << 10, File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let mut stdout = BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     serde_json::to_writer(&mut stdout, reply)?;
     stdout.write_all(b"\n")?;
     Ok(stdout.flush()?)

@@ -1,7 +1,7 @@
 //! Has the database tidied by a process that no call waits for.
 
-use std::env;
 use std::process::{Command, Stdio};
+use std::{env, mem};
 
 use askgate_gate::{Gate, process};
 
@@ -15,4 +15,10 @@ pub(crate) fn start_if_due(gate: &Gate) {
             Stdio::null(),
         );
     }
+}
+
+/// The same, for a process that is about to end. That closes the database faster than SQLite does.
+pub(crate) fn leave(gate: Gate) {
+    start_if_due(&gate);
+    mem::forget(gate);
 }

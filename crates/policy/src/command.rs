@@ -18,19 +18,19 @@ const DEEPEST_SUBCOMMAND: usize = 6;
 #[derive(Clone, Debug)]
 pub(crate) struct Commands {
     /// Each is split into words only once its program has matched: a policy has hundreds.
-    commands: Vec<String>,
+    commands: Box<[String]>,
     exact: bool,
-    flags: Vec<String>,
+    flags: Box<[String]>,
     more: Option<Box<More>>,
 }
 
 /// The keys that few rules have. An empty list asks nothing.
 #[derive(Clone, Debug)]
 struct More {
-    subcommands: Vec<String>,
-    branches: Vec<String>,
-    remotes: Vec<String>,
-    methods: Vec<String>,
+    subcommands: Box<[String]>,
+    branches: Box<[String]>,
+    remotes: Box<[String]>,
+    methods: Box<[String]>,
     inline: Option<bool>,
 }
 
@@ -98,7 +98,7 @@ pub(crate) fn has_method(methods: &[String], method: Option<&str>) -> Match {
 impl Commands {
     pub fn new(spec: &mut RuleSpec) -> Result<Self, String> {
         let [commands, flags] = [&mut spec.command, &mut spec.flags]
-            .map(|list| list.take().map(OneOrMore::into_vec).unwrap_or_default());
+            .map(|list| list.take().map(OneOrMore::into_vec).unwrap_or_default().into_boxed_slice());
         if let Some(bad) = commands
             .iter()
             .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
@@ -206,9 +206,11 @@ impl Commands {
             ),
         };
         self.commands.iter().filter_map(move |command| {
-            let first = command.split_ascii_whitespace().next()?;
-            let is_bare = !first.bytes().any(|byte| matches!(byte, b'\'' | b'"' | b'\\' | b'*' | b'/' | 0));
-            if is_bare && !first.eq_ignore_ascii_case(name) {
+            // Most commands are settled by their first two words, at less cost than splitting them.
+            let mut start = command.split_ascii_whitespace().map_while(bare).fuse();
+            if start.next().is_some_and(|program| !program.eq_ignore_ascii_case(name))
+                || start.next().is_some_and(|word| starts_otherwise(run, word))
+            {
                 return None;
             }
             let mut words = words(command).into_iter();
@@ -229,6 +231,11 @@ impl Commands {
 /// The spellings in one of a rule's `flags`.
 fn spellings(flag: &str) -> impl Iterator<Item = &str> {
     flag.strip_prefix('!').unwrap_or(flag).split('|').map(str::trim)
+}
+
+/// A word of a rule's `command`, if it stands for itself.
+fn bare(word: &str) -> Option<&str> {
+    word.bytes().all(|byte| !matches!(byte, b'\'' | b'"' | b'\\' | b'*' | b'/' | 0)).then_some(word)
 }
 
 fn is_quoted(command: &str) -> bool {

@@ -162,12 +162,12 @@ impl Policy {
 
     /// Whether any rule has its own `expires_after`. None in a pack does.
     pub(crate) fn has_lifetimes(&self) -> bool {
-        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.expires_after.is_some())
+        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.extras().expires_after.is_some())
     }
 
     /// None in a pack has.
     pub(crate) fn has_approvers(&self) -> bool {
-        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.approvers.is_some())
+        self.parts.iter().flat_map(|part| &part.rules).any(|rule| rule.extras().approvers.is_some())
     }
 
     /// The servers that a part names, and the files that include it.
@@ -182,7 +182,7 @@ impl Policy {
     /// For a system's or a project's policy. Else the user could connect to a server of their own, and be anyone there.
     pub(crate) fn check_names_server(&self) -> Result<()> {
         for part in &self.parts {
-            if let Some(rule) = part.rules.iter().position(|rule| rule.approvers.is_some())
+            if let Some(rule) = part.rules.iter().position(|rule| rule.extras().approvers.is_some())
                 && self.servers_of(&part.content).next().is_none()
             {
                 let Source { name, text } = part.content.source();
@@ -229,12 +229,12 @@ impl Policy {
             .filter(|(part, rule)| !self.disables(*part, &rule.id))
             .chain(added.iter().map(|rule| (0, rule)));
         let exceptions: Vec<(usize, &Rule)> =
-            own.clone().filter(|(_, rule)| !rule.overrides.is_empty()).collect();
+            own.clone().filter(|(_, rule)| !rule.extras().overrides.is_empty()).collect();
         let activate = |(part, rule): (usize, &'p Rule)| {
             let names_it = |(from, allow): &&(usize, &Rule)| {
                 rule.effect == Effect::Ask
-                    && rule.approvers.is_none()
-                    && allow.overrides.iter().any(|name| self.names(*from, name, part, &rule.id))
+                    && rule.extras().approvers.is_none()
+                    && allow.extras().overrides.iter().any(|name| self.names(*from, name, part, &rule.id))
             };
             Active {
                 rule,
@@ -242,7 +242,9 @@ impl Policy {
                 exceptions: exceptions.iter().filter(names_it).map(|(_, allow)| *allow).collect(),
             }
         };
-        own.chain(from_packs.iter().map(|(part, rule)| (*part, rule))).map(activate).collect()
+        let mut active = Vec::with_capacity(self.parts[0].rules.len() + from_packs.len());
+        active.extend(own.chain(from_packs.iter().map(|(part, rule)| (*part, rule))).map(activate));
+        active
     }
 
     /// The part at `index`, then the one that includes it, and so on.

@@ -19,18 +19,60 @@ use crate::{Call, Input, Lifetime, Tool};
 pub struct Rule {
     pub id: String,
     pub effect: Effect,
-    pub(crate) overrides: Vec<String>,
-    pub(crate) expires_after: Option<Lifetime>,
-    pub(crate) approvers: Option<Box<Approvers>>,
-    pub(crate) reason_code: Option<String>,
-    message: Option<String>,
     /// Empty for any tool.
-    tools: Vec<String>,
-    input: Vec<(String, Condition)>,
-    /// Empty for any project.
-    projects: Vec<Pattern>,
+    tools: Box<[String]>,
+    input: Box<[(String, Condition)]>,
     /// `None` for a rule about the call as a whole.
     pub(crate) subject: Option<Subject>,
+    extras: Option<Box<Extras>>,
+}
+
+/// The keys that most rules lack. They stand apart, since each page that a large policy fills costs every call.
+#[derive(Clone, Debug)]
+pub(crate) struct Extras {
+    pub overrides: Vec<String>,
+    pub expires_after: Option<Lifetime>,
+    pub approvers: Option<Approvers>,
+    pub reason_code: Option<String>,
+    message: Option<String>,
+    /// Empty for any project.
+    projects: Vec<Pattern>,
+}
+
+impl Extras {
+    const NONE: Self = Self {
+        overrides: Vec::new(),
+        expires_after: None,
+        approvers: None,
+        reason_code: None,
+        message: None,
+        projects: Vec::new(),
+    };
+
+    fn of(spec: &mut RuleSpec) -> Option<Box<Self>> {
+        let RuleSpec { id, overrides, expires_after, approvers, reason_code, message, project, .. } = spec;
+        let has_any = overrides.is_some()
+            || expires_after.is_some()
+            || approvers.is_some()
+            || reason_code.is_some()
+            || message.is_some()
+            || project.is_some();
+        let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
+        has_any.then(|| {
+            Box::new(Self {
+                overrides: overrides.take().map(OneOrMore::into_vec).unwrap_or_default(),
+                expires_after: *expires_after,
+                approvers: approvers.take().map(|named| Approvers {
+                    rule: Some(id.clone()),
+                    any_of: named.into_vec(),
+                    others_only: spec.others_only,
+                }),
+                reason_code: reason_code.take(),
+                message: message.take(),
+                projects: project.as_deref().unwrap_or_default().iter().map(with_all_below).collect(),
+            })
+        })
+    }
 }
 
 /// The kind of action that a rule is about.
@@ -40,10 +82,10 @@ pub(crate) enum Subject {
     Run(Commands, Option<Box<FileTest>>),
     File(Box<FileTest>),
     /// Names, and ports and methods if they matter.
-    Host(Vec<String>, Vec<u16>, Vec<String>),
+    Host(Box<[String]>, Box<[u16]>, Box<[String]>),
     /// Names, and if they matter, values and whether those are vetted.
-    Env(Vec<String>, Vec<String>, Option<bool>),
-    Print(Vec<String>),
+    Env(Box<[String]>, Box<[String]>, Option<bool>),
+    Print(Box<[String]>),
     Sql(Vec<Statement>),
     Protected(Box<Guarded>),
 }
@@ -56,19 +98,19 @@ impl Rule {
         reason_code: &str,
         message: &str,
     ) -> Self {
+        let (reason_code, message) = (Some(reason_code.to_owned()), Some(message.to_owned()));
         Self {
             id: id.to_owned(),
             effect,
-            reason_code: Some(reason_code.to_owned()),
-            message: Some(message.to_owned()),
-            overrides: Vec::new(),
-            expires_after: None,
-            approvers: None,
-            tools: Vec::new(),
-            input: Vec::new(),
-            projects: Vec::new(),
+            tools: Box::default(),
+            input: Box::default(),
             subject: Some(Subject::Protected(guarded.into())),
+            extras: Some(Box::new(Extras { reason_code, message, ..Extras::NONE })),
         }
+    }
+
+    pub(crate) fn extras(&self) -> &Extras {
+        self.extras.as_deref().unwrap_or(const { &Extras::NONE })
     }
 
     pub(crate) fn decision(&self, effect: Effect) -> Decision {
@@ -76,8 +118,8 @@ impl Rule {
             effect,
             rule_id: Some(self.id.clone()),
             origin: None,
-            reason_code: self.reason_code.clone(),
-            advice: self.message.clone(),
+            reason_code: self.extras().reason_code.clone(),
+            advice: self.extras().message.clone(),
         }
     }
 
@@ -96,7 +138,7 @@ impl Rule {
 
     /// Whether it depends on the call's input or project.
     pub(crate) fn is_conditional(&self) -> bool {
-        !self.input.is_empty() || !self.projects.is_empty()
+        !self.input.is_empty() || !self.extras().projects.is_empty()
     }
 
     /// Whether it needs to know what git would say of a file.
@@ -165,7 +207,8 @@ impl Rule {
         }
         let mode = if self.effect == Effect::Allow { MatchMode::Strict } else { MatchMode::Broad };
         let is_here = |folder: &Pattern| folder.names(&facts.folders.project, facts.folders, mode);
-        if !self.projects.is_empty() && !self.projects.iter().any(is_here) {
+        let projects = &self.extras().projects;
+        if !projects.is_empty() && !projects.iter().any(is_here) {
             return Match::No;
         }
         Match::all(self.input.iter().map(|(field, condition)| {
@@ -254,37 +297,12 @@ impl TryFrom<RuleSpec> for Rule {
     type Error = String;
 
     fn try_from(mut spec: RuleSpec) -> Result<Self, String> {
-        let (tools, input, subject) =
-            checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))?;
-        let approvers = spec.approvers.take().map(|named| {
-            Box::new(Approvers {
-                rule: Some(spec.id.clone()),
-                any_of: named.into_vec(),
-                others_only: spec.others_only,
-            })
-        });
-        let RuleSpec { id, effect, reason_code, message, overrides, expires_after, project, .. } = spec;
-        let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
-        Ok(Self {
-            id,
-            effect,
-            overrides: overrides.map(OneOrMore::into_vec).unwrap_or_default(),
-            expires_after,
-            approvers,
-            reason_code,
-            message,
-            tools,
-            input,
-            projects: project.as_deref().unwrap_or_default().iter().map(with_all_below).collect(),
-            subject,
-        })
+        checked(&mut spec).map_err(|why| format!("rule {:?}: {why}", spec.id))
     }
 }
 
-type Conditions = Vec<(String, Condition)>;
-
-/// Takes what a rule matches out of its spec.
-fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subject>), String> {
+/// Takes a rule out of its spec. The id stays there until the end, for an error to name.
+fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
     let (has_command, has_path, allows) =
         (spec.command.is_some(), spec.path.is_some(), spec.effect == Effect::Allow);
     let is_run = has_command || spec.subcommand.is_some();
@@ -357,7 +375,7 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         (Some(files), _) => Some(Subject::File(files)),
         (_, Some(hosts)) => Some(Subject::Host(
             hosts.iter().map(|host| host_pattern(host)).collect::<Result<_, _>>()?,
-            spec.port.take().map(OneOrMore::into_vec).unwrap_or_default(),
+            spec.port.take().map(OneOrMore::into_vec).unwrap_or_default().into(),
             globs(&mut spec.method)?,
         )),
         _ if spec.env.is_some() => {
@@ -367,7 +385,7 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         _ => spec.sql.take().map(|kinds| Subject::Sql(kinds.into_vec())),
     };
     let tools = globs(&mut spec.tool)?;
-    if let Some(name) = tools.iter().find(|name| name.contains(['(', '|', ' '])) {
+    if let Some(name) = tools.iter().find(|name| name.bytes().any(|byte| b"(| ".contains(&byte))) {
         return Err(format!(
             "{name:?} is no tool name; list tools one by one, and use \"command\" or \"path\" for what they do"
         ));
@@ -377,13 +395,21 @@ fn checked(spec: &mut RuleSpec) -> Result<(Vec<String>, Conditions, Option<Subje
         let condition = Condition::new(written).map_err(|why| format!("input field {field:?}: {why}"))?;
         input.push((field, condition));
     }
-    Ok((tools, input, subject))
+    let extras = Extras::of(spec);
+    Ok(Rule {
+        id: std::mem::take(&mut spec.id),
+        effect: spec.effect,
+        tools,
+        input: input.into(),
+        subject,
+        extras,
+    })
 }
 
 /// Takes a list of globs, which may be absent.
-pub(crate) fn globs(list: &mut Option<OneOrMore>) -> Result<Vec<String>, String> {
-    let patterns = list.take().map(OneOrMore::into_vec).unwrap_or_default();
-    patterns.iter().try_for_each(|pattern| glob::validate(pattern)).map(|()| patterns)
+pub(crate) fn globs(list: &mut Option<OneOrMore>) -> Result<Box<[String]>, String> {
+    let Some(patterns) = list.take() else { return Ok(Box::default()) };
+    patterns.iter().try_for_each(|pattern| glob::validate(pattern)).map(|()| patterns.into_vec().into())
 }
 
 /// A host pattern in the form that parsed URLs have: lower case, Punycode, no final dot.

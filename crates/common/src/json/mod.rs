@@ -29,7 +29,7 @@ pub fn without_repeats<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Map<
         let object: Option<Map<String, Value>> = parse("", text)?;
         // Each key has a colon, so as many keys as colons spare the slower look.
         if object.iter().flat_map(Map::values).map(|value| 1 + keys(value)).sum::<usize>()
-            != text.matches(':').count()
+            != text.bytes().filter(|byte| *byte == b':').count()
         {
             Outline::of("", text)?;
         }

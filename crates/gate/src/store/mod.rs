@@ -20,6 +20,7 @@ mod stats;
 mod summary;
 mod waiters;
 
+use std::cell::Cell;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -63,6 +64,8 @@ pub(crate) struct Store {
     /// Of the file that was opened, if any.
     inode: Option<u64>,
     waiters: Waiters,
+    /// What the connection is set up for.
+    survives: Cell<Option<Survives>>,
 }
 
 /// Declares a part of the database that the other crates may use.
@@ -172,7 +175,8 @@ impl Store {
     }
 
     fn with(db: Connection, path: &Path, inode: Option<u64>) -> Self {
-        Self { db, path: path.to_owned(), inode, waiters: Waiters::new(beside(path, LOCK_SUFFIX)) }
+        let waiters = Waiters::new(beside(path, LOCK_SUFFIX));
+        Self { db, path: path.to_owned(), inode, waiters, survives: Cell::new(None) }
     }
 
     /// For a process that waits: nothing more will come to a file that was moved aside.
@@ -226,11 +230,14 @@ impl Store {
     /// Runs `change` as the only writer, and commits all of it or nothing.
     fn write<T>(&self, survives: Survives, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let write = || {
-            // `maintain` checkpoints well before SQLite would.
-            self.db.execute_batch(match survives {
-                Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
-                Survives::PowerLoss => "PRAGMA synchronous = FULL",
-            })?;
+            if self.survives.get() != Some(survives) {
+                // `maintain` checkpoints well before SQLite would.
+                self.db.execute_batch(match survives {
+                    Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
+                    Survives::PowerLoss => "PRAGMA synchronous = FULL",
+                })?;
+                self.survives.set(Some(survives));
+            }
             let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
             let outcome = change(&transaction)?;
             transaction.commit()?;

@@ -10,7 +10,7 @@ pub mod setup;
 pub mod tools;
 pub mod transcript;
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -136,7 +136,9 @@ impl Hook<'_> {
             }
             _ => {
                 let blocked = mem::take(&mut event.blocked);
-                let (call, gate) = (&event.into_call(max_wait, &self.options.folders)?, Gate::open(files)?);
+                // The process is about to end, and that frees a large input faster.
+                let call = &ManuallyDrop::new(event.into_call(max_wait, &self.options.folders)?);
+                let gate = Gate::open(files)?;
                 match self.kind {
                     Kind::PostToolUse | Kind::PostToolUseFailure => gate.finish(call, &blocked),
                     Kind::PermissionRequest => self.at_dialog(&gate, call),
@@ -146,7 +148,7 @@ impl Hook<'_> {
                 gate
             }
         };
-        maintenance::start_if_due(&gate);
+        maintenance::leave(gate);
         Ok(())
     }
 

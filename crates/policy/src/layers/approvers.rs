@@ -39,8 +39,12 @@ impl Quorum {
             let is_unseen = facts.actions.limit.is_some()
                 && active.rule.has_subject()
                 && active.rule.concerns(facts.tool);
-            let Some(needed) =
-                active.rule.approvers.as_deref().filter(|_| is_unseen || active.catches(facts) != Match::No)
+            let Some(needed) = active
+                .rule
+                .extras()
+                .approvers
+                .as_ref()
+                .filter(|_| is_unseen || active.catches(facts) != Match::No)
             else {
                 continue;
             };

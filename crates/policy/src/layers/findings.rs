@@ -98,8 +98,8 @@ impl Layers {
             rule_id: rule.id.clone(),
             effect: rule.effect,
             is_sure: how == Match::Yes,
-            reason_code: rule.reason_code.clone(),
-            expires_after: rule.expires_after,
+            reason_code: rule.extras().reason_code.clone(),
+            expires_after: rule.extras().expires_after,
             is_users: origin.is_some_and(|(policy, _)| ptr::eq(policy, &self.user)),
             is_from_pack: matches!(origin, Some((_, Content::Pack(_)))),
         })

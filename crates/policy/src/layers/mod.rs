@@ -256,7 +256,11 @@ impl Layers {
     ) -> Vec<Active<'r>> {
         let added = [added].into_iter().chain(std::iter::repeat(&[][..]));
         let policies = self.joined().zip(from_packs).zip(added);
-        policies.flat_map(|((policy, from_packs), added)| policy.active(from_packs, added)).collect()
+        let mut lists = policies.map(|((policy, from_packs), added)| policy.active(from_packs, added));
+        // The user's may be long, and is not copied.
+        let mut rules = lists.next().unwrap_or_default();
+        rules.extend(lists.flatten());
+        rules
     }
 }
 

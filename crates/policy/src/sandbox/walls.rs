@@ -140,7 +140,7 @@ impl Walls {
                 self.hosts.extend(names.iter().filter(|name| is_host(name)).cloned());
             }
             (Effect::Allow, _) => {}
-            (_, Some(Subject::Print(names))) => self.secrets.push(names.clone()),
+            (_, Some(Subject::Print(names))) => self.secrets.push(names.to_vec()),
             (_, Some(Subject::Host(names, ports, methods))) => {
                 let is_whole = !is_conditional && ports.is_empty() && methods.is_empty();
                 for name in names {
