@@ -6,6 +6,7 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod approver;
+mod change;
 mod cli;
 mod doctor;
 mod inbox;

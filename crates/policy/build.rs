@@ -84,7 +84,7 @@ fn cut(rule: &Value) -> Vec<(String, Value)> {
         None => by("tool", |tool| match tool.contains(['*', '?', '[', '{']) {
             true if tool.starts_with("mcp__") => "tool mcp__*".into(),
             true => "tool *".into(),
-            false => format!("tool {}", tool.to_lowercase()),
+            false => format!("tool {}", tool.to_lowercase().replace('-', "_")),
         }),
     }
 }

@@ -1,16 +1,16 @@
-//! The binary that Claude Code starts for each event. It links nothing that only people need.
+//! The binary that a client starts for each event. It links nothing that only people need.
 
 use std::process::ExitCode;
 
-use askgate_hosts::{FileFlags, claude_code};
+use askgate_hosts::{FileFlags, hook};
 use clap::Parser;
 
-/// Serve one of Claude Code's hook events, from stdin
+/// Serve one of a client's hook events, from stdin
 #[derive(Parser)]
 #[command(name = "askgate-hook", version)]
 struct Cli {
     #[command(flatten)]
-    options: claude_code::Options,
+    options: hook::Options,
     #[command(flatten)]
     files: FileFlags,
 }
@@ -18,5 +18,5 @@ struct Cli {
 fn main() -> ExitCode {
     askgate_hosts::prepare_process();
     let Cli { options, files } = Cli::parse();
-    claude_code::hook(&options, &files)
+    hook::run(&options, &files)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use askgate_gate::Files;
+use askgate_hosts::agents::AgentFlag;
 use askgate_hosts::environment;
 use askgate_policy::Effect;
 use clap::Args;
@@ -12,6 +13,8 @@ use crate::doctor::{self, Check, Level};
 
 #[derive(Args)]
 pub(super) struct Doctor {
+    #[command(flatten)]
+    agent: AgentFlag,
     /// Print one check per line
     #[arg(long)]
     json: bool,
@@ -19,7 +22,7 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub fn run(&self, files: &Files) -> Result<Exit> {
-        let checks = doctor::examine(files, &environment(None)?)?;
+        let checks = doctor::examine(self.agent, files, &environment(None)?)?;
         if self.json {
             checks.iter().try_for_each(output::json)?;
         } else {

@@ -34,11 +34,7 @@ pub(super) struct Explain {
 impl Explain {
     pub fn run(self, files: Files) -> Result<Exit> {
         let call = match self.tool {
-            Some(tool) => Call {
-                tool: tools::named(&tool),
-                input: self.input.unwrap_or_default(),
-                env: environment(None)?,
-            },
+            Some(tool) => Call::new(tools::named(&tool), self.input.unwrap_or_default(), environment(None)?),
             None => tools::shell_call(&self.command.unwrap_or_default(), environment(None)?),
         };
         let judge = Judge::open(files)?;

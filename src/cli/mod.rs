@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use askgate_common::text;
 use askgate_gate::{Choice, notify};
-use askgate_hosts::{FileFlags, agent_sdk, claude_code, managed_agents};
+use askgate_hosts::{FileFlags, agent_sdk, hook, managed_agents};
 use clap::{Parser, Subcommand};
 
 /// A permission gate for coding agents: one policy, one approval queue, one audit
@@ -37,10 +37,10 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Register the hook with Claude Code
-    #[command(after_help = "Example:\n  askgate install --local --ask wait")]
+    /// Register the hook with Claude Code, or with another agent
+    #[command(after_help = "Example:\n  askgate install --local --ask wait\n  askgate install --agent codex")]
     Install(install::Install),
-    /// Remove the hook from Claude Code's settings
+    /// Remove the hook from Claude Code's settings, or another agent's
     #[command(after_help = "Example:\n  askgate uninstall --dry-run")]
     Uninstall(install::Uninstall),
     /// Check the installation, and say how to mend what is wrong
@@ -91,9 +91,9 @@ enum Command {
     /// Store the JSON Schemas that MCP and custom tools' calls are checked against
     #[command(subcommand, after_help = "Example:\n  askgate schemas sync")]
     Schemas(schemas::Command),
-    /// Serve one of Claude Code's hook events, from stdin
+    /// Serve one of a client's hook events, from stdin
     #[command(after_help = "Example:\n  askgate hook --ask deny < examples/calls/allow.json")]
-    Hook(claude_code::Options),
+    Hook(hook::Options),
     /// Settle one tool call of an Agent SDK or Messages API app, from stdin
     #[command(after_help = r#"Example:
   echo '{"id":"toolu_1","name":"Bash","input":{"command":"ls"}}' | askgate can-use-tool --session demo"#)]
@@ -141,7 +141,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
     let files = || places.locate();
     let outcome = match command {
-        Command::Hook(options) => return Ok(claude_code::hook(&options, places)),
+        Command::Hook(options) => return Ok(hook::run(&options, places)),
         Command::CanUseTool(options) => agent_sdk::serve(&options, places).map(|()| Exit::Success),
         Command::ManagedAgents(options) => managed_agents::serve(&options, files()?).map(|()| Exit::Success),
         Command::Schemas(command) => command.run(&files()?),

@@ -1,9 +1,10 @@
 //! Checks on what the client's settings say.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use askgate_analysis::Environment;
+use askgate_common::files;
+use askgate_hosts::claude_code::TIMEOUT;
 use askgate_hosts::claude_code::setup::{
     Client, HookCommand, Registration, Scope, Settings, hooks_disabled_by,
 };
@@ -12,9 +13,6 @@ use askgate_policy::Lifetime;
 use super::{Check, REINSTALL, Registered};
 
 const CHECK: &str = "hook";
-/// What the client gives a hook that names no timeout, and what the hook then waits, in seconds.
-const CLIENT_TIMEOUT: i64 = 600;
-const DEFAULT_WAIT: i64 = 570;
 const EVENTS_THAT_WAIT: [&str; 3] = ["PreToolUse", "PermissionRequest", "PreSkillShellCommand"];
 
 pub(super) fn registration(registered: &[Registered], client: Client) -> Vec<Check> {
@@ -108,8 +106,8 @@ pub(super) fn reach(registered: &[Registered], env: &Environment) -> Option<Chec
 
 fn fault(hook: &Registration, must_block: bool) -> Option<String> {
     let max_wait = hook.value_of("--max-wait").and_then(|text| text.parse::<Lifetime>().ok());
-    let max_wait = max_wait.map_or(DEFAULT_WAIT, |lifetime| lifetime.duration().as_secs());
-    let timeout = hook.timeout.unwrap_or(CLIENT_TIMEOUT);
+    let max_wait = max_wait.unwrap_or(Lifetime::within(TIMEOUT)).duration().as_secs();
+    let timeout = hook.timeout.unwrap_or(TIMEOUT.into());
     if program(hook).is_none() {
         Some(format!("runs {}, which is missing or no program", hook.words[0]))
     } else if !hook.sees_every_call {
@@ -125,19 +123,7 @@ fn fault(hook: &Registration, must_block: bool) -> Option<String> {
 
 /// The file that a registration runs.
 pub(super) fn program(hook: &Registration) -> Option<PathBuf> {
-    find_program(&hook.words[0])
-}
-
-fn find_program(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
-    let name = name
-        .strip_prefix("~/")
-        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
-        .unwrap_or(name.into());
-    let is_program = |file: &PathBuf| {
-        file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
-    std::env::split_paths(&path).map(|folder| folder.join(&name)).find(is_program)
+    files::program(&hook.words[0])
 }
 
 /// Whether it is this program, or the hook beside it.

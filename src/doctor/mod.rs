@@ -1,5 +1,6 @@
 //! Checks an installation from end to end.
 
+mod agents;
 mod database;
 mod hooks;
 mod round_trip;
@@ -13,6 +14,7 @@ use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::{files, text_enum};
 use askgate_gate::{Files, Registry, notify};
+use askgate_hosts::agents::{Agent, AgentFlag};
 use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings, files_of_session};
 use askgate_policy::{Policy, Source, project_file};
 use serde::Serialize;
@@ -28,7 +30,7 @@ text_enum! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub(crate) struct Check {
     pub check: &'static str,
     pub level: Level,
@@ -57,7 +59,29 @@ struct Registered {
     hook: Registration,
 }
 
-pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
+/// With no client named, it examines all that have the hook, and Claude Code if none has.
+pub(crate) fn examine(named: AgentFlag, own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
+    if let Some(agent) = named.other() {
+        return agents::checks(agent, own_files, env);
+    }
+    let (mut checks, is_registered) = of_claude_code(own_files, env)?;
+    let others: Vec<Agent> =
+        Agent::EVERY.into_iter().filter(|agent| !named.is_given() && agents::has_hook(*agent, env)).collect();
+    if !is_registered && !others.is_empty() {
+        let ungated = "Claude Code is installed, and askgate does not gate it";
+        let is_installed = Client::detect() != Client::Absent;
+        checks = Vec::from_iter(is_installed.then(|| Check::warn("hook", ungated, "run `askgate install`")));
+    }
+    for agent in others {
+        let mut own = agents::checks(agent, own_files, env)?;
+        own.retain(|check| !checks.contains(check));
+        checks.extend(own);
+    }
+    Ok(checks)
+}
+
+/// Also says whether it has the hook.
+fn of_claude_code(own_files: &Files, env: &Environment) -> Result<(Vec<Check>, bool)> {
     let client = Client::detect();
     let mut checks = vec![client_check(client)];
 
@@ -87,34 +111,40 @@ pub(crate) fn examine(own_files: &Files, env: &Environment) -> Result<Vec<Check>
     checks.extend(hooks::reach(&registered, env));
     checks.extend(hooks::surroundings(&settings, &registered));
 
-    // The hook's files are the ones that count, whichever this command was given.
     let gate = registered.iter().find(|registered| registered.hook.event == "PreToolUse");
-    let named = |flag| gate.and_then(|gate| gate.hook.value_of(flag)).map(|path| env.absolute(path));
-    let files = Files {
-        policy_is_named: own_files.policy_is_named || named("--policy").is_some(),
-        policy: named("--policy").unwrap_or_else(|| own_files.policy.clone()),
-        policy_may_be_pipe: own_files.policy_may_be_pipe && named("--policy").is_none(),
-        // The hook makes it.
-        db_is_named: false,
-        db: named("--db").unwrap_or_else(|| own_files.db.clone()),
-        ..own_files.clone()
-    };
-    if files.db != own_files.db {
-        let finding =
-            format!("the hook queues in {}, where `askgate pending` does not look", files.db.display());
-        checks.push(Check::warn(
-            "database",
-            finding,
-            "give commands that --db, or set ASKGATE_HOME to its folder",
-        ));
-    }
-
-    checks.extend(policy_checks(&files, env));
-    checks.extend(starter_check(&files));
-    checks.extend(database::checks(&files)?);
-    checks.extend(server::check(&files));
+    let files = files_of(gate.map(|gate| &gate.hook), own_files, env);
+    checks.extend(file_checks(&files, own_files, env)?);
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     checks.extend(sandbox::check(&settings, gate.is_some(), client, &files, env));
+    Ok((checks, gate.is_some()))
+}
+
+/// The hook's files are the ones that count, whichever this command was given.
+fn files_of(hook: Option<&Registration>, own: &Files, env: &Environment) -> Files {
+    let named = |flag| hook.and_then(|hook| hook.value_of(flag)).map(|path| env.absolute(path));
+    Files {
+        policy_is_named: own.policy_is_named || named("--policy").is_some(),
+        policy: named("--policy").unwrap_or_else(|| own.policy.clone()),
+        policy_may_be_pipe: own.policy_may_be_pipe && named("--policy").is_none(),
+        // The hook makes it.
+        db_is_named: false,
+        db: named("--db").unwrap_or_else(|| own.db.clone()),
+        ..own.clone()
+    }
+}
+
+fn file_checks(files: &Files, own: &Files, env: &Environment) -> Result<Vec<Check>> {
+    let mut checks = Vec::from_iter((files.db != own.db).then(|| {
+        Check::warn(
+            "database",
+            format!("the hook queues in {}, where `askgate pending` does not look", files.db.display()),
+            "give commands that --db, or set ASKGATE_HOME to its folder",
+        )
+    }));
+    checks.extend(policy_checks(files, env));
+    checks.extend(starter_check(files));
+    checks.extend(database::checks(files)?);
+    checks.extend(server::check(files));
     Ok(checks)
 }
 

@@ -6,12 +6,15 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use askgate_analysis::Environment;
 use askgate_gate::Files;
-use askgate_hosts::claude_code::setup::Scope;
+use askgate_hosts::agents::Agent;
+use askgate_hosts::claude_code::setup::{Registration, Scope};
 use serde_json::{Value, json};
 
 use super::{Check, Registered, hooks};
 
 const CHECK: &str = "round trip";
+/// Every policy denies this, so it is neither queued nor announced.
+const PROBE: &str = "askgate approve probe";
 
 pub(super) fn check(gate: &Registered, files: &Files, env: &Environment) -> Check {
     let program = hooks::program(&gate.hook);
@@ -25,25 +28,38 @@ pub(super) fn check(gate: &Registered, files: &Files, env: &Environment) -> Chec
             super::REINSTALL,
         );
     }
-    match send(gate, files, env) {
-        Ok(finding) => Check::ok(CHECK, finding),
-        Err(why) => {
-            Check::fail(CHECK, format!("{why:#}"), "mend what it says, or run `askgate install` again")
-        }
+    let event = |session: &str| {
+        json!({
+            "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": env.folders.cwd,
+            "tool_name": "Bash", "tool_input": { "command": PROBE },
+        })
+    };
+    outcome(send(&gate.hook, event, files), "the registered command", "askgate install")
+}
+
+pub(super) fn of_agent(agent: Agent, hook: &Registration, files: &Files, env: &Environment) -> Check {
+    let sent = send(hook, |session| agent.probe(session, PROBE, env), files);
+    outcome(sent, &format!("{}'s hook", agent.title()), &format!("askgate install --agent {agent}"))
+}
+
+fn outcome(sent: Result<&str>, hook: &str, install: &str) -> Check {
+    match sent {
+        Ok(finding) => Check::ok(CHECK, format!("{hook} {finding}")),
+        Err(why) => Check::fail(
+            CHECK,
+            format!("{hook} {why:#}"),
+            format!("mend what it says, or run `{install}` again"),
+        ),
     }
 }
 
-fn send(gate: &Registered, files: &Files, env: &Environment) -> Result<&'static str> {
+fn send(hook: &Registration, event: impl FnOnce(&str) -> Value, files: &Files) -> Result<&'static str> {
     let session = format!("askgate-doctor-{}", ulid::Ulid::generate());
-    // Every policy denies this, so it is neither queued nor announced.
-    let event = json!({
-        "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": env.folders.cwd,
-        "tool_name": "Bash", "tool_input": { "command": "askgate approve probe" },
-    });
-    let program = hooks::program(&gate.hook).with_context(|| format!("cannot run {}", gate.hook.words[0]))?;
+    let event = event(&session);
+    let program = hooks::program(hook).with_context(|| format!("cannot run {}", hook.words[0]))?;
     let mut command = Command::new(program);
     let mut child = command
-        .args(&gate.hook.words[1..])
+        .args(&hook.words[1..])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -55,20 +71,15 @@ fn send(gate: &Registered, files: &Files, env: &Environment) -> Result<&'static 
     let was_recorded =
         askgate_gate::Audit::open_or_empty(files).and_then(|audit| audit.forget_session(&session));
     let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "the registered command failed: {}",
-        said.lines().next().unwrap_or_default()
-    );
-    ensure!(was_recorded?, "the registered command left no record in {}", files.db.display());
-    if gate.hook.has("--observe") {
-        return Ok("the registered command recorded a probe");
+    let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    // For Gemini CLI and Copilot CLI a deny exits as a fault does, and only its reason tells.
+    let is_ruled = reply["reason"].as_str().is_some_and(|reason| reason.starts_with("Denied by"));
+    ensure!(output.status.success() || is_ruled, "failed: {}", said.lines().next().unwrap_or_default());
+    ensure!(was_recorded?, "left no record in {}", files.db.display());
+    if hook.has("--observe") {
+        return Ok("recorded a probe");
     }
-    let reply: Value =
-        serde_json::from_slice(&output.stdout).context("the registered command gave no answer")?;
-    ensure!(
-        reply["hookSpecificOutput"]["permissionDecision"] == "deny",
-        "the registered command did not deny a probe"
-    );
-    Ok("the registered command denied and recorded a probe")
+    ensure!(!reply.is_null(), "gave no answer");
+    ensure!(is_ruled || reply["hookSpecificOutput"]["permissionDecision"] == "deny", "did not deny a probe");
+    Ok("denied and recorded a probe")
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use askgate_common::patch::{Mark, Patch, PatchedFile};
 use askgate_common::text::visible;
 use askgate_gate::{FindingRecord, Judge, Request, Status, process};
 use askgate_hosts::restore;
-use askgate_policy::{Call, Effect, Input, ToolKind};
+use askgate_policy::{Call, Effect, Input, Tool, ToolKind};
 use ratatui::buffer::CellWidth;
 use ratatui::layout::Size;
 use ratatui::style::{Color, Style, Stylize};
@@ -15,6 +16,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use crate::approver::Offer;
+use crate::change::{CONTENTS, replacement};
 use crate::view::{self, FindingRow};
 
 /// After this a diff is still right, only longer than it need be.
@@ -55,7 +57,7 @@ impl Detail {
         lines.extend(request.message.iter().map(|message| fact("Message", message)));
         lines.extend(note.map(|note| fact("Note", note)));
         lines.push(fact("", ""));
-        lines.extend(input(call.as_ref().ok().and_then(|call| call.tool.built_in), &record.input));
+        lines.extend(input(call.as_ref().ok().map(|call| &call.tool), &record.input));
         let mut actions = actions(&request.context.findings);
         if record.status == Status::Pending {
             actions.extend(warning(call, judge).map(|text| DetailLine::new("! ".red(), &text, Color::Red)));
@@ -188,36 +190,53 @@ fn quoted(text: &str, style: Style) -> Vec<DetailLine> {
 }
 
 /// Every field of the input: those that make up a command or a change as such, and the rest as they are.
-fn input(tool: Option<&askgate_policy::BuiltIn>, input: &Input) -> Vec<DetailLine> {
+fn input(tool: Option<&Tool>, input: &Input) -> Vec<DetailLine> {
     let text = |field: &str| input.get(field).and_then(Value::as_str);
-    let special = match tool.map(|tool| tool.kind) {
-        Some(ToolKind::Edit) => (text("content").map(|content| (&["content"][..], diff("", content))))
-            .or_else(|| Some((&EDIT, edit(input)?)))
-            .or_else(|| Some((&["edits"], edits(input.get("edits")?)?))),
-        Some(_) => text("command").map(|command| (&["command"][..], quoted(command, Style::new().bold()))),
+    let contents = || CONTENTS.into_iter().find_map(|field| Some((vec![field], diff("", text(field)?))));
+    let special = match tool.filter(|tool| tool.built_in.is_some()) {
+        Some(tool) if tool.is(ToolKind::Edit) => (Patch::of_call(&tool.name, input))
+            .map(|patch| (vec!["command"], patch.files.iter().flat_map(patched).collect()))
+            .or_else(contents)
+            .or_else(|| edit(input))
+            .or_else(|| Some((vec!["edits"], edits(input.get("edits")?)?))),
+        Some(_) => text("command").map(|command| (vec!["command"], quoted(command, Style::new().bold()))),
         None => None,
     };
     match special {
-        Some((shown, lines)) => other_fields(input, shown).chain(lines).collect(),
+        Some((shown, lines)) => other_fields(input, &shown).chain(lines).collect(),
         None => quoted(&format!("{:#}", Value::Object(input.clone())), Style::new()),
     }
 }
 
-const EDIT: [&str; 2] = ["old_string", "new_string"];
-
-fn edit(input: &Input) -> Option<Vec<DetailLine>> {
-    let [old, new] = EDIT.map(|field| input.get(field).and_then(Value::as_str));
-    Some(diff(old?, new?))
+/// The fields of a replacement, and its diff.
+fn edit(input: &Input) -> Option<(Vec<&'static str>, Vec<DetailLine>)> {
+    replacement(input).map(|(fields, old, new)| (fields.into(), diff(old, new)))
 }
 
 fn edits(edits: &Value) -> Option<Vec<DetailLine>> {
     let mut lines = Vec::new();
     for (number, one) in (1..).zip(edits.as_array()?) {
         let one = one.as_object()?;
-        lines.push(DetailLine::new("@ ".cyan(), &format!("edit {number}"), Color::Cyan));
-        lines.extend(other_fields(one, &EDIT).chain(edit(one)?));
+        let (shown, diff) = edit(one)?;
+        lines.push(changed(Mark::Place, &format!("edit {number}")));
+        lines.extend(other_fields(one, &shown).chain(diff));
     }
     Some(lines)
+}
+
+fn patched(file: &PatchedFile) -> Vec<DetailLine> {
+    let heading = DetailLine::new("■ ".cyan(), &file.in_words(), Style::new().bold());
+    [heading].into_iter().chain(file.lines.iter().map(|(mark, line)| changed(*mark, line))).collect()
+}
+
+fn changed(mark: Mark, line: &str) -> DetailLine {
+    let (margin, colour) = match mark {
+        Mark::Removed => ("- ", Color::Red),
+        Mark::Added => ("+ ", Color::Green),
+        Mark::Kept => ("· ", Color::Reset),
+        Mark::Place => ("@ ", Color::Cyan),
+    };
+    DetailLine::new(margin.fg(colour), line, colour)
 }
 
 fn other_fields(input: &Input, shown: &[&str]) -> impl Iterator<Item = DetailLine> {
@@ -230,13 +249,12 @@ fn other_fields(input: &Input, shown: &[&str]) -> impl Iterator<Item = DetailLin
 fn diff(old: &str, new: &str) -> Vec<DetailLine> {
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let line = |change: similar::Change<&str>| {
-        let (margin, colour) = match change.tag() {
-            ChangeTag::Delete => ("- ", Color::Red),
-            ChangeTag::Insert => ("+ ", Color::Green),
-            ChangeTag::Equal => ("· ", Color::Reset),
+        let mark = match change.tag() {
+            ChangeTag::Delete => Mark::Removed,
+            ChangeTag::Insert => Mark::Added,
+            ChangeTag::Equal => Mark::Kept,
         };
-        let line = change.value();
-        DetailLine::new(margin.fg(colour), line.strip_suffix('\n').unwrap_or(line), colour)
+        changed(mark, change.value().strip_suffix('\n').unwrap_or(change.value()))
     };
     diff.iter_all_changes().map(line).collect()
 }

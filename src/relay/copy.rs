@@ -1,6 +1,7 @@
 //! What leaves the machine: a request in words and lines, with its credentials masked.
 
 use anyhow::Result;
+use askgate_common::patch::{self, Patch, PatchedFile};
 use askgate_common::text::{shortened, visible};
 use askgate_gate::{Context, FindingRecord, Request, Time, gist, mask};
 use askgate_hosts::restore;
@@ -10,6 +11,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use crate::approver::Offer;
+use crate::change::{CONTENTS, replacement};
 use crate::view;
 
 const LONGEST_NAME: usize = 200;
@@ -18,7 +20,6 @@ const LONGEST_OFFER: usize = 2000;
 /// A diff of more lines than this shows all of the old text and then all of the new. A time limit would be kinder,
 /// but each relay must come to the same digest.
 const MOST_COMPARED: usize = 2000;
-const EDIT: [&str; 2] = ["old_string", "new_string"];
 
 pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submission> {
     let (record, [repository, branch, title]) = (&request.record, view::session(request));
@@ -41,7 +42,7 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
     let detail = Detail {
         folder: request.cwd.display().to_string(),
         reasons: reasons(request),
-        input: Some(blocks(&input, kind == Some(ToolKind::Edit))),
+        input: Some(blocks(&input, kind == Some(ToolKind::Edit), Patch::of_call(&record.tool_name, &input))),
         is_masked: input != record.input,
         actions: request.context.findings.iter().map(|found| action(found, &request.context)).collect(),
     };
@@ -112,17 +113,22 @@ fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &C
 }
 
 /// Every field of an input. Those that make up a change to a file are shown as a diff.
-fn blocks(input: &Input, is_edit: bool) -> Vec<Block> {
-    let [old, new] = EDIT.map(|field| input.get(field).and_then(Value::as_str).filter(|_| is_edit));
+fn blocks(input: &Input, is_edit: bool, patch: Option<Patch>) -> Vec<Block> {
+    let replaced = replacement(input).filter(|_| is_edit);
     let field = |(label, value): (&String, &Value)| {
         let lines = match value {
-            _ if old.and(new).is_some() && EDIT.contains(&label.as_str()) => return Vec::new(),
-            Value::String(content) if is_edit && label == "content" => diff("", content),
+            _ if replaced.is_some_and(|(fields, ..)| fields.contains(&label.as_str())) => return Vec::new(),
+            _ if label == "command"
+                && let Some(patch) = &patch =>
+            {
+                return patch.files.iter().map(patched).collect();
+            }
+            Value::String(content) if is_edit && CONTENTS.contains(&label.as_str()) => diff("", content),
             Value::Array(edits) if is_edit && !edits.is_empty() && edits.iter().all(Value::is_object) => {
                 return edits
                     .iter()
                     .filter_map(Value::as_object)
-                    .flat_map(|edit| blocks(edit, true))
+                    .flat_map(|edit| blocks(edit, true, None))
                     .collect();
             }
             Value::String(text) => plain(text),
@@ -130,8 +136,20 @@ fn blocks(input: &Input, is_edit: bool) -> Vec<Block> {
         };
         vec![Block { label: label.clone(), lines }]
     };
-    let change = old.zip(new).map(|(old, new)| Block { label: "change".into(), lines: diff(old, new) });
+    let change = replaced.map(|(_, old, new)| Block { label: "change".into(), lines: diff(old, new) });
     input.iter().flat_map(field).chain(change).collect()
+}
+
+fn patched(file: &PatchedFile) -> Block {
+    let line = |(mark, line): &(patch::Mark, &str)| {
+        let mark = match mark {
+            patch::Mark::Removed => Mark::Removed,
+            patch::Mark::Added => Mark::Added,
+            patch::Mark::Kept | patch::Mark::Place => Mark::Kept,
+        };
+        (mark, (*line).to_owned())
+    };
+    Block { label: file.in_words(), lines: file.lines.iter().map(line).collect() }
 }
 
 fn plain(text: &str) -> Vec<(Mark, String)> {

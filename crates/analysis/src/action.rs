@@ -120,6 +120,11 @@ impl Actions {
         if let Action::Run(run) = &self.steps[index].action { Some(run) } else { None }
     }
 
+    /// All the programs.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> + Clone {
+        (0..self.steps.len()).filter_map(|step| self.run(step))
+    }
+
     /// The step at `index`, and all that it leads to: its operands, what it wraps, and what its script does.
     pub fn under(&self, index: usize) -> Vec<usize> {
         // A step comes after the one that leads to it.

@@ -19,6 +19,8 @@ pub struct Folders {
     pub links: Vec<FilePath>,
     /// The home folder is a guess, so the rules that start at it may miss what they are meant for.
     pub is_home_unsure: bool,
+    /// The project is a guess from a folder that the model chose, so nothing may be allowed for being in it.
+    pub is_project_unsure: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +29,8 @@ pub struct Environment {
     pub fs: Rc<dyn FileSystem>,
     /// Looks up a variable that the call's shell starts with.
     pub variables: fn(&str) -> Option<String>,
+    /// The host may give a shell line a terminal, and type into it without a call that askgate sees.
+    pub may_have_terminal: bool,
 }
 
 impl Environment {
@@ -45,9 +49,18 @@ impl Environment {
             .filter(|folder| fs.kind(folder) == Some(FileKind::Link));
         let links = links.map(|link| fs.resolve(link)).collect();
         Self {
-            folders: Folders { cwd: cwd.to_owned(), project, home, tmp, links, is_home_unsure: false },
+            folders: Folders {
+                cwd: cwd.to_owned(),
+                project,
+                home,
+                tmp,
+                links,
+                is_home_unsure: false,
+                is_project_unsure: false,
+            },
             fs,
             variables,
+            may_have_terminal: false,
         }
     }
 

@@ -27,9 +27,9 @@ pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setti
 pub use environment::{Environment, Folders};
 #[cfg(feature = "memory")]
 pub use fs::Memory;
-pub use fs::{Disk, FileKind, FileSystem};
+pub use fs::{Disk, FileKind, FileSystem, IgnoreFiles};
 pub use operation::{Operation, analyze};
-pub use path::FilePath;
+pub use path::{FilePath, tidy};
 pub use programs::{is_utility, runs_any_code};
 pub use recorder::LONGEST_PATH;
 pub use repository::Repository;

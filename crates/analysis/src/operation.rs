@@ -26,6 +26,7 @@ pub enum Operation<'c> {
         path: &'c str,
         globs: Vec<&'c str>,
         file_type: Option<&'c str>,
+        ignored: IgnoreFiles,
     },
     Fetch(Option<&'c str>),
     /// Something that askgate cannot read, and why not.
@@ -55,10 +56,10 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
                 });
                 recorder.file(Access::List, &start.as_deref().map_or(Word::ANY, Word::from), cwd, None);
             }
-            Operation::Search { path, ref globs, file_type } => {
+            Operation::Search { path, ref globs, file_type, ignored } => {
                 let filter = Filter::Ripgrep(Ripgrep {
                     hidden: true,
-                    ignored: IgnoreFiles::Ripgrep,
+                    ignored,
                     globs: ["!.git"].iter().chain(globs).map(|glob| (*glob).to_owned()).collect(),
                     types: file_type.map(str::to_owned).into_iter().collect(),
                     links: Links::Itself,

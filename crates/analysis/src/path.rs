@@ -103,7 +103,7 @@ impl dyn FileSystem {
 }
 
 /// `path` without `.` and `..`, going by its text alone.
-pub(crate) fn tidy(path: &Path) -> String {
+pub fn tidy(path: &Path) -> String {
     let mut tidy = PathBuf::from("/");
     for step in steps_reversed(path).into_iter().rev() {
         if step == ".." {

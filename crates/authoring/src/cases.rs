@@ -81,11 +81,11 @@ pub(super) fn call_of(
         TestCase { command: Some(command), tool: None, input: None, .. } => {
             Ok(tools::shell_call(command, env.clone()))
         }
-        TestCase { command: None, tool: Some(tool), input, .. } => Ok(Call {
-            tool: tools::named(&super::native::tool_name(tool)),
-            input: input.clone().unwrap_or_default(),
-            env: env.clone(),
-        }),
+        TestCase { command: None, tool: Some(tool), input, .. } => Ok(Call::new(
+            tools::named(&super::native::tool_name(tool)),
+            input.clone().unwrap_or_default(),
+            env.clone(),
+        )),
         _ => {
             let cure = "a test has either \"command\", or \"tool\" and its \"input\"";
             Err(outline.fault(&format!("/tests/{index}"), cure.into()))

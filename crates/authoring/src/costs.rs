@@ -66,7 +66,8 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
 /// `None` if the policy has come to allow the call.
 fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
     let call = restore(request.call())?;
-    let example = format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.input)));
+    let example =
+        format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.tool.name, &call.input)));
     Ok(match lasting(policies.of(&call)?, &call, Breadth::Usual) {
         Ok(kinds) if kinds.is_empty() => None,
         Ok(kinds) => {

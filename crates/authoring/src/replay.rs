@@ -1,10 +1,11 @@
 //! The audited calls, judged again under two policies.
 
 use anyhow::Result;
+use askgate_common::patch;
 use askgate_gate::mask::MASK;
 use askgate_gate::{Files, Judge, PastCall, Time, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Call, Decision, Effect, Input, Layers};
+use askgate_policy::{Decision, Effect, Input, Layers, Tool};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ pub fn replay(
         |PastCall { call, is_masked, times, last }| {
             let call = restore(call)?;
             // A digest in place of a text would fail the tool's schema under both, and hide the change.
-            let skips_schema = is_masked && judge.has_schema(&call.tool.name)?;
+            let skips_schema = is_masked && judge.has_schema(&call.tool)?;
             let outcome = |layers: &Layers| -> Result<Outcome> {
                 let explanation =
                     if skips_schema { layers.judge(&call) } else { judge.judge(layers, &call)? };
@@ -57,10 +58,15 @@ pub fn replay(
                 Ok(Outcome { effect, rule_id })
             };
             let (old, new) = (outcome(&before)?, outcome(&after)?);
-            let matters = |(field, value): (&String, &Value)| {
-                has_mask(value) && (tested.contains(&field) || acts_on(&call, field))
+            let matters = |(tool, input): (&Tool, &Input)| {
+                // Of a patch only the outline is kept, so its uses have none of their text.
+                let is_lost = |field: &String| call.tool.name == patch::TOOL && field != "file_path";
+                input.iter().any(|(field, value)| {
+                    (has_mask(value) || is_lost(field))
+                        && (tested.contains(&field) || acts_on(tool, input, field))
+                })
             };
-            let exact = !is_masked || !call.input.iter().any(matters);
+            let exact = !is_masked || !call.uses().any(matters);
             judged += 1;
             let direction = match new.effect.cmp(&old.effect) {
                 std::cmp::Ordering::Less => Direction::Looser,
@@ -68,7 +74,7 @@ pub fn replay(
                 std::cmp::Ordering::Equal if exact => return Ok(()),
                 std::cmp::Ordering::Equal => Direction::Neutral,
             };
-            let input = if is_masked { call.input } else { mask::input(&call.input) };
+            let input = if is_masked { call.input } else { mask::input(&call.tool.name, &call.input) };
             let cwd = call.env.cwd().to_string_lossy().into_owned();
             found.push(Replayed {
                 direction,
@@ -89,7 +95,7 @@ pub fn replay(
 }
 
 /// Whether the call would do something else if this field were different.
-fn acts_on(Call { tool, input, .. }: &Call, field: &str) -> bool {
+fn acts_on(tool: &Tool, input: &Input, field: &str) -> bool {
     let mut other = input.clone();
     other.insert(field.to_owned(), "other".into());
     tool.operations(&other) != tool.operations(input)

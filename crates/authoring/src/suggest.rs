@@ -33,7 +33,7 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
     let is_telling = |Kind { rule, words, .. }: &Kind| {
         let mut texts = rule.command.as_deref().unwrap_or_default().iter().chain([words]);
         texts.any(|text| mask::credentials(text) != *text)
-            || rule.input.is_some() && mask::input(&call.input) != call.input
+            || rule.input.is_some() && mask::input(&call.tool.name, &call.input) != call.input
     };
     let mut kinds = propose(layers, call, breadth)?;
     if kinds.iter().any(is_telling) {

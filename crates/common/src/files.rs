@@ -1,7 +1,7 @@
 //! Reading and replacing files, with errors that name them.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, iter};
 
@@ -16,6 +16,17 @@ pub fn variable(name: &str) -> Option<PathBuf> {
 
 pub fn home() -> Result<PathBuf> {
     env::home_dir().context("cannot find the home folder; set HOME")
+}
+
+/// The file that a shell would run for this word.
+pub fn program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
+    let name =
+        name.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(name.into());
+    let is_program = |file: &PathBuf| {
+        file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    env::split_paths(&path).map(|folder| folder.join(&name)).find(is_program)
 }
 
 /// `path` with `suffix` added to its name.
@@ -78,7 +89,7 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
         if let Ok(old) = fs::metadata(target) {
             draft.as_file().set_permissions(old.permissions())?;
         } else {
-            draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+            draft.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
         }
         draft.write_all(text.as_bytes())?;
         draft.as_file().sync_all()?;

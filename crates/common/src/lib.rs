@@ -7,4 +7,5 @@ pub mod files;
 pub mod glob;
 pub mod json;
 pub mod names;
+pub mod patch;
 pub mod text;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use askgate_analysis::{Actions, Environment};
 use askgate_common::text_enum;
 use askgate_policy::{Call, Input, Lifetime};
-use ring::digest::{Context as Digest, SHA256};
+use ring::digest::{Context as Digest, SHA256, digest};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::Sandbox;
+use crate::{Sandbox, Time};
 
 /// Starts the `tool_use_id` that askgate makes for a call that came without one.
 pub(crate) const MADE_ID: &str = "askgate_";
@@ -48,6 +48,8 @@ pub struct HostOptions {
     pub refuses: fn(&Call, &Actions) -> Option<String>,
     pub transcript: Option<Transcript>,
     pub sandbox: Option<Sandbox>,
+    /// The id of the shell call that this one was found in.
+    pub parent: Option<String>,
     /// A large input as the host wrote it, which goes back faster than it could be written anew.
     pub input_text: Option<Box<RawValue>>,
 }
@@ -71,6 +73,7 @@ impl HostOptions {
             refuses: |_, _| None,
             transcript: None,
             sandbox: None,
+            parent: None,
             input_text: None,
         }
     }
@@ -84,6 +87,7 @@ pub struct StoredCall {
     pub external: bool,
     pub input: Input,
     pub cwd: PathBuf,
+    /// Empty if the host did not tell.
     pub project: PathBuf,
 }
 
@@ -95,22 +99,22 @@ text_enum! {
         Skill = "claude-code-skill",
         AgentSdk = "agent-sdk",
         ManagedAgents = "managed-agents",
+        Codex = "codex",
+        Gemini = "gemini",
+        Copilot = "copilot",
     }
 }
 
 impl Host {
     /// Whether the host says when a call has run. If it does not, a released call counts as run.
     pub(crate) fn reports_finish(self) -> bool {
-        self == Self::ClaudeCode
+        matches!(self, Self::ClaudeCode | Self::Codex | Self::Gemini | Self::Copilot)
     }
 
-    /// Whether the host decides by itself when askgate has no opinion. The others ask only when they cannot.
-    pub(crate) fn has_own_rules(self) -> bool {
-        matches!(self, Self::ClaudeCode | Self::Skill)
-    }
-
-    pub(crate) fn starts_process_per_call(self) -> bool {
-        matches!(self, Self::ClaudeCode | Self::Skill)
+    /// Whether it starts a process for each call, and decides by itself when askgate has no opinion. The others
+    /// come to askgate only when they cannot decide.
+    pub(crate) fn runs_a_hook(self) -> bool {
+        !matches!(self, Self::AgentSdk | Self::ManagedAgents)
     }
 
     /// The actor on record for what the host settles.
@@ -124,6 +128,16 @@ impl CallId {
     pub fn make() -> String {
         format!("{MADE_ID}{}", ulid::Ulid::generate())
     }
+
+    /// The same, by which [`crate::Gate::has_seen`] can find the call from its session and its time.
+    pub fn make_at(session: &str, at: Time) -> String {
+        format!("{}{}", id_start(session, at), ulid::Ulid::generate())
+    }
+}
+
+pub(crate) fn id_start(session: &str, at: Time) -> String {
+    let both = digest(&SHA256, format!("{} {session}", at.millis()).as_bytes());
+    format!("{MADE_ID}{}", hex::encode(&both.as_ref()[..6]))
 }
 
 /// Equal for two calls of one tool with one input, whatever the order of their keys.

@@ -4,7 +4,7 @@ use std::{env, fs, iter};
 
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
-use crate::process::client_pid;
+use crate::process::{SESSION_MARKS, client_pid};
 
 const INIT: i32 = 1;
 
@@ -39,11 +39,23 @@ pub(crate) fn belongs_to(session: &str, client: Option<Client>) -> bool {
     let is_askgate = |above: &Process| {
         fs::read_link(format!("/proc/{}/exe", above.pid)).is_ok_and(|program| own.contains(&program))
     };
-    env::var("CLAUDE_CODE_SESSION_ID").is_ok_and(|own| own == session)
+    SESSION_MARKS.iter().any(|mark| env::var(mark).is_ok_and(|own| own == session))
         || client.is_some_and(|client| {
             client_pid() == Some(client.pid)
                 || ancestors().take_while(|above| !is_askgate(above)).any(|above| client.is(&above))
         })
+}
+
+/// The pid of the client that has started this hook, itself or through a shell, if it runs `program`.
+pub fn client_named(program: &str) -> Option<i32> {
+    let runs_it = |above: &Process| {
+        let line = fs::read_to_string(format!("/proc/{}/cmdline", above.pid)).unwrap_or_default();
+        let mut names =
+            line.split('\0').filter(|word| !word.starts_with('-')).filter_map(|word| word.rsplit('/').next());
+        let name = names.next().and_then(|first| if first == "node" { names.next() } else { Some(first) });
+        name.is_some_and(|name| name.trim_end_matches(".js") == program)
+    };
+    ancestors().take(2).find(runs_it).map(|client| client.own_pid)
 }
 
 struct Process {

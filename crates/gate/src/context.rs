@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use askgate_analysis::{Actions, Environment, Nested, Repository, Step};
+use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
 use askgate_policy::{Call, Effect, Input, Layers, Match, Pin, Quorum};
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,7 @@ impl Context {
             .iter_mut()
             .for_each(|found| found.action = shortened(&found.action, LONGEST_ACTION).into_owned());
         let title = options.transcript.as_ref().and_then(|transcript| (transcript.title)(&transcript.file));
-        let runs = (0..actions.steps.len()).filter_map(|step| actions.run(step));
+        let runs = actions.runs();
         let scripts =
             runs.clone().filter_map(|run| run.script.as_ref()?.file.as_ref()).collect::<BTreeSet<_>>();
         let scripts: Vec<String> = scripts.into_iter().filter_map(|file| env.fs.read(file)).collect();
@@ -128,8 +129,13 @@ impl FindingRecord {
 
 /// The part of an input that says most about it. Hidden characters are still in it.
 pub fn gist(tool: &str, input: &Input) -> String {
-    const TELLING: [&str; 6] = ["command", "file_path", "notebook_path", "url", "pattern", "query"];
+    const TELLING: [&str; 8] =
+        ["command", "file_path", "notebook_path", "url", "pattern", "query", "path", "dir_path"];
     const LONGEST: usize = 120;
+    if let Some(patch) = Patch::of_call(tool, input) {
+        let files: Vec<String> = patch.files.iter().map(PatchedFile::in_words).collect();
+        return shortened(&files.join(", "), LONGEST).into_owned();
+    }
     // What matters in an MCP call's input is anyone's guess, so none of it is left out.
     let telling =
         TELLING.iter().find_map(|field| input.get(*field)?.as_str()).filter(|_| !tool.starts_with("mcp__"));

@@ -54,14 +54,13 @@ pub struct Dispatch {
 
 impl Dispatch {
     pub(crate) fn of(call: &HostCall, judged: &Explanation, files: &Files) -> Result<Self> {
-        let (Some(sandbox), Some(placement)) = (call.options.sandbox, &judged.placement) else {
-            return Ok(Self::default());
-        };
-
-        let input = match judged.decision.effect {
-            Effect::Allow | Effect::Ask => (sandbox.input_for)(call, placement, &judged.actions, files)?,
-            Effect::Pass => None,
-            Effect::Deny => return Ok(Self::default()),
+        let Some(placement) = &judged.placement else { return Ok(Self::default()) };
+        let input = match (judged.decision.effect, call.options.sandbox) {
+            (Effect::Deny, _) => return Ok(Self::default()),
+            (Effect::Pass, _) | (_, None) => None,
+            (Effect::Allow | Effect::Ask, Some(sandbox)) => {
+                (sandbox.input_for)(call, placement, &judged.actions, files)?
+            }
         };
         Ok(Self { side: Side::of(placement), input, note: placement.note() })
     }

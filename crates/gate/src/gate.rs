@@ -1,6 +1,7 @@
 //! The one flow that every host's calls go through: judge, record, wait, answer.
 
 use std::cell::Cell;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{mem, slice, thread};
 
@@ -10,6 +11,7 @@ use askgate_common::names::Approvers;
 use askgate_common::text;
 use askgate_policy::{Decision, Effect, Explanation, Layers, Quorum, ToolKind};
 
+use crate::call::id_start;
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Earlier, Recorded, Store, Ticket, Wait};
 use crate::{
@@ -52,7 +54,7 @@ impl Gate {
         let (layers, mut explanation) =
             self.judge(call).or_else(|why| store.refuse(call, &unusable()).and(Err(why)))?;
         let Explanation { decision, actions, .. } = &mut explanation;
-        if decision.effect == Effect::Pass && !call.id.host.has_own_rules() && !is_dialog {
+        if decision.effect == Effect::Pass && !call.id.host.runs_a_hook() && !is_dialog {
             decision.effect = Effect::Ask;
         }
         if decision.effect == Effect::Ask
@@ -64,6 +66,12 @@ impl Gate {
         let quorum = layers.quorum(&call.call, &explanation);
         if let Some(denial) = quorum::unreachable(&quorum, &self.judge.files.db)? {
             explanation.decision = denial;
+        }
+        if explanation.decision.effect == Effect::Ask
+            && quorum.is_empty()
+            && store.is_approved_in_parent(call)?
+        {
+            explanation.decision = Decision::because(Effect::Allow, "approved_in_shell");
         }
         let dispatch = Dispatch::of(call, &explanation, &self.judge.files)?;
         let Explanation { decision, revision, actions, .. } = &mut explanation;
@@ -86,7 +94,7 @@ impl Gate {
             }
             Admission::Held(ticket) => self.announce(&layers, ticket).map(Admission::Held),
             answered @ Admission::Answered(_) => {
-                if call.id.host.starts_process_per_call() {
+                if call.id.host.runs_a_hook() {
                     // The process is about to end, and that frees a large policy faster.
                     mem::forget(layers);
                 }
@@ -109,6 +117,25 @@ impl Gate {
             Earlier::Held(ticket) => self.announce(&layers, ticket).map(Earlier::Held),
             other => Ok(other),
         }
+    }
+
+    /// For a call that its host would now ask a person about: its allow once more, if it has just had one.
+    pub fn confirm<'c>(&self, call: &'c HostCall) -> Result<Option<Recorded<'c>>> {
+        self.store().confirm(call)
+    }
+
+    /// Whether a call has come already whose id was made from this session and time.
+    pub fn has_seen(&self, session: &str, at: Time) -> Result<bool> {
+        self.store().has_id_from(&id_start(session, at))
+    }
+
+    /// Records the folder in which a session has started, for a host whose calls do not tell.
+    pub fn start_session(&self, session: &str, root: &Path) -> Result<()> {
+        self.store().start_session(session, root, Time::now())
+    }
+
+    pub fn root_of(&self, session: &str) -> Result<Option<PathBuf>> {
+        self.store().root_of(session)
     }
 
     /// Judges and records a call, and has no say in it.

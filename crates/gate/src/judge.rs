@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use askgate_analysis::{Actions, Environment};
-use askgate_policy::{Call, Decision, Effect, Explanation, Layers, ToolKind};
+use askgate_policy::{Call, Decision, Effect, Explanation, Layers, Tool, ToolKind};
 
 use crate::store::Store;
 use crate::{Files, Time, schema};
@@ -66,15 +66,15 @@ impl Judge {
         name.filter(|_| self.store.was_trusted(&env.repository()).unwrap_or(false)).cloned()
     }
 
-    pub fn has_schema(&self, tool: &str) -> Result<bool> {
-        Ok(self.store.schema(tool)?.is_some())
+    pub fn has_schema(&self, tool: &Tool) -> Result<bool> {
+        Ok(self.store.schema_of(tool)?.is_some())
     }
 
     fn check_schema(&self, layers: &Layers, Call { tool, input, .. }: &Call) -> Result<Option<Decision>> {
         let name = &tool.name;
         let broken =
             || format!("the stored schema of {name} is broken; replace it with `askgate schemas add`");
-        let refusal = match if tool.built_in.is_none() { self.store.schema(name)? } else { None } {
+        let refusal = match if tool.built_in.is_none() { self.store.schema_of(tool)? } else { None } {
             Some(schema) => {
                 schema::faults(&schema, input).with_context(broken)?.map(|faults| ("schema_invalid", faults))
             }

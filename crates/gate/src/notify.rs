@@ -74,7 +74,10 @@ impl Watch {
 
     fn tell(&self, event: &str, request: &Request, db: &Path) -> Result<()> {
         let Some((program, args)) = self.command.split_first() else { return Ok(()) };
-        let record = RequestRecord { input: mask::input(&request.record.input), ..request.record.clone() };
+        let record = RequestRecord {
+            input: mask::input(&request.record.tool_name, &request.record.input),
+            ..request.record.clone()
+        };
         // A file and not a pipe, so that a program that never reads cannot hold up the call.
         let mut stdin = tempfile::tempfile()?;
         writeln!(stdin, "{}", serde_json::to_string(&record)?)?;

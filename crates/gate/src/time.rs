@@ -22,6 +22,10 @@ impl Time {
         Self(Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or(exact))
     }
 
+    pub fn from_millis(millis: i64) -> Option<Self> {
+        Timestamp::from_millisecond(millis).ok().map(Self)
+    }
+
     pub fn millis(self) -> i64 {
         self.0.as_millisecond()
     }

@@ -120,6 +120,6 @@ impl Question {
             tool_use_id: given(self.id).unwrap_or_else(CallId::make),
         };
         let options = options.waiting.options(self.hook_event_name.is_some());
-        Ok(HostCall { id, call: Call { tool, input: self.input, env }, options })
+        Ok(HostCall { id, call: Call::new(tool, self.input, env), options })
     }
 }

@@ -3,17 +3,20 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 pub mod agent_sdk;
+pub mod agents;
 pub mod claude_code;
+pub mod hook;
 mod local;
 mod maintenance;
 pub mod managed_agents;
+mod switches;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::panic::{self, AssertUnwindSafe};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use askgate_analysis::Environment;
 use askgate_common::text::{self, without_bom};
 use askgate_common::text_enum;
@@ -60,12 +63,15 @@ impl Waiting {
 /// A stored call, as it would be judged today.
 pub fn restore(StoredCall { host, tool, external, input, cwd, project }: StoredCall) -> Result<Call> {
     let (known, env) = match host {
+        Host::Codex => return Ok(agents::Agent::Codex.restore(&tool, input, &cwd, &project)),
+        Host::Gemini => return Ok(agents::Agent::Gemini.restore(&tool, input, &cwd, &project)),
+        Host::Copilot => return Ok(agents::Agent::Copilot.restore(&tool, input, &cwd, &project)),
         Host::ManagedAgents => (managed_agents::tool(&tool), Environment::remote(&project)),
         Host::ClaudeCode | Host::Skill | Host::AgentSdk => {
             (claude_code::tools::named(&tool), local::FolderFlags::default().at(&cwd, &project))
         }
     };
-    Ok(Call { tool: if external { Tool::external(&tool) } else { known }, input, env })
+    Ok(Call::new(if external { Tool::external(&tool) } else { known }, input, env))
 }
 
 /// Runs `work` with a panic turned into an error, so that its call can still be denied.
@@ -96,6 +102,10 @@ fn as_text(bytes: &[u8]) -> Result<&str> {
         Ok(text) => Ok(without_bom(text)),
         Err(why) => bail!("the input is not UTF-8 at byte {}; send it as UTF-8", why.valid_up_to()),
     }
+}
+
+fn required(field: &str, value: Option<String>) -> Result<String> {
+    value.filter(|text| !text.is_empty()).with_context(|| format!("the event has no {field:?}"))
 }
 
 /// Prints one JSON line. A usual one takes one write, and given half an object Claude Code would run the call.

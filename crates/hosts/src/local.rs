@@ -10,9 +10,9 @@ use askgate_common::files;
 use askgate_gate::Files;
 use nix::unistd::{Uid, User};
 
-use crate::claude_code::setup;
+use crate::switches;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Files")]
 pub struct FileFlags {
     /// The policy [default: policy.json in $ASKGATE_HOME or the config folder]
@@ -25,7 +25,7 @@ pub struct FileFlags {
 
 impl FileFlags {
     pub fn locate(&self) -> Result<Files> {
-        Files::locate(self.policy.as_deref(), self.db.as_deref(), setup::SETTINGS)
+        Files::locate(self.policy.as_deref(), self.db.as_deref(), switches::SETTINGS)
     }
 }
 
@@ -62,6 +62,13 @@ impl FolderFlags {
             &cwd,
             &named.or_else(|| <dyn FileSystem>::work_tree(&Disk, &cwd)).unwrap_or_else(|| cwd.clone()),
         ))
+    }
+
+    /// For a call whose project is not known. What `cwd` suggests can then only tighten.
+    pub fn without_project(&self, cwd: &Path) -> Environment {
+        let mut env = self.at(cwd, <dyn FileSystem>::work_tree(&Disk, cwd).as_deref().unwrap_or(cwd));
+        env.folders.is_project_unsure = true;
+        env
     }
 
     pub fn at(&self, cwd: &Path, project: &Path) -> Environment {

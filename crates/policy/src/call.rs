@@ -1,10 +1,11 @@
 //! A tool call, in the one form that every host is translated to.
 
 use askgate_analysis::{Action, Actions, Environment, Operation};
+use askgate_common::glob;
 use serde_json::{Map, Value};
 
 use crate::Rule;
-use crate::decide::Active;
+use crate::decide::{Active, MatchMode};
 
 /// A tool's arguments, exactly as the model wrote them.
 pub type Input = Map<String, Value>;
@@ -14,15 +15,47 @@ pub struct Call {
     pub tool: Tool,
     pub input: Input,
     pub env: Environment,
+    /// Set if its host has tools of its own, which rules do not know.
+    pub translation: Option<Translation>,
+}
+
+/// A call in the terms that rules are written in.
+#[derive(Clone, Debug)]
+pub struct Translation {
+    /// All that it amounts to or may: a patch is one use for each file, and a path that the host may rewrite one
+    /// for each reading. A deny or an ask needs to match one use, and an allow all.
+    first: (Tool, Input),
+    rest: Vec<(Tool, Input)>,
+    /// An allow would let it out of its host's sandbox.
+    pub leaves_sandbox: bool,
+}
+
+impl Translation {
+    /// `None` if there is no use.
+    pub fn of(uses: impl IntoIterator<Item = (Tool, Input)>) -> Option<Self> {
+        let mut uses = uses.into_iter();
+        Some(Self { first: uses.next()?, rest: uses.collect(), leaves_sandbox: false })
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Tool {
-    /// As the host gave it.
+    /// As the host gave it. An MCP tool's is always `mcp__SERVER__TOOL`.
     pub name: String,
+    pub spelling: Spelling,
     pub built_in: Option<&'static BuiltIn>,
     /// An MCP or custom tool: its input was checked by nobody, and what it does is not known.
     pub external: bool,
+}
+
+/// What a host has lost of the name of an MCP tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    Exact,
+    /// It writes `_` for `-`.
+    Underscored,
+    /// It does not say where the server's name ends, so the tool may be one of these instead.
+    Ambiguous(Vec<String>),
 }
 
 /// A row in a host's table of tools.
@@ -51,8 +84,46 @@ pub enum ToolKind {
 }
 
 impl Tool {
+    pub fn new(name: &str, built_in: Option<&'static BuiltIn>) -> Self {
+        Self { name: name.to_owned(), spelling: Spelling::Exact, built_in, external: false }
+    }
+
     pub fn external(name: &str) -> Self {
-        Self { name: name.to_owned(), built_in: None, external: true }
+        Self { external: true, ..Self::new(name, None) }
+    }
+
+    /// What rules call it.
+    pub fn rule_name(&self) -> &str {
+        self.built_in.map_or(&self.name, |own| own.name)
+    }
+
+    /// Whether its host would call a tool of this name just as it has called this one.
+    pub fn may_be(&self, name: &str) -> bool {
+        match &self.spelling {
+            _ if name == self.name => true,
+            Spelling::Exact => false,
+            Spelling::Underscored => name.replace('-', "_") == self.name,
+            Spelling::Ambiguous(others) => others.iter().any(|other| other == name),
+        }
+    }
+
+    /// A built-in tool answers to its name in any letter case, and under the name that its host gives it.
+    pub(crate) fn is_named(&self, pattern: &str, mode: MatchMode) -> bool {
+        let matches = |name: &str| glob::matches_text(pattern, name);
+        matches(&self.name)
+            || self.built_in.is_some_and(|own| own.name.eq_ignore_ascii_case(pattern) || matches(own.name))
+            || match &self.spelling {
+                Spelling::Exact => false,
+                // In a class, a dash is no part of the name.
+                Spelling::Underscored if pattern.contains('[') => {
+                    mode == MatchMode::Broad
+                        && glob::matches_text(&format!("{}*", fixed_start(pattern)), &self.name)
+                }
+                Spelling::Underscored => glob::matches_text(&pattern.replace('-', "_"), &self.name),
+                // `mcp__my__*` must not allow the tools of the server `my-hub`.
+                Spelling::Ambiguous(_) if mode == MatchMode::Strict => self.may_be(pattern),
+                Spelling::Ambiguous(others) => others.iter().any(|other| matches(other)),
+            }
     }
 
     pub fn is(&self, kind: ToolKind) -> bool {
@@ -68,15 +139,46 @@ impl Tool {
     }
 }
 
+fn fixed_start(pattern: &str) -> String {
+    pattern.split(glob::is_special).next().unwrap_or_default().replace('-', "_")
+}
+
 impl Call {
+    pub fn new(tool: Tool, input: Input, env: Environment) -> Self {
+        Self { tool, input, env, translation: None }
+    }
+
+    /// The first of [`Self::uses`].
+    pub fn first_use(&self) -> (&Tool, &Input) {
+        self.translation
+            .as_ref()
+            .map_or((&self.tool, &self.input), |Translation { first, .. }| (&first.0, &first.1))
+    }
+
+    /// The tools and inputs that rules see.
+    pub fn uses(&self) -> impl Iterator<Item = (&Tool, &Input)> {
+        let rest = self.translation.iter().flat_map(|translation| &translation.rest);
+        [self.first_use()].into_iter().chain(rest.map(|(tool, input)| (tool, input)))
+    }
+
+    /// Whether it would leave a sandbox that its host runs without askgate.
+    pub(crate) fn leaves_hosts_sandbox(&self) -> bool {
+        self.translation.as_ref().is_some_and(|translation| translation.leaves_sandbox)
+    }
+
     pub fn leaves_sandbox(&self) -> bool {
         let field = self.tool.built_in.and_then(|tool| self.input.get(tool.unconfined_field?));
-        field.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+        self.leaves_hosts_sandbox()
+            || field.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+    }
+
+    pub fn operations(&self) -> Vec<Operation<'_>> {
+        self.uses().flat_map(|(tool, input)| tool.operations(input)).collect()
     }
 
     /// `wrappers` are the policy's additions to the program table.
     pub fn actions(&self, wrappers: &[String]) -> Actions {
-        askgate_analysis::analyze(&self.tool.operations(&self.input), &self.env, wrappers)
+        askgate_analysis::analyze(&self.operations(), &self.env, wrappers)
     }
 
     /// Adds to the actions what these rules will want to know of the disk.

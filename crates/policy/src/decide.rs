@@ -97,12 +97,9 @@ pub(crate) struct Active<'r> {
 
 /// All that rules may know of a call. It has no way to the disk, which keeps deciding pure.
 pub(crate) struct Facts<'c> {
-    pub tool: &'c Tool,
-    pub input: &'c Input,
+    pub uses: Vec<ToolUse<'c>>,
     pub folders: &'c Folders,
     pub actions: &'c Actions,
-    /// The tool's path field, resolved.
-    pub path: Option<FilePath>,
     /// Set if the call is judged as it would run within them.
     pub walls: Option<&'c Walls>,
     /// For each step, whether a doubt about it is no reason to ask: it is in a script, and the script is not allowed
@@ -112,18 +109,25 @@ pub(crate) struct Facts<'c> {
     answers: RefCell<BTreeMap<(usize, usize), bool>>,
 }
 
+pub(crate) struct ToolUse<'c> {
+    pub tool: &'c Tool,
+    pub input: &'c Input,
+    /// The tool's path field, resolved.
+    pub path: Option<FilePath>,
+}
+
 impl<'c> Facts<'c> {
     /// `allows` are the rules that could allow the call.
-    pub fn of(Call { tool, input, env }: &'c Call, actions: &'c Actions, allows: &[Active]) -> Self {
-        let written = tool.path_field().and_then(|field| input.get(field)?.as_str());
-        let path =
-            written.filter(|path| path.len() <= LONGEST_PATH).map(|path| env.resolve(&env.absolute(path)));
+    pub fn of(call @ Call { env, .. }: &'c Call, actions: &'c Actions, allows: &[Active]) -> Self {
+        let resolved = |(tool, input): (&'c Tool, &'c Input)| {
+            let written = tool.path_field().and_then(|field| input.get(field)?.as_str());
+            let path = written.filter(|path| path.len() <= LONGEST_PATH).map(|path| env.absolute(path));
+            ToolUse { tool, input, path: path.map(|path| env.resolve(&path)) }
+        };
         let mut facts = Self {
-            tool,
-            input,
+            uses: call.uses().map(resolved).collect(),
             folders: &env.folders,
             actions,
-            path,
             walls: None,
             is_excused: Vec::new(),
             answers: RefCell::default(),

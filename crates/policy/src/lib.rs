@@ -20,7 +20,7 @@ mod rule;
 mod sandbox;
 mod source;
 
-pub use call::{BuiltIn, Call, Input, Tool, ToolKind};
+pub use call::{BuiltIn, Call, Input, Spelling, Tool, ToolKind, Translation};
 pub use command::{WILDCARD, is_option, words};
 pub use decide::{Decision, Effect, Match};
 pub use document::{Document, Fallback, OneOrMore, RuleSpec, TestCase};

@@ -25,6 +25,12 @@ impl Lifetime {
     pub const LONGEST: Self = Self(SignedDuration::from_hours(24));
     pub const DEFAULT: Self = Self(SignedDuration::from_mins(15));
 
+    /// The longest that ends in good time before a timeout of so many seconds.
+    pub fn within(timeout: u32) -> Self {
+        let margin = (timeout / 6).min(30);
+        Self(SignedDuration::from_secs((timeout - margin).max(1).into())).min(Self::LONGEST)
+    }
+
     pub fn duration(self) -> SignedDuration {
         self.0
     }

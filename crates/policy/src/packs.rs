@@ -6,7 +6,7 @@ use std::ptr;
 
 use askgate_analysis::{Access, Action, Actions};
 
-use crate::{Rule, Source, Tool};
+use crate::{Call, Rule, Source, Spelling, Tool};
 
 #[derive(Debug)]
 pub struct Pack {
@@ -67,12 +67,15 @@ pub(crate) fn pieces_for(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec
 }
 
 /// The keys of the pieces that can concern a call.
-pub(crate) fn keys(tool: &Tool, actions: &Actions) -> BTreeSet<String> {
-    let names = [tool.name.as_str(), "*"]
-        .into_iter()
-        .chain(tool.built_in.map(|own| own.name))
-        .chain(tool.name.starts_with("mcp__").then_some("mcp__*"));
-    let mut keys: BTreeSet<String> = names.map(|name| format!("tool {}", name.to_lowercase())).collect();
+pub(crate) fn keys(call: &Call, actions: &Actions) -> BTreeSet<String> {
+    fn names(tool: &Tool) -> impl Iterator<Item = &str> {
+        let others = if let Spelling::Ambiguous(others) = &tool.spelling { &others[..] } else { &[] };
+        let server = tool.name.starts_with("mcp__").then_some("mcp__*");
+        [&tool.name, tool.rule_name(), "*"].into_iter().chain(server).chain(others.iter().map(String::as_str))
+    }
+    let names = call.uses().flat_map(|(tool, _)| names(tool));
+    let mut keys: BTreeSet<String> =
+        names.map(|name| format!("tool {}", name.to_lowercase().replace('-', "_"))).collect();
     for step in &actions.steps {
         match &step.action {
             Action::Run(run) => {

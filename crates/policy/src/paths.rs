@@ -96,7 +96,7 @@ impl FileTest {
 
     /// There may be a hundred thousand, so a file is matched only if it has a pattern's plain text in it.
     fn catches_any(&self, files: &[FilePath], folders: &Folders) -> bool {
-        let all = Fold { case: true, form: true };
+        let all = Fold { case: true, form: true, mode: MatchMode::Broad };
         let patterns = self.patterns.iter().filter(|listed| !listed.takes_back);
         let texts: Vec<Cow<str>> = patterns.map(|listed| all.apply(listed.pattern.plain_text())).collect();
         let has_one = |spelling: &str| {
@@ -112,8 +112,8 @@ impl FileTest {
                 // What is taken back from a deny is as widely read as what the deny names.
                 let anywhere = *takes_back || mode == MatchMode::Broad;
                 let loosens = *takes_back == (mode == MatchMode::Broad);
-                let fold = Fold::of(path, if loosens { MatchMode::Strict } else { MatchMode::Broad });
-                pattern.contains(spelling, folders, anywhere, fold)
+                let reading = if loosens { MatchMode::Strict } else { MatchMode::Broad };
+                pattern.contains(spelling, folders, anywhere, Fold::of(path, reading))
                     && !(loosens && pattern.takes_home_for_scratch(spelling, folders))
             });
             last.is_some_and(|listed| !listed.takes_back)
@@ -235,7 +235,8 @@ impl Pattern {
         if self.anchor != Anchor::Name {
             return self.matches(path, folders, true, fold);
         }
-        let within = folders.project.spellings().find_map(|project| fold.below(project, path));
+        let mut project = folders.project.spellings().filter(|_| !folders.is_project_unsure);
+        let within = project.find_map(|project| fold.below(project, path));
         within
             .or(anywhere.then_some(path))
             .is_some_and(|path| path.split('/').any(|name| self.is(name, fold)))
@@ -267,6 +268,11 @@ impl Pattern {
             }
             Anchor::Home => folders.home.spellings().any(|base| from(base, path)),
             Anchor::Tmp => folders.tmp.spellings().any(|base| from(base, path)),
+            // Any folder on the way may be the project.
+            Anchor::Project | Anchor::Name if folders.is_project_unsure => {
+                let mut bases = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
+                fold.mode == MatchMode::Broad && bases.any(|base| from(base, path))
+            }
             Anchor::Project | Anchor::Name => folders.project.spellings().any(|base| from(base, path)),
         }
     }
@@ -301,13 +307,14 @@ pub(crate) struct Fold {
     case: bool,
     /// `é` as one character or as two.
     form: bool,
+    mode: MatchMode,
 }
 
 impl Fold {
     /// On macOS neither difference counts. A case-sensitive disk there still ignores the form, and cannot be told.
     pub fn of(path: &FilePath, mode: MatchMode) -> Self {
         let is_broad = mode == MatchMode::Broad;
-        Self { case: is_broad && path.folds_case, form: is_broad || path.folds_case }
+        Self { case: is_broad && path.folds_case, form: is_broad || path.folds_case, mode }
     }
 
     fn matters(self, one: &str, other: &str) -> bool {

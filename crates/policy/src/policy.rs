@@ -11,7 +11,7 @@ use askgate_common::json::{Outline, closest};
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::decide::{Active, Facts, decide};
-use crate::{Call, Document, Effect, Fallback, PACKS, Pack, Revision, Rule, RuleSpec, Source, Tool, packs};
+use crate::{Call, Document, Effect, Fallback, PACKS, Pack, Revision, Rule, RuleSpec, Source, packs};
 
 /// A file may be included more than once, so without a limit a few could stand for very many.
 const MOST_FILES: usize = 100;
@@ -143,7 +143,7 @@ impl Policy {
     /// What these rules say of a call by themselves, without the built-in ones.
     pub fn effect_on(&self, call: &Call) -> Effect {
         let mut actions = call.actions(&self.document.wrappers);
-        let from_packs = self.read_packs(&call.tool, &actions);
+        let from_packs = self.read_packs(call, &actions);
         let rules = self.active(&from_packs, &[]);
         call.look_up(&mut actions, &rules);
         decide(
@@ -196,8 +196,8 @@ impl Policy {
     }
 
     /// The packs' rules that can concern a call, each with the index of its part.
-    pub(crate) fn read_packs(&self, tool: &Tool, actions: &Actions) -> Vec<(usize, Rule)> {
-        self.read_pieces(packs::keys(tool, actions))
+    pub(crate) fn read_packs(&self, call: &Call, actions: &Actions) -> Vec<(usize, Rule)> {
+        self.read_pieces(packs::keys(call, actions))
     }
 
     pub(crate) fn read_pieces(&self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<(usize, Rule)> {

@@ -26,6 +26,8 @@ pub struct HostSettings {
     pub files: fn(&Environment) -> Vec<PathBuf>,
     /// Says whether a path, in lower case, is one more wherever it stands.
     pub named: fn(&str) -> bool,
+    /// Says whether a program of the call is a client that is started with its hooks off.
+    pub starts_unhooked: fn(&Run, &Actions) -> Match,
 }
 
 /// The subject of a built-in rule.
@@ -36,8 +38,14 @@ pub(crate) struct Guarded {
     /// What the names of the database and the files beside it start with.
     database: Vec<String>,
     named: fn(&str) -> bool,
-    /// Set if askgate's own commands count too.
-    binaries: Option<Vec<PathBuf>>,
+    programs: Programs,
+}
+
+#[derive(Clone, Debug)]
+enum Programs {
+    /// The commands of these binaries that change askgate.
+    Own(Vec<PathBuf>),
+    Clients(fn(&Run, &Actions) -> Match),
 }
 
 impl Protected {
@@ -59,13 +67,13 @@ impl Protected {
             files: spellings(writes, &|| self.own_files(env)),
             database: spellings(writes || has(Access::Read), &|| vec![self.database.clone()]),
             named: |path| path.ends_with("/.askgate") || path.ends_with("/.askgate/policy.json"),
-            binaries: Some(self.binaries.clone()),
+            programs: Programs::Own(self.binaries.clone()),
         };
         let settings = Guarded {
             files: spellings(writes, &|| (self.settings.files)(env)),
             database: Vec::new(),
             named: self.settings.named,
-            binaries: None,
+            programs: Programs::Clients(self.settings.starts_unhooked),
         };
         let (own_advice, settings_advice) = (
             "Only the user may change askgate, read its database or answer its requests.",
@@ -121,15 +129,18 @@ pub(crate) fn without_home(facts: &Facts) -> Option<Decision> {
 }
 
 impl Guarded {
-    pub fn catches(&self, action: &Action) -> Match {
-        match action {
+    pub fn catches(&self, actions: &Actions, step: usize) -> Match {
+        match &actions.steps[step].action {
             Action::File(file)
                 if file.access == Access::Write
                     || file.access == Access::Read && !self.database.is_empty() =>
             {
                 self.is_used(file)
             }
-            Action::Run(run) => self.binaries.as_ref().map_or(Match::No, |own| changes_askgate(run, own)),
+            Action::Run(run) => match &self.programs {
+                Programs::Own(binaries) => changes_askgate(run, binaries),
+                Programs::Clients(starts_unhooked) => starts_unhooked(run, actions),
+            },
             Action::Unknown(_) => Match::Maybe,
             Action::File(_) | Action::Host(..) | Action::Env(_) | Action::Print(_) | Action::Sql(_) => {
                 Match::No

@@ -9,7 +9,7 @@ use serde::de;
 
 use crate::command::{Commands, has_method, last_match};
 use crate::condition::Condition;
-use crate::decide::{Decision, Effect, Facts, Match, MatchMode};
+use crate::decide::{Decision, Effect, Facts, Match, MatchMode, ToolUse};
 use crate::document::{OneOrMore, RuleSpec};
 use crate::paths::{FileTest, Pattern};
 use crate::protect::Guarded;
@@ -129,7 +129,7 @@ impl Rule {
 
     /// Whether it can apply to a call of this tool.
     pub(crate) fn concerns(&self, tool: &Tool) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|pattern| names_tool(pattern, tool))
+        self.tools.is_empty() || self.tools.iter().any(|pattern| tool.is_named(pattern, self.mode()))
     }
 
     pub(crate) fn concerns_all_tools(&self) -> bool {
@@ -202,28 +202,31 @@ impl Rule {
     }
 
     pub(crate) fn matches_call(&self, facts: &Facts) -> Match {
-        if !self.concerns(facts.tool) {
-            return Match::No;
-        }
-        let mode = if self.effect == Effect::Allow { MatchMode::Strict } else { MatchMode::Broad };
-        let is_here = |folder: &Pattern| folder.names(&facts.folders.project, facts.folders, mode);
+        let (folders, mode) = (facts.folders, self.mode());
+        let by_use = facts.uses.iter().map(|ToolUse { tool, input, path }| {
+            if !self.concerns(tool) {
+                return Match::No;
+            }
+            Match::all(self.input.iter().map(|(field, condition)| {
+                let path = path.as_ref().filter(|_| tool.path_field() == Some(field));
+                condition.test(input.get(field), path, folders, mode)
+            }))
+        });
+        let as_a_use = match mode {
+            _ if self.tools.is_empty() && self.input.is_empty() => Match::Yes,
+            MatchMode::Broad => Match::any(by_use),
+            MatchMode::Strict => Match::all(by_use),
+        };
         let projects = &self.extras().projects;
-        if !projects.is_empty() && !projects.iter().any(is_here) {
-            return Match::No;
-        }
-        Match::all(self.input.iter().map(|(field, condition)| {
-            let path = facts.path.as_ref().filter(|_| facts.tool.path_field() == Some(field));
-            condition.test(facts.input.get(field), path, facts.folders, mode)
+        let project = Some(&folders.project).filter(|_| !folders.is_project_unsure);
+        as_a_use.min(is_among(projects, project, |project| {
+            projects.iter().any(|folder| folder.names(project, folders, mode))
         }))
     }
-}
 
-/// A built-in tool answers to its name in any letter case, and under the name that its host gives it.
-fn names_tool(pattern: &str, tool: &Tool) -> bool {
-    glob::matches_text(pattern, &tool.name)
-        || tool.built_in.is_some_and(|own| {
-            own.name.eq_ignore_ascii_case(pattern) || glob::matches_text(pattern, own.name)
-        })
+    fn mode(&self) -> MatchMode {
+        if self.effect == Effect::Allow { MatchMode::Strict } else { MatchMode::Broad }
+    }
 }
 
 fn any_matches(patterns: &[String], name: &str) -> bool {
@@ -246,7 +249,7 @@ impl Subject {
                 .map_or(Match::Maybe, |name| any_matches(patterns, name).into())
                 .min(is_among(ports, *port, |port| ports.contains(&port)))
                 .min(has_method(methods, method.as_deref())),
-            (Self::Protected(guarded), action) => guarded.catches(action),
+            (Self::Protected(guarded), _) => guarded.catches(facts.actions, step),
             (Self::Run(commands, files), Action::Run(run)) => match (commands.catch(run, folders), files) {
                 (Match::No, _) => Match::No,
                 (caught, None) => caught,

@@ -11,6 +11,7 @@ mod git;
 mod inline;
 mod launchers;
 mod net;
+mod patch;
 mod prints;
 mod push;
 mod quirks;
@@ -21,6 +22,7 @@ mod search;
 mod sed;
 mod table;
 mod targets;
+mod terminal;
 mod workplace;
 mod workspaces;
 mod wrappers;
@@ -105,6 +107,7 @@ pub(crate) fn analyze(
     }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
     inline::note(&mut invocation, row);
+    terminal::note(&mut invocation, row);
     // A program of the same name in another folder may print anything.
     if is_system_program { prints } else { Word::ANY }
 }

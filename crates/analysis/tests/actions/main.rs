@@ -59,7 +59,15 @@ fn a_tools_operation_needs_no_shell() {
         (Operation::File(Access::Write, Some("~/x")), "write /home/me/x"),
         (Operation::File(Access::Read, None), "read a path known only at run time"),
         (Operation::Glob { folder: "src", pattern: "deep/**/*.rs" }, "list ./src/deep"),
-        (Operation::Search { path: "", globs: vec!["*.md"], file_type: None }, "read . (1 below)"),
+        (
+            Operation::Search {
+                path: "",
+                globs: vec!["*.md"],
+                file_type: None,
+                ignored: askgate_analysis::IgnoreFiles::Ripgrep,
+            },
+            "read . (1 below)",
+        ),
         (Operation::Fetch(Some("https://Docs.test./a")), "reach docs.test"),
     ] {
         assert_eq!(actions(&project(), operation), [expected]);

@@ -191,7 +191,7 @@ impl Held<'_> {
 
     /// For what a rule's keys cannot say, such as the code in a here-document.
     fn in_this_line(&self, mut kind: Kind) -> Option<Kind> {
-        let condition = json!({ "const": self.call.input.get("command")? });
+        let condition = json!({ "const": self.call.first_use().1.get("command")? });
         if kind.rule.input.replace(Input::from_iter([("command".into(), condition)])).is_none() {
             kind.words += " as in this very line";
         }

@@ -69,8 +69,8 @@ impl Held<'_> {
     }
 
     pub(super) fn tool(&self, breadth: Breadth) -> Kind {
-        let (tool, input) = (&self.call.tool, &self.call.input);
-        let name = &tool.name;
+        let (tool, input) = self.call.first_use();
+        let name = if self.call.translation.is_some() { tool.rule_name() } else { &tool.name };
         let server =
             name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map(|(server, _)| server);
         // This call of such a tool does nothing, and the next could do anything.

@@ -2,6 +2,7 @@
 
 mod text;
 
+use askgate_common::patch::Patch;
 use askgate_policy::Input;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
@@ -24,8 +25,13 @@ enum Contents {
     Kept,
 }
 
-pub fn input(input: &Input) -> Input {
-    object(input, Contents::Dropped)
+pub fn input(tool: &str, input: &Input) -> Input {
+    let Some(patch) = Patch::of_call(tool, input) else { return object(input, Contents::Dropped) };
+    // Its files stay readable, and the whole is kept as their contents.
+    let mut parts = input.clone();
+    let whole = parts.insert("command".into(), patch.outline().into());
+    parts.extend(whole.map(|text| ("contents".into(), text)));
+    object(&parts, Contents::Dropped)
 }
 
 /// For a person who must see all that they approve: only the credentials go.
@@ -114,7 +120,7 @@ mod tests {
     use super::*;
 
     fn masked(value: &Value) -> Value {
-        input(value.as_object().unwrap()).into()
+        input("Tool", value.as_object().unwrap()).into()
     }
 
     #[test]

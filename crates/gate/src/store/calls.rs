@@ -6,6 +6,7 @@ use anyhow::Result;
 use askgate_common::text_enum;
 use askgate_policy::{Call, Decision, Effect, Revision};
 use rusqlite::{Connection, OptionalExtension, params};
+use serde_json::Value;
 
 use super::queue::{self, Ticket, Wait};
 use super::{Answer, Recorded, Store, Survives};
@@ -63,7 +64,7 @@ pub(super) struct NewRow<'c> {
 
 impl<'c> NewRow<'c> {
     pub fn new(call: &'c HostCall, revision: Option<&Revision>) -> Result<Self> {
-        let Call { tool, input, env } = &call.call;
+        let Call { tool, input, env, .. } = &call.call;
         let (name, is_large) = (
             &tool.name,
             input.values().any(|value| value.as_str().is_some_and(|text| text.len() > 256 << 10)),
@@ -72,14 +73,16 @@ impl<'c> NewRow<'c> {
         let (masked, fingerprint) = thread::scope(|threads| {
             let beside = is_large.then(|| threads.spawn(|| fingerprint(name, input)));
             (
-                mask::input(input),
+                mask::input(name, input),
                 beside.and_then(|thread| thread.join().ok()).unwrap_or_else(|| fingerprint(name, input)),
             )
         });
         let masked = serde_json::to_string(&masked)?;
         let cwd = env.cwd().to_string_lossy().into_owned();
         let is_main = env.fs.is_folder(&env.project().join(".git")) == Some(true);
-        let repository = (!is_main).then(|| env.repository()).filter(|id| *id != env.folders.project.real);
+        let repository = (!is_main && !env.folders.is_project_unsure)
+            .then(|| env.repository())
+            .filter(|id| *id != env.folders.project.real);
         Ok(Self {
             call,
             fingerprint,
@@ -95,11 +98,9 @@ impl<'c> NewRow<'c> {
 
     pub fn insert(&self, db: &Connection, stage: Stage, decision: &Decision, now: Time) -> Result<RowId> {
         let HostCall { id, call: Call { tool, env, .. }, .. } = self.call;
+        let project = if env.folders.is_project_unsure { "" } else { &env.folders.project.real };
         if let Some(repository) = &self.repository {
-            db.execute(
-                "INSERT OR IGNORE INTO worktrees VALUES (?, ?)",
-                [&env.folders.project.real, repository],
-            )?;
+            db.execute("INSERT OR IGNORE INTO worktrees VALUES (?, ?)", [project, repository])?;
         }
         db.execute(
             "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
@@ -108,7 +109,7 @@ impl<'c> NewRow<'c> {
              VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 now, id.host, id.session, id.agent, id.tool_use_id, tool.name, tool.external, self.fingerprint, self.cwd,
-                env.folders.project.real, stage, decision.effect.as_str(), decision.rule_id, decision.reason_code,
+                project, stage, decision.effect.as_str(), decision.rule_id, decision.reason_code,
                 self.revision.as_ref().map(|revision| revision.version), self.revision.as_ref().map(|revision| &revision.digest), self.enforced,
                 (stage == Stage::Refused).then_some(false), self.masked, decision.origin,
                 self.side.filter(|_| stage != Stage::Refused), self.sent
@@ -269,6 +270,38 @@ impl Store {
             }
             Ok(prior)
         })
+    }
+
+    /// The allow of the latest call like `call`, if that has one and has not finished.
+    pub fn confirm<'c>(&self, call: &'c HostCall) -> Result<Option<Recorded<'c>>> {
+        let query = "SELECT id, stage, approval_id NOT NULL FROM calls INDEXED BY calls_by_session
+             WHERE session_id = ? AND agent_id = ? AND fingerprint = ? AND enforced ORDER BY id DESC LIMIT 1";
+        let key =
+            params![call.id.session, call.id.agent, fingerprint(&call.call.tool.name, &call.call.input)];
+        let latest: Option<(i64, Stage, bool)> =
+            self.read(|db| db.query_row(query, key, |row| row.try_into()).optional())?;
+        Ok(latest.filter(|(_, stage, _)| *stage == Stage::Released).map(|(row, _, by_person)| Recorded {
+            row: RowId(row),
+            answer: Answer::allow(call, Dispatch::default(), by_person),
+        }))
+    }
+
+    /// Whether a person has approved the call's parent, with all of the call's `command` in its own.
+    pub fn is_approved_in_parent(&self, HostCall { id, call, options }: &HostCall) -> Result<bool> {
+        let (Some(parent), Some(text)) = (&options.parent, call.input.get("command").and_then(Value::as_str))
+        else {
+            return Ok(false);
+        };
+        let query = "SELECT 1 FROM requests r JOIN calls c ON c.id = r.call
+             WHERE (r.tool_use_id, r.session_id, r.agent_id) = (?, ?, ?) AND c.stage = 'released'
+                AND instr(r.input ->> 'command', ?)";
+        self.read(|db| db.prepare(query)?.exists([parent, &id.session, &id.agent, text]))
+    }
+
+    /// Whether a `tool_use_id` on record starts with this text.
+    pub fn has_id_from(&self, start: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM calls WHERE tool_use_id BETWEEN ?1 AND ?1 || '~'";
+        self.read(|db| db.prepare(query)?.exists([start]))
     }
 
     pub fn is_running(&self, session: &str, tools: &[&str]) -> Result<bool> {

@@ -16,6 +16,7 @@ mod registry;
 mod relay;
 mod requests;
 mod retention;
+mod sessions;
 mod stats;
 mod summary;
 mod waiters;
@@ -54,8 +55,11 @@ use crate::Files;
 /// Names the file beside the database that processes lock.
 const LOCK_SUFFIX: &str = "-lock";
 /// Released migrations are never edited: a change of format is one more entry.
-const MIGRATIONS: &[M<'static>] =
-    &[M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("migrations/1.sql")),
+    M::up(include_str!("migrations/2.sql")),
+    M::up(include_str!("migrations/3.sql")),
+];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Store {

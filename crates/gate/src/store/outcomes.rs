@@ -42,7 +42,9 @@ impl Store {
             let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
             let own = find("tool_use_id = ?4 ORDER BY stage IN ('refused', 'finished'), approval_id IS NULL, id DESC")?;
             // A call that came without its id has a record under a made one.
-            let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY id DESC"));
+            // Only a dialog can have let one run that is still held.
+            let unlikely = if call.id.host == Host::ClaudeCode { "" } else { "stage IN ('held', 'refused')," };
+            let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY {unlikely} id DESC"));
             let ran: Vec<CallRow> = match own {
                 Some(own) if own.request.is_some() && own.has_this_input => vec![untangle(db, own, call)?],
                 Some(own) if own.has_this_input => vec![own],

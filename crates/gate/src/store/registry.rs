@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use askgate_common::{glob, text_enum};
+use askgate_policy::{Spelling, Tool};
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::Value;
@@ -125,7 +126,18 @@ impl Store {
         })
     }
 
-    pub fn schema(&self, tool: &str) -> Result<Option<Value>> {
+    /// The schema that is stored under the tool's name, however its host spells that.
+    pub fn schema_of(&self, tool: &Tool) -> Result<Option<Value>> {
+        if tool.spelling == Spelling::Exact {
+            return self.schema(&tool.name);
+        }
+        let query = "SELECT tool FROM tool_schemas ORDER BY tool <> ?";
+        let names: Vec<String> =
+            self.read(|db| db.prepare(query)?.query_map([&tool.name], |row| row.get(0))?.collect())?;
+        names.iter().find(|name| tool.may_be(name)).map_or(Ok(None), |name| self.schema(name))
+    }
+
+    fn schema(&self, tool: &str) -> Result<Option<Value>> {
         self.read(|db| {
             db.query_row("SELECT schema FROM tool_schemas WHERE tool = ?", [tool], |row| json(row, "schema"))
                 .optional()

@@ -7,9 +7,9 @@ use askgate_analysis::Environment;
 use askgate_common::files;
 use askgate_gate::Files;
 
-use super::Options;
 use super::event::Event;
 use super::setup::{Scope, Settings, files_of_session};
+use crate::hook::Options;
 
 /// Fails if the settings on disk would turn askgate off, which makes the client keep those that it has.
 ///

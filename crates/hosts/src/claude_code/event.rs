@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::{attendance, permissions, sandbox, tools, transcript};
 use crate::local::FolderFlags;
+use crate::required;
 
 /// From this many bytes on, a second thread gains more than it costs.
 const LARGE_EVENT: usize = 256 << 10;
@@ -73,6 +74,8 @@ pub(super) struct Event {
     tool_use_id: Option<String>,
     #[serde(default)]
     pub tool_calls: Vec<BatchedCall>,
+    /// Only Copilot sends it, to the hooks that a project has for Claude Code.
+    pub timestamp: Option<IgnoredAny>,
     pub source: Option<String>,
     pub file_path: Option<PathBuf>,
     #[serde(skip)]
@@ -136,11 +139,11 @@ impl Event {
         let decides = if judges { attendance::is_sure } else { |_: &_| false };
         Ok(HostCall {
             id: CallId { host, session, agent: self.agent_id.unwrap_or_default(), tool_use_id },
-            call: Call {
+            call: Call::new(
                 tool,
-                input: self.tool_input.context("the event has no \"tool_input\"")?,
-                env: folders.environment(Some(&cwd))?,
-            },
+                self.tool_input.context("the event has no \"tool_input\"")?,
+                folders.environment(Some(&cwd))?,
+            ),
             options: HostOptions {
                 max_wait,
                 client_pid: process::client_pid(),
@@ -155,12 +158,9 @@ impl Event {
                 },
                 transcript: self.transcript_path.map(|file| Transcript { file, title: transcript::title }),
                 sandbox,
+                parent: None,
                 input_text: self.input_text,
             },
         })
     }
-}
-
-fn required(field: &str, value: Option<String>) -> Result<String> {
-    value.filter(|text| !text.is_empty()).with_context(|| format!("the event has no {field:?}"))
 }

@@ -16,83 +16,36 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use askgate_common::text::{self, visible};
-use askgate_common::text_enum;
 use askgate_gate::process::Interrupt;
 use askgate_gate::{Admission, Earlier, Files, Gate, Host, HostCall, Recorded, Ticket, Time};
-use askgate_policy::{Lifetime, ToolKind};
+use askgate_policy::ToolKind;
 
 use self::event::{Event, Kind};
-use self::setup::Scope;
+use crate::hook::{AskMode, BLOCK, Options};
 use crate::local::FolderFlags;
-use crate::{FileFlags, maintenance};
+use crate::{FileFlags, agents, maintenance};
 
-/// The one exit code at which the client blocks. At any other failure it runs the call.
-const BLOCK: u8 = 2;
+/// How many seconds the client gives a hook that names no timeout.
+pub const TIMEOUT: u32 = 600;
 /// How long after an `ask` its dialog may take to open. None opens if another hook denied the call.
 const DIALOG_DELAY: Duration = Duration::from_secs(3);
 /// How long a queue that nobody watches has a background subagent's request to itself.
 const HEAD_START: Duration = Duration::from_secs(5);
 
-text_enum! {
-    /// How an ask reaches a person.
-    #[derive(clap::ValueEnum)]
-    pub enum AskMode {
-        /// The client's dialog opens, and either it or the queue answers
-        Dialog = "dialog",
-        /// The call waits for an answer from the queue
-        Wait = "wait",
-        /// Nobody can answer, so the call is refused at once
-        Deny = "deny",
+/// Exits 0 with one whole JSON object or nothing, else 2.
+pub(crate) fn serve(input: Vec<u8>, options: &Options, files: &FileFlags) -> ExitCode {
+    let event = super::unpanicked(|| super::as_text(&input).and_then(Event::parse));
+    if event.as_ref().map_or(true, |event| event.timestamp.is_some()) && agents::is_from_copilot(&input) {
+        return agents::serve_in_claudes_place(&input, options, files);
     }
-}
-
-#[derive(Clone, Debug, clap::Args)]
-pub struct Options {
-    /// How an ask reaches a person [default: dialog if the client is attended, else wait]
-    #[arg(long, value_name = "WAY", ignore_case = true)]
-    pub ask: Option<AskMode>,
-    /// The longest that a request may live; keep it below the hook's timeout
-    // The client gives a hook 600 s unless told otherwise, and then runs the call.
-    #[arg(long, value_name = "DURATION", default_value = "570s")]
-    pub max_wait: Lifetime,
-    /// Judge and audit every call, but tell the client nothing
-    #[arg(long)]
-    pub observe: bool,
-    /// The settings file that registers this hook, which a running session must not empty
-    #[arg(long, value_name = "SCOPE")]
-    pub registered_in: Option<Scope>,
-    #[command(flatten)]
-    folders: FolderFlags,
-    /// Serve no event, and tidy the database
-    #[arg(long, hide = true)]
-    maintain: bool,
-    #[command(flatten)]
-    prelude: sandbox::Prelude,
-}
-
-/// Serves the event on stdin. Exits 0 with one whole JSON object or nothing, else 2.
-pub fn hook(options: &Options, files: &FileFlags) -> ExitCode {
-    if options.maintain {
-        let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
-        return if done.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() };
+    let kind = event.as_ref().map_or_else(|_| Kind::of(&input), |event| Some(event.hook_event_name));
+    drop(input);
+    if kind == Some(Kind::Unserved) {
+        return ExitCode::SUCCESS;
     }
-    if let Some(exit) = options.prelude.run(files) {
-        return exit;
-    }
-    let mut kind = None;
     let outcome = super::unpanicked(|| {
-        let input = super::read_stdin()?;
-        let event = super::as_text(&input).and_then(Event::parse);
-        kind = event.as_ref().map_or_else(|_| Kind::of(&input), |event| Some(event.hook_event_name));
-        drop(input);
-        if kind == Some(Kind::Unserved) {
-            return Ok(());
-        }
         let event = event?;
-        let mut files = Files { home: options.folders.home.clone(), ..files.locate()? };
-        // It was `install` that named the policy.
-        files.policy_may_be_pipe &= options.registered_in.is_none();
-        Hook { options, kind: event.hook_event_name }.serve(event, files)
+        Hook { options, kind: event.hook_event_name }.serve(event, options.locate(files)?)
     });
     let Err(fault) = outcome else { return ExitCode::SUCCESS };
 
@@ -123,7 +76,7 @@ struct Hook<'o> {
 
 impl Hook<'_> {
     fn serve(&self, mut event: Event, files: Files) -> Result<()> {
-        let max_wait = (self.mode() != AskMode::Deny).then_some(self.options.max_wait);
+        let max_wait = self.options.max_wait(TIMEOUT);
         let gate = match self.kind {
             Kind::PermissionRequest | Kind::ConfigChange if self.options.observe => return Ok(()),
             Kind::ConfigChange => return config_change::check(&event, &files, self.options),

@@ -1,7 +1,7 @@
 //! Claude Code's tools, and what each does with its input. Rules know every host's tools by these names.
 
 use askgate_analysis::Access::{List, Read, Write};
-use askgate_analysis::{Access, Environment, Operation};
+use askgate_analysis::{Access, Environment, IgnoreFiles, Operation};
 use askgate_policy::{BuiltIn, Call, Input, Tool, ToolKind};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ const SHELL: BuiltIn = BuiltIn {
     operations: shell,
     ..plain("")
 };
-const READ: BuiltIn = BuiltIn { kind: ToolKind::Read, path_field: Some("path"), ..plain("") };
+pub(crate) const READ: BuiltIn = BuiltIn { kind: ToolKind::Read, path_field: Some("path"), ..plain("") };
 const EDIT: BuiltIn = BuiltIn {
     kind: ToolKind::Edit,
     path_field: Some("file_path"),
@@ -66,9 +66,8 @@ const fn plain(name: &'static str) -> BuiltIn {
 
 pub fn named(name: &str) -> Tool {
     Tool {
-        name: name.to_owned(),
-        built_in: TABLE.iter().find(|tool| tool.name == name),
         external: name.starts_with("mcp__"),
+        ..Tool::new(name, TABLE.iter().find(|tool| tool.name == name))
     }
 }
 
@@ -92,10 +91,10 @@ pub fn of_server(server: &str, tool: &str) -> Tool {
 }
 
 pub fn shell_call(line: &str, env: Environment) -> Call {
-    Call { tool: named("Bash"), input: Input::from_iter([("command".to_owned(), line.into())]), env }
+    Call::new(named("Bash"), Input::from_iter([("command".to_owned(), line.into())]), env)
 }
 
-fn text<'i>(input: &'i Input, field: &str) -> Option<&'i str> {
+pub(crate) fn text<'i>(input: &'i Input, field: &str) -> Option<&'i str> {
     input.get(field)?.as_str()
 }
 
@@ -143,5 +142,6 @@ fn grep(input: &Input) -> Vec<Operation<'_>> {
         path: text(input, "path").unwrap_or_default(),
         globs: globs.collect(),
         file_type: text(input, "type"),
+        ignored: IgnoreFiles::Ripgrep,
     }]
 }

@@ -4,7 +4,6 @@ mod event;
 mod ledger;
 mod reply;
 
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -13,11 +12,10 @@ use std::{io, mem, thread};
 use anyhow::{Context, Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::text;
-use askgate_gate::process::Interrupt;
+use askgate_gate::process::{Interrupt, has_reader};
 use askgate_gate::{Admission, Answer, CallId, Closed, Files, Gate, Host, HostCall, POLL, Ticket, Time};
 use askgate_policy::{Call, Input, Tool};
 use clap::builder::NonEmptyStringValueParser;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use self::event::{Event, ToolUse};
 use self::ledger::{CallState, Ledger, Need, Open, Progress};
@@ -49,7 +47,7 @@ fn absolute(text: &str) -> Result<PathBuf, &'static str> {
 
 /// A tool of the platform's own set, where `web_fetch` is the client's `WebFetch`.
 pub(crate) fn tool(name: &str) -> Tool {
-    Tool { name: name.to_owned(), built_in: tools::find(&name.replace('_', "")), external: false }
+    Tool::new(name, tools::find(&name.replace('_', "")))
 }
 
 /// Serves until a signal comes, nobody reads the replies, or the input and all its requests have ended.
@@ -64,6 +62,7 @@ pub fn serve(options: &Options, files: Files) -> Result<()> {
 
     let mut ledger = Ledger::default();
     let (mut last_line, mut last_news) = (Instant::now(), Instant::now());
+    // With nobody to read a reply, an approval must be left unspent for the next process.
     while !interrupt.has_come() && has_reader() {
         match events.recv_timeout(POLL) {
             Ok(event) => {
@@ -91,14 +90,6 @@ pub fn serve(options: &Options, files: Files) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Whether a reply would reach anyone. If not, an approval must be left unspent for the next process.
-fn has_reader() -> bool {
-    let stdout = io::stdout();
-    let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::POLLOUT)];
-    let _ = poll(&mut watched, PollTimeout::ZERO);
-    !watched[0].revents().is_some_and(|seen| seen.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
 }
 
 struct Session<'o> {
@@ -189,7 +180,7 @@ impl Session<'_> {
         };
         HostCall {
             id,
-            call: Call { tool, input, env: Environment::remote(cwd) },
+            call: Call::new(tool, input, Environment::remote(cwd)),
             options: waiting.options(false),
         }
     }

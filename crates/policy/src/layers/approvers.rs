@@ -38,7 +38,7 @@ impl Quorum {
             // Past a limit nothing was followed, and a script can be padded to get there.
             let is_unseen = facts.actions.limit.is_some()
                 && active.rule.has_subject()
-                && active.rule.concerns(facts.tool);
+                && facts.uses.iter().any(|one| active.rule.concerns(one.tool));
             let Some(needed) = active
                 .rule
                 .extras()

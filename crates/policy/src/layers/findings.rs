@@ -116,7 +116,7 @@ impl Layers {
         let (from_packs, built_in) =
             (self.read_packs(call, actions), self.protected.rules(&call.env, actions));
         let others: Vec<_> =
-            self.untrusted().map(|policy| (policy, policy.read_packs(&call.tool, actions))).collect();
+            self.untrusted().map(|policy| (policy, policy.read_packs(call, actions))).collect();
         let others = others.iter().flat_map(|(policy, from_packs)| policy.active(from_packs, &[]));
         let others: Vec<Active> = others.chain(built_in.iter().map(Active::built_in)).collect();
         let rules = self.joined_rules(&from_packs, added);

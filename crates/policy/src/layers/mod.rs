@@ -108,7 +108,7 @@ impl Layers {
             if let Some(policy) = read(&folder.join(PROJECT_FILE), repository.as_deref())? {
                 let root = (folder != env.project()).then(|| folder.to_owned());
                 self.others.push(Layer {
-                    is_trusted: is_trusted(&policy.revision.digest)?,
+                    is_trusted: !env.folders.is_project_unsure && is_trusted(&policy.revision.digest)?,
                     policy,
                     is_system: false,
                     root,
@@ -218,7 +218,7 @@ impl Layers {
         } else {
             joined.actions.clone()
         };
-        let from_packs = policy.read_packs(&call.tool, &actions);
+        let from_packs = policy.read_packs(call, &actions);
         let rules = policy.active(&from_packs, &[]);
         call.look_up(&mut actions, &rules);
         let folders = layer
@@ -246,7 +246,7 @@ impl Layers {
     }
 
     fn read_packs(&self, call: &Call, actions: &Actions) -> Vec<Vec<(usize, Rule)>> {
-        self.joined().map(|policy| policy.read_packs(&call.tool, actions)).collect()
+        self.joined().map(|policy| policy.read_packs(call, actions)).collect()
     }
 
     fn joined_rules<'r>(

@@ -35,6 +35,11 @@ impl Layers {
 
     /// `added` are the rules beside the user's that `judged` came from.
     pub(super) fn place(&self, call: &Call, mut judged: Explanation, added: &[Rule]) -> Explanation {
+        // A pass leaves it to the host, which shows it to a person or refuses it.
+        if call.leaves_hosts_sandbox() && matches!(judged.decision.effect, Effect::Allow | Effect::Ask) {
+            let risk = "confined code may have changed what it runs";
+            return leaving(judged, "the agent asks for that".into(), Err(risk.into()));
+        }
         let Some(prove) = self.host_sandbox.filter(|_| judged.decision.effect != Effect::Deny) else {
             return judged;
         };
@@ -112,7 +117,7 @@ impl Layers {
         {
             return false;
         }
-        let operations = call.tool.operations(&call.input);
+        let operations = call.operations();
         let lines = operations
             .iter()
             .filter_map(|operation| if let Operation::Shell(line) = operation { Some(*line) } else { None });
@@ -126,9 +131,7 @@ impl Layers {
             let Some(program) = command.first().and_then(|program| program.rsplit('/').next()) else {
                 return false;
             };
-            let seen = (0..actions.steps.len())
-                .filter_map(|step| actions.run(step))
-                .filter(|run| run.name() == program);
+            let seen = actions.runs().filter(|run| run.name() == program);
             counts.get(program).is_some_and(|count| *count > seen.count())
                 || command.len() > 1 && command.iter().all(|word| counts.contains_key(&**word))
         };

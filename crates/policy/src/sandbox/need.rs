@@ -22,7 +22,7 @@ const OUTSIDE: [Row; 15] = [
     ("git", "config", "!-l|--list|--get|--get-all|--get-regexp"),
     ("gh glab ssh scp sftp mosh docker docker-compose podman nerdctl kubectl oc aws gcloud gsutil az", "", ""),
     ("fly flyctl heroku vercel netlify railway sudo doas su systemctl journalctl launchctl brew tmux", "", ""),
-    ("open xdg-open pbcopy pbpaste crontab askgate claude codex gemini", "", ""),
+    ("open xdg-open pbcopy pbpaste crontab askgate claude codex copilot gemini", "", ""),
     ("helm", "install|upgrade|uninstall|delete|rollback|list|ls|status|history|get|push|repo", ""),
     ("terraform tofu pulumi", "init|plan|apply|destroy|import|state|refresh|up|preview", ""),
     ("npm pnpm yarn bun cargo uv poetry wrangler", "publish|login|deploy", ""),

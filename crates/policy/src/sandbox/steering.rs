@@ -119,7 +119,7 @@ fn of_git(
     env: &Environment,
     is_exposed: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<(String, String)>, String> {
-    let runs = || (0..actions.steps.len()).filter_map(|step| actions.run(step));
+    let runs = || actions.runs();
     let project = Path::new(&env.folders.project.real);
     let lists_another = |step: &Step| matches!(&step.action, Action::File(FileUse { access: Access::List, path, guessed: false, .. }) if path.as_ref() != Some(&env.folders.project));
     let moves = actions.steps.iter().any(lists_another);

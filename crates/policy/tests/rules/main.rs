@@ -34,7 +34,11 @@ fn policy(written: Value) -> Layers {
 }
 
 fn protected(policy: Policy) -> Layers {
-    let settings = HostSettings { files: |_| Vec::new(), named: |path| path.contains("/.claude/settings") };
+    let settings = HostSettings {
+        files: |_| Vec::new(),
+        named: |path| path.contains("/.claude/settings"),
+        starts_unhooked: |_, _| askgate_policy::Match::No,
+    };
     let (policies, database) =
         (vec!["/home/me/askgate/policy.json".into()], "/home/me/askgate/askgate.db".into());
     Layers::new(
@@ -49,11 +53,11 @@ fn rules(default: &str, rules: Value) -> Layers {
 
 fn call(name: &str, input: Value, env: &Environment) -> Call {
     let built_in = [&SHELL, &READ].into_iter().find(|tool| tool.name == name);
-    Call {
-        tool: Tool { name: name.into(), built_in, external: built_in.is_none() },
-        input: serde_json::from_value(input).unwrap(),
-        env: env.clone(),
-    }
+    Call::new(
+        Tool { external: built_in.is_none(), ..Tool::new(name, built_in) },
+        serde_json::from_value(input).unwrap(),
+        env.clone(),
+    )
 }
 
 fn shell(layers: &Layers, env: &Environment, line: &str) -> &'static str {

@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
-use crate::programs::{awk, copy, environment, find, net, prints, quirks, scripts, search, sed};
+use crate::programs::{awk, copy, environment, find, net, patch, prints, quirks, scripts, search, sed};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 const READER: Row = Row { operands: &[Read], ..GENERIC };
@@ -38,6 +38,7 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "-e|--extension -t|--type -d|--max-depth -E|--exclude -S|--size --changed-within"), (List, "--search-path"),
                      (Folder, "--base-directory"), (OpaqueFlag, "-x|--exec -X|--exec-batch")], ..LISTER },
 
+    Row { names: "apply_patch applypatch", handler: Some(patch::apply), ..TEXT },
     Row { names: "cat", handler: Some(prints::cat), ..READER },
     Row { names: "tac nl rev od hexdump base32 cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum cmp comm \
                   expand unexpand fmt fold zcat more", ..READER },

@@ -11,7 +11,7 @@ use askgate_gate::Sandbox;
 use askgate_policy::Tool;
 pub(super) use blocked::blocked;
 pub use entries::Setup;
-pub(super) use prelude::Prelude;
+pub(crate) use prelude::Prelude;
 pub use proof::{loosened_by_project, prove};
 pub(super) use record::added_rules;
 pub use record::{Record, remove, write};

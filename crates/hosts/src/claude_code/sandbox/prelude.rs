@@ -45,7 +45,7 @@ pub(super) fn input_for(
         }
         Placement::Inside | Placement::Kept(_) | Placement::Unproven(_) => {}
     }
-    let trips = (0..actions.steps.len()).filter_map(|step| actions.run(step)).any(trips_git);
+    let trips = actions.runs().any(trips_git);
     if trips && cfg!(target_os = "linux") && Side::of(placement) == Some(Side::Inside) {
         let settings = hook(&["--git-settings", "--project", &project])?;
         lines.push(format!(r#"export GIT_CONFIG_PARAMETERS="$({settings})""#));
@@ -77,7 +77,7 @@ fn hook(args: &[&str]) -> Result<String> {
 
 // What those lines ask of the hook. clap would print a doc comment.
 #[derive(Clone, Debug, clap::Args)]
-pub(in crate::claude_code) struct Prelude {
+pub(crate) struct Prelude {
     /// Serve no event, and fail unless this process is confined
     #[arg(long, hide = true, value_name = "TOOL_USE_ID", requires = "project")]
     check_sandbox: Option<String>,

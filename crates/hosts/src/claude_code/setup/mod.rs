@@ -1,6 +1,7 @@
 //! askgate's place in Claude Code's settings.
 
 mod client;
+mod comments;
 pub mod mcp;
 mod registration;
 mod session;
@@ -10,20 +11,10 @@ use std::path::PathBuf;
 
 use askgate_analysis::Environment;
 use askgate_common::{files, text_enum};
-use askgate_policy::HostSettings;
 pub use client::Client;
 pub use registration::{HookCommand, Registration};
 pub use session::{files_of_session, hooks_disabled_by};
-pub use settings::Settings;
-
-/// The files that a call may write only with a person's consent.
-pub(crate) const SETTINGS: HostSettings = HostSettings {
-    files: |env| Scope::ALL.iter().map(|scope| scope.file(env)).collect(),
-    named: |path| {
-        let ends = ["/.claude/settings.json", "/.claude/settings.local.json", "/.claude.json"];
-        ends.iter().any(|end| path.ends_with(end)) || path.contains("/managed-settings.d/")
-    },
-};
+pub use settings::{Format, Settings};
 
 text_enum! {
     /// One of the client's settings files.

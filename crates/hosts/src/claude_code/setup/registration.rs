@@ -49,10 +49,10 @@ pub(super) fn words(handler: &Value) -> Option<Vec<String>> {
         Some(args) => {
             [command].into_iter().chain(args.iter().filter_map(Value::as_str)).map(str::to_owned).collect()
         }
-        // A redirection is the shell's, and no argument.
+        // A redirection or a second command is the shell's, and no argument.
         None => shlex::split(command)?
             .into_iter()
-            .take_while(|word| !word.trim_start_matches(['1', '2', '&']).starts_with('>'))
+            .take_while(|word| word != "||" && !word.trim_start_matches(['1', '2', '&']).starts_with('>'))
             .collect(),
     };
     let program = words.first()?;

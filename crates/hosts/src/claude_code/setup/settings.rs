@@ -1,12 +1,15 @@
-//! One of Claude Code's settings files, changed without disturbing what else it holds.
+//! One of Claude Code's settings files, or another client's in much the same shape, changed without disturbing what else it holds.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use askgate_common::text::without_bom;
 use askgate_common::{files, json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::comments;
 use super::registration::{self, HookCommand, Registration};
 use crate::claude_code::sandbox;
 
@@ -21,9 +24,19 @@ struct AddedDenies {
     made: Vec<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Plain,
+    /// Of such a file, only the hooks can be changed.
+    WithComments,
+    /// Its events list handlers, and no groups of them.
+    Ungrouped,
+}
+
 #[derive(Debug)]
 pub struct Settings {
     pub path: PathBuf,
+    format: Format,
     /// The text on disk, if there is a file.
     original: Option<String>,
     as_read: Map<String, Value>,
@@ -32,15 +45,36 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_as(path, Format::Plain)
+    }
+
+    pub(crate) fn read_as(path: &Path, format: Format) -> Result<Self> {
         let original = files::read_if_present(path)?;
-        let keys = match original
-            .as_deref()
-            .filter(|text| !askgate_common::text::without_bom(text).trim().is_empty())
-        {
-            Some(text) => json::parse(&path.display().to_string(), text)?,
-            None => Map::new(),
-        };
-        Ok(Self { path: path.to_owned(), original, as_read: keys.clone(), keys })
+        let mut settings =
+            Self { path: path.to_owned(), format, original, as_read: Map::new(), keys: Map::new() };
+        let text = settings.old_json();
+        if !text.trim().is_empty() {
+            settings.keys = json::parse(&path.display().to_string(), &text)?;
+            settings.as_read = settings.keys.clone();
+        }
+        Ok(settings)
+    }
+
+    fn old_text(&self) -> &str {
+        without_bom(self.original.as_deref().unwrap_or_default())
+    }
+
+    fn old_json(&self) -> Cow<'_, str> {
+        if self.format == Format::WithComments {
+            comments::blanked(self.old_text()).into()
+        } else {
+            self.old_text().into()
+        }
+    }
+
+    /// Whether it holds nothing that anybody would miss.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.keys.keys().all(|key| key == "version") && self.old_json() == self.old_text()
     }
 
     /// The value at a JSON pointer.
@@ -96,9 +130,11 @@ impl Settings {
     /// Every handler, with its event and its matcher group.
     pub fn handlers(&self) -> impl Iterator<Item = (&str, &Value, &Value)> {
         let events = self.keys.get("hooks").and_then(Value::as_object).into_iter().flatten();
-        events.flat_map(|(event, groups)| {
+        events.flat_map(move |(event, groups)| {
             items(groups).flat_map(move |group| {
-                items(&group["hooks"]).map(move |handler| (event.as_str(), group, handler))
+                let handlers =
+                    items(&group["hooks"]).chain((self.format == Format::Ungrouped).then_some(group));
+                handlers.map(move |handler| (event.as_str(), group, handler))
             })
         })
     }
@@ -111,17 +147,21 @@ impl Settings {
 
     /// Makes `command` the only askgate hook. Where there was one, the new one takes its place.
     pub fn register(&mut self, command: &HookCommand) -> Result<()> {
+        self.set_hooks(command.groups()?)
+    }
+
+    /// The same with an entry for each event.
+    pub(crate) fn set_hooks(&mut self, wanted: Vec<(String, Value)>) -> Result<()> {
         let path = self.path.display();
         let Value::Object(events) = self.keys.entry("hooks").or_insert(json!({})) else {
             bail!("{path}: \"hooks\" must be an object; mend it and try again");
         };
-        let wanted = command.groups()?;
         events.retain(|event, groups| wanted.iter().any(|(name, _)| name == event) || keep_others(groups));
         for (event, group) in wanted {
             let Value::Array(groups) = events.entry(&event).or_insert(json!([])) else {
                 bail!("{path}: \"hooks\".{event:?} must be a list; mend it and try again");
             };
-            let place = groups.iter().position(|group| items(&group["hooks"]).any(is_ours));
+            let place = groups.iter().position(|group| items(&group["hooks"]).chain([group]).any(is_ours));
             remove_ours(groups);
             groups.insert(place.unwrap_or(groups.len()), group);
         }
@@ -190,10 +230,13 @@ impl Settings {
 
     /// The new text, with the indentation and line ends of the old.
     pub fn text(&self) -> Result<String> {
-        let old = self.original.as_deref().unwrap_or_default();
+        let (name, old, json) = (self.path.display().to_string(), self.old_text(), self.old_json());
         if !self.as_read.is_empty() {
             // Of a key that is there twice, one would be lost.
-            json::Outline::of(&self.path.display().to_string(), old)?;
+            json::Outline::of(&name, &json)?;
+        }
+        if json != old {
+            return comments::with_key(old, "hooks", self.keys.get("hooks")).context(name);
         }
         let indent = old
             .lines()
@@ -228,7 +271,7 @@ fn remove_ours(groups: &mut Vec<Value>) {
             handlers.retain(|handler| !is_ours(handler));
             !handlers.is_empty()
         }
-        _ => true,
+        _ => !is_ours(group),
     });
 }
 

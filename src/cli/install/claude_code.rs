@@ -1,60 +1,27 @@
-//! `install` and `uninstall`.
+//! `install` and `uninstall` for Claude Code.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use askgate_analysis::Environment;
 use askgate_authoring::{Draft, counted, read_denies};
 use askgate_common::{files, text};
 use askgate_gate::{Files, process};
+use askgate_hosts::claude_code::sandbox;
 use askgate_hosts::claude_code::setup::{
     Client, HookCommand, Scope, Settings, files_of_session, hooks_disabled_by,
 };
-use askgate_hosts::claude_code::{AskMode, sandbox};
 use askgate_hosts::{FileFlags, environment};
-use askgate_policy::{STANDARD, Source};
-use clap::Args;
 
-use super::{Exit, output};
+use super::{Install, REMOVED, Target, Uninstall, agents, read_policy, say_policy_written};
+use crate::cli::{Exit, output};
 use crate::sandbox::Plan;
 
-#[derive(Args)]
-struct Target {
-    /// Use the project's shared settings, which apply only to sessions that start in its root
-    #[arg(long, group = "scope")]
-    project: bool,
-    /// Use your own settings for this project
-    #[arg(long, group = "scope")]
-    local: bool,
-    /// Use the machine's managed settings, which no project can override
-    #[arg(long, group = "scope")]
-    managed: bool,
-    /// Print the settings that would be written, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
 impl Target {
-    fn scope(&self) -> Scope {
+    pub(super) fn scope(&self) -> Scope {
         let chosen =
             [(self.project, Scope::Project), (self.local, Scope::Local), (self.managed, Scope::Managed)];
         chosen.into_iter().find(|(given, _)| *given).map_or(Scope::User, |(_, scope)| scope)
-    }
-
-    fn save(&self, settings: &Settings, done: &str) -> Result<()> {
-        let path = settings.path.display();
-        if self.dry_run {
-            text::warn(format!("nothing was written; {path} would hold this:"));
-            return output::document(&settings.text()?);
-        }
-        if !settings.is_changed() {
-            return output::line(format!("Nothing to change in {path}."));
-        }
-        let backup = settings
-            .save()?
-            .map_or_else(String::new, |backup| format!(" The old file is {}.", backup.display()));
-        output::line(format!("{done} {path}.{backup}"))
     }
 
     /// The other scopes that have the hook, with their files.
@@ -88,26 +55,11 @@ fn uninstall_command(scope: Scope) -> String {
     if scope == Scope::User { "askgate uninstall".to_owned() } else { format!("askgate uninstall --{scope}") }
 }
 
-#[derive(Args)]
-pub(super) struct Install {
-    #[command(flatten)]
-    target: Target,
-    /// How an ask reaches a person [default: dialog if the client is attended, else wait]
-    #[arg(long, value_name = "WAY", ignore_case = true)]
-    ask: Option<AskMode>,
-    /// Judge and audit every call but enforce nothing, to try a policy at no risk
-    #[arg(long)]
-    observe: bool,
-    /// Confine shell commands in the client's sandbox, and let those that no rule decides run there unasked
-    #[arg(long, conflicts_with_all = ["observe", "project", "local"])]
-    sandbox: bool,
-}
-
 impl Install {
-    pub fn run(mut self, places: &FileFlags) -> Result<Exit> {
+    pub(super) fn for_claude_code(mut self, places: &FileFlags) -> Result<Exit> {
         let (env, scope) = (environment(None)?, self.target.scope());
         let mut settings = Settings::read(&scope.file(&env))?;
-        let files = &self.keep_choices(&settings, places, &env)?;
+        let files = &self.keep_choices(&settings.registrations(), places, &env)?;
         let locked_away = [&files.policy, &files.db].into_iter().find(|file| process::is_roots_by_sudo(file));
         if let (Scope::Managed, Some(file)) = (scope, locked_away) {
             anyhow::bail!(
@@ -121,10 +73,7 @@ impl Install {
                 "askgate is already registered in {path}, and would judge each call twice; to move it, first run `{cure}`"
             );
         }
-        // A broken policy would block every call from now on.
-        let policy = Source::read_if_present(&files.policy)?;
-        let starter = || Source { name: "the standard policy".into(), text: STANDARD.into() };
-        let mut draft = Draft::new(policy.clone().unwrap_or_else(starter))?;
+        let (policy, mut draft) = read_policy(files)?;
         let gains_sandbox = self.sandbox && draft.document.sandbox.is_none();
         if gains_sandbox {
             draft = draft.changed(&files.policy, |document| {
@@ -133,7 +82,8 @@ impl Install {
             })?;
         }
 
-        let command = self.command(files, scope, &env)?;
+        let (program, args) = self.command(files, &env)?;
+        let command = HookCommand { program, args, client: Client::detect() };
         settings.register(&command)?;
         let earlier = sandbox::remove(&mut settings)?;
         // The client would enforce them, and an observer enforces nothing.
@@ -149,19 +99,10 @@ impl Install {
         if writes_policy {
             files::replace(&files.policy, &draft.source.text)?;
         }
-        let saved = self.target.save(
-            &settings,
-            if self.observe {
-                "Registered the hook, to observe and not enforce, in"
-            } else {
-                "Registered the hook in"
-            },
-        );
+        let saved = self.target.save(&settings, self.done(), || settings.save());
         match (&saved, &policy) {
             _ if !writes_policy => {}
-            (Ok(()), None) => {
-                output::line(format!("Wrote the standard policy to {}.", files.policy.display()))?
-            }
+            (Ok(()), None) => say_policy_written(files)?,
             (Ok(()), Some(_)) => output::line(format!("Added \"sandbox\" to {}.", files.policy.display()))?,
             (Err(_), None) => fs::remove_file(&files.policy)?,
             (Err(_), Some(old)) => files::replace(&files.policy, &old.text)?,
@@ -196,6 +137,9 @@ impl Install {
             notes.iter().for_each(text::warn);
         }
         warn_of_gaps(scope, &env);
+        if !self.target.dry_run {
+            agents::mention_others(&env)?;
+        }
         Ok(Exit::Success)
     }
 
@@ -219,76 +163,16 @@ impl Install {
         sandbox::check_requirements(client).context("nothing was installed")?;
         Plan::new(policy, files, earlier, env).map(Some)
     }
-
-    /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
-    fn keep_choices(&mut self, settings: &Settings, places: &FileFlags, env: &Environment) -> Result<Files> {
-        let (mut files, hooks) = (places.locate()?, settings.registrations());
-        // A project's settings may be a stranger's.
-        let is_own = matches!(self.target.scope(), Scope::User | Scope::Managed);
-        let kept = |flag: &str, is_given: bool, usual: &Path| {
-            let value = hooks.iter().find_map(|hook| hook.value_of(flag));
-            let value = value.filter(|value| !is_given && Path::new(value) != usual)?;
-            let fate = if is_own {
-                "is kept; uninstall first to drop it"
-            } else {
-                "is dropped; give it again to keep it"
-            };
-            text::warn(format!("the hook's earlier {flag} {value} {fate}"));
-            is_own.then_some(value)
-        };
-        self.ask =
-            kept("--ask", self.ask.is_some(), Path::new("")).and_then(|way| way.parse().ok()).or(self.ask);
-        let has_home = files::variable("ASKGATE_HOME").is_some();
-        for (flag, given, file) in
-            [("--policy", &places.policy, &mut files.policy), ("--db", &places.db, &mut files.db)]
-        {
-            if let Some(earlier) = kept(flag, given.is_some() || has_home, file) {
-                *file = env.absolute(earlier);
-            }
-        }
-        Ok(files)
-    }
-
-    fn command(&self, files: &Files, scope: Scope, env: &Environment) -> Result<HookCommand> {
-        let text = |path: &Path| {
-            path.to_str()
-                .map(str::to_owned)
-                .with_context(|| format!("{} is not UTF-8; move it", path.display()))
-        };
-        // Named in full, since a project's settings can set the hook's environment.
-        let mut args = vec!["--policy".to_owned(), text(&files.policy)?, "--db".to_owned(), text(&files.db)?];
-        args.extend([
-            "--home".to_owned(),
-            text(env.home())?,
-            "--tmp".to_owned(),
-            env.folders.tmp.written().to_owned(),
-        ]);
-        args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
-        args.extend(self.observe.then(|| "--observe".to_owned()));
-        args.extend(["--registered-in".to_owned(), scope.to_string()]);
-        let this = std::env::current_exe()?;
-        let hook = Some(this.with_file_name("askgate-hook")).filter(|hook| hook.is_file());
-        if hook.is_none() {
-            text::warn("askgate-hook is not beside askgate, so the slower `askgate hook` is registered");
-        }
-        Ok(HookCommand { program: text(&hook.unwrap_or(this))?, args, client: Client::detect() })
-    }
-}
-
-#[derive(Args)]
-pub(super) struct Uninstall {
-    #[command(flatten)]
-    target: Target,
 }
 
 impl Uninstall {
-    pub fn run(&self) -> Result<Exit> {
+    pub(super) fn for_claude_code(&self) -> Result<Exit> {
         let env = environment(None)?;
         let mut settings = Settings::read(&self.target.scope().file(&env))?;
         settings.unregister();
         sandbox::remove(&mut settings)?;
         settings.set_denies(&[])?;
-        self.target.save(&settings, "Removed the hook from")?;
+        self.target.save(&settings, REMOVED, || settings.save())?;
         for (scope, there) in self.target.elsewhere(&env) {
             text::warn(format!(
                 "the hook is still in {}; `{}` removes it",
