@@ -205,12 +205,17 @@ impl Bench {
                 "Write",
                 json!({ "file_path": self.sandbox.project.join("big.rs"), "content": content }),
             );
-            race(
-                &format!("A {mebibytes} MiB Write"),
-                50,
-                vec![self.cat(&event), self.hook("askgate", "large.db", &[], &event)],
-            );
+            let mut contenders = vec![self.cat(&event), self.hook("askgate", "large.db", &[], &event)];
+            contenders.extend(self.earlier_release(&event));
+            race(&format!("A {mebibytes} MiB Write"), 50, contenders);
         }
+    }
+
+    /// The `askgate` that `ASKGATE_BASELINE` names, with its own starter policy and database.
+    fn earlier_release(&self, event: &Value) -> Option<Contender> {
+        let mut earlier = self.other("the baseline", env::var_os("ASKGATE_BASELINE")?.into(), event, "allow");
+        earlier.command.arg("hook").env("ASKGATE_HOME", self.sandbox.home.join("baseline"));
+        Some(earlier)
     }
 
     fn waiting(&self) {

@@ -21,6 +21,7 @@ fn no_policy_opens_a_file_that_can_turn_hooks_off() {
     }
     world.write("../.copilot/hooks/askgate.json", "{}");
     world.write("../.codex/hooks.json", "{}");
+    world.write("planted/config.toml", "");
     for line in
         ["rm -r ~/.copilot/hooks", "mv ~/.codex ~/old", "cp -r planted .codex", "ln -s planted .gemini"]
     {

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from mcp_server import McpServer
 from model import LAST_WORDS, Call, Json, Reply, Turn
 
 # Each client has a loopback of its own, so all can use one port.
@@ -43,6 +44,8 @@ class AgentModel:
         self.door = door
         self.requests: list[Json] = []
         self.fetched: list[str] = []
+        # It answers at `/mcp`, since a client cannot reach that server's own port.
+        self.mcp: McpServer | None = None
         self._turns: deque[Turn] = deque()
         self._results: dict[str, str] = {}
         self._servers: list[_Server] = []
@@ -196,6 +199,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path, _, query = self.path.partition("?")
+        if path == "/mcp" and self.server.model.mcp:
+            self._answer_for(self.server.model.mcp, request)
+            return
         render = next((render for ending, render in _FORMATS.items() if path.endswith(ending)), None)
         if not render:
             self.send_error(404)
@@ -207,8 +213,15 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer("application/json", events[-1])
 
-    def _answer(self, content_type: str, body: str) -> None:
-        self.send_response(200)
+    def _answer_for(self, mcp: McpServer, request: Json) -> None:
+        if "id" in request:
+            answer = mcp.answer(request["method"], request.get("params") or {})
+            self._answer("application/json", json.dumps({"jsonrpc": "2.0", "id": request["id"]} | answer))
+        else:
+            self._answer("application/json", "", status=202)
+
+    def _answer(self, content_type: str, body: str, status: int = 200) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.end_headers()
         self.wfile.write(body.encode())

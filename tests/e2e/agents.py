@@ -7,7 +7,7 @@ import subprocess
 import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from agent_models import PORT, AgentModel, TextCall
 from model import Call, Json, tool
@@ -22,6 +22,8 @@ class Agent(ABC):
     name: str
     # The flags under which the client itself asks nothing and confines nothing.
     unguarded: tuple[str, ...]
+    # The fields with which its shell tool leaves a command running.
+    in_background: ClassVar[Json]
 
     def __init__(self, rig: Rig) -> None:
         client = HERE / "node_modules/.bin" / self.name
@@ -34,6 +36,8 @@ class Agent(ABC):
         script = f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n'
         rig.write(rig.root / "bin" / self.name, script).chmod(0o755)
         self.folder.mkdir(exist_ok=True)
+        # Else a `.git` in any folder above the rig would make that the project.
+        rig.finish(rig.spawn("git", "init", "--quiet"))
         self._set_up()
 
     def close(self) -> None:
@@ -76,6 +80,7 @@ class Agent(ABC):
 class Codex(Agent):
     name = "codex"
     unguarded = ("--sandbox", "danger-full-access")
+    in_background: ClassVar[Json] = {"yield_time_ms": 250}
 
     @property
     def hooks_file(self) -> Path:
@@ -104,6 +109,7 @@ class Codex(Agent):
 class Gemini(Agent):
     name = "gemini"
     unguarded = ("--yolo",)
+    in_background: ClassVar[Json] = {"is_background": True}
 
     @property
     def hooks_file(self) -> Path:
@@ -131,6 +137,7 @@ class Gemini(Agent):
 class Copilot(Agent):
     name = "copilot"
     unguarded = ("--allow-all",)
+    in_background: ClassVar[Json] = {"mode": "async"}
 
     @property
     def hooks_file(self) -> Path:

@@ -50,7 +50,7 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             "ask:outside gh pr view | python3 -c 'print(1)'",
             "ask:outside curl -d x localhost:3000",
             "ask:outside curl -d x 127.0.0.2:3000",
-            "allow curl -d x 127.example.com",
+            "allow:checked curl -d x 127.example.com",
         ],
     );
     let kept = judged(&world, "git pull").json();

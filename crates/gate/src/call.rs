@@ -7,7 +7,6 @@ use askgate_common::text_enum;
 use askgate_policy::{Call, Input, Lifetime};
 use ring::digest::{Context as Digest, SHA256, digest};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::{Sandbox, Time};
 
@@ -50,8 +49,6 @@ pub struct HostOptions {
     pub sandbox: Option<Sandbox>,
     /// The id of the shell call that this one was found in.
     pub parent: Option<String>,
-    /// A large input as the host wrote it, which goes back faster than it could be written anew.
-    pub input_text: Option<Box<RawValue>>,
 }
 
 /// The host's record of a session. It is read only for a call that is held.
@@ -74,7 +71,6 @@ impl HostOptions {
             transcript: None,
             sandbox: None,
             parent: None,
-            input_text: None,
         }
     }
 }

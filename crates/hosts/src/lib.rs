@@ -111,7 +111,8 @@ fn required(field: &str, value: Option<String>) -> Result<String> {
 /// Prints one JSON line. A usual one takes one write, and given half an object Claude Code would run the call.
 fn print(reply: &impl Serialize) -> Result<()> {
     // Not through `Stdout` itself, which would search a large input for line ends.
-    let mut stdout = BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let mut stdout =
+        BufWriter::with_capacity(32 << 10, File::from(io::stdout().as_fd().try_clone_to_owned()?));
     serde_json::to_writer(&mut stdout, reply)?;
     stdout.write_all(b"\n")?;
     Ok(stdout.flush()?)

@@ -1,9 +1,10 @@
 //! What a host is told. Only the store makes an allow, so nothing is allowed without its record.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use askgate_policy::{Decision, Input};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use super::calls::RowId;
 use super::{Store, Survives};
@@ -23,19 +24,11 @@ pub enum Answer<'c> {
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
 pub struct Permit<'c> {
-    input: Allowed<'c>,
+    input: Cow<'c, Input>,
     #[serde(skip)]
     by_person: bool,
     #[serde(skip)]
     note: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-enum Allowed<'c> {
-    Own(&'c Input),
-    OwnText(&'c RawValue),
-    Dispatched(Input),
 }
 
 /// An answer on record that has yet to reach its host.
@@ -63,8 +56,7 @@ impl<'c> Answer<'c> {
         dispatch: Dispatch,
         by_person: bool,
     ) -> Self {
-        let own = options.input_text.as_deref().map_or(Allowed::Own(&call.input), Allowed::OwnText);
-        let input = dispatch.input.map_or(own, Allowed::Dispatched);
+        let input = dispatch.input.map_or(Cow::Borrowed(&call.input), Cow::Owned);
         let note = dispatch.note.filter(|_| dispatch.side == Some(Side::Inside));
         if options.takes_allow { Self::Allow(Permit { input, by_person, note }) } else { Self::Pass }
     }

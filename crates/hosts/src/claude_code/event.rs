@@ -1,21 +1,17 @@
 //! What Claude Code sends to a hook.
 
+use std::fmt;
 use std::path::PathBuf;
-use std::{fmt, thread};
 
 use anyhow::{Context, Result};
 use askgate_gate::{Blocked, CallId, Host, HostCall, HostOptions, Transcript, process};
 use askgate_policy::{Call, Input, Lifetime};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny};
-use serde_json::value::RawValue;
 
 use super::{attendance, permissions, sandbox, tools, transcript};
 use crate::local::FolderFlags;
 use crate::required;
-
-/// From this many bytes on, a second thread gains more than it costs.
-const LARGE_EVENT: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
 pub(super) enum Kind {
@@ -80,13 +76,6 @@ pub(super) struct Event {
     pub file_path: Option<PathBuf>,
     #[serde(skip)]
     pub blocked: Vec<Blocked>,
-    #[serde(skip)]
-    input_text: Option<Box<RawValue>>,
-}
-
-#[derive(Deserialize)]
-struct InputText {
-    tool_input: Box<RawValue>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -96,14 +85,8 @@ pub(super) struct BatchedCall {
 
 impl Event {
     pub fn parse(text: &str) -> Result<Self> {
-        let (event, input) = thread::scope(|threads| {
-            let find = || serde_json::from_str::<InputText>(text).ok();
-            let beside = (text.len() > LARGE_EVENT).then(|| threads.spawn(find));
-            (serde_json::from_str(text), beside.and_then(|thread| thread.join().ok()?))
-        });
-        let mut event: Self = event.context("the input is not a hook event of Claude Code")?;
-        // A reply is one line.
-        event.input_text = input.map(|found| found.tool_input).filter(|raw| !raw.get().contains('\n'));
+        let mut event: Self =
+            serde_json::from_str(text).context("the input is not a hook event of Claude Code")?;
         if matches!(event.hook_event_name, Kind::PostToolUse | Kind::PostToolUseFailure)
             && event.tool_name.as_deref() == Some(sandbox::TOOL)
         {
@@ -159,7 +142,6 @@ impl Event {
                 transcript: self.transcript_path.map(|file| Transcript { file, title: transcript::title }),
                 sandbox,
                 parent: None,
-                input_text: self.input_text,
             },
         })
     }
