@@ -80,6 +80,7 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
     placement.and_then(|placement| placement.note()).map_or(Ok(()), output::line)?;
     let unattended = std::mem::replace(&mut layers.host_decides, |_| true);
     let is_left_to_host = decision.effect == Effect::Ask
+        && call.translation.is_none()
         && judge.judge_with_grants(&layers, call, session)?.decision.effect == Effect::Pass;
     layers.host_decides = unattended;
     if is_left_to_host {

@@ -30,7 +30,7 @@ pub(super) fn checks(agent: Agent, own_files: &Files, env: &Environment) -> Resu
     let files = files_of(gate.as_ref(), own_files, env);
     let Some(gate) = gate else {
         checks.push(Check::fail("hook", format!("askgate is not registered in {file}"), install));
-        checks.extend(file_checks(&files, own_files, env)?);
+        checks.extend(file_checks(Some(agent), &files, own_files, env)?);
         return Ok(checks);
     };
 
@@ -62,7 +62,7 @@ pub(super) fn checks(agent: Agent, own_files: &Files, env: &Environment) -> Resu
     checks.extend(gaps.into_iter().map(|Gap { finding, cure, is_sure }| {
         if is_sure { Check::fail("settings", finding, cure) } else { Check::warn("settings", finding, cure) }
     }));
-    checks.extend(file_checks(&files, own_files, env)?);
+    checks.extend(file_checks(Some(agent), &files, own_files, env)?);
     checks.push(round_trip::of_agent(agent, &gate, &files, env));
     Ok(checks)
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
-use askgate_gate::{Audit, Files, Time, roughly};
+use askgate_gate::{Audit, Files, Host, Time, roughly};
 use askgate_policy::{Limits, Policy};
 use bytesize::ByteSize;
 
@@ -34,13 +34,13 @@ const REMOTE: [&str; 18] = [
     "webdav",
 ];
 
-pub(super) fn checks(files: &Files) -> Result<Vec<Check>> {
+pub(super) fn checks(files: &Files, host: Host, title: &str) -> Result<Vec<Check>> {
     let mut checks = Vec::from_iter(disk(&files.db));
     match Audit::open_or_empty(files).and_then(|audit| audit.check_integrity().map(|()| audit)) {
         Ok(audit) => {
             checks.push(mode(files));
             checks.extend(retention(&audit, files)?);
-            checks.push(last_call(&audit)?);
+            checks.push(last_call(&audit, host, title)?);
         }
         Err(why) => checks.push(Check::fail(CHECK, why, "until that is done, every call is blocked")),
     }
@@ -126,15 +126,16 @@ fn retention(audit: &Audit, files: &Files) -> Result<Option<Check>> {
     }))
 }
 
-fn last_call(audit: &Audit) -> Result<Check> {
-    Ok(match audit.last_call_of_client()? {
+fn last_call(audit: &Audit, host: Host, title: &str) -> Result<Check> {
+    Ok(match audit.last_call_of(host)? {
         Some(time) => {
-            Check::ok("last call", format!("{}, {} ago", time.local(), roughly(Time::now().since(time))))
+            let ago = roughly(Time::now().since(time));
+            Check::ok("last call", format!("{}, {ago} ago, from {title}", time.local()))
         }
         None => Check::warn(
             "last call",
-            "the client has never called the hook",
-            "start a new Claude Code session, and have it run a command",
+            format!("{title} has never called the hook"),
+            format!("start a new {title} session, and have it run a command"),
         ),
     })
 }

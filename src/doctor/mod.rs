@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::{files, text_enum};
-use askgate_gate::{Files, Registry, notify};
+use askgate_gate::{Files, Host, Registry, notify};
 use askgate_hosts::agents::{Agent, AgentFlag};
 use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings, files_of_session};
 use askgate_policy::{Policy, Source, project_file};
@@ -113,7 +113,7 @@ fn of_claude_code(own_files: &Files, env: &Environment) -> Result<(Vec<Check>, b
 
     let gate = registered.iter().find(|registered| registered.hook.event == "PreToolUse");
     let files = files_of(gate.map(|gate| &gate.hook), own_files, env);
-    checks.extend(file_checks(&files, own_files, env)?);
+    checks.extend(file_checks(None, &files, own_files, env)?);
     checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
     checks.extend(sandbox::check(&settings, gate.is_some(), client, &files, env));
     Ok((checks, gate.is_some()))
@@ -133,7 +133,8 @@ fn files_of(hook: Option<&Registration>, own: &Files, env: &Environment) -> File
     }
 }
 
-fn file_checks(files: &Files, own: &Files, env: &Environment) -> Result<Vec<Check>> {
+/// `agent` is `None` for Claude Code.
+fn file_checks(agent: Option<Agent>, files: &Files, own: &Files, env: &Environment) -> Result<Vec<Check>> {
     let mut checks = Vec::from_iter((files.db != own.db).then(|| {
         Check::warn(
             "database",
@@ -143,7 +144,9 @@ fn file_checks(files: &Files, own: &Files, env: &Environment) -> Result<Vec<Chec
     }));
     checks.extend(policy_checks(files, env));
     checks.extend(starter_check(files));
-    checks.extend(database::checks(files)?);
+    let (host, title) =
+        agent.map_or((Host::ClaudeCode, "Claude Code"), |agent| (agent.host(), agent.title()));
+    checks.extend(database::checks(files, host, title)?);
     checks.extend(server::check(files));
     Ok(checks)
 }

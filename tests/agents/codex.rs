@@ -30,12 +30,19 @@ fn the_project_is_where_the_session_started_and_not_where_the_model_works() {
     assert_eq!(codex.effect(&event), "allow");
     event["cwd"] = json!(world.home.join("other"));
     assert_eq!(codex.effect(&event), "ask");
+    for line in ["make", "cargo test", "git stash"] {
+        event["tool_input"]["command"] = line.into();
+        event["cwd"] = json!(world.home.join("other"));
+        assert_eq!(codex.effect(&event), "ask", "{line}");
+        event["cwd"] = json!(world.project.join("sub"));
+        assert_eq!(codex.effect(&event), "allow", "{line}");
+    }
 }
 
 #[test]
 fn with_no_start_on_record_the_project_allows_nothing_and_its_denies_hold_anywhere() {
     let world = Sandbox::with_rules(json!([
-        { "id": "programs", "effect": "allow", "command": ["cat", "touch", "true"] },
+        { "id": "programs", "effect": "allow", "command": ["cat", "touch", "true", "make", "git"] },
         { "id": "project", "effect": "allow", "path": ["./**", "made"] },
         { "id": "here", "effect": "allow", "command": "frobnicate", "project": "~/project" },
         { "id": "vault", "effect": "deny", "path": "./vault/**" },
@@ -46,7 +53,16 @@ fn with_no_start_on_record_the_project_allows_nothing_and_its_denies_hold_anywhe
     );
     world.run(&["policy", "trust"]).ok();
     let lost = Session { world: &world, agent: "codex" };
-    lost.assert_lines(&["allow true", "ask touch made", "ask frobnicate", "ask own", "deny cat vault/key"]);
+    lost.assert_lines(&[
+        "allow true",
+        "ask touch made",
+        "ask frobnicate",
+        "ask own",
+        "ask make",
+        "allow git status",
+        "ask git stash",
+        "deny cat vault/key",
+    ]);
     let mut elsewhere = lost.shell("cat project/vault/key");
     elsewhere["cwd"] = json!(world.home);
     assert_eq!(lost.effect(&elsewhere), "deny");
@@ -103,6 +119,11 @@ fn the_audit_keeps_a_patchs_files_and_none_of_their_lines() {
         "apply_patch",
         json!({ "command": patch("*** Add File: a.txt\n+confidential") }),
     )]);
+    codex.assert_calls(&[(
+        "ask",
+        "apply_patch",
+        json!({ "command": patch("*** Add File: b.txt\nconfidential") }),
+    )]);
     let audit = world.run(&["audit", "--json"]).ok().stdout;
     assert!(audit.contains("Add File: a.txt") && !audit.contains("confidential"), "{audit}");
     assert!(world.run(&["audit"]).ok().stdout.contains("apply_patch add a.txt"));
@@ -129,15 +150,19 @@ fn a_patch_in_the_shell_is_asked_about_once_though_it_comes_twice() {
 fn only_a_person_who_is_told_so_lets_a_call_out_of_the_sandbox() {
     let world = standard(json!([]));
     let codex = Session::start(&world, "codex");
-    for event in
+    for mut event in
         [codex.shell("git status"), codex.call("apply_patch", json!({ "command": patch("*** Add File: a") }))]
     {
         assert_eq!(codex.effect(&event), "allow");
-        let hook = codex.send(&[], &at_dialog(event));
+        let hook = codex.send(&[], &at_dialog(event.clone()));
         world.await_pending(1);
         assert!(world.run(&["pending"]).ok().stdout.contains("outside the sandbox"));
         answer(&world, &["approve"]);
         assert_eq!(hook.finish().decision(), "allow");
+        event["hook_event_name"] = "PostToolUse".into();
+        codex.send(&[], &event).finish().ok();
+        let outside = world.records(&["audit"]).remove(0);
+        assert_eq!((&outside["sandbox"], &outside["ran"]), (&json!("outside"), &json!(true)));
     }
     assert_eq!(codex.send(&[], &at_dialog(codex.shell("cat .env"))).finish().decision(), "deny");
 }
@@ -164,6 +189,7 @@ fn neither_an_earlier_approval_nor_a_grant_lets_a_call_out() {
 fn an_mcp_call_that_was_just_allowed_needs_no_second_answer() {
     let world = standard(json!([{ "id": "hub", "effect": "allow", "tool": "mcp__hub__*" }]));
     let codex = Session::start(&world, "codex");
+    codex.assert_calls(&[("allow", "mcp__context7__query_docs", json!({}))]);
     let event = codex.call("mcp__hub__create_pr", json!({ "base": "main" }));
     let again = || codex.send(&[], &at_dialog(event.clone())).finish().decision();
     assert_eq!(again(), "pass");
@@ -197,6 +223,9 @@ fn a_program_that_could_be_typed_into_is_asked_about_under_any_policy() {
         "git log | less",
         "vim a",
         "git commit",
+        "git -C . commit --amend",
+        "git tag -a v1",
+        "git stash -p",
         "git add -p",
         "git rebase -i main",
     ];
@@ -210,6 +239,8 @@ fn a_program_that_could_be_typed_into_is_asked_about_under_any_policy() {
         "ssh build uptime",
         "docker exec web ls",
         "git commit -am Mend",
+        "git commit -C HEAD",
+        "git stash show -p",
         "git checkout console",
         "cargo test shell",
     ];

@@ -35,6 +35,8 @@ fn its_tools_and_fields_go_by_claude_codes_names() {
         ("allow", "sql", json!({ "query": "INSERT INTO todos VALUES ('test')" })),
         ("ask", "sql", json!({ "query": "ATTACH '/tmp/other.db' AS other" })),
         ("ask", "write_bash", json!({ "command": "ls", "input": "rm -r src" })),
+        ("allow", "github-mcp-server-get_file_contents", json!({})),
+        ("allow", "context7-query-docs", json!({})),
         ("pass", "ask_user", json!({ "question": "Which?" })),
         ("ask", "unheard_of", json!({})),
     ]);
@@ -88,6 +90,20 @@ fn a_call_that_reaches_both_hooks_is_judged_once() {
     assert_eq!(world.records(&["audit"]).len(), 1);
     second["timestamp"] = "2026-12-26T12:51:45.685Z".into();
     assert_eq!(world.hook(&["--ask", "deny"], &second).decision(), "deny");
+}
+
+#[test]
+fn an_observer_or_another_policy_does_not_stand_in_for_the_projects_hook() {
+    let world = standard(json!([]));
+    let lax = world.write("../lax.json", r#"{ "version": 1, "default": "allow" }"#);
+    let copilot = Session::start(&world, "copilot");
+    for flags in [&["--observe"][..], &["--policy", lax.to_str().unwrap()]] {
+        assert_eq!(denial(&copilot.send(flags, &copilot.shell("cat .env")).finish()), None);
+    }
+    assert_eq!(
+        world.hook(&[], &for_claude(&world, "Bash", json!({ "command": "cat .env" }))).decision(),
+        "deny"
+    );
 }
 
 #[test]

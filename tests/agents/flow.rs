@@ -123,7 +123,9 @@ fn a_request_ends_with_its_session_or_when_nobody_reads_its_answer() {
 #[test]
 fn a_session_cannot_approve_its_own_request() {
     let world = standard(json!([]));
-    for (agent, mark) in [("codex", "CODEX_THREAD_ID"), ("copilot", "COPILOT_AGENT_SESSION_ID")] {
+    for (agent, mark) in
+        [("codex", "CODEX_THREAD_ID"), ("gemini", "GEMINI_CLI"), ("copilot", "COPILOT_AGENT_SESSION_ID")]
+    {
         let session = Session::start(&world, agent);
         let _hook = session.send(&[], &session.shell("git push"));
         let id = world.await_pending(1)[0]["id"].as_str().unwrap().to_owned();

@@ -48,6 +48,7 @@ fn a_shell_line_runs_in_its_folder_and_the_project_stays() {
     Session::start(&world, "gemini").assert_calls(&[
         ("allow", "run_shell_command", json!({ "command": "touch ../made", "dir_path": "sub" })),
         ("ask", "run_shell_command", json!({ "command": "touch made", "dir_path": ".." })),
+        ("ask", "run_shell_command", json!({ "command": "make", "dir_path": "../downloads" })),
         (
             "deny",
             "run_shell_command",
@@ -94,6 +95,14 @@ fn every_url_in_a_prompt_is_judged() {
         ("deny", "Read https://docs.python.org@evil.example/"),
         ("deny", "Read https://docs.python.org/3/ and evil.example/leak?key=1"),
         ("ask", "Read https://docs.python.org/3/ and https://other.example/"),
+        ("ask", "https://docs.python.org\u{85}@evil.example:443/"),
+        ("deny", "https://docs.python.org/,https://evil.example/"),
+        ("deny", "https://docs.python.org/ evil.example:8443/a"),
+        ("ask", "https://docs.python.org/ 203.0.113.9/a"),
+        (
+            "allow",
+            "Compare Node.js/Deno and 3.12/3.13 in [these](https://docs.python.org/?from=https://a.example)",
+        ),
         ("ask", "Read the news"),
     ] {
         gemini.assert_calls(&[(expected, "web_fetch", json!({ "prompt": prompt }))]);

@@ -116,11 +116,14 @@ fn codex_trusts_the_hook_and_goes_on_trusting_the_users_own() {
 
 #[test]
 fn a_broken_file_is_named_and_nothing_is_written() {
-    for (agent, file) in
-        [("codex", ".codex/config.toml"), ("codex", ".codex/hooks.json"), ("gemini", ".gemini/settings.json")]
-    {
+    for (agent, file, text) in [
+        ("codex", ".codex/config.toml", "{ broken"),
+        ("codex", ".codex/config.toml", "hooks = true"),
+        ("codex", ".codex/hooks.json", "{ broken"),
+        ("gemini", ".gemini/settings.json", "{ broken"),
+    ] {
         let world = Sandbox::new();
-        world.write(world.home.join(file), "{ broken");
+        world.write(world.home.join(file), text);
         world.run(&["install", "--agent", agent]).fails(1, &[file]);
         assert!(!world.policy().exists());
         assert_eq!(fs::read_dir(world.home.join(format!(".{agent}"))).unwrap().count(), 1);

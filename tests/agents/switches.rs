@@ -47,6 +47,7 @@ fn no_policy_starts_a_client_without_its_hooks() {
         "CODEX_HOME=/tmp/bare codex exec go",
         "env HOME=/tmp/bare gemini -p go",
         "gemini --skip-trust -p go",
+        "gemini -ys -p go",
         "copilot --config-dir=/tmp/bare -p go",
         "claude --settings '{\"disableAllHooks\":true}' -p go",
     ] {

@@ -21,6 +21,8 @@ pub struct Folders {
     pub is_home_unsure: bool,
     /// The project is a guess from a folder that the model chose, so nothing may be allowed for being in it.
     pub is_project_unsure: bool,
+    /// The call names its `cwd`, so working there is as if it began with a `cd` from the project.
+    pub is_cwd_chosen: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,7 @@ impl Environment {
                 links,
                 is_home_unsure: false,
                 is_project_unsure: false,
+                is_cwd_chosen: false,
             },
             fs,
             variables,

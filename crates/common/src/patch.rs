@@ -46,7 +46,7 @@ pub enum Mark {
 }
 
 impl<'t> Patch<'t> {
-    /// `None` unless every line is understood. The clients differ on indented headings, so each of those counts.
+    /// `None` unless every line is understood. An indented heading counts, unless it could be a line of the file.
     pub fn parse(text: &'t str) -> Option<Self> {
         let mut files: Vec<PatchedFile> = Vec::new();
         let mut is_open = false;
@@ -54,12 +54,15 @@ impl<'t> Patch<'t> {
             let trimmed = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
             let heading =
                 HEADINGS.iter().find_map(|(change, start)| Some((*change, trimmed.strip_prefix(start)?)));
-            if let Some((change, path)) = heading {
+            let may_be_kept = is_open && line.starts_with(' ');
+            if may_be_kept && trimmed.starts_with("*** ") {
+                return None;
+            } else if let Some((change, path)) = heading {
                 files.push(PatchedFile { change, path, moved_to: None, lines: Vec::new() });
                 is_open = true;
             } else if let Some(target) = trimmed.strip_prefix(MOVE) {
                 files.last_mut().filter(|file| file.moved_to.is_none())?.moved_to = Some(target);
-            } else if FRAME.contains(&trimmed) && !(is_open && line.starts_with(' ')) {
+            } else if FRAME.contains(&trimmed) {
                 is_open = false;
             } else if let Some(file) = files.last_mut().filter(|_| is_open) {
                 file.lines.push(marked(line)?);
@@ -155,6 +158,7 @@ mod tests {
             "*** Environment ID: far\n*** Delete File: a",
             "*** Add File: a\n*** Copy File: b",
             "*** Add File:a",
+            "*** Update File: a\n *** Update File: b",
             moves_twice,
             &too_many,
         ] {

@@ -7,6 +7,11 @@ use std::str::FromStr;
 
 use unicode_general_category::{GeneralCategory, get_general_category};
 
+/// Whether `word`, in any letter case, is in a list that is separated by blanks.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split_ascii_whitespace().any(|own| own.eq_ignore_ascii_case(word))
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

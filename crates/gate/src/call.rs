@@ -125,7 +125,7 @@ impl CallId {
         format!("{MADE_ID}{}", ulid::Ulid::generate())
     }
 
-    /// The same, by which [`crate::Gate::has_seen`] can find the call from its session and its time.
+    /// The same, by which [`crate::Gate::has_judged`] can find the call from its session and its time.
     pub fn make_at(session: &str, at: Time) -> String {
         format!("{}{}", id_start(session, at), ulid::Ulid::generate())
     }

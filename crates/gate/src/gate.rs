@@ -124,9 +124,9 @@ impl Gate {
         self.store().confirm(call)
     }
 
-    /// Whether a call has come already whose id was made from this session and time.
-    pub fn has_seen(&self, session: &str, at: Time) -> Result<bool> {
-        self.store().has_id_from(&id_start(session, at))
+    /// Whether the same policy has been enforced already on the call whose id was made from this session and time.
+    pub fn has_judged(&self, call: &HostCall, session: &str, at: Time) -> Result<bool> {
+        self.store().has_enforced(&id_start(session, at), &self.judge(call)?.1.revision)
     }
 
     /// Records the folder in which a session has started, for a host whose calls do not tell.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use askgate_analysis::{Action, Actions, Environment, Run};
 use askgate_common::glob;
+use askgate_common::text::is_among;
 use askgate_policy::{HostSettings, Match};
 
 use crate::agents::Agent;
@@ -20,7 +21,7 @@ pub(crate) struct Switches {
     /// The flags that take a setting, which counts if it is about hooks.
     pub settings: &'static str,
     pub variables: &'static str,
-    /// Globs for its settings files wherever they stand, in lower case.
+    /// Globs for its settings files wherever they stand, in lower case. A folder counts, since a link could take its place.
     pub files: &'static str,
 }
 
@@ -68,9 +69,7 @@ fn starts_unhooked(run: &Run, actions: &Actions) -> Match {
             None => Match::No,
         }
     });
-    Match::any(by_word).max(moves_settings.into())
-}
-
-fn is_among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|own| own.eq_ignore_ascii_case(word))
+    // As in `gemini -ys`.
+    let is_bundled = run.flags.iter().any(|(flag, _)| is_among(client.words, flag));
+    Match::any(by_word).max((moves_settings || is_bundled).into())
 }

@@ -114,15 +114,12 @@ impl Tool {
             || self.built_in.is_some_and(|own| own.name.eq_ignore_ascii_case(pattern) || matches(own.name))
             || match &self.spelling {
                 Spelling::Exact => false,
-                // In a class, a dash is no part of the name.
-                Spelling::Underscored if pattern.contains('[') => {
-                    mode == MatchMode::Broad
-                        && glob::matches_text(&format!("{}*", fixed_start(pattern)), &self.name)
-                }
-                Spelling::Underscored => glob::matches_text(&pattern.replace('-', "_"), &self.name),
+                Spelling::Underscored => glob::matches_text(&underscored(pattern), &self.name),
                 // `mcp__my__*` must not allow the tools of the server `my-hub`.
-                Spelling::Ambiguous(_) if mode == MatchMode::Strict => self.may_be(pattern),
-                Spelling::Ambiguous(others) => others.iter().any(|other| matches(other)),
+                Spelling::Ambiguous(others) => {
+                    let names_tools = pattern.rsplit("__").next().is_some_and(|tools| !tools.contains('*'));
+                    (mode == MatchMode::Broad || names_tools) && others.iter().any(|other| matches(other))
+                }
             }
     }
 
@@ -139,8 +136,13 @@ impl Tool {
     }
 }
 
-fn fixed_start(pattern: &str) -> String {
-    pattern.split(glob::is_special).next().unwrap_or_default().replace('-', "_")
+/// The glob with `_` for each `-`, but for those in a class.
+fn underscored(pattern: &str) -> String {
+    let outside = |part: &str| {
+        let (plain, class) = part.split_at(part.find('[').unwrap_or(part.len()));
+        plain.replace('-', "_") + class
+    };
+    pattern.split_inclusive(']').map(outside).collect()
 }
 
 impl Call {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use askgate_analysis::Environment;
 use askgate_common::{files, text};
 use askgate_hosts::agents::Agent;
-use askgate_hosts::agents::setup::{Gap, Setup};
+use askgate_hosts::agents::setup::{Gap, Saved, Setup};
 use askgate_hosts::hook::AskMode;
 use askgate_hosts::{FileFlags, environment};
 
@@ -36,9 +36,12 @@ impl Install {
             files::replace(&files.policy, &draft.source.text)?;
         }
         // Also if the hooks are as they were, since Codex's trust may not be.
-        let backup =
+        let Saved { backup, trust } =
             setup.save().inspect_err(|_| _ = policy.is_none().then(|| fs::remove_file(&files.policy)))?;
         self.target.save(&setup.settings, self.done(), || Ok(backup))?;
+        if let Some(file) = trust {
+            output::line(format!("Told {title} to trust it, in {}.", file.display()))?;
+        }
         if policy.is_none() {
             say_policy_written(files)?;
         }
@@ -63,7 +66,7 @@ impl Uninstall {
     pub(super) fn for_agent(&self, agent: Agent) -> Result<Exit> {
         let mut setup = Setup::read(agent, &environment(None)?)?;
         setup.settings.unregister();
-        self.target.save(&setup.settings, REMOVED, || setup.save()).map(|()| Exit::Success)
+        self.target.save(&setup.settings, REMOVED, || Ok(setup.save()?.backup)).map(|()| Exit::Success)
     }
 }
 

@@ -2,9 +2,11 @@
 //!
 //! A shell or an interpreter with no script is unknown on every host. These are the others.
 
+use askgate_common::text::is_among;
+
 use super::row::Row;
 use super::{Invocation, table, wrappers};
-use crate::{Action, Nested, Presence, Run, Word};
+use crate::{Action, ArgKind, Nested, Presence, Run, Word};
 
 /// They read their keys from the terminal whatever their input is, and have one that runs a shell.
 const SCREENS: &str = "emacs ex less lynx mc more most nano nvim tig vi view vim vimdiff w3m";
@@ -25,7 +27,7 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
             || later.parent == Some(step) && matches!(later.action, Action::Sql(_))
     });
     let takes_commands = is_among(SCREENS, run.name())
-        || opens_editor(run)
+        || opens_editor(run) && it.state.variables.get("GIT_EDITOR").is_none_or(|editor| !editor.is("true"))
         || it.stdin.is_none() && prompts(run, row, has_commands);
     if takes_commands && !has_any(run, "--help --version") {
         it.unknown("could be typed into later, and askgate would not see what");
@@ -54,22 +56,24 @@ fn prompts(run: &Run, row: &Row, has_commands: bool) -> bool {
 }
 
 fn opens_editor(run: &Run) -> bool {
-    let has_message =
-        || has_any(run, "-m --message -F --file -C --reuse-message --no-edit --fixup --dry-run");
-    run.name() == "git"
-        && match run.operands().next().map(Word::start) {
-            Some("commit") => !has_message() || has_any(run, "-e --edit -p --patch --interactive"),
-            Some("add") => has_any(run, "-e --edit -p --patch -i --interactive"),
-            Some("checkout" | "reset" | "restore") => has_any(run, "-p --patch"),
-            Some("rebase") => has_any(run, "-i --interactive"),
-            _ => false,
+    // Before the subcommand, `-C` names a folder.
+    let mut own = run.args.iter().skip_while(|arg| arg.kind != ArgKind::Operand);
+    let verb = own.next().filter(|_| run.name() == "git").map(|arg| arg.word.start());
+    let has_message = has_any(run, "-m --message -F --file --no-edit --fixup --dry-run")
+        || own.any(|arg| arg.word.is("-C") || arg.word.start().starts_with("--reuse-message"));
+    match verb {
+        Some("commit") => !has_message || has_any(run, "-e --edit -p --patch --interactive"),
+        Some("tag") => !has_message && has_any(run, "-a --annotate -s --sign"),
+        Some("add") => has_any(run, "-e --edit -p --patch -i --interactive"),
+        Some("checkout" | "reset" | "restore") => has_any(run, "-p --patch"),
+        Some("stash") => {
+            has_any(run, "-p --patch") && !run.operands().any(|word| word.is("show") || word.is("list"))
         }
+        Some("rebase") => has_any(run, "-i --interactive"),
+        _ => false,
+    }
 }
 
 fn has_any(run: &Run, flags: &str) -> bool {
     flags.split(' ').any(|flag| run.has(flag) >= Presence::Likely)
-}
-
-fn is_among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|own| own.eq_ignore_ascii_case(word))
 }

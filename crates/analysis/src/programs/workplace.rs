@@ -4,14 +4,16 @@ use std::path::Path;
 
 use super::row::Row;
 use super::{Invocation, table};
-use crate::{Access, Action, ArgKind, Below, FileUse, Word};
+use crate::{Access, Action, ArgKind, Below, FileUse, Folders, Word};
 
 const GIT_WRITERS: &str = "add stage commit mv rm reset revert cherry-pick merge stash switch checkout restore rebase pull \
     apply am init bisect worktree submodule branch tag notes clean";
 
 /// Leave to list a folder is enough to enter it, and must not be enough for `cd ~/other && make` or `git -C ~/other show`.
 pub(super) fn note(it: &mut Invocation, row: &Row) {
-    let Some(cwd) = it.state.cwd().filter(|cwd| *cwd != it.env.cwd()) else { return };
+    let Folders { is_cwd_chosen, is_project_unsure, .. } = it.env.folders;
+    let start = if is_cwd_chosen { it.env.project() } else { it.env.cwd() };
+    let Some(cwd) = it.state.cwd().filter(|cwd| *cwd != start || is_project_unsure) else { return };
     let repository = |folder: &Path| it.env.fs.work_tree(it.env.resolve(folder).real.as_ref());
     let (access, folder) = match row {
         _ if table::is_toolchain(row) || row.is_named("terraform") => (Access::Write, cwd.to_owned()),
@@ -21,14 +23,18 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
         }
         // From any of its folders git reaches the whole repository.
         _ if row.is_named("git") => match repository(cwd) {
-            Some(top) if Some(&top) == repository(it.env.cwd()).as_ref() => return,
+            Some(top)
+                if Some(&top) == repository(start).as_ref() && !(is_project_unsure && git_writes(it)) =>
+            {
+                return;
+            }
             top => (if git_writes(it) { Access::Write } else { Access::Read }, top.unwrap_or(cwd.to_owned())),
         },
         _ => return,
     };
     // Not the folder itself, which a rule would take for its removal.
     let anything = it.env.resolve(&folder.join("*"));
-    if !Path::new(&anything.real).starts_with(&it.env.folders.project.real) {
+    if is_project_unsure || !Path::new(&anything.real).starts_with(&it.env.folders.project.real) {
         let file = FileUse {
             access,
             path: Some(anything),

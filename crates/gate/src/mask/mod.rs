@@ -2,7 +2,7 @@
 
 mod text;
 
-use askgate_common::patch::Patch;
+use askgate_common::patch::{self, Patch};
 use askgate_policy::Input;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
@@ -26,10 +26,13 @@ enum Contents {
 }
 
 pub fn input(tool: &str, input: &Input) -> Input {
-    let Some(patch) = Patch::of_call(tool, input) else { return object(input, Contents::Dropped) };
+    if tool != patch::TOOL {
+        return object(input, Contents::Dropped);
+    }
     // Its files stay readable, and the whole is kept as their contents.
     let mut parts = input.clone();
-    let whole = parts.insert("command".into(), patch.outline().into());
+    let outline = Patch::of_call(tool, input).map(|patch| patch.outline());
+    let whole = parts.insert("command".into(), outline.into());
     parts.extend(whole.map(|text| ("contents".into(), text)));
     object(&parts, Contents::Dropped)
 }

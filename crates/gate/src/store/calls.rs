@@ -298,10 +298,10 @@ impl Store {
         self.read(|db| db.prepare(query)?.exists([parent, &id.session, &id.agent, text]))
     }
 
-    /// Whether a `tool_use_id` on record starts with this text.
-    pub fn has_id_from(&self, start: &str) -> Result<bool> {
-        let query = "SELECT 1 FROM calls WHERE tool_use_id BETWEEN ?1 AND ?1 || '~'";
-        self.read(|db| db.prepare(query)?.exists([start]))
+    /// Whether this revision has decided a call whose `tool_use_id` has this start.
+    pub fn has_enforced(&self, start: &str, revision: &Revision) -> Result<bool> {
+        let query = "SELECT 1 FROM calls WHERE tool_use_id BETWEEN ?1 AND ?1 || '~' AND enforced AND policy_digest = ?2";
+        self.read(|db| db.prepare(query)?.exists([start, &revision.digest]))
     }
 
     pub fn is_running(&self, session: &str, tools: &[&str]) -> Result<bool> {

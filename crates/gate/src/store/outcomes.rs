@@ -53,6 +53,9 @@ impl Store {
                     stand_in()?.filter(is_later).into_iter().chain(own).collect()
                 }
             };
+            if let (Host::Codex, [own]) = (call.id.host, &ran[..]) {
+                finish_outside(db, own.row, call)?;
+            }
             if ran.is_empty() {
                 let row = NewRow::new(call, None)?.insert(db, Stage::Finished, &Decision::because(Effect::Pass, "not_judged"), now)?;
                 db.execute("UPDATE calls SET ran = 1 WHERE id = ?", [row.0])?;
@@ -115,6 +118,16 @@ fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> 
         })
     };
     Ok(db.query_row(&query, params![id.session, id.agent, fingerprint, id.tool_use_id], found).optional()?)
+}
+
+/// Codex asks to leave its sandbox under no id, so a call that has left has a second record after its own.
+fn finish_outside(db: &Connection, own: RowId, HostCall { id, call, .. }: &HostCall) -> Result<()> {
+    let mark = "UPDATE calls SET stage = 'finished', ran = 1 WHERE id = (
+        SELECT min(c.id) FROM calls c JOIN requests r ON r.id = c.approval_id
+        WHERE c.session_id = ? AND c.agent_id = ? AND c.id > ? AND stage = 'released' AND sandbox = 'outside'
+            AND rtrim(r.input ->> 'command', char(10)) = rtrim(?, char(10)))";
+    let command = call.input.get("command").and_then(|command| command.as_str());
+    Ok(db.execute(mark, params![id.session, id.agent, own.0, command]).map(drop)?)
 }
 
 /// Where the dialogs of identical calls could not be told apart, the approval of one may have released the

@@ -141,7 +141,9 @@ impl Request {
             let approvers = Approvers::in_words(&self.context.quorum.approvers);
             bail!("{id} needs the approval of {approvers}, in the web inbox; here it can only be denied");
         }
-        if client::belongs_to(session_id, self.client) {
+        // Gemini CLI does not tell what it starts which session that is in.
+        let may_be_own = self.host == Host::Gemini && std::env::var_os("GEMINI_CLI").is_some();
+        if may_be_own || client::belongs_to(session_id, self.client) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         Ok(())

@@ -22,8 +22,10 @@ pub(super) static CLIENT: Client = Client {
         name.starts_with("mcp__").then(|| Tool { spelling: Spelling::Underscored, ..Tool::external(name) })
     },
     timeout: 600,
-    folder: |env| {
-        files::variable("CODEX_HOME").map_or_else(|| env.home().join(".codex"), |home| env.cwd().join(home))
+    // Codex resolves that folder, and names its hooks by the result.
+    folder: |env| match files::variable("CODEX_HOME") {
+        Some(home) => env.resolve(&env.cwd().join(home)).real.into(),
+        None => env.home().join(".codex"),
     },
     hooks_file: "hooks.json",
     format: Format::Plain,
@@ -32,10 +34,10 @@ pub(super) static CLIENT: Client = Client {
     project_settings: &[".codex/config.toml"],
     switches: Switches {
         programs: "codex",
-        words: "--dangerously-bypass-hook-trust --ignore-user-config --remote disable",
+        words: "--cloud --dangerously-bypass-hook-trust --ignore-user-config --remote disable",
         settings: "-c --config --disable",
         variables: "CODEX_HOME",
-        files: "**/.codex/{*config.toml,hooks.json} **/etc/codex/**",
+        files: "**/.codex **/.codex/{*config.toml,hooks.json,rules/*} **/etc/codex/**",
     },
 };
 

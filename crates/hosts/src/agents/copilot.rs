@@ -34,7 +34,7 @@ pub(super) static CLIENT: Client = Client {
         settings: "",
         variables: "COPILOT_HOME",
         files: "**/.copilot/{config.json,settings.json,hooks,hooks/*} **/.github/{copilot/settings*,hooks/*}.json \
-            **/etc/github-copilot/**",
+            **/.copilot **/.github/{copilot,hooks} **/etc/github-copilot/**",
     },
 };
 

@@ -108,9 +108,9 @@ impl Event {
     }
 
     /// Copilot sends these two with each copy of an event.
-    pub fn stamp(&self) -> Option<(&str, Time)> {
+    pub fn stamp(&self) -> Option<(String, Time)> {
         let millis = self.timestamp.as_i64().and_then(Time::from_millis);
-        Some((self.session_id.as_deref()?, millis.or_else(|| Time::deserialize(&self.timestamp).ok())?))
+        Some((self.session_id.clone()?, millis.or_else(|| Time::deserialize(&self.timestamp).ok())?))
     }
 
     /// `root` is where Codex's session started.
@@ -121,7 +121,7 @@ impl Event {
             (Agent::Codex, _) if kind != Kind::PermissionRequest => {
                 required("tool_use_id", self.tool_use_id)?
             }
-            (Agent::Copilot, Some((session, at))) if !self.is_named() => CallId::make_at(session, at),
+            (Agent::Copilot, Some((session, at))) if !self.is_named() => CallId::make_at(&session, at),
             _ => CallId::make(),
         };
         let name = match self.mcp_context {

@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 use std::iter;
+use std::net::Ipv4Addr;
 
 use askgate_analysis::{Environment, IgnoreFiles, Operation, tidy};
 use askgate_common::files;
@@ -33,11 +34,12 @@ pub(super) static CLIENT: Client = Client {
     project_settings: &[".gemini/settings.json"],
     switches: Switches {
         programs: "gemini gemini-cli",
-        words: "--skip-trust --sandbox -s",
+        words: "--sandbox --skip-trust --skipTrust -s",
         settings: "",
         variables: "GEMINI_CLI_HOME GEMINI_CLI_SYSTEM_DEFAULTS_PATH GEMINI_CLI_SYSTEM_SETTINGS_PATH \
             GEMINI_CLI_TRUST_WORKSPACE GEMINI_CLI_TRUSTED_FOLDERS_PATH GEMINI_RESTRICTED_MODE GEMINI_SANDBOX",
-        files: "**/.gemini/{settings.json,trustedfolders.json,.env} **/.gemini/policies/** **/{etc/gemini-cli,geminicli}/*.json",
+        files: "**/.gemini **/.gemini/{settings.json,trustedfolders.json,.env} **/.gemini/policies/** \
+            **/{etc/gemini-cli,geminicli}/*.json",
     },
 };
 
@@ -118,11 +120,11 @@ fn replaced(edit: Use, env: &Environment) -> Vec<Use> {
 
 /// Each URL in the prompt. With none, the use could fetch anything.
 fn fetched(fetch: Use, _: &Environment) -> Vec<Use> {
-    let words = text(&fetch.input, "prompt")
-        .unwrap_or_default()
-        .split(|c: char| c.is_whitespace() || c == '\u{feff}');
+    // As JavaScript splits it. A URL that was cut elsewhere could seem to have another host.
+    let is_blank = |c: char| c.is_whitespace() && c != '\u{85}' || c == '\u{feff}';
+    let words = text(&fetch.input, "prompt").unwrap_or_default().split(is_blank);
     let urls: Vec<String> =
-        text(&fetch.input, "url").map(str::to_owned).into_iter().chain(words.filter_map(url_in)).collect();
+        text(&fetch.input, "url").map(str::to_owned).into_iter().chain(words.flat_map(urls_in)).collect();
     // It fetches a file on GitHub from another host.
     let raw = urls.iter().filter_map(|url| {
         let (_, path) = url.split_once("github.com/").filter(|_| url.contains("/blob/"))?;
@@ -132,20 +134,36 @@ fn fetched(fetch: Use, _: &Environment) -> Vec<Use> {
     if uses.is_empty() { vec![fetch] } else { uses }
 }
 
-/// The prompt goes to a model that fetches, so a word with no scheme counts if it has a host and a path.
-fn url_in(word: &str) -> Option<String> {
-    let word =
-        word.trim_start_matches(|c| "(<[\"'`".contains(c)).trim_end_matches(|c| ".,;:!?)>\"'`".contains(c));
-    let has_ending = |host: &str| {
-        host.rsplit_once('.').is_some_and(|(name, end)| {
-            !name.is_empty() && end.len() > 1 && end.chars().all(char::is_alphabetic)
-        })
-    };
-    match word.split_once(['/', '?']) {
-        _ if word.contains("://") => Some(word.to_owned()),
-        Some((host, _)) if has_ending(host) => Some(format!("https://{word}")),
-        _ => word.starts_with("www.").then(|| format!("https://{word}")),
+/// The prompt goes to a model that fetches, so every URL in a word counts, and so does a host with a path.
+fn urls_in(word: &str) -> Vec<String> {
+    let word = word.trim_end_matches(|c| ".,;:!?)>\"'`".contains(c));
+    let lower = word.to_ascii_lowercase();
+    // After `=` or `/`, one is part of another's address.
+    let starts = ["http://", "https://"].into_iter().flat_map(|scheme| lower.match_indices(scheme));
+    let starts = starts
+        .map(|(at, _)| at)
+        .filter(|at| !word[..*at].ends_with(['=', '/']) || !word[..*at].contains("://"));
+    let urls: Vec<String> = starts.map(|at| word[at..].to_owned()).collect();
+    let bare = word.trim_start_matches(|c| "(<[\"'`".contains(c));
+    match bare.split_once(['/', '?']) {
+        _ if !urls.is_empty() => urls,
+        _ if bare.contains("://") => vec![bare.to_owned()],
+        Some((host, _)) if is_host(host) => vec![format!("https://{bare}")],
+        _ => Vec::from_iter(bare.starts_with("www.").then(|| format!("https://{bare}"))),
     }
+}
+
+/// Not so for `Node.js` or `3.12`.
+fn is_host(text: &str) -> bool {
+    const NO_DOMAINS: [&str; 8] = ["css", "html", "js", "json", "lock", "toml", "ts", "yaml"];
+    let name = text.split(':').next().unwrap_or_default().to_lowercase();
+    let is_domain = |(start, end): (&str, &str)| {
+        !start.is_empty()
+            && end.len() > 1
+            && end.chars().all(char::is_alphabetic)
+            && !NO_DOMAINS.contains(&end)
+    };
+    name.parse::<Ipv4Addr>().is_ok() || name.rsplit_once('.').is_some_and(is_domain)
 }
 
 fn hooks(command: &str) -> Vec<(&'static str, Value)> {

@@ -69,16 +69,17 @@ impl Hook<'_> {
         }
         let (gate, session) = (Gate::open(self.options.locate(files)?)?, event.session()?);
         let mut exit = ExitCode::SUCCESS;
-        match (self.kind, event.stamp().filter(|_| self.is_for_claude())) {
-            (Kind::SessionStart, _) => gate.start_session(&session, &event.cwd()?)?,
-            (Kind::SessionEnd, _) => gate.abandon(self.agent.client().host, &session, None)?,
-            // Copilot's own hook has come first.
-            (_, Some((session, at))) if gate.has_seen(session, at)? => {}
-            (kind, _) => {
+        match self.kind {
+            Kind::SessionStart => gate.start_session(&session, &event.cwd()?)?,
+            Kind::SessionEnd => gate.abandon(self.agent.host(), &session, None)?,
+            kind => {
                 let root = if self.agent == Agent::Codex { gate.root_of(&session)? } else { None };
+                let stamp = event.stamp().filter(|_| self.is_for_claude());
                 let call = &event.into_call(self.agent, root, self.options)?;
-                match kind {
-                    Kind::AfterCall => gate.finish(call, &[])?,
+                match (kind, stamp) {
+                    (Kind::AfterCall, _) => gate.finish(call, &[])?,
+                    // Copilot's own hook has come first.
+                    (_, Some((session, at))) if gate.has_judged(call, &session, at)? => {}
                     _ if self.options.observe => gate.observe(call)?,
                     _ => exit = self.settle(&gate, call)?,
                 }

@@ -191,6 +191,11 @@ impl Layers {
                 (decision, policy) = (tighter, its_policy);
             }
         }
+        if call.env.folders.is_project_unsure && decision.effect == Effect::Ask && decision.rule_id.is_none()
+        {
+            let advice = "askgate did not see this session start, so it knows no project; restart or resume the session.";
+            decision.advice.get_or_insert_with(|| advice.into());
+        }
         Explanation { decision, revision: policy.revision.clone(), actions, placement: None }
     }
 

@@ -57,10 +57,10 @@ impl Setup {
             return Ok(gaps);
         }
         let listed = trust::list(env.cwd())?;
-        let runs = |key: &str| {
-            listed.iter().any(|hook| hook.key == key && hook.enabled && hook.trust_status == "trusted")
-        };
-        let is_skipped = trust::placed(&self.settings).iter().any(|hook| hook.is_ours && !runs(&hook.key));
+        let ours: Vec<_> = trust::placed(&self.settings).into_iter().filter(|hook| hook.is_ours).collect();
+        let is_ours = |command| ours.iter().any(|hook| hook.handler["command"].as_str() == command);
+        let running = listed.iter().filter(|hook| hook.enabled && hook.trust_status == "trusted");
+        let is_skipped = running.filter(|hook| is_ours(hook.command.as_deref())).count() < ours.len();
         Ok(Vec::from_iter(is_skipped.then(|| Gap {
             finding: "Codex does not trust askgate's hook, or has it disabled, and skips it".into(),
             cure: "run `askgate install --agent codex` again".into(),

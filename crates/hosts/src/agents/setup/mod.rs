@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_analysis::Environment;
+use askgate_gate::Host;
 use askgate_policy::Lifetime;
 pub use gaps::Gap;
 use serde_json::{Value, json};
@@ -26,7 +27,18 @@ pub struct Setup {
     folder: PathBuf,
 }
 
+pub struct Saved {
+    /// Where the old file was copied to.
+    pub backup: Option<PathBuf>,
+    /// The file in which Codex's trust was changed.
+    pub trust: Option<PathBuf>,
+}
+
 impl Agent {
+    pub fn host(self) -> Host {
+        self.client().host
+    }
+
     /// Whether it has been run by this user.
     pub fn has_folder(self, env: &Environment) -> bool {
         (self.client().folder)(env).is_dir()
@@ -88,8 +100,8 @@ impl Setup {
         self.settings.set_hooks(self.entries(&words.collect::<Vec<_>>())?)
     }
 
-    /// Writes the file, and returns where the old one was copied to. One that holds nothing any more is removed.
-    pub fn save(&self) -> Result<Option<PathBuf>> {
+    /// Writes the file. One that holds nothing any more is removed.
+    pub fn save(&self) -> Result<Saved> {
         // Read before anything is written, so that a fault in it changes nothing.
         let trust = (self.agent == Agent::Codex).then(|| trust::Trust::read(&self.folder)).transpose()?;
         let before = Settings::read_as(&self.settings.path, self.agent.client().format)?;
@@ -99,8 +111,8 @@ impl Setup {
         } else if self.settings.is_changed() {
             backup = self.settings.save()?;
         }
-        trust.map(|trust| trust.follow(&before, &self.settings)).transpose()?;
-        Ok(backup)
+        let has_changed = trust.map(|trust| trust.follow(&before, &self.settings)).transpose()?;
+        Ok(Saved { backup, trust: (has_changed == Some(true)).then(|| self.folder.join("config.toml")) })
     }
 
     fn entries(&self, words: &[&str]) -> Result<Vec<(String, Value)>> {

@@ -7,12 +7,12 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use askgate_common::{files, text};
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::{DocumentMut, Item, Table, TomlError};
 
 use crate::claude_code::setup::{Registration, Settings};
 
@@ -29,7 +29,8 @@ pub(super) struct Trust {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Listed {
-    pub key: String,
+    key: String,
+    pub command: Option<String>,
     pub enabled: bool,
     pub trust_status: String,
     current_hash: String,
@@ -37,9 +38,9 @@ pub(super) struct Listed {
 
 /// A handler, under the key that Codex gives it by its place in the file.
 pub(super) struct Placed<'s> {
-    pub key: String,
+    key: String,
     event: String,
-    handler: &'s Value,
+    pub handler: &'s Value,
     pub is_ours: bool,
 }
 
@@ -47,9 +48,21 @@ impl Trust {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("config.toml");
         let original = files::read_if_present(&path)?.unwrap_or_default();
-        let config = text::without_bom(&original)
-            .parse()
-            .map_err(|why| anyhow!("{}: {why}\nmend it and try again", path.display()))?;
+        let text = text::without_bom(&original);
+        let config: DocumentMut = text.parse().map_err(|why: TomlError| {
+            let line =
+                text.get(..why.span().map_or(0, |span| span.start)).unwrap_or_default().split('\n').count();
+            anyhow!("{}:{line}: {}; mend it and try again", path.display(), why.message().trim())
+        })?;
+        let hooks = config.get("hooks");
+        ensure!(
+            [hooks, hooks.and_then(|hooks| hooks.get("state"))]
+                .into_iter()
+                .flatten()
+                .all(Item::is_table_like),
+            "{}: \"hooks\" and \"hooks.state\" must be tables; mend it and try again",
+            path.display()
+        );
         Ok(Self { path, original, config })
     }
 
@@ -59,8 +72,10 @@ impl Trust {
         ["hooks", "codex_hooks"].into_iter().any(is_off).then_some(&self.path)
     }
 
-    /// Trusts askgate's hooks, and moves what is on record for the others to their new places.
-    pub fn follow(mut self, before: &Settings, after: &Settings) -> Result<()> {
+    /// Trusts askgate's hooks, and moves what is on record for the others to their new places. Says whether
+    /// that changed the file.
+    pub fn follow(mut self, before: &Settings, after: &Settings) -> Result<bool> {
+        let as_read = self.original.clone();
         let (before, after) = (placed(before), placed(after));
         self.change(|state| {
             let mut records: Vec<_> = before.iter().map(|old| (old, state.remove(&old.key))).collect();
@@ -71,15 +86,18 @@ impl Trust {
                 record.map(|record| state.insert(&new.key, record));
             }
         })?;
-        // A later Codex may hash otherwise.
-        let is_ours = |hook: &Listed| after.iter().any(|new| new.is_ours && new.key == hook.key);
+        // A later Codex may hash otherwise, or spell the path in a key otherwise.
+        let is_ours = |hook: &Listed| {
+            after.iter().any(|new| new.is_ours && new.handler["command"].as_str() == hook.command.as_deref())
+        };
         let has_ours = after.iter().any(|new| new.is_ours);
         let listed = has_ours.then(|| list(&self.path.with_file_name("")).ok()).flatten().unwrap_or_default();
         self.change(|state| {
             for hook in listed.iter().filter(|hook| is_ours(hook) && hook.trust_status != "trusted") {
                 state.insert(&hook.key, record_of(&hook.current_hash));
             }
-        })
+        })?;
+        Ok(self.original != as_read)
     }
 
     fn change(&mut self, change: impl FnOnce(&mut dyn toml_edit::TableLike)) -> Result<()> {
@@ -90,11 +108,7 @@ impl Trust {
         };
         let hooks = self.config.entry("hooks").or_insert_with(implicit).as_table_like_mut();
         let state = hooks.and_then(|hooks| hooks.entry("state").or_insert_with(implicit).as_table_like_mut());
-        change(
-            state.with_context(|| {
-                format!("{}: \"hooks.state\" must be a table; mend it", self.path.display())
-            })?,
-        );
+        change(state.context("the trust has no table")?);
         let text = self.config.to_string().replace("\r\n", "\n");
         let text = if self.original.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
         if text != text::without_bom(&self.original) {
