@@ -2,7 +2,7 @@
 //!
 //! Each rule is cut into pieces, one for each program or tool that it names, and the pieces are sorted by that key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::fmt::Write;
 use std::path::Path;
@@ -39,10 +39,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (key, pack, place, piece) in pieces {
         let (key_start, rule_start) = (keys.len(), rules.len());
         keys += &key;
+        let key_end = keys.len();
+        keys += &verbs(&piece).unwrap_or_default();
         rules += &piece.to_string();
         writeln!(
             index,
-            "Piece {{ key: {key_start}..{}, rule: {rule_start}..{}, pack: {pack}, place: {place} }},",
+            "Piece {{ key: {key_start}..{key_end}, verbs_end: {}, rule: {rule_start}..{}, pack: {pack}, place: {place} }},",
             keys.len(),
             rules.len()
         )?;
@@ -53,7 +55,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("packs.rs"), code)?)
 }
 
-/// The pieces of a rule, by the keys that `packs::keys` looks up.
+/// The pieces of a rule, by the keys that `packs::pieces_of` looks up.
 fn cut(rule: &Value) -> Vec<(String, Value)> {
     let by = |list: &str, key_of: fn(&str) -> String| {
         let mut groups: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -87,6 +89,17 @@ fn cut(rule: &Value) -> Vec<(String, Value)> {
             false => format!("tool {}", tool.to_lowercase().replace('-', "_")),
         }),
     }
+}
+
+/// The second words of a piece's commands, if each has one that stands for itself.
+fn verbs(piece: &Value) -> Option<String> {
+    let is_plain = |word: &&str| !word.contains(['*', '\'', '"', '\\', '/']);
+    let verb = |command| {
+        let mut words = str::split_ascii_whitespace(command);
+        words.next().filter(is_plain).and(words.next().filter(is_plain))
+    };
+    let verbs: BTreeSet<&str> = texts(&piece["command"]).into_iter().map(verb).collect::<Option<_>>()?;
+    Some(Vec::from_iter(verbs).join(" "))
 }
 
 fn texts(value: &Value) -> Vec<&str> {

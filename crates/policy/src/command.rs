@@ -99,10 +99,9 @@ impl Commands {
     pub fn new(spec: &mut RuleSpec) -> Result<Self, String> {
         let [commands, flags] = [&mut spec.command, &mut spec.flags]
             .map(|list| list.take().map(OneOrMore::into_vec).unwrap_or_default().into_boxed_slice());
-        if let Some(bad) = commands
-            .iter()
-            .find(|command| command.trim().is_empty() || is_quoted(command) && words(command).is_empty())
-        {
+        if let Some(bad) = commands.iter().find(|command| {
+            command.trim_ascii().is_empty() || is_quoted(command) && words(command).is_empty()
+        }) {
             return Err(format!("the command {bad:?} is empty or has an unclosed quote"));
         }
         if let Some(bad) =
@@ -230,12 +229,13 @@ impl Commands {
 
 /// The spellings in one of a rule's `flags`.
 fn spellings(flag: &str) -> impl Iterator<Item = &str> {
-    flag.strip_prefix('!').unwrap_or(flag).split('|').map(str::trim)
+    flag.strip_prefix('!').unwrap_or(flag).split(['|']).map(str::trim_ascii)
 }
 
 /// A word of a rule's `command`, if it stands for itself.
 fn bare(word: &str) -> Option<&str> {
-    word.bytes().all(|byte| !matches!(byte, b'\'' | b'"' | b'\\' | b'*' | b'/' | 0)).then_some(word)
+    let is_special = |byte| matches!(byte, b'\'' | b'"' | b'\\' | b'*' | b'/' | 0);
+    (!word.bytes().any(is_special)).then_some(word)
 }
 
 fn is_quoted(command: &str) -> bool {
@@ -411,7 +411,7 @@ fn catch_words(words: &[Cow<str>], run: &Run, exact: bool) -> Match {
 }
 
 /// Whether another subcommand plainly stands where `word` would. That settles most of the rules on a program.
-fn starts_otherwise(run: &Run, word: &str) -> bool {
+pub(crate) fn starts_otherwise(run: &Run, word: &str) -> bool {
     let is_other = |arg: &Arg| {
         arg.kind == ArgKind::Operand
             && matches!(arg.word, Word::Text(_))

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::ptr;
 
-use askgate_analysis::{Access, Action, Actions};
+use askgate_analysis::{Access, Action, Actions, Run};
 
+use crate::command::starts_otherwise;
 use crate::{Call, Rule, Source, Spelling, Tool};
 
 #[derive(Debug)]
@@ -19,6 +20,8 @@ pub struct Pack {
 /// The part of a rule that is about one program, tool or kind of action.
 pub(crate) struct Piece {
     key: Range<u32>,
+    /// After the key come the subcommands that it is about, unless it may be about any.
+    verbs_end: u32,
     rule: Range<u32>,
     pack: u16,
     /// Of the rule in its pack.
@@ -40,6 +43,11 @@ impl Pack {
 impl Piece {
     pub fn is_of(&self, pack: &Pack) -> bool {
         ptr::eq(pack, &PACKS[usize::from(self.pack)])
+    }
+
+    fn may_concern(&self, run: &Run) -> bool {
+        let verbs = part(KEYS, &(self.key.end..self.verbs_end));
+        verbs.is_empty() || verbs.split_ascii_whitespace().any(|verb| !starts_otherwise(run, verb))
     }
 
     #[expect(clippy::expect_used, reason = "a test reads every piece, and a panic blocks the call")]
@@ -66,8 +74,8 @@ pub(crate) fn pieces_for(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec
     found
 }
 
-/// The keys of the pieces that can concern a call.
-pub(crate) fn keys(call: &Call, actions: &Actions) -> BTreeSet<String> {
+/// The pieces that can concern a call.
+pub(crate) fn pieces_of(call: &Call, actions: &Actions) -> Vec<&'static Piece> {
     fn names(tool: &Tool) -> impl Iterator<Item = &str> {
         let others = if let Spelling::Ambiguous(others) = &tool.spelling { &others[..] } else { &[] };
         let server = tool.name.starts_with("mcp__").then_some("mcp__*");
@@ -76,6 +84,7 @@ pub(crate) fn keys(call: &Call, actions: &Actions) -> BTreeSet<String> {
     let names = call.uses().flat_map(|(tool, _)| names(tool));
     let mut keys: BTreeSet<String> =
         names.map(|name| format!("tool {}", name.to_lowercase().replace('-', "_"))).collect();
+    let mut found = Vec::new();
     for step in &actions.steps {
         match &step.action {
             Action::Run(run) => {
@@ -85,7 +94,8 @@ pub(crate) fn keys(call: &Call, actions: &Actions) -> BTreeSet<String> {
                     .flat_map(|file| file.spellings())
                     .filter_map(|path| path.rsplit('/').next());
                 let names = [run.name(), "*"].into_iter().chain(run.unversioned_names()).chain(files);
-                keys.extend(names.map(|name| format!("run {}", name.to_lowercase())));
+                let all = pieces_for(names.map(|name| format!("run {}", name.to_lowercase())));
+                found.extend(all.into_iter().filter(|piece| piece.may_concern(run)));
             }
             Action::File(file) if file.access != Access::Write => _ = keys.insert("path".into()),
             // Every rule might match an unknown action, and to ask about it one is enough.
@@ -96,7 +106,11 @@ pub(crate) fn keys(call: &Call, actions: &Actions) -> BTreeSet<String> {
             Action::Sql(_) => _ = keys.insert("sql".into()),
         }
     }
-    keys
+    found.extend(pieces_for(keys));
+    // In the order of their keys, as they stand.
+    found.sort_by_key(|piece| piece.key.start);
+    found.dedup_by_key(|piece| piece.key.start);
+    found
 }
 
 #[cfg(test)]

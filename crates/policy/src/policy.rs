@@ -11,6 +11,7 @@ use askgate_common::json::{Outline, closest};
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::decide::{Active, Facts, decide};
+use crate::packs::Piece;
 use crate::{Call, Document, Effect, Fallback, PACKS, Pack, Revision, Rule, RuleSpec, Source, packs};
 
 /// A file may be included more than once, so without a limit a few could stand for very many.
@@ -197,11 +198,14 @@ impl Policy {
 
     /// The packs' rules that can concern a call, each with the index of its part.
     pub(crate) fn read_packs(&self, call: &Call, actions: &Actions) -> Vec<(usize, Rule)> {
-        self.read_pieces(packs::keys(call, actions))
+        self.read(packs::pieces_of(call, actions))
     }
 
     pub(crate) fn read_pieces(&self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<(usize, Rule)> {
-        let mut pieces = packs::pieces_for(keys);
+        self.read(packs::pieces_for(keys))
+    }
+
+    fn read(&self, mut pieces: Vec<&Piece>) -> Vec<(usize, Rule)> {
         pieces.sort_by_key(|piece| piece.place);
         let mut found = Vec::with_capacity(pieces.len());
         for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| !self.is_off(*index)) {

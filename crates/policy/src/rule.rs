@@ -317,7 +317,7 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
         spec.sql.is_some(),
     ];
     let mistakes = [
-        (spec.id.trim().is_empty(), "give it an id"),
+        (spec.id.chars().all(char::is_whitespace), "give it an id"),
         (spec.effect == Effect::Pass, "its effect must be allow, ask or deny; only the default can be pass"),
         (
             !is_run && spec.flags.is_some() || !has_command && spec.exact,
