@@ -54,6 +54,14 @@ impl Database {
         }
     }
 
+    /// Fills it from a SQLite file, or from a dump of PostgreSQL.
+    pub fn restore(&self, file: &Path) {
+        fs::copy(file, self.folder.path().join("server.db")).unwrap();
+        if let Some(postgres) = &self.postgres {
+            postgres.client("psql", &["--set=ON_ERROR_STOP=1", "--file=server.db"]).unwrap();
+        }
+    }
+
     /// All that it holds. For SQLite, that includes what is left on disk of deleted rows.
     pub fn contents(&self) -> String {
         let read = |name| fs::read(self.folder.path().join(name)).unwrap_or_default();

@@ -11,6 +11,7 @@ mod line;
 mod people;
 mod processes;
 mod relay;
+mod released;
 mod rig;
 mod roles;
 mod running;

@@ -91,7 +91,11 @@ impl Drop for Process {
 
 impl Server {
     pub fn start(flags: &[&str]) -> Self {
-        let (home, database) = (Sandbox::new(), Database::new());
+        Self::on(Database::new(), flags)
+    }
+
+    pub fn on(database: Database, flags: &[&str]) -> Self {
+        let home = Sandbox::new();
         Self { process: Process::start(&home, &with(&database, flags)), database, home }
     }
 

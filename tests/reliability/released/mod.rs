@@ -35,9 +35,9 @@ fn assert_keeps(now: &Value, then: &Value) {
         .for_each(|(field, value)| assert_eq!(now[field], *value, "{field} of {then}"));
 }
 
-#[test]
-fn the_database_of_0_1_0_keeps_its_records_and_its_promises() {
-    let (sandbox, printed) = with_files_of("0.1.0");
+/// `folder` is where the release's calls ran.
+fn keeps_its_records_and_its_promises(release: &str, folder: &str) -> Sandbox {
+    let (sandbox, printed) = with_files_of(release);
     let (audit, then) = (sandbox.records(&["audit"]), printed("audit.jsonl"));
     assert_eq!(audit.len(), then.len());
     audit.iter().zip(&then).for_each(|(now, then)| assert_keeps(now, then));
@@ -47,7 +47,7 @@ fn the_database_of_0_1_0_keeps_its_records_and_its_promises() {
 
     let again = |id, tool, input| {
         let mut event = sandbox.event("PreToolUse", id, tool, input);
-        event["cwd"] = "/src/app".into();
+        event["cwd"] = folder.into();
         sandbox.hook(&[], &event).reason()
     };
     assert!(again("approved", "Bash", json!({ "command": "git push" })).contains("already_executed"));
@@ -55,10 +55,58 @@ fn the_database_of_0_1_0_keeps_its_records_and_its_promises() {
     assert!(again("denied", "Bash", json!({ "command": "git push" })).ends_with("Not today."));
     assert!(again("new", "mcp__docs__search", json!({ "query": 1 })).contains("schema_invalid"));
     intact(&sandbox);
+    sandbox
 }
 
 #[test]
-fn the_policy_of_0_1_0_passes_its_own_tests() {
-    let (sandbox, _) = with_files_of("0.1.0");
-    sandbox.run(&["policy", "test"]).ok();
+fn the_database_of_0_1_0_opens_whole() {
+    keeps_its_records_and_its_promises("0.1.0", "/src/app");
+}
+
+#[test]
+fn the_database_of_0_2_0_opens_whole() {
+    let sandbox = keeps_its_records_and_its_promises("0.2.0", "/mnt/app");
+    assert!(sandbox.records(&["grants", "--all"])[0].to_string().contains("frobnicate check"));
+    let mut event = sandbox.bash("later", "touch made");
+    (event["session_id"], event["cwd"]) = ("codex".into(), "/mnt/app/sub".into());
+    assert_eq!(sandbox.hook(&["--agent", "codex", "--ask", "deny"], &event).ok().stdout, "");
+    let trusted = intact(&sandbox)
+        .query_row("SELECT repository FROM trusted_policies", [], |row| row.get::<_, String>(0));
+    assert!(trusted.unwrap().starts_with("/mnt/app"));
+}
+
+#[test]
+fn installing_over_0_1_0_keeps_the_policy_the_audit_and_a_waiting_request() {
+    let (sandbox, printed) = with_files_of("0.1.0");
+    let waiting = "
+        INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd, project, stage,
+            effect, policy_version, approval_id, enforced, input)
+        SELECT unixepoch() * 1000000, unixepoch() * 1000, host, session_id, agent_id, 'waiting', tool, external, fingerprint, cwd,
+            project, 'held', 'ask', policy_version, 'apr_waiting', 1, input FROM calls WHERE tool_use_id = 'expired';
+        INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, status, created_at, expires_at, input)
+        SELECT approval_id, id, session_id, agent_id, tool_use_id, policy_version, 'pending', at, at + 3600000, input
+        FROM calls WHERE tool_use_id = 'waiting'";
+    intact(&sandbox).execute_batch(waiting).unwrap();
+    let registered =
+        json!({ "type": "command", "command": "askgate", "args": ["hook", "--db", sandbox.db()] });
+    let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "*", "hooks": [registered] }] } });
+    sandbox.write("../.claude/settings.json", hooks.to_string());
+    let policy = fs::read(sandbox.policy()).unwrap();
+
+    sandbox.run(&["install"]).ok();
+    assert_eq!(fs::read(sandbox.policy()).unwrap(), policy);
+    assert_eq!(sandbox.records(&["audit"]).len(), printed("audit.jsonl").len() + 1);
+    assert_eq!(sandbox.records(&["pending"])[0]["id"], "apr_waiting");
+    let mut event = sandbox.bash("waiting", "make deploy");
+    event["cwd"] = "/src/app".into();
+    let hook = sandbox.start_hook(&[], &event);
+    sandbox.run(&["approve", "apr_waiting"]).ok();
+    assert_eq!(hook.finish().decision(), "allow");
+}
+
+#[test]
+fn the_policy_of_each_release_passes_its_own_tests() {
+    for release in ["0.1.0", "0.2.0"] {
+        with_files_of(release).0.run(&["policy", "test"]).ok();
+    }
 }

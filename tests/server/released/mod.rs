@@ -1,0 +1,46 @@
+//! What each release's server wrote opens whole in this one.
+//!
+//! A folder holds a SQLite file and a dump of PostgreSQL, each with two of its tokens and what the API said of it. None
+//! is ever edited.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::database::Database;
+use crate::rig::{Server, copy};
+
+#[test]
+fn the_database_of_0_2_0_keeps_its_people_tokens_keys_and_decisions() {
+    let (folder, database) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/released/0.2.0"), Database::new());
+    let (data, said) = if database.postgres.is_some() {
+        ("postgres.sql", "postgres.json")
+    } else {
+        ("sqlite.db", "sqlite.json")
+    };
+    database.restore(&folder.join(data));
+    let then: Value = serde_json::from_str(&fs::read_to_string(folder.join(said)).unwrap()).unwrap();
+    let server = Server::on(database, &[]);
+    let [dana, laptop] = ["person", "machine"].map(|kind| server.api(then[kind].as_str().unwrap()));
+
+    let me = laptop.get("/me").ok();
+    for field in ["token_id", "owner", "key", "push_key"] {
+        assert_eq!(me[field], then["me"][field], "{field}");
+    }
+    assert_eq!(dana.get("/people").ok()["people"][0]["groups"], then["people"]["people"][0]["groups"]);
+    let requests = then["requests"].as_array().unwrap();
+    assert_eq!(dana.list("").len(), requests.len());
+    for request in requests {
+        // Its input is dropped with time.
+        for field in ["digest", "status", "actor", "machine", "created_at", "approved_by"] {
+            assert_eq!(dana.read(request)[field], request[field], "{field} of {request}");
+        }
+    }
+    assert_eq!(server.manage(&["export"]).lines().count(), then["export"].as_str().unwrap().lines().count());
+
+    let new = laptop.submit("apr_new", copy("make")).ok();
+    dana.decide(&new, "allow").ok();
+    assert_eq!(laptop.read(&new)["status"], json!("approved"));
+}
