@@ -44,7 +44,8 @@ impl Environment {
         home: &Path,
         tmp: &Path,
     ) -> Self {
-        let [project, home, tmp] = [project, home, tmp].map(|folder| fs.resolve(folder));
+        let [home, tmp] = [home, tmp].map(|folder| fs.resolve(folder));
+        let project = resolve_beside(&fs, [&home], project);
         let links = ["/tmp", "/etc", "/var"]
             .map(Path::new)
             .into_iter()
@@ -96,12 +97,7 @@ impl Environment {
 
     /// Resolves an absolute path, without looking again at the folders that lead to the project or the home.
     pub fn resolve(&self, path: &Path) -> FilePath {
-        let mut known = [&self.folders.project, &self.folders.home]
-            .into_iter()
-            .filter(|folder| folder.aliases.is_empty());
-        let within = known
-            .find_map(|folder| Some(self.fs.resolve_from(folder, path.strip_prefix(&folder.real).ok()?)));
-        within.unwrap_or_else(|| self.fs.resolve(path))
+        resolve_beside(&self.fs, [&self.folders.project, &self.folders.home], path)
     }
 
     /// A path as a tool writes it: absolute, from `~`, or relative to the current folder.
@@ -119,4 +115,12 @@ impl Environment {
         let project = &self.folders.project.real;
         crate::Repository::around(project.as_ref(), self).map_or_else(|| project.clone(), |found| found.id())
     }
+}
+
+/// Resolves `path` from the first of the `known` folders that holds it.
+fn resolve_beside<const N: usize>(fs: &Rc<dyn FileSystem>, known: [&FilePath; N], path: &Path) -> FilePath {
+    let mut plain = known.into_iter().filter(|folder| folder.aliases.is_empty());
+    let within =
+        plain.find_map(|folder| Some(fs.resolve_from(folder, path.strip_prefix(&folder.real).ok()?)));
+    within.unwrap_or_else(|| fs.resolve(path))
 }

@@ -100,11 +100,10 @@ impl Store {
     ) -> Result<T> {
         let is_silence = matches!(answer, Answer::Pass);
         let sent = send(answer)?;
-        let mark = |db: &rusqlite::Connection| {
-            Ok(db.execute("UPDATE calls SET wrote_back = 1 WHERE id = ?", [row.0])?)
-        };
+        let mark =
+            || self.write_one(Survives::Crash, "UPDATE calls SET wrote_back = 1 WHERE id = ?", [row.0]);
         // The host has its answer, and failing now would contradict it.
-        if !is_silence && let Err(why) = self.write(Survives::Crash, mark) {
+        if !is_silence && let Err(why) = mark() {
             askgate_common::text::warn(why);
         }
         Ok(sent)

@@ -234,20 +234,31 @@ impl Store {
     /// Runs `change` as the only writer, and commits all of it or nothing.
     fn write<T>(&self, survives: Survives, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let write = || {
-            if self.survives.get() != Some(survives) {
-                // `maintain` checkpoints well before SQLite would.
-                self.db.execute_batch(match survives {
-                    Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
-                    Survives::PowerLoss => "PRAGMA synchronous = FULL",
-                })?;
-                self.survives.set(Some(survives));
-            }
+            self.set_up_for(survives)?;
             let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
             let outcome = change(&transaction)?;
             transaction.commit()?;
             Ok(outcome)
         };
         write().map_err(|why| with_cure(&self.path, &why))
+    }
+
+    /// The same for one statement, which is a transaction by itself.
+    fn write_one(&self, survives: Survives, statement: &str, values: impl rusqlite::Params) -> Result<()> {
+        let written = self.set_up_for(survives).and_then(|()| self.db.execute(statement, values));
+        written.map(drop).map_err(|why| with_cure(&self.path, &why.into()))
+    }
+
+    fn set_up_for(&self, survives: Survives) -> rusqlite::Result<()> {
+        if self.survives.get() != Some(survives) {
+            // `maintain` checkpoints well before SQLite would.
+            self.db.execute_batch(match survives {
+                Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
+                Survives::PowerLoss => "PRAGMA synchronous = FULL",
+            })?;
+            self.survives.set(Some(survives));
+        }
+        Ok(())
     }
 }
 
