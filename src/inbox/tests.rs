@@ -66,7 +66,11 @@ impl Desk {
     }
 
     fn ask(&mut self, tool: &str, input: Value) {
-        let (host, input) = (Host::ClaudeCode, input.as_object().unwrap().clone());
+        self.ask_from(Host::ClaudeCode, tool, input);
+    }
+
+    fn ask_from(&mut self, host: Host, tool: &str, input: Value) {
+        let input = input.as_object().unwrap().clone();
         let stored = StoredCall {
             host,
             tool: tool.into(),
@@ -196,6 +200,15 @@ fn an_edit_is_a_coloured_diff() {
         json!({ "file_path": "/srv/shop/.envrc", "old_string": old, "new_string": new, "replace_all": true }),
     );
     insta::assert_snapshot!("edit", desk.screen());
+    assert_eq!((desk.colour_of("¶"), desk.colour_of("§")), (Color::Red, Color::Green));
+}
+
+#[test]
+fn a_patch_is_a_diff_of_each_file() {
+    let mut desk = Desk::new();
+    let patch = "*** Begin Patch\n*** Update File: .envrc\n*** Move to: old\n@@ top\n keep\n-old ¶\n+new §\n*** Delete File: a\n*** End Patch";
+    desk.ask_from(Host::Codex, "apply_patch", json!({ "command": patch }));
+    insta::assert_snapshot!("patch", desk.screen());
     assert_eq!((desk.colour_of("¶"), desk.colour_of("§")), (Color::Red, Color::Green));
 }
 

@@ -170,6 +170,30 @@ fn an_edit_is_a_diff_beside_its_other_fields() {
 }
 
 #[test]
+fn other_agents_changes_are_diffs_too_and_are_approved_from_the_web() {
+    let (_server, dana, machine) = connected();
+    let lines = json!([["removed", "b"], ["added", "c"]]);
+    for (tool, input, label) in [
+        (
+            "apply_patch",
+            json!("*** Begin Patch\n*** Update File: a.rs\n-b\n+c\n*** End Patch"),
+            "change a.rs",
+        ),
+        ("edit", json!({ "path": "a.rs", "old_str": "b", "new_str": "c" }), "change"),
+    ] {
+        let event = json!({ "sessionId": "s", "cwd": machine.project, "toolName": tool, "toolArgs": input });
+        let hook = machine.start_hook(&["--agent", "copilot", "--max-wait", "1h"], &event);
+        let request = dana.await_pending(1).remove(0);
+        assert_eq!(
+            request["detail"]["input"].as_array().unwrap().last(),
+            Some(&json!({ "label": label, "lines": lines }))
+        );
+        dana.decide(&request, "allow").ok();
+        assert_eq!(hook.finish().ok().stdout, "");
+    }
+}
+
+#[test]
 fn a_call_that_is_too_large_to_show_can_be_denied_but_not_approved() {
     let (_server, dana, request) =
         shown("Write", json!({ "file_path": "/x/a", "content": "x".repeat(2 << 20) }));
