@@ -63,6 +63,15 @@ pub fn choices(pattern: &str) -> Option<Vec<String>> {
     Some(all)
 }
 
+/// Texts of which one is in every path that the pattern matches. They are far quicker to search for.
+pub fn plain_texts(pattern: &str) -> Vec<String> {
+    let longest = |choice: &String| {
+        let simple = choice.split(['[', '{', '\\']).next().unwrap_or_default();
+        simple.split(['*', '?', '/']).max_by_key(|text| text.len()).unwrap_or_default().to_owned()
+    };
+    choices(pattern).unwrap_or_else(|| vec![pattern.to_owned()]).iter().map(longest).collect()
+}
+
 /// False if no text matches both. It goes by their fixed starts and ends, so true may be wrong.
 pub fn may_overlap(one: &str, other: &str) -> bool {
     let starts = [one, other].map(|pattern| pattern.split(is_special).next().unwrap_or_default());
@@ -103,6 +112,13 @@ mod tests {
     fn nested_choices_are_spelled_out_once_each() {
         assert_eq!(choices(".{a,{b,c}/x}{,1}").unwrap(), [".a", ".a1", ".b/x", ".b/x1", ".c/x", ".c/x1"]);
         assert_eq!(choices(&"{a,b}".repeat(30)), None);
+    }
+
+    #[test]
+    fn each_choice_has_a_plain_text_of_its_own() {
+        assert_eq!(plain_texts("**/.{codex,gemini}/*.md"), [".codex", ".gemini"]);
+        assert_eq!(plain_texts("src/[ab]{longer,x}"), ["src"]);
+        assert_eq!(plain_texts("{*,a}"), ["", "a"]);
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! The ways to turn a client's hooks off, which the built-in rules keep for a person.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use askgate_analysis::{Action, Actions, Environment, Run};
 use askgate_common::glob;
@@ -43,7 +45,13 @@ fn files(env: &Environment) -> Vec<PathBuf> {
 }
 
 fn named(path: &str) -> bool {
-    all().flat_map(|client| client.files.split_ascii_whitespace()).any(|pattern| glob::matches(pattern, path))
+    fn patterns() -> impl Iterator<Item = &'static str> {
+        all().flat_map(|client| client.files.split_ascii_whitespace())
+    }
+    // One call can write a hundred thousand files.
+    static TEXTS: LazyLock<BTreeSet<String>> =
+        LazyLock::new(|| patterns().flat_map(glob::plain_texts).collect());
+    TEXTS.iter().any(|text| path.contains(text)) && patterns().any(|pattern| glob::matches(pattern, path))
 }
 
 fn starts_unhooked(run: &Run, actions: &Actions) -> Match {

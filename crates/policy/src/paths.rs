@@ -1,6 +1,7 @@
 //! Path patterns, and rules' tests on files.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::iter;
 
 use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
@@ -98,7 +99,8 @@ impl FileTest {
     fn catches_any(&self, files: &[FilePath], folders: &Folders) -> bool {
         let all = Fold { case: true, form: true, mode: MatchMode::Broad };
         let patterns = self.patterns.iter().filter(|listed| !listed.takes_back);
-        let texts: Vec<Cow<str>> = patterns.map(|listed| all.apply(listed.pattern.plain_text())).collect();
+        let texts: BTreeSet<String> =
+            patterns.flat_map(|listed| glob::plain_texts(&all.apply(&listed.pattern.glob))).collect();
         let has_one = |spelling: &str| {
             let spelling = all.apply(spelling);
             texts.iter().any(|text| spelling.contains(&**text))
@@ -285,12 +287,6 @@ impl Pattern {
             Anchor::Home | Anchor::Project | Anchor::Name => false,
         };
         is_around_home && folders.home.spellings().any(|home| below(home, path).is_some())
-    }
-
-    /// Text that is in every path that the pattern matches.
-    fn plain_text(&self) -> &str {
-        let before_choices = self.glob.split(['[', '{', '\\']).next().unwrap_or_default();
-        before_choices.split(['*', '?', '/']).max_by_key(|text| text.len()).unwrap_or_default()
     }
 
     fn is(&self, text: &str, fold: Fold) -> bool {
