@@ -14,7 +14,7 @@ fn no_policy_opens_a_file_that_can_turn_hooks_off() {
     let files = "~/.codex/config.toml ~/.codex/hooks.json ~/.codex/work.config.toml sub/.codex/config.toml /etc/codex/requirements.toml \
         ~/.gemini/settings.json ~/.gemini/trustedFolders.json .gemini/settings.json .gemini/.env /etc/gemini-cli/settings.json \
         ~/.copilot/hooks/other.json ~/.copilot/config.json ~/.copilot/settings.json .github/copilot/settings.local.json \
-        .github/hooks/audit.json /etc/github-copilot/policy.d/a.json";
+        .github/hooks/audit.json .github/mcp.json .github/extensions/own/extension.mjs /etc/github-copilot/policy.d/a.json";
     for file in files.split_whitespace() {
         assert_eq!(world.effect_of(&format!("echo > {file}")), "ask", "{file}");
         assert_eq!(world.effect_of(&format!("cat {file}")), "allow", "{file}");

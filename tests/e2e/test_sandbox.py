@@ -280,6 +280,12 @@ def test_ordinary_work_is_not_hindered(rig, model, tmp_path):
     assert model.result_of(where) == str(rig.project / "sub")
 
 
+def test_no_wall_keeps_a_command_from_making_the_first_workflow(rig, model):
+    model.will(call := bash("mkdir -p .github/workflows && echo on: > .github/workflows/test.yml"))
+    rig.run_client()
+    assert (rig.project / ".github/workflows/test.yml").exists(), model.result_of(call)
+
+
 @pytest.mark.skipif(not shutil.which("zsh"), reason="it takes zsh")
 def test_a_token_in_a_start_up_file_stays_hidden(rig, model):
     rig.env["SHELL"] = shutil.which("zsh")

@@ -33,8 +33,9 @@ pub(super) static CLIENT: Client = Client {
         words: "--config-dir",
         settings: "",
         variables: "COPILOT_HOME",
+        // In a pack, a path under `.github` would be a wall in the sandbox, and no command could make that folder.
         files: "**/.copilot/{config.json,settings.json,hooks,hooks/*} **/.github/{copilot/settings*,hooks/*}.json \
-            **/.copilot **/.github/{copilot,hooks} **/etc/github-copilot/**",
+            **/.copilot **/.github/{copilot,extensions,hooks,mcp.json} **/.github/extensions/** **/etc/github-copilot/**",
     },
 };
 
