@@ -15,7 +15,10 @@ fn sandbox() -> Sandbox {
 fn ask(sandbox: &Sandbox, line: &str) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let id = format!("call-{}", NEXT.fetch_add(1, Ordering::Relaxed));
-    assert_eq!(sandbox.hook(&["--ask", "dialog"], &sandbox.bash(&id, line)).decision(), "ask");
+    let mut event = sandbox.bash(&id, line);
+    // In one session, a call would wait seconds for the dialog of the same call before it.
+    event["session_id"] = json!(id);
+    assert_eq!(sandbox.hook(&["--ask", "dialog"], &event).decision(), "ask");
     id
 }
 

@@ -25,9 +25,7 @@ mod word;
 
 pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Step};
 pub use environment::{Environment, Folders};
-#[cfg(feature = "memory")]
-pub use fs::Memory;
-pub use fs::{Disk, FileKind, FileSystem, IgnoreFiles};
+pub use fs::{Disk, FileKind, FileSystem, IgnoreFiles, Memory};
 pub use operation::{Operation, analyze};
 pub use path::{FilePath, tidy};
 pub use programs::{is_utility, runs_any_code};

@@ -11,6 +11,7 @@ use super::{FileKind, FileSystem, IgnoreFiles, Permission, Skip, Skips};
 use crate::Environment;
 
 /// Each entry with a file's text or a link's target. Of all ignore files, only the project's `.gitignore` counts.
+#[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct Memory(BTreeMap<PathBuf, (FileKind, String)>);
 

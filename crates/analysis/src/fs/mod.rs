@@ -1,7 +1,6 @@
 //! The one way to the disk.
 
 mod disk;
-#[cfg(feature = "memory")]
 mod memory;
 
 use std::ffi::OsString;
@@ -11,7 +10,6 @@ use std::path::{Path, PathBuf};
 pub use disk::Disk;
 use ignore::overrides::Override;
 use ignore::types::Types;
-#[cfg(feature = "memory")]
 pub use memory::Memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
