@@ -57,7 +57,7 @@ fn a_project_names_no_notifier_even_when_trusted() {
 #[test]
 fn a_failing_missing_or_endless_notifier_changes_nothing() {
     // The endless one reads nothing, and stops when the sandbox is removed.
-    let endless = r#"while [ -d "$HOME" ]; do /bin/sleep 0.1; done"#;
+    let endless = r#"while [ -d "$HOME/project" ]; do /bin/sleep 0.1; done"#;
     let noisy = "echo '{}'; echo oops >&2; exit 2";
     for notify in [json!(["/bin/sh", "-c", noisy]), json!(["./missing"]), json!(["/bin/sh", "-c", endless])] {
         let sandbox = Sandbox::with_policy(policy_with("notify", notify.clone()));
