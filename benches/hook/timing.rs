@@ -1,4 +1,4 @@
-//! Spawns commands as the client spawns a hook, in turns, so that all of them meet the same machine.
+//! Spawns commands as a client spawns a hook, in turns, so that all of them meet the same machine.
 
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
