@@ -1,30 +1,11 @@
 //! Where a grant holds, what it lifts, and how it ends.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use serde_json::{Value, json};
 
-use crate::support::{Output, Running, Sandbox, eventually};
-
-/// Sends a call of a session to the hook, and returns its id and the decision.
-pub fn send(sandbox: &Sandbox, session: &str, tool: &str, input: Value) -> (String, String) {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let id = format!("call-{}", NEXT.fetch_add(1, Ordering::Relaxed));
-    // Identical calls would wait for each other's dialogs.
-    let mut event = sandbox.event("PreToolUse", &id, tool, input);
-    (event["session_id"], event["agent_id"]) = (session.into(), id.clone().into());
-    let decision = sandbox.hook(&["--ask", "dialog"], &event).decision();
-    (id, decision)
-}
+use crate::support::{Output, Running, Sandbox, eventually, hold, send};
 
 pub fn decide(sandbox: &Sandbox, session: &str, line: &str) -> String {
     send(sandbox, session, "Bash", json!({ "command": line })).1
-}
-
-pub fn hold(sandbox: &Sandbox, session: &str, line: &str) -> String {
-    let (id, decision) = send(sandbox, session, "Bash", json!({ "command": line }));
-    assert_eq!(decision, "ask", "{line}");
-    id
 }
 
 fn approve(sandbox: &Sandbox, line: &str, flags: &[&str]) -> Output {

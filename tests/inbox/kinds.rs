@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::grants::{decide, hold, send};
-use crate::support::Sandbox;
+use crate::grants::decide;
+use crate::support::{Sandbox, hold, send};
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::grants::{decide, hold};
-use crate::support::Sandbox;
+use crate::grants::decide;
+use crate::support::{Sandbox, hold};
 
 /// Session `a` ran one call, had two denied and let two expire. Session `b` had one approved and one refused.
 fn weekend() -> Sandbox {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::grants::{decide, hold, send};
-use crate::support::Sandbox;
+use crate::grants::decide;
+use crate::support::{Sandbox, hold, send};
 
 fn minutes_to_live(sandbox: &Sandbox, line: &str) -> i64 {
     sandbox.hook(&["--ask", "dialog", "--max-wait", "3h"], &sandbox.bash(line, line)).ok();

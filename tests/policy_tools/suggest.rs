@@ -1,35 +1,22 @@
 //! `policy suggest` and `approve --always`.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use serde_json::{Value, json};
 
 use crate::read_json;
-use crate::support::{Output, Running, Sandbox};
+use crate::support::{Output, Running, Sandbox, hold};
 
 fn sandbox() -> Sandbox {
     Sandbox::with_rules(json!([{ "id": "ask-push", "effect": "ask", "command": "git push" }]))
 }
 
-/// Queues a shell line, and returns its id.
-fn ask(sandbox: &Sandbox, line: &str) -> String {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let id = format!("call-{}", NEXT.fetch_add(1, Ordering::Relaxed));
-    let mut event = sandbox.bash(&id, line);
-    // In one session, a call would wait seconds for the dialog of the same call before it.
-    event["session_id"] = json!(id);
-    assert_eq!(sandbox.hook(&["--ask", "dialog"], &event).decision(), "ask");
-    id
-}
-
 fn answer(sandbox: &Sandbox, verb: &str, times: usize, line: &str) {
     for _ in 0..times {
-        sandbox.run(&[verb, &ask(sandbox, line)]).ok();
+        sandbox.run(&[verb, &hold(sandbox, "session", line)]).ok();
     }
 }
 
 fn always(sandbox: &Sandbox, line: &str) -> Output {
-    sandbox.run(&["approve", "--always", &ask(sandbox, line)])
+    sandbox.run(&["approve", "--always", &hold(sandbox, "session", line)])
 }
 
 #[test]
@@ -68,7 +55,7 @@ fn calls_of_one_kind_count_together_unless_one_of_that_kind_was_denied() {
     }
     answer(&sandbox, "approve", 3, "frob show c");
     answer(&sandbox, "deny", 1, "frob show secrets");
-    let waiting = ask(&sandbox, "frob logs e");
+    let waiting = hold(&sandbox, "session", "frob logs e");
     let found = sandbox.records(&["policy", "suggest", "--apply"]);
     let found: Vec<_> =
         found.iter().map(|one| json!([one["saves"], one["rule"]["command"], one["rule"]["exact"]])).collect();
@@ -166,7 +153,7 @@ fn always_says_what_stands_in_the_way_and_still_approves_once() {
 #[test]
 fn a_request_that_was_not_approved_leaves_no_rule() {
     let sandbox = sandbox();
-    let id = ask(&sandbox, "make");
+    let id = hold(&sandbox, "session", "make");
     sandbox.run(&["deny", &id]).ok();
     sandbox.run(&["approve", "--always", &id]).fails(1, &["already settled"]);
     assert_eq!(sandbox.effect_of("make"), "ask");
@@ -176,7 +163,7 @@ fn a_request_that_was_not_approved_leaves_no_rule() {
 fn rules_that_are_added_at_once_all_arrive() {
     let sandbox = sandbox();
     let lines = ["make a", "make b", "make c", "make d"];
-    let ids = lines.map(|line| ask(&sandbox, line));
+    let ids = lines.map(|line| hold(&sandbox, "session", line));
     let approvals = ids.map(|id| Running::start(&mut sandbox.command(&["approve", "--always", &id]), ""));
     approvals.into_iter().for_each(|approval| drop(approval.finish().ok()));
     assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow"; 4]);

@@ -6,6 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -227,4 +228,22 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "it never happened");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Sends a call of a session to the hook, and returns its id and the decision.
+pub fn send(sandbox: &Sandbox, session: &str, tool: &str, input: Value) -> (String, String) {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let id = format!("call-{}", NEXT.fetch_add(1, Ordering::Relaxed));
+    // Identical calls would wait for each other's dialogs.
+    let mut event = sandbox.event("PreToolUse", &id, tool, input);
+    (event["session_id"], event["agent_id"]) = (session.into(), id.clone().into());
+    let decision = sandbox.hook(&["--ask", "dialog"], &event).decision();
+    (id, decision)
+}
+
+/// Queues a shell line, and returns its id.
+pub fn hold(sandbox: &Sandbox, session: &str, line: &str) -> String {
+    let (id, decision) = send(sandbox, session, "Bash", json!({ "command": line }));
+    assert_eq!(decision, "ask", "{line}");
+    id
 }
