@@ -1,6 +1,7 @@
 //! A policy with all that it includes.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,8 +15,10 @@ use crate::decide::{Active, Facts, decide};
 use crate::packs::Piece;
 use crate::{Call, Document, Effect, Fallback, PACKS, Pack, Revision, Rule, RuleSpec, Source, packs};
 
-/// A file may be included more than once, so without a limit a few could stand for very many.
+/// Different files, however often each is included.
 const MOST_FILES: usize = 100;
+/// A file has a copy below each file whose `disable`, `overrides` or `server` reaches it, and copies can multiply.
+const MOST_PARTS: usize = 2000;
 
 /// A policy file, checked and ready to match.
 #[derive(Debug)]
@@ -53,6 +56,25 @@ pub struct Bounds<'b> {
     pub home: &'b Path,
     /// For a project's policy, the real path of its repository.
     pub within: Option<&'b Path>,
+}
+
+/// What a policy has included so far.
+#[derive(Default)]
+struct Included {
+    /// By their real paths.
+    files: HashSet<PathBuf>,
+    /// Each file or pack, with the nearest part above it that can change its rules.
+    copies: HashSet<(PathBuf, usize)>,
+}
+
+impl Part {
+    /// Whether it can change what the rules of the parts below it do.
+    fn changes_included(&self) -> bool {
+        !self.disable.is_empty()
+            || self.server.is_some()
+            || matches!(self.content, Content::Pack(_))
+            || self.rules.iter().any(|rule| !rule.extras().overrides.is_empty())
+    }
 }
 
 impl Content {
@@ -95,7 +117,7 @@ impl Policy {
             rules,
         };
         let mut policy = Self { revision, document, parts: vec![top] };
-        policy.include(&includes, 0, bounds)?;
+        policy.include(&includes, 0, bounds, &mut Included::default())?;
         if bounds.within.is_some() {
             policy.check_names_server()?;
         }
@@ -267,10 +289,22 @@ impl Policy {
             .any(|above| self.parts[above].disable.iter().any(|name| self.is_in_pack(above, name, index)))
     }
 
-    fn include(&mut self, names: &[impl AsRef<str>], parent: usize, bounds: Bounds) -> Result<()> {
+    fn include(
+        &mut self,
+        names: &[impl AsRef<str>],
+        parent: usize,
+        bounds: Bounds,
+        included: &mut Included,
+    ) -> Result<()> {
+        // A second copy below the same such part would have the same rules as the first.
+        let scope = self.lineage(parent).find(|part| self.parts[*part].changes_included()).unwrap_or(0);
+        let is_in_pack = matches!(self.parts[parent].content, Content::Pack(_));
         for (place, name) in names.iter().map(AsRef::as_ref).enumerate() {
             let index = self.parts.len();
             if let Some(pack) = Pack::named(name) {
+                if !is_in_pack && !included.copies.insert((pack.name.into(), scope)) {
+                    continue;
+                }
                 self.parts.push(Part {
                     content: Content::Pack(pack),
                     parent: Some(parent),
@@ -281,16 +315,17 @@ impl Policy {
                 if !self.is_off(index) {
                     self.document.wrappers.extend(pack.wrappers.iter().map(|wrapper| (*wrapper).to_owned()));
                 }
-                self.include(pack.includes, index, bounds)?;
+                self.include(pack.includes, index, bounds, included)?;
                 continue;
             }
-            let source = self.read_included(name, parent, bounds).map_err(|why| {
+            let source = self.read_included(name, parent, scope, bounds, included).map_err(|why| {
                 let Source { name, text } = self.parts[parent].content.source();
                 Outline::of(&name, &text).map_or_else(
                     |why| why,
                     |outline| outline.fault(&format!("/include/{place}"), why.to_string()),
                 )
             })?;
+            let Some(source) = source else { continue };
             let Document::<Rule> { include, disable, server, wrappers, rules, .. } =
                 Document::parse(&source)?;
             self.parts.push(Part {
@@ -301,12 +336,20 @@ impl Policy {
                 rules,
             });
             self.document.wrappers.extend(wrappers);
-            self.include(&include, index, bounds)?;
+            self.include(&include, index, bounds, included)?;
         }
         Ok(())
     }
 
-    fn read_included(&self, name: &str, parent: usize, bounds: Bounds) -> Result<Source> {
+    /// `None` if the file is included already below the part at `scope`.
+    fn read_included(
+        &self,
+        name: &str,
+        parent: usize,
+        scope: usize,
+        bounds: Bounds,
+        included: &mut Included,
+    ) -> Result<Option<Source>> {
         // Else it would be looked for in the call's folder, which is the project's to fill.
         if name.starts_with("~/") && !bounds.home.is_absolute() {
             return Err(anyhow!("cannot include {name:?}: HOME names no folder; mend it"));
@@ -341,11 +384,21 @@ impl Policy {
         if !real.is_file() {
             return Err(anyhow!("cannot include {name:?}: it is no regular file; name each file by itself"));
         }
-        if self.files().count() >= MOST_FILES {
+        // A file's own includes start at the folder that it is named in, which for a link is not the target's.
+        let folder = fs::canonicalize(path.with_file_name(""))?;
+        if !included.copies.insert((folder.join(path.file_name().unwrap_or_default()), scope)) {
+            return Ok(None);
+        }
+        if included.files.insert(real) && included.files.len() >= MOST_FILES {
             return Err(anyhow!(
                 "cannot include {name:?}: a policy is made of at most {MOST_FILES} files; merge some"
             ));
         }
-        Source::read(&path)
+        if self.parts.len() >= MOST_PARTS {
+            return Err(anyhow!(
+                "cannot include {name:?}: the policy has over {MOST_PARTS} copies of files and packs; include each shared file once, from the top file"
+            ));
+        }
+        Source::read(&path).map(Some)
     }
 }

@@ -111,14 +111,41 @@ fn an_error_names_the_file_the_place_and_the_cure() {
 }
 
 #[test]
-fn two_files_may_include_the_same_one_but_not_without_end() {
-    let twice = |next: usize| json!({ "include": [format!("{next}.json"), format!("./{next}.json")] });
-    let home = Home::with(json!({ USER: twice(0), "config/0.json": { "rules": [rule("deny", "boom")] } }));
-    home.assert(&["deny boom"]);
-
-    let files = (0..40).map(|n| (format!("config/{n}.json"), if n < 39 { twice(n + 1) } else { json!({}) }));
-    let error = Home::with(files.chain([(USER.into(), twice(0))]).collect()).error();
+fn a_file_counts_once_however_often_it_is_included() {
+    let chain = |length: usize, disable: &[&str]| {
+        let twice = |next| json!({ "include": [format!("{next}.json"), format!("./{next}.json"), "git"], "disable": disable });
+        let last = json!({ "rules": [rule("deny", "boom")] });
+        let file = |n| (format!("config/{n}.json"), if n < length { twice(n + 1) } else { last.clone() });
+        Home::with((1..=length).map(file).chain([(USER.into(), twice(1))]).collect())
+    };
+    chain(99, &[]).assert(&["deny boom"]);
+    chain(20, &["other"]).assert(&["deny boom"]);
+    let error = chain(100, &[]).error();
     assert!(error.contains("at most 100 files"), "{error}");
+}
+
+#[test]
+fn a_rule_that_one_file_disables_still_holds_through_another() {
+    for order in [["lax.json", "plain.json"], ["plain.json", "lax.json"]] {
+        let home = Home::with(json!({
+            USER: { "include": order },
+            "config/lax.json": { "include": ["base.json"], "disable": ["deny-boom"] },
+            "config/plain.json": { "include": ["base.json"] },
+            "config/base.json": { "rules": [rule("deny", "boom")] },
+        }));
+        home.assert(&["deny boom"]);
+    }
+}
+
+#[test]
+fn copies_of_files_cannot_multiply_without_end() {
+    let next_two = |n: usize| {
+        let names = (n + 1..40).take(2).map(|next| format!("{next}.json"));
+        json!({ "include": names.collect::<Vec<_>>(), "disable": ["other"] })
+    };
+    let files = (1..40).map(|n| (format!("config/{n}.json"), next_two(n)));
+    let error = Home::with(files.chain([(USER.into(), next_two(0))]).collect()).error();
+    assert!(error.contains("over 2000 copies"), "{error}");
 }
 
 #[test]
