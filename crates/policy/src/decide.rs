@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use askgate_analysis::{Actions, FilePath, Folders, LONGEST_PATH, Nested};
 use askgate_common::text_enum;
@@ -105,8 +106,19 @@ pub(crate) struct Facts<'c> {
     /// For each step, whether a doubt about it is no reason to ask: it is in a script, and the script is not allowed
     /// for what its text shows.
     is_excused: Vec<bool>,
-    /// Answers that take long to find, by who asked and about which step.
-    answers: RefCell<BTreeMap<(usize, usize), bool>>,
+    /// Answers that take long to find, by the rule that asked and the step that it asked about.
+    answers: RefCell<BTreeMap<(CacheKey, usize), bool>>,
+}
+
+/// Identifies a rule's cached answers. An address could not, since a later rule may be built in the same place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CacheKey(u64);
+
+impl CacheKey {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 pub(crate) struct ToolUse<'c> {
@@ -151,8 +163,8 @@ impl<'c> Facts<'c> {
         facts
     }
 
-    pub fn remembered<T>(&self, asker: &T, step: usize, find: impl FnOnce() -> bool) -> bool {
-        let key = (std::ptr::from_ref(asker).addr(), step);
+    pub fn cached(&self, rule: CacheKey, step: usize, find: impl FnOnce() -> bool) -> bool {
+        let key = (rule, step);
         let known = self.answers.borrow().get(&key).copied();
         let answer = known.unwrap_or_else(find);
         self.answers.borrow_mut().insert(key, answer);

@@ -8,12 +8,13 @@ use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
 use askgate_common::glob;
 use askgate_common::text::composed;
 
-use crate::decide::{Effect, Match, MatchMode};
+use crate::decide::{CacheKey, Effect, Match, MatchMode};
 use crate::{Place, RuleSpec};
 
 /// A rule's `path` and `access`.
 #[derive(Clone, Debug)]
 pub(crate) struct FileTest {
+    pub cache_key: CacheKey,
     pub patterns: Vec<ListedPattern>,
     pub access: Vec<Access>,
     /// Whether git must ignore the files, or must not.
@@ -45,7 +46,13 @@ impl FileTest {
         if spec.effect == Effect::Allow && access.contains(&Access::Read) {
             access.push(Access::List);
         }
-        Ok(Self { patterns, access, ignored: spec.ignored, checkout: spec.checkout })
+        Ok(Self {
+            cache_key: CacheKey::unique(),
+            patterns,
+            access,
+            ignored: spec.ignored,
+            checkout: spec.checkout,
+        })
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {

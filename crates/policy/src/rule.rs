@@ -279,7 +279,7 @@ impl Subject {
         match (self, &facts.actions.steps[step].action) {
             (Self::Run(commands, None), Action::Run(_)) => commands.cover(facts.actions, step, folders),
             // Each of the program's files asks again.
-            (Self::Run(commands, Some(files)), Action::Run(_)) => facts.remembered(self, step, || {
+            (Self::Run(commands, Some(files)), Action::Run(_)) => facts.cached(files.cache_key, step, || {
                 commands.cover(facts.actions, step, folders)
                     && facts.actions.operands(step).all(|file| files.covers(file, folders))
             }),
