@@ -30,14 +30,9 @@ impl Plan {
     /// One file of settings serves all projects, so it keeps the denies of those that `earlier` was made for.
     pub fn new(policy: &Draft, files: &Files, earlier: &Record, env: &Environment) -> Result<Self> {
         let in_project = |project: &Path| {
-            Environment::new(
-                env.fs.clone(),
-                env.variables,
-                project,
-                project,
-                env.home(),
-                env.folders.tmp.written().as_ref(),
-            )
+            let mut there = env.clone();
+            (there.folders.cwd, there.folders.project) = (project.to_owned(), env.resolve(project));
+            there
         };
         let mut projects: Vec<PathBuf> =
             earlier.projects.iter().filter(|other| *other != env.project()).cloned().collect();

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::FilePath;
 use crate::fs::{Empty, FileKind, FileSystem, Remote};
 use crate::path::REMOTE_HOME;
+use crate::{FilePath, Variables};
 
 /// The folders that paths and patterns can start at.
 #[derive(Clone, Debug)]
@@ -29,8 +29,7 @@ pub struct Folders {
 pub struct Environment {
     pub folders: Folders,
     pub fs: Rc<dyn FileSystem>,
-    /// Looks up a variable that the call's shell starts with.
-    pub variables: fn(&str) -> Option<String>,
+    pub variables: Variables,
     /// The host may give a shell line a terminal, and type into it without a call that askgate sees.
     pub may_have_terminal: bool,
 }
@@ -63,7 +62,7 @@ impl Environment {
                 is_cwd_chosen: false,
             },
             fs,
-            variables,
+            variables: Variables::new(variables),
             may_have_terminal: false,
         }
     }
@@ -92,7 +91,7 @@ impl Environment {
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
-        (self.variables)(name)
+        self.variables.get(name)
     }
 
     /// Resolves an absolute path, without looking again at the folders that lead to the project or the home.

@@ -20,6 +20,7 @@ mod repository;
 mod run;
 mod shell;
 mod sql;
+mod variables;
 mod walk;
 mod word;
 
@@ -34,4 +35,5 @@ pub use repository::Repository;
 pub use run::{Arg, ArgKind, Presence, Run, Script};
 pub use shell::hush_parser;
 pub use sql::Statement;
+pub use variables::Variables;
 pub use word::Word;

@@ -124,7 +124,7 @@ impl<'e> Repository<'e> {
             .join("git/config");
         let named = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
             .into_iter()
-            .filter_map(self.env.variables)
+            .filter_map(|name| self.env.variable(name))
             .map(PathBuf::from);
         let usual = [
             "/etc/gitconfig".into(),

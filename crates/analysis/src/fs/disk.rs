@@ -37,6 +37,11 @@ impl FileSystem for Disk {
         fs::read_to_string(file).ok()
     }
 
+    fn changed_at(&self, file: &Path) -> Option<i64> {
+        let found = fs::metadata(file).ok()?;
+        Some(found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec()))
+    }
+
     fn permits(&self, folder: &Path, permission: Permission) -> bool {
         let flags = match permission {
             Permission::Enter => AccessFlags::X_OK,

@@ -77,6 +77,11 @@ pub trait FileSystem: Debug {
         None
     }
 
+    /// When the file last changed, in nanoseconds. Unlike the time of modification, no program can set it.
+    fn changed_at(&self, _file: &Path) -> Option<i64> {
+        None
+    }
+
     fn permits(&self, _folder: &Path, _permission: Permission) -> bool {
         false
     }

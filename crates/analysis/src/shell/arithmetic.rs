@@ -99,7 +99,7 @@ impl Expander<'_, '_> {
             let is_unset = !self.state.variables.contains_key(name)
                 && !self.state.has_sourced
                 && name.contains(char::is_lowercase)
-                && self.shell.recorder.env.variable(name).is_none();
+                && !self.shell.recorder.env.variables.is_set(name);
             if !is_only_set && !is_unset && !self.state.value(name, self.shell.recorder.env).is_numeric()
                 || after.starts_with(" 0")
             {

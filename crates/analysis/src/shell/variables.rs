@@ -32,7 +32,7 @@ impl ShellState {
         } else if steers
             || self.exports_all
             || self.exported.contains(name)
-            || shell.recorder.env.variable(name).is_some()
+            || shell.recorder.env.variables.is_set(name)
         {
             self.export(name, Some(value), shell);
         } else {

@@ -32,7 +32,8 @@ impl Dialect {
 
 /// A client takes the shell that the user names if it is one of the two, and else prefers zsh.
 pub(super) fn may_be_the_shell(env: &Environment) -> bool {
-    let named: Vec<String> = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env.variables).collect();
+    let named: Vec<String> =
+        ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(|name| env.variable(name)).collect();
     let is_named = |shell: &str| named.iter().any(|path| path.contains(shell));
     let is_installed = |folder: &&str| env.fs.kind(&Path::new(folder).join("zsh")).is_some();
     is_named("zsh") || !is_named("bash") && ["/bin", "/usr/bin", "/usr/local/bin"].iter().any(is_installed)

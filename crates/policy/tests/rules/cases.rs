@@ -12,7 +12,8 @@ const FILES: &str = ".env, .env.example, README.md, run.sh, src/main.rs, src/lib
 fn check(cases: &str) {
     let layers = policy(serde_json::from_str(include_str!("../cases/policy.json")).unwrap());
     let mut env = Memory::project(FILES.split(", "));
-    env.variables = |name| (name == "ASKGATE_HOME").then(|| "/home/me/askgate".into());
+    env.variables =
+        askgate_analysis::Variables::new(|name| (name == "ASKGATE_HOME").then(|| "/home/me/askgate".into()));
     let cases = cases.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let wrong: Vec<String> = cases
         .filter_map(|case| {

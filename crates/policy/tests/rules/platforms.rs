@@ -9,8 +9,8 @@ use crate::{read, rules, shell};
 fn a_line_is_also_judged_as_zsh_would_read_it() {
     let layers = rules("allow", json!([{ "id": "r", "effect": "deny", "path": [".env", "my key"] }]));
     let (mut bash, mut zsh) = (Memory::project([]), Memory::project([]));
-    bash.variables = |name| (name == "SHELL").then(|| "/bin/bash".into());
-    zsh.variables = |name| (name == "SHELL").then(|| "/bin/zsh".into());
+    bash.variables = askgate_analysis::Variables::new(|name| (name == "SHELL").then(|| "/bin/bash".into()));
+    zsh.variables = askgate_analysis::Variables::new(|name| (name == "SHELL").then(|| "/bin/zsh".into()));
     for (line, expected) in [
         ("echo x >! .env", "ask"),
         ("f=.env; cat $=f", "ask"),
