@@ -2,8 +2,8 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
+use super::{Session, answer, denial, patch, standard};
 use crate::support::Sandbox;
-use crate::{Session, answer, denial, patch, standard};
 
 fn at_dialog(mut event: Value) -> Value {
     event["hook_event_name"] = "PermissionRequest".into();

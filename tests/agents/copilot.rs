@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
+use super::{Session, answer, denial, patch, standard};
 use crate::support::Sandbox;
-use crate::{Session, answer, denial, patch, standard};
 
 /// The same event as Copilot sends it to a project's hook for Claude Code.
 fn for_claude(world: &Sandbox, tool: &str, input: Value) -> Value {

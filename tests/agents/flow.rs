@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{AGENTS, Session, answer, denial, standard};
 use crate::support::{HOOK, Running, Sandbox};
-use crate::{AGENTS, Session, answer, denial, standard};
 
 #[test]
 fn one_policy_and_one_audit_serve_all() {

@@ -2,7 +2,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::{Session, standard};
+use super::{Session, standard};
 
 #[test]
 fn a_path_is_judged_as_the_client_would_rewrite_it() {

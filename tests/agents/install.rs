@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::{AGENTS, Session, denial};
 use crate::support::{Running, Sandbox};
-use crate::{AGENTS, Session, denial};
 
 fn hooks_file(world: &Sandbox, agent: &str) -> PathBuf {
     world.home.join(match agent {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{DIALOG, sandbox, with};
 use crate::support::{Running, eventually};
-use crate::{DIALOG, sandbox, with};
 
 #[test]
 fn the_dialog_names_the_rule_and_the_request() {

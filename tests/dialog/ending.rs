@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::{DIALOG, HOST, sandbox, with};
+use super::{DIALOG, HOST, sandbox, with};
 
 const OUTCOME: &[&str] = &["effect", "reason_code", "ran", "remark"];
 

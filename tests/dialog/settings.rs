@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox;
+use super::sandbox;
 use crate::support::{Output, Sandbox};
 
 const USER: &str = "../.claude/settings.json";

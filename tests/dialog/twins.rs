@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{DIALOG, HOST, sandbox};
+use super::{DIALOG, HOST, sandbox};
 
 #[test]
 fn each_dialog_waits_on_the_request_that_it_shows() {

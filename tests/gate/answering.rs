@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{pull_request, sandbox, search, with};
 use crate::support::{Running, Sandbox};
-use crate::{pull_request, sandbox, search, with};
 
 fn queue(sandbox: &Sandbox, event: &serde_json::Value) -> String {
     assert_eq!(sandbox.hook(&["--ask", "dialog"], event).decision(), "ask");

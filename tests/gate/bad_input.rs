@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{pull_request, sandbox, search, with};
 use crate::support::{Output, Running, Sandbox};
-use crate::{pull_request, sandbox, search, with};
 
 fn send(sandbox: &Sandbox, stdin: impl AsRef<[u8]>) -> Output {
     Running::start(&mut sandbox.command(&["hook"]), stdin).finish()

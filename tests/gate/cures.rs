@@ -4,8 +4,8 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use super::{pull_request, sandbox, search};
 use crate::support::{BINARY, HOOK, Output, Running, Sandbox};
-use crate::{pull_request, sandbox, search};
 
 /// Runs the shell line in an error's message.
 fn follow(sandbox: &Sandbox, failure: &Output) {

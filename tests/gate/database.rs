@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rusqlite::Connection;
 
-use crate::{pull_request, sandbox, search};
+use super::{pull_request, sandbox, search};
 
 #[test]
 fn only_its_owner_can_read_it() {

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::install::{client, read, settings};
+use super::install::{client, read, settings};
 use crate::support::{Running, Sandbox, eventually};
 
 fn installed(flags: &[&str]) -> Sandbox {

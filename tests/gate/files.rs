@@ -6,8 +6,8 @@ use std::path::Path;
 
 use nix::sys::stat::Mode;
 
+use super::{sandbox, search};
 use crate::support::{Output, Running, Sandbox, eventually};
-use crate::{sandbox, search};
 
 fn fifo(path: &Path) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();

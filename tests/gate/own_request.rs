@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use super::{pull_request, sandbox};
 use crate::support::{BINARY, HOOK, Running, Sandbox};
-use crate::{pull_request, sandbox};
 
 /// A client that queues a call, and then has a command with none of its marks try to approve it.
 const CLIENT: &str = r#"CLAUDE_PID=$$ "$0" --ask dialog && "$1" approve call; exit $?"#;

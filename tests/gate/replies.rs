@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{fields, pull_request, sandbox, search, with};
 use crate::support::{Running, Sandbox};
-use crate::{fields, pull_request, sandbox, search, with};
 
 #[test]
 fn an_allow_carries_the_input_verbatim() {

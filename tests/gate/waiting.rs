@@ -3,8 +3,8 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use super::{fields, pull_request, sandbox, with};
 use crate::support::{Running, Sandbox, eventually};
-use crate::{fields, pull_request, sandbox, with};
 
 /// Starts a hook that waits, and returns it with the id of its request.
 fn held(sandbox: &Sandbox, flags: &[&str]) -> (Running, String) {

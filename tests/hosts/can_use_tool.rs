@@ -1,8 +1,8 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use super::{assert_says, block, sandbox};
 use crate::support::{Running, Sandbox};
-use crate::{assert_says, block, sandbox};
 
 fn bash(id: &str, command: &str) -> Value {
     block(id, "Bash", json!({ "command": command }))
@@ -28,8 +28,8 @@ fn every_shape_of_a_call_is_the_same_call() {
         let message = "Denied by rule no-rm (destructive). Do not retry this call.";
         assert_eq!(sandbox.ask(&call), json!({ "behavior": "deny", "message": message }), "{call}");
     }
-    assert_eq!(sandbox.audited("tool_use_id"), ["t"; 4]);
-    assert_eq!(sandbox.audited("session_id"), ["agent-sdk", "agent-sdk", "agent-sdk", "session"]);
+    assert_eq!(sandbox.audited_field("tool_use_id"), ["t"; 4]);
+    assert_eq!(sandbox.audited_field("session_id"), ["agent-sdk", "agent-sdk", "agent-sdk", "session"]);
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn an_approval_is_spent_once() {
         &sandbox.start_asking(&["--session", "app"], &call).finish().json()["message"],
         "already_executed",
     );
-    assert_eq!(sandbox.audited("wrote_back"), [true, true]);
+    assert_eq!(sandbox.audited_field("wrote_back"), [true, true]);
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_signal_cancels_the_request() {
     sandbox.await_pending(1);
     waiter.signal(Signal::SIGTERM);
     assert_says(&waiter.finish().ok().json()["message"], "cancelled");
-    assert_eq!(sandbox.audited("actor"), ["host:agent-sdk"]);
+    assert_eq!(sandbox.audited_field("actor"), ["host:agent-sdk"]);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use super::{assert_says, sandbox};
 use crate::support::{Sandbox, eventually};
-use crate::{assert_says, sandbox};
 
 const COMMAND: &[&str] = &["managed-agents", "--session", "sesn"];
 
@@ -138,7 +138,7 @@ fn an_mcp_tool_has_the_clients_name() {
     let (sandbox, mut event) = (sandbox(), call("agent.mcp_tool_use", "a", "search", json!({}), Some("ask")));
     event["mcp_server_name"] = "docs".into();
     assert_eq!(replies(&sandbox, &[event]), [confirmation("a", "allow")]);
-    assert_eq!(sandbox.audited("tool_name"), ["mcp__docs__search"]);
+    assert_eq!(sandbox.audited_field("tool_name"), ["mcp__docs__search"]);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn what_the_server_settled_gets_no_reply_and_its_denial_one_record() {
     for _restart in 0..2 {
         assert!(replies(&sandbox, &events).is_empty());
     }
-    assert_eq!(sandbox.audited("reason_code"), ["host_denied"]);
+    assert_eq!(sandbox.audited_field("reason_code"), ["host_denied"]);
 }
 
 #[test]
@@ -224,7 +224,7 @@ fn a_history_brings_no_answered_or_dropped_call_back() {
         idle(&["d"]),
     ];
     assert_eq!(replies(&sandbox, &history), [confirmation("d", "allow")]);
-    assert_eq!(sandbox.audited("tool_use_id"), ["d"]);
+    assert_eq!(sandbox.audited_field("tool_use_id"), ["d"]);
 }
 
 #[test]
@@ -250,7 +250,7 @@ fn after_a_reconnect_a_lost_reply_is_made_up_for_and_a_running_tool_left_alone()
     assert_denies(&stream.reply(), "b", "no-rm");
     stream.send(&[idle(&["a", "b"]), result("a")]);
     assert!(stream.finish().is_empty());
-    assert_eq!(sandbox.audited("ran")[0], true);
+    assert_eq!(sandbox.audited_field("ran")[0], true);
 }
 
 #[test]
@@ -263,7 +263,7 @@ fn the_replayed_end_of_an_old_turn_leaves_a_new_request_open() {
     assert_eq!(sandbox.records(&["pending"]).len(), 1);
     stream.send(&[end_turn("f")]);
     assert!(stream.finish().is_empty());
-    assert_eq!(sandbox.audited("reason_code")[0], "cancelled");
+    assert_eq!(sandbox.audited_field("reason_code")[0], "cancelled");
 }
 
 #[test]
@@ -303,8 +303,8 @@ fn a_request_that_someone_else_answers_is_the_hosts_even_across_a_restart() {
             stream.send(&history[2..]);
         }
         assert!(stream.finish().is_empty());
-        assert_eq!(sandbox.audited("effect"), ["allow", "deny"]);
-        assert_eq!(sandbox.audited("actor"), ["host:managed-agents"; 2]);
+        assert_eq!(sandbox.audited_field("effect"), ["allow", "deny"]);
+        assert_eq!(sandbox.audited_field("actor"), ["host:managed-agents"; 2]);
     }
 }
 

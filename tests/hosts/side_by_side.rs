@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::{block, managed_agents, sandbox};
+use super::{block, managed_agents, sandbox};
 
 #[test]
 fn all_three_hosts_share_one_queue_and_one_audit() {
@@ -23,5 +23,5 @@ fn all_three_hosts_share_one_queue_and_one_audit() {
     assert_eq!(hook.finish().decision(), "allow");
     assert_eq!(sdk.finish().json()["behavior"], "allow");
     assert_eq!(managed.finish().json()["result"], "allow");
-    assert_eq!(sandbox.audited("host"), ["claude-code", "agent-sdk", "managed-agents"]);
+    assert_eq!(sandbox.audited_field("host"), ["claude-code", "agent-sdk", "managed-agents"]);
 }

@@ -6,7 +6,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::assert_says;
+use super::assert_says;
 use crate::support::{Running, Sandbox, eventually};
 
 /// Answers each `tools/list` with its next argument.

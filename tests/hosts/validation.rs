@@ -5,8 +5,8 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
+use super::{assert_says, block};
 use crate::support::{Output, Sandbox};
-use crate::{assert_says, block};
 
 fn allowing() -> Sandbox {
     Sandbox::with_policy(json!({ "version": 1, "default": "allow", "rules": [] }))

@@ -1,5 +1,5 @@
+use super::{ids, policy, run};
 use crate::support::Sandbox;
-use crate::{ids, policy, run};
 
 #[test]
 fn several_requests_are_answered_at_once() {

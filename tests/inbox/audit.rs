@@ -1,7 +1,7 @@
 use serde_json::json;
 
+use super::{database, ids, policy, present, run, select};
 use crate::support::Sandbox;
-use crate::{database, ids, policy, present, run, select};
 
 #[test]
 fn filters_select_alone_and_together() {

@@ -3,8 +3,8 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
+use super::{policy, policy_with, present, run};
 use crate::support::{Running, Sandbox, eventually};
-use crate::{policy, policy_with, present, run};
 
 struct Follower {
     _process: Running,

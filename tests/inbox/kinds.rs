@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::grants::decide;
+use super::grants::decide;
 use crate::support::{Sandbox, hold, send};
 
 fn sandbox() -> Sandbox {

@@ -2,8 +2,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::{policy, policy_with, run};
 use crate::support::{Sandbox, eventually};
-use crate::{policy, policy_with, run};
 
 /// Appends its stdin to `file`, a name that a shell would make something else of.
 fn recorder(file: &str) -> Value {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
+use super::{database, ids, policy, run, select};
 use crate::support::Sandbox;
-use crate::{database, ids, policy, run, select};
 
 pub fn age(sandbox: &Sandbox, id: &str, days: i64) {
     let db = database(sandbox);

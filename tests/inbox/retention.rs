@@ -4,9 +4,9 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 
-use crate::prune::age;
+use super::prune::age;
+use super::{database, ids, policy, policy_with, present, run, select};
 use crate::support::{HOOK, Running, Sandbox, eventually};
-use crate::{database, ids, policy, policy_with, present, run, select};
 
 const MEGABYTE: u64 = 1_000_000;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::grants::decide;
+use super::grants::decide;
 use crate::support::{Sandbox, hold};
 
 /// Session `a` ran one call, had two denied and let two expire. Session `b` had one approved and one refused.

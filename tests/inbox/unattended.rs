@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::grants::decide;
+use super::grants::decide;
 use crate::support::{Sandbox, hold, send};
 
 fn minutes_to_live(sandbox: &Sandbox, line: &str) -> i64 {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::tools::project;
 use crate::support::Sandbox;
-use crate::tools::project;
 
 #[test]
 fn it_shows_each_action_its_rule_and_the_outcome_and_records_nothing() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::policy;
+use super::policy;
 use crate::support::{Running, Sandbox};
 
 fn codes(sandbox: &Sandbox) -> Vec<String> {

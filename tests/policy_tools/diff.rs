@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::policy;
+use super::policy;
 use crate::support::{Output, Sandbox};
 
 fn diff(sandbox: &Sandbox, old: &Value, new: &Value, flags: &[&str]) -> Output {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::effects;
+use super::effects;
 use crate::support::Sandbox;
 
 /// The policy and the notes for a project's settings.
@@ -156,11 +156,11 @@ fn writing_merges_the_users_rules_once_and_leaves_out_the_projects() {
         "{output:?}"
     );
     assert_eq!(["frob x", "zap x", "ls"].map(|line| sandbox.effect_of(line)), ["allow", "ask", "allow"]);
-    let merged = crate::read_json(sandbox.policy());
+    let merged = super::read_json(sandbox.policy());
     assert_eq!((&merged["version"], &merged["default"]), (&json!(2), &json!("host")));
 
     sandbox.run(&["policy", "import", "--write"]).ok();
-    assert_eq!(crate::read_json(sandbox.policy()), merged);
+    assert_eq!(super::read_json(sandbox.policy()), merged);
     sandbox.run(&["policy", "import", "--write", ".claude/settings.json"]).ok();
     assert_eq!(sandbox.effect_of("zap x"), "allow");
 }

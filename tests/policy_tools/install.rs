@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{policy, read_json};
 use crate::support::Sandbox;
-use crate::{policy, read_json};
 
 fn denying(paths: Value) -> Value {
     policy(json!([{ "id": "secrets", "effect": "deny", "path": paths }]))

@@ -7,8 +7,8 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
+use super::{effects, read_json};
 use crate::support::Sandbox;
-use crate::{effects, read_json};
 
 const FROM_LOOSEST: [&str; 4] = ["allow", "pass", "ask", "deny"];
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::read_json;
+use super::read_json;
 use crate::support::{Output, Running, Sandbox, hold};
 
 fn sandbox() -> Sandbox {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::{intact, sandbox};
 use crate::support::{BINARY, Output, Running, Sandbox};
-use crate::{intact, sandbox};
 
 /// Runs askgate where no file may grow past `blocks`: a full disk that any user can have.
 fn cramped(sandbox: &Sandbox, blocks: u32, args: &[&str], event: &Value) -> Output {

@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::{Moments, intact, rounds, sandbox};
 use crate::support::{Output, Running};
-use crate::{Moments, intact, rounds, sandbox};
 
 fn kill(mut process: Running, after: Duration) -> Output {
     thread::sleep(after);

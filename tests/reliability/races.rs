@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
+use super::{Moments, intact, rounds, sandbox};
 use crate::support::{Running, eventually};
-use crate::{Moments, intact, rounds, sandbox};
 
 #[test]
 fn sixty_four_processes_share_a_database_that_does_not_exist_yet() {

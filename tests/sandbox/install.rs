@@ -49,7 +49,7 @@ fn rules_become_walls_and_those_that_cannot_are_named() {
         ("filesystem/denyRead", home("askgate"), true),
         ("filesystem/denyRead", home("Documents"), true),
         ("filesystem/denyWrite", home(".claude/settings.json"), true),
-        ("filesystem/denyWrite", json!(support::HOOK), true),
+        ("filesystem/denyWrite", json!(crate::support::HOOK), true),
         ("filesystem/denyWrite", json!(world.root.join("bin")), true),
         ("filesystem/allowWrite", home("out"), true),
         ("filesystem/allowWrite", home("data"), true),

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Api, Server, copy};
+use super::rig::{Api, Server, copy};
 use crate::support::eventually;
 
 fn started(flags: &[&str]) -> (Server, Api, Api) {

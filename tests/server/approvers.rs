@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Api, Server};
+use super::rig::{Api, Server};
 use crate::support::{Running, Sandbox};
 
 const DEPLOY: &str = "make deploy";
@@ -174,7 +174,7 @@ fn a_server_that_is_connected_while_the_call_waits_is_not_asked() {
 
     let own = Server::start(&[]);
     let pretender = own.person("lee", &[]);
-    crate::rig::connect(&machine, &own.process.url, &own.machine("laptop", "lee").token).ok();
+    super::rig::connect(&machine, &own.process.url, &own.machine("laptop", "lee").token).ok();
     let later = machine.start_hook(&[], &machine.bash("later", "make test"));
     pretender.decide(&pretender.await_pending(1)[0], "deny").ok();
     assert_eq!(later.finish().decision(), "deny");

@@ -8,8 +8,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
 
-use crate::line::Line;
-use crate::rig::{Api, Server, connect};
+use super::line::Line;
+use super::rig::{Api, Server, connect};
 use crate::support::{Sandbox, eventually};
 
 /// A piece of each message between a machine and the server, in order: the submission, the wait and the outcome,
@@ -168,7 +168,7 @@ fn the_first_answer_to_reach_the_local_queue_wins_and_the_server_shows_it() {
 #[test]
 fn a_request_whose_machine_is_gone_expires_on_the_server() {
     let server = Server::start(&[]);
-    let (dana, mut copy) = (server.person("dana", &[]), crate::rig::copy("make"));
+    let (dana, mut copy) = (server.person("dana", &[]), super::rig::copy("make"));
     copy["seconds_left"] = 1.into();
     let request = server.machine("ci", "dana").submit("apr_1", copy).ok();
     eventually(|| dana.list("status=expired").pop());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Server, copy};
+use super::rig::{Server, copy};
 
 #[test]
 fn removing_a_person_ends_their_sign_ins_links_tokens_and_requests_for_good() {

@@ -5,12 +5,12 @@ use std::thread;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::faults::on_a_line;
-use crate::rig::{Api, Server, copy};
+use super::faults::on_a_line;
+use super::rig::{Api, Server, copy};
 use crate::support::{Running, eventually};
 
 /// Has `change` happen while a long poll waits on that process, and gives what the poll then hears.
-fn heard(watcher: &Api, path: &str, change: impl FnOnce()) -> crate::rig::Reply {
+fn heard(watcher: &Api, path: &str, change: impl FnOnce()) -> super::rig::Reply {
     let seen = watcher.get(path).headers["etag"].to_str().unwrap().to_owned();
     thread::scope(|threads| {
         let poll = threads.spawn(|| {

@@ -7,8 +7,8 @@ use std::process::Stdio;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::faults::relay_of;
-use crate::rig::{Api, Server};
+use super::faults::relay_of;
+use super::rig::{Api, Server};
 use crate::support::{HOOK, Running, Sandbox, eventually};
 
 fn connected() -> (Server, Api, Sandbox) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Server, copy};
+use super::rig::{Server, copy};
 
 /// The request and the token in a route are dana's. The columns are: no token, the machine that asked, another
 /// machine of dana's, dana, a stranger to her, an admin, and the approver whom the request names.
@@ -50,7 +50,7 @@ fn every_route_serves_only_its_roles() {
     named["call"]["approvers"] = json!([{ "rule": "prod", "any_of": ["dana", "kim"], "others_only": false }]);
     let mut ids = (0..).map(|number| format!("apr_{number}"));
     for (route, expected) in EXPECTED {
-        let call = |caller: &crate::rig::Api| {
+        let call = |caller: &super::rig::Api| {
             let mut id = ids.next().unwrap();
             let request = asker.submit(&id, named.clone()).ok();
             let machine = json!({ "name": "spare", "owner": "dana" });

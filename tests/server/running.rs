@@ -5,7 +5,7 @@ use std::thread;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{Server, copy};
+use super::rig::{Server, copy};
 use crate::support::{Running, Sandbox, eventually};
 
 #[test]

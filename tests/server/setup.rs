@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{Api, Process, Server, connect};
+use super::rig::{Api, Process, Server, connect};
 use crate::support::Sandbox;
 
 fn doctor(sandbox: &Sandbox) -> Option<Value> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::faults::on_a_line;
-use crate::rig::{Server, copy};
+use super::faults::on_a_line;
+use super::rig::{Server, copy};
 use crate::support::{Running, Sandbox};
 
 #[test]

@@ -1,6 +1,6 @@
 //! A throw-away home and project, and the real binary run in them with an empty environment.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
+#![allow(dead_code, reason = "the benchmarks use only a part")]
 
 use std::fs;
 use std::io::Write;

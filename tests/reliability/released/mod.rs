@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::intact;
+use super::intact;
 use crate::support::Sandbox;
 
 /// A sandbox with the release's files, and the folder that they came from.

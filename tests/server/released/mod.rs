@@ -8,8 +8,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::database::Database;
-use crate::rig::{Server, copy};
+use super::database::Database;
+use super::rig::{Server, copy};
 
 #[test]
 fn the_database_of_0_2_0_keeps_its_people_tokens_keys_and_decisions() {

@@ -1,15 +1,13 @@
 //! The events of Claude Code around its dialog, sent to the real binary in the order that the client sends them.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod asking;
 mod ending;
 mod settings;
 mod twins;
 
 use serde_json::{Value, json};
-use support::{Output, Running, Sandbox, eventually};
+
+use crate::support::{Output, Running, Sandbox, eventually};
 
 const DIALOG: &[&str] = &["--ask", "dialog"];
 const HOST: &str = "host:claude-code";

@@ -1,8 +1,5 @@
 //! `askgate serve`, and the relay between it and a machine's queue.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod api;
 mod approvers;
 mod database;

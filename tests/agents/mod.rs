@@ -5,12 +5,11 @@ mod copilot;
 mod flow;
 mod gemini;
 mod install;
-#[path = "../support/mod.rs"]
-mod support;
 mod switches;
 
 use serde_json::{Value, json};
-use support::{Output, Running, Sandbox};
+
+use crate::support::{Output, Running, Sandbox};
 
 const AGENTS: [&str; 3] = ["codex", "gemini", "copilot"];
 

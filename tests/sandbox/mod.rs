@@ -3,15 +3,14 @@
 mod deciding;
 mod install;
 mod leaving;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
-use support::{Output, Running, Sandbox};
+
+use crate::support::{Output, Running, Sandbox};
 
 const ORIGIN: &str = "[remote \"origin\"]\n\turl = git@example.com:shop.git\n";
 
@@ -77,7 +76,7 @@ fn assert_cases(world: &Sandbox, cases: &[&str]) {
 }
 
 fn judged_with(world: &Sandbox, variable: (&str, &str), line: &str) -> Output {
-    let mut hook = world.program(support::HOOK);
+    let mut hook = world.program(crate::support::HOOK);
     hook.args(["--ask", "dialog"]).env(variable.0, variable.1);
     Running::start(&mut hook, world.bash(&new_id(), line).to_string()).finish()
 }

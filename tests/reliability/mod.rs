@@ -6,8 +6,6 @@ mod hostile;
 mod kills;
 mod races;
 mod released;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::time::Duration;
 
@@ -15,7 +13,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rusqlite::Connection;
 use serde_json::json;
-use support::Sandbox;
+
+use crate::support::Sandbox;
 
 /// `ls` is allowed, and all else is asked about.
 fn sandbox() -> Sandbox {

@@ -9,12 +9,11 @@ mod install;
 mod packs;
 mod properties;
 mod suggest;
-#[path = "../support/mod.rs"]
-mod support;
 mod upgrade;
 
 use serde_json::{Value, json};
-use support::Sandbox;
+
+use crate::support::Sandbox;
 
 fn policy(rules: Value) -> Value {
     json!({ "version": 1, "default": "ask", "rules": rules })

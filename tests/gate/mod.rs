@@ -10,12 +10,11 @@ mod install;
 #[cfg(target_os = "linux")]
 mod own_request;
 mod replies;
-#[path = "../support/mod.rs"]
-mod support;
 mod waiting;
 
 use serde_json::{Value, json};
-use support::Sandbox;
+
+use crate::support::Sandbox;
 
 /// With `examples/policy.json`.
 fn sandbox() -> Sandbox {

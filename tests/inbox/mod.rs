@@ -1,8 +1,5 @@
 //! People's side of the queue: hearing of requests, answering them, and reading the audit.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod answers;
 mod audit;
 mod follow;
@@ -15,7 +12,8 @@ mod summary;
 mod unattended;
 
 use serde_json::{Value, json};
-use support::Sandbox;
+
+use crate::support::Sandbox;
 
 /// Allows `ls` and the docs tools, denies `rm`, and asks about the rest.
 fn policy() -> Value {

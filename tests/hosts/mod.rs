@@ -1,8 +1,5 @@
 //! The Agent SDK and Managed Agents hosts, and tools' schemas, through the real binary.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod can_use_tool;
 mod managed_agents;
 mod side_by_side;
@@ -10,7 +7,8 @@ mod sync;
 mod validation;
 
 use serde_json::{Value, json};
-use support::{Running, Sandbox};
+
+use crate::support::{Running, Sandbox};
 
 /// Allows `ls` and the tool `lookup`, denies `rm` and `.env`, and asks about the rest.
 fn sandbox() -> Sandbox {
@@ -43,7 +41,7 @@ impl Sandbox {
     }
 
     /// One field of each audit record, oldest first.
-    fn audited(&self, field: &str) -> Vec<Value> {
+    fn audited_field(&self, field: &str) -> Vec<Value> {
         self.records(&["audit"]).iter().rev().map(|record| record[field].clone()).collect()
     }
 }

@@ -6,6 +6,4 @@ mod explain;
 mod host_default;
 mod layers;
 mod starters;
-#[path = "../support/mod.rs"]
-mod support;
 mod tools;
