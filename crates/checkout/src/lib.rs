@@ -108,12 +108,7 @@ impl Checkout {
 
     /// The hash by which the repository names its objects.
     pub fn hash_kind(&self) -> HashKind {
-        *self.hash_kind.get_or_init(|| {
-            let config = text(&self.repository.join("config")).unwrap_or_default().to_ascii_lowercase();
-            let is_sha256 =
-                config.lines().any(|line| line.contains("objectformat") && line.contains("sha256"));
-            if is_sha256 { HashKind::Sha256 } else { HashKind::Sha1 }
-        })
+        *self.hash_kind.get_or_init(|| hash_kind(&text(&self.repository.join("config")).unwrap_or_default()))
     }
 
     /// An index that is missing or damaged tracks nothing.
@@ -141,6 +136,12 @@ pub fn blob_id(kind: HashKind, bytes: &[u8]) -> Option<ObjectId> {
     hasher.update(format!("blob {}\0", bytes.len()).as_bytes());
     hasher.update(bytes);
     hasher.try_finalize().ok()
+}
+
+/// The hash that a repository with this `config` file uses.
+pub fn hash_kind(config: &str) -> HashKind {
+    let names_sha256 = |line: &str| line.contains("objectformat") && line.contains("sha256");
+    if config.to_ascii_lowercase().lines().any(names_sha256) { HashKind::Sha256 } else { HashKind::Sha1 }
 }
 
 fn text(file: &Path) -> Option<String> {

@@ -1,0 +1,256 @@
+//! Puts files back. A restore is a call like any other, so whatever it replaces is saved first.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::disk::{self, Folder};
+use crate::store::{lock, now};
+use crate::version::with_logs;
+use crate::{Call, Change, Doubt, Flaw, Kind, Limits, LostHistory, Reader, Scope, Store, Target, Version};
+
+/// The session that restores belong to, and the start of their ids.
+const RESTORES: &str = "undo";
+const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
+
+/// What to restore.
+#[derive(Clone, Debug)]
+pub struct Restore {
+    pub target: Target,
+    /// Only these files and folders, if there are any.
+    pub paths: Vec<PathBuf>,
+    /// Also replace the files that hold, or may hold, somebody else's later work.
+    pub force: bool,
+    /// Also remove the files that the target created.
+    pub remove_created: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Debug)]
+pub struct Restored {
+    /// The id of the call that undoes this restore, if it has changed a file.
+    pub id: Option<String>,
+    pub steps: Vec<Step>,
+    /// Each loss, with the tips that were added or the reason why it could not be mended.
+    pub history: Vec<(LostHistory, Result<Vec<String>>)>,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub change: Change,
+    /// What was at the path when the restore began.
+    pub found: Option<Version>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Restore,
+    Remove,
+    /// The path is already as it was before.
+    Nothing,
+    /// The target created the file, and nobody asked to remove it.
+    Keep,
+    Leave(Obstacle),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    ChangedSince,
+    Doubtful(Doubt),
+    NotSaved(Option<Flaw>),
+    /// What is there now cannot be saved, so replacing it could not be undone.
+    Irreplaceable,
+    Failed(String),
+}
+
+impl Obstacle {
+    pub fn yields_to_force(&self) -> bool {
+        matches!(self, Self::ChangedSince | Self::Doubtful(_))
+    }
+
+    pub fn in_words(&self) -> String {
+        match self {
+            Self::ChangedSince => "it has changed since".into(),
+            Self::Doubtful(doubt) => doubt.in_words(),
+            Self::NotSaved(flaw) => {
+                format!("it was not saved: {}", flaw.map_or("unknown reason", Flaw::in_words))
+            }
+            Self::Irreplaceable => "what is there now cannot be saved; move it away first".into(),
+            Self::Failed(why) => why.clone(),
+        }
+    }
+}
+
+impl Target {
+    /// Whether the target is itself a restore.
+    pub fn is_restore(&self) -> bool {
+        matches!(self, Self::Call(id) if id.strip_prefix(RESTORES).is_some_and(|rest| rest.starts_with('-')))
+    }
+}
+
+impl Store {
+    pub fn restore(&self, request: &Restore) -> Result<Restored> {
+        let _one_at_a_time = lock(&self.folder)?;
+        let changes = self.changes(&request.target)?;
+        let mut chosen = Scope::default();
+        request.paths.iter().for_each(|path| chosen.add_path(path));
+        let is_chosen = |path: &Path| request.paths.is_empty() || chosen.contains(path);
+        let is_above_chosen = |change: &Change| {
+            is_folder(&change.before) && chosen.named.iter().any(|path| path.starts_with(&change.path))
+        };
+        let files = changes.files.iter().filter(|change| is_chosen(&change.path) || is_above_chosen(change));
+        let groups = self.group_databases(files)?;
+
+        // The person is waiting for this, and it must not fail for lack of room.
+        let limits = Limits { store: u64::MAX, time: Duration::from_hours(1), ..self.limits };
+        let id = format!("{RESTORES}-{}", now());
+        let named = groups.iter().flatten().map(|change| change.path.clone()).collect();
+        self.begin_within(
+            Call { id: &id, session: RESTORES },
+            &self.walk(Scope { named, ..Scope::default() }),
+            limits,
+        )?;
+        let mut steps = Vec::new();
+        for group in groups {
+            steps.extend(self.plan(group, request)?);
+        }
+        steps.sort_by(|one, other| one.change.path.cmp(&other.change.path));
+        block_below_obstacles(&mut steps);
+
+        if request.dry_run {
+            self.cancel(&id)?;
+        } else {
+            self.flush();
+            apply(&mut steps, &mut self.reader());
+        }
+        let lost = self.lost_history(&changes).into_iter().filter(|lost| is_chosen(&lost.repository));
+        let mend = |lost: LostHistory| {
+            let added = if request.dry_run { Ok(Vec::new()) } else { self.restore_history(&lost) };
+            (lost, added)
+        };
+        let history = lost.map(mend).collect();
+        // If this fails, the restore stays open and can still be undone.
+        let _ = self.finish_within(&id, None, limits);
+        let has_changed = steps.iter().any(|step| matches!(step.action, Action::Restore | Action::Remove));
+        Ok(Restored { id: (has_changed && !request.dry_run).then_some(id), steps, history })
+    }
+
+    /// Each change alone, except that a SQLite database comes with its logs: a database beside a log from another
+    /// time is corrupt.
+    fn group_databases<'c>(&self, changes: impl Iterator<Item = &'c Change>) -> Result<Vec<Vec<Change>>> {
+        let mut by_database = BTreeMap::<PathBuf, Vec<&Change>>::new();
+        for change in changes {
+            let [database, ..] = with_logs(&change.path);
+            by_database.entry(database).or_default().push(change);
+        }
+        let (mut groups, mut reader) = (Vec::new(), self.reader());
+        for changes in by_database.into_values() {
+            let whole = self.database_changes(&changes)?;
+            let has_log = whole
+                .iter()
+                .skip(1)
+                .any(|log| log.before.is_some() || log.after.is_some() || log.path.exists());
+            let database = whole.first().and_then(|database| database.before.as_ref()).filter(|_| has_log);
+            if database
+                .is_some_and(|it| reader.read(it).map_or(!it.is_saved(), |it| it.starts_with(SQLITE_HEADER)))
+            {
+                groups.push(whole);
+            } else {
+                groups.extend(changes.into_iter().map(|change| vec![change.clone()]));
+            }
+        }
+        Ok(groups)
+    }
+
+    /// Decides what to do about changes that are restored all together or not at all.
+    fn plan(&self, group: Vec<Change>, request: &Restore) -> Result<Vec<Step>> {
+        let remove_created = request.remove_created || request.target.is_restore() || group.len() > 1;
+        let mut steps = Vec::new();
+        for change in group {
+            let found = Version::present(&self.db, &change.path)?;
+            let is_special =
+                disk::status(&change.path).is_ok_and(|it| it.is_some_and(|it| it.kind() == Kind::Special));
+            let action = match (&change.before, &found) {
+                (Some(_), _) if is_special => Action::Leave(Obstacle::Irreplaceable),
+                (before, found) if Version::are_same(before.as_ref(), found.as_ref()) => Action::Nothing,
+                (None, _) if !remove_created => Action::Keep,
+                (Some(before), _) if !before.is_saved() => Action::Leave(Obstacle::NotSaved(before.flaw)),
+                (_, Some(found)) if found.flaw.is_some() => Action::Leave(Obstacle::Irreplaceable),
+                (_, Some(found))
+                    if !request.force && !Version::are_same(change.after.as_ref(), Some(found)) =>
+                {
+                    Action::Leave(Obstacle::ChangedSince)
+                }
+                (_, None) if !request.force && change.after.is_some() => {
+                    Action::Leave(Obstacle::ChangedSince)
+                }
+                (before, found) => match change.doubt.filter(|_| found.is_some() && !request.force) {
+                    Some(doubt) => Action::Leave(Obstacle::Doubtful(doubt)),
+                    None if before.is_some() => Action::Restore,
+                    None => Action::Remove,
+                },
+            };
+            steps.push(Step { change, found, action });
+        }
+        if let Some(obstacle) =
+            steps.iter().map(|step| step.action.clone()).find(|it| matches!(it, Action::Leave(_)))
+        {
+            steps
+                .iter_mut()
+                .filter(|step| step.action != Action::Nothing)
+                .for_each(|step| step.action = obstacle.clone());
+        }
+        Ok(steps)
+    }
+}
+
+/// Nothing can be restored below a path that stays a file or a symlink. `steps` are in the order of their paths.
+fn block_below_obstacles(steps: &mut [Step]) {
+    let mut obstacles = HashSet::new();
+    for step in steps {
+        if let Some(above) = step.change.path.ancestors().find(|above| obstacles.contains(*above)) {
+            if step.action == Action::Restore {
+                step.action =
+                    Action::Leave(Obstacle::Failed(format!("{} is no longer a folder", above.display())));
+            }
+        } else if step.found.is_some() && !is_folder(&step.found) && step.action != Action::Restore {
+            obstacles.insert(step.change.path.clone());
+        }
+    }
+}
+
+/// Removes from the bottom up, then restores from the top down. So a stale log goes before its database returns.
+fn apply(steps: &mut [Step], reader: &mut Reader) {
+    let mut attempt = |step: &mut Step, extra_mode: u32| {
+        let (folder, name) = disk::split(&step.change.path);
+        let expected = step.found.as_ref().map(|found| found.stamp);
+        let mut act = || -> Result<()> {
+            let open = || Folder::make(folder).context("cannot open its folder");
+            Ok(match &step.change.before {
+                None => open()?.remove(name, expected)?,
+                Some(it) if it.kind() == Kind::Folder => {
+                    open()?.put_folder(name, it.mode | extra_mode, expected)?
+                }
+                Some(it) => open()?.put(name, it.mode, &reader.read(it)?, expected)?,
+            })
+        };
+        if let Err(why) = act() {
+            step.action = Action::Leave(Obstacle::Failed(format!("{why:#}")));
+        }
+    };
+    steps.iter_mut().rev().filter(|step| step.action == Action::Remove).for_each(|step| attempt(step, 0));
+    // A folder stays writable until its entries are back.
+    steps.iter_mut().filter(|step| step.action == Action::Restore).for_each(|step| attempt(step, 0o700));
+    let folders = steps
+        .iter_mut()
+        .rev()
+        .filter(|step| step.action == Action::Restore && is_folder(&step.change.before));
+    folders.for_each(|step| attempt(step, 0));
+}
+
+fn is_folder(version: &Option<Version>) -> bool {
+    version.as_ref().is_some_and(|version| version.kind() == Kind::Folder)
+}
