@@ -22,6 +22,15 @@ fn an_allow_is_silence_and_a_deny_has_only_the_keys_that_codex_knows() {
 }
 
 #[test]
+fn a_line_is_judged_for_every_shell_that_the_model_could_pick() {
+    let world = standard(json!([]));
+    let codex = Session::start(&world, "codex");
+    for line in ["echo hi >! ~/.ssh/authorized_keys", "ls &> log git push -f"] {
+        assert_eq!(codex.effect(&codex.shell(line)), "ask", "{line}");
+    }
+}
+
+#[test]
 fn the_project_is_where_the_session_started_and_not_where_the_model_works() {
     let world = standard(json!([]));
     let codex = Session::start(&world, "codex");

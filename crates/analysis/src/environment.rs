@@ -32,6 +32,8 @@ pub struct Environment {
     pub variables: Variables,
     /// The host may give a shell line a terminal, and type into it without a call that askgate sees.
     pub may_have_terminal: bool,
+    /// The model can choose the shell that runs a line, and the host does not say which it chose.
+    pub may_be_any_shell: bool,
 }
 
 impl Environment {
@@ -64,6 +66,7 @@ impl Environment {
             fs,
             variables: Variables::new(variables),
             may_have_terminal: false,
+            may_be_any_shell: false,
         }
     }
 

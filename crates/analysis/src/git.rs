@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use ignore::overrides::Override;
-use ignore::types::Types;
-
-use crate::fs::{FileKind, IgnoreFiles, Skip};
+use crate::fs::FileKind;
+use crate::ignores::Skips;
 use crate::{Below, Environment, FilePath, FileUse};
 
 impl FileUse {
@@ -19,20 +17,12 @@ impl FileUse {
         };
         // A repository that is deleted whole takes its history with it, so it is the one around it that counts.
         let root = Path::new(&path.real).parent().and_then(|folder| env.fs.work_tree(folder));
-        let mut rules = root.as_deref().map(|root| {
-            let (globs, types) = (Override::empty(), Types::empty());
-            (
-                root,
-                env.fs
-                    .skips(root, Skip { cwd: root, hidden: false, ignored: IgnoreFiles::Git, globs, types }),
-            )
-        });
+        let mut rules = root.as_deref().map(|root| (root, Skips::of_git(env, root)));
         let is_kept = |file: &&FilePath| {
             let file = Path::new(&file.real);
-            !rules
-                .as_mut()
-                .is_some_and(|(root, skips)| file.strip_prefix(root).is_ok_and(|file| skips(file, false)))
-                && env.fs.kind(file).is_some_and(|kind| kind != FileKind::Folder)
+            !rules.as_mut().is_some_and(|(root, skips)| {
+                file.strip_prefix(root).is_ok_and(|file| skips.leaves_out(file, false))
+            }) && env.fs.kind(file).is_some_and(|kind| kind != FileKind::Folder)
         };
         self.unignored = Some([path].into_iter().chain(below).filter(is_kept).cloned().collect());
     }

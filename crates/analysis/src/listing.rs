@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::recorder::{Recorder, Usage};
 use crate::walk::{self, Filter};
-use crate::{Access, Below, FilePath, shell};
+use crate::{Access, Below, FilePath, globbing};
 
 /// The names are looked up only if they are opened.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +80,7 @@ fn misread(
     if listing.passed == Passed::AsWords && name.contains([' ', '\t', '*', '?', '[']) {
         for word in name.split_ascii_whitespace() {
             let pattern = word.replace('{', "\\{").replace('}', "\\}");
-            let matches = shell::glob_matches(recorder, &pattern, Some(&listing.cwd));
+            let matches = globbing::matches(recorder, &pattern, Some(&listing.cwd));
             names.extend(matches.ok_or("a listed file has a name that would be read as a pattern")?);
             names.push(word.to_owned());
         }

@@ -74,7 +74,7 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Unknown(why) => recorder.unknown(why),
         }
     }
-    Actions::new(recorder.steps, recorder.budget.reached, recorder.changes.has_moved_head)
+    Actions::new(recorder.steps, recorder.budget.reached(), recorder.changes.has_moved_head)
 }
 
 fn tool_path(recorder: &mut Recorder, path: &str) -> Word {

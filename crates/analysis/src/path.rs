@@ -7,6 +7,10 @@ use crate::fs::{FileKind, FileSystem};
 
 /// The kernel gives up after as many.
 const MOST_LINKS: usize = 40;
+/// macOS mounts its writable volume here, and joins folders such as `Users` to `/` with firmlinks.
+const DATA_VOLUME: &str = "/System/Volumes/Data/";
+/// Each line has a folder's usual path, a tab, and its path on the data volume.
+const FIRMLINKS: &str = "/usr/share/firmlinks";
 /// Stands for the home folder on a disk that cannot be seen.
 pub(crate) const REMOTE_HOME: &str = "/root";
 
@@ -60,6 +64,10 @@ impl dyn FileSystem {
                 continue;
             }
             real.push(step);
+            if let Some(usual) = self.firmlink_to(&real) {
+                aliases.push(tidy(&real.join(ahead.iter().rev().collect::<PathBuf>())));
+                real = usual;
+            }
             // Links under /proc mean something else to the process that will open them.
             let Some(kind) = (!real.starts_with("/proc")).then(|| self.kind(&real)).flatten() else {
                 continue;
@@ -95,11 +103,38 @@ impl dyn FileSystem {
         let names_the_target = ["/", "/."].iter().any(|end| path.to_string_lossy().ends_with(end));
         match (path.parent(), path.file_name()) {
             (Some(folder), Some(name)) if !names_the_target => {
-                self.resolve(folder).join(&name.to_string_lossy())
+                self.entry(&self.resolve(folder), &name.to_string_lossy())
             }
             _ => self.resolve(path),
         }
     }
+
+    /// The entry at `relative` in a resolved folder. No symlink is on the way, and the entry is not followed.
+    pub(crate) fn entry(&self, folder: &FilePath, relative: &str) -> FilePath {
+        let mut path = folder.join(relative);
+        if on_data_volume(&path.real).is_some() {
+            let written = PathBuf::from(&path.real);
+            let usual = written
+                .ancestors()
+                .find_map(|above| Some(self.firmlink_to(above)?.join(written.strip_prefix(above).ok()?)));
+            path.aliases.extend(usual.map(|usual| std::mem::replace(&mut path.real, tidy(&usual))));
+        }
+        path
+    }
+
+    /// The usual path of a folder on macOS's data volume, such as `/Users` for `/System/Volumes/Data/Users`.
+    fn firmlink_to(&self, folder: &Path) -> Option<PathBuf> {
+        let inside = on_data_volume(folder.to_str()?)?;
+        let table = self.read(FIRMLINKS.as_ref())?;
+        let mut links = table.lines().filter_map(|line| line.split_once('\t'));
+        links.find(|(_, target)| target.eq_ignore_ascii_case(inside)).map(|(usual, _)| usual.into())
+    }
+}
+
+/// The part of `path` below the data volume, whose names are the same in either letter case.
+fn on_data_volume(path: &str) -> Option<&str> {
+    let (start, inside) = path.split_at_checked(DATA_VOLUME.len())?;
+    start.eq_ignore_ascii_case(DATA_VOLUME).then_some(inside)
 }
 
 /// `path` without `.` and `..`, going by its text alone.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use crate::budget::{Budget, limit};
+use crate::budget::{Budget, limit, price};
 use crate::changes::Changes;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
@@ -75,7 +75,9 @@ impl<'s> Recorder<'s> {
 
     pub fn unknown(&mut self, why: impl Into<String>) {
         let why = why.into();
-        self.budget.reached = self.budget.reached.or(limit::ALL.into_iter().find(|limit| *limit == why));
+        if let Some(limit) = limit::ALL.into_iter().find(|limit| *limit == why) {
+            self.budget.reach(limit);
+        }
         self.push(Action::Unknown(why), None);
     }
 
@@ -116,6 +118,8 @@ impl<'s> Recorder<'s> {
         if !usage.of_entry && found.as_deref().is_some_and(|path| is_stream(path, usage.access)) {
             return;
         }
+        let names = found.as_ref().map_or(0, |path| path.iter().count());
+        let found = found.filter(|_| self.budget.work(names, price::NAME, limit::WORK).is_ok());
         let path = found.as_deref().filter(|path| !self.is_behind_made_link(path, usage)).map(|path| {
             if usage.of_entry { self.env.fs.resolve_entry(path) } else { self.env.resolve(path) }
         });

@@ -1,11 +1,12 @@
 //! A git repository, as far as its files tell without running git.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::Environment;
 
-/// Configuration files include one another no deeper than this.
-const DEEPEST_INCLUDE: usize = 4;
+/// git refuses a configuration whose files include one another more deeply.
+const DEEPEST_INCLUDE: usize = 10;
 
 pub struct Repository<'e> {
     env: &'e Environment,
@@ -110,6 +111,17 @@ impl<'e> Repository<'e> {
             .collect()
     }
 
+    /// The user's ignore file for all repositories.
+    pub(crate) fn global_ignore_file(&self) -> PathBuf {
+        let named = self.config().values("core.excludesfile").last().map(|file| self.path(file));
+        named.unwrap_or_else(|| self.user_folder().join("ignore"))
+    }
+
+    fn user_folder(&self) -> PathBuf {
+        let named = self.env.variable("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        named.map_or_else(|| self.env.home().join(".config"), PathBuf::from).join("git")
+    }
+
     fn path(&self, written: &str) -> PathBuf {
         written.strip_prefix("~/").map_or_else(|| self.root.join(written), |rest| self.env.home().join(rest))
     }
@@ -117,11 +129,7 @@ impl<'e> Repository<'e> {
     /// With every `includeIf` taken to hold, so a setting may have more values than git would see.
     pub(crate) fn config(&self) -> Config {
         let home = self.env.home();
-        let user = self
-            .env
-            .variable("XDG_CONFIG_HOME")
-            .map_or_else(|| home.join(".config"), PathBuf::from)
-            .join("git/config");
+        let user = self.user_folder().join("config");
         let named = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
             .into_iter()
             .filter_map(|name| self.env.variable(name))
@@ -133,12 +141,13 @@ impl<'e> Repository<'e> {
             self.common.join("config"),
             self.own.join("config.worktree"),
         ];
-        let mut config = Config(Vec::new());
-        named.chain(usual).for_each(|file| self.read_config(&file, 0, &mut config));
+        let (mut config, mut included) = (Config(Vec::new()), BTreeSet::new());
+        named.chain(usual).for_each(|file| self.read_config(&file, 0, &mut included, &mut config));
         config
     }
 
-    fn read_config(&self, file: &Path, depth: usize, config: &mut Config) {
+    /// A file is included only once, so files that include one another cost no more than their number.
+    fn read_config(&self, file: &Path, depth: usize, seen: &mut BTreeSet<String>, config: &mut Config) {
         let mut section = String::new();
         for mut line in self.env.fs.read(file).unwrap_or_default().lines().map(str::trim) {
             if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
@@ -157,7 +166,9 @@ impl<'e> Repository<'e> {
                 let included = value
                     .strip_prefix("~/")
                     .map_or_else(|| file.with_file_name(value), |rest| self.env.home().join(rest));
-                self.read_config(&included, depth + 1, config);
+                if seen.insert(self.env.resolve(&included).real) {
+                    self.read_config(&included, depth + 1, seen, config);
+                }
                 config.0.push(("include.path".into(), included.display().to_string()));
             } else {
                 config.0.push((format!("{section}.{key}"), value.to_owned()));

@@ -8,8 +8,6 @@ use askgate_common::text_enum;
 use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
-const LONGEST: usize = 256 << 10;
-
 text_enum! {
     pub enum Statement {
         Select = "select",
@@ -28,10 +26,7 @@ text_enum! {
 /// `None` if it cannot be read. Dialects differ in what is a string or a comment, so any of their readings counts.
 pub(crate) fn statements(text: &str) -> Option<BTreeSet<Statement>> {
     let dialects: [&dyn Dialect; 2] = [&PostgreSqlDialect {}, &MySqlDialect {}];
-    let readings = dialects
-        .into_iter()
-        .filter(|_| text.len() <= LONGEST)
-        .filter_map(|dialect| in_dialect(text, dialect, 0));
+    let readings = dialects.into_iter().filter_map(|dialect| in_dialect(text, dialect, 0));
     readings.reduce(|all, more| &all | &more)
 }
 

@@ -7,9 +7,10 @@ use askgate_common::glob;
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 
-use crate::budget::limit;
-use crate::fs::{FileKind, IgnoreFiles, Skip, Skips};
-use crate::programs::find::Search;
+use crate::budget::{limit, price};
+use crate::find::{Entry, Search};
+use crate::fs::{FileKind, IgnoreFiles};
+use crate::ignores::{Skip, Skips};
 use crate::recorder::Recorder;
 use crate::{Below, FilePath};
 
@@ -90,14 +91,6 @@ impl Filter {
     }
 }
 
-/// Something that a walk comes across.
-pub(crate) struct Entry<'e> {
-    /// Its path as the program would print it.
-    pub shown: &'e str,
-    pub depth: usize,
-    pub kind: FileKind,
-}
-
 /// What `filter` reaches below `root`, which the program knows as `text`. If `whole_folders`, all that is in a
 /// folder that it takes is reached too.
 pub(crate) fn below(
@@ -156,7 +149,7 @@ pub(crate) struct Walk {
     is_sure: bool,
 }
 
-fn on_disk(recorder: &mut Recorder, walk: &Walk, start: &Path) -> Below {
+fn on_disk(recorder: &Recorder, walk: &Walk, start: &Path) -> Below {
     let Walk { root, text, cwd, filter, .. } = walk;
     let (env, whole_folders) = (recorder.env, walk.whole_folders);
     let mut skips = match filter {
@@ -170,8 +163,11 @@ fn on_disk(recorder: &mut Recorder, walk: &Walk, start: &Path) -> Below {
     let mut ahead =
         Vec::from_iter((enters || takes && whole_folders).then(|| (PathBuf::new(), takes && whole_folders)));
     while let Some((folder, is_whole)) = ahead.pop() {
+        if recorder.budget.work(1, price::OPEN, limit::FILES).is_err() {
+            return Below::Unknown;
+        }
         for (name, found) in env.fs.read_folder(&start.join(&folder)) {
-            if recorder.budget.spend(0, limit::FILES).is_err() {
+            if recorder.budget.work(1, price::NAME, limit::FILES).is_err() {
                 return Below::Unknown;
             }
             let relative = folder.join(name);
@@ -179,14 +175,14 @@ fn on_disk(recorder: &mut Recorder, walk: &Walk, start: &Path) -> Below {
             let path = match filter.links() {
                 Links::Followed => env.resolve(&start.join(&relative)),
                 Links::Opened if is_link => env.resolve(&start.join(&relative)),
-                Links::Opened | Links::Itself => root.join(&relative.to_string_lossy()),
+                Links::Opened | Links::Itself => env.fs.entry(root, &relative.to_string_lossy()),
             };
             let follows = is_link && filter.links() == Links::Followed;
             let kind = if follows { env.fs.target_kind(path.real.as_ref()).unwrap_or(found) } else { found };
             let is_loop =
                 || folder.ancestors().any(|above| env.resolve(&start.join(above)).real == path.real);
             if follows && is_loop()
-                || skips.as_mut().is_some_and(|skips| skips(&relative, kind == FileKind::Folder))
+                || skips.as_mut().is_some_and(|skips| skips.leaves_out(&relative, kind == FileKind::Folder))
             {
                 continue;
             }
@@ -209,7 +205,7 @@ fn on_disk(recorder: &mut Recorder, walk: &Walk, start: &Path) -> Below {
 }
 
 impl Ripgrep {
-    fn skips(&self, recorder: &Recorder, root: &Path, cwd: &Path) -> Skips {
+    fn skips<'s>(&self, recorder: &Recorder<'s>, root: &Path, cwd: &'s Path) -> Skips<'s> {
         // An ignore file that the line writes first, or a configuration file, could bring anything back.
         let is_sure = !recorder.changes.has_ignore_file
             && (self.ignored == IgnoreFiles::Git || recorder.env.variable("RIPGREP_CONFIG_PATH").is_none());
@@ -232,6 +228,6 @@ impl Ripgrep {
             globs,
             types,
         };
-        recorder.env.fs.skips(root, skip)
+        Skips::new(recorder.env, root, skip)
     }
 }

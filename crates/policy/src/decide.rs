@@ -104,7 +104,7 @@ pub(crate) struct Facts<'c> {
     /// Set if the call is judged as it would run within them.
     pub walls: Option<&'c Walls>,
     /// For each step, whether a doubt about it is no reason to ask: it is in a script, and the script is not allowed
-    /// for what its text shows.
+    /// for what its text shows. No doubt is excused once a limit is reached, since a script can be padded to get there.
     is_excused: Vec<bool>,
     /// Answers that take long to find, by the rule that asked and the step that it asked about.
     answers: RefCell<BTreeMap<(CacheKey, usize), bool>>,
@@ -149,6 +149,7 @@ impl<'c> Facts<'c> {
         for step in &actions.steps {
             let is_excused = match step.nested {
                 None => false,
+                Some(_) if actions.limit.is_some() => false,
                 Some(Nested::Elsewhere(runner)) => facts.is_excused[runner],
                 Some(Nested::Script(runner)) => {
                     let is_allowed_by_text = || {

@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, FileType};
-use std::os::unix::fs::MetadataExt;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::{FileKind, FileSystem, IgnoreFiles, Permission, Skip, Skips};
-
-const LARGEST_FILE: u64 = 1 << 20;
+use super::{FileKind, FileSystem, Permission};
 
 #[derive(Debug)]
 pub struct Disk;
@@ -32,9 +31,14 @@ impl FileSystem for Disk {
         Box::new(entries.filter_map(|entry| Some((entry.file_name(), kind(entry.file_type().ok()?)))))
     }
 
-    fn read(&self, file: &Path) -> Option<String> {
-        fs::metadata(file).ok().filter(|found| found.is_file() && found.len() <= LARGEST_FILE)?;
-        fs::read_to_string(file).ok()
+    fn read_start(&self, file: &Path, most: usize) -> Option<Vec<u8>> {
+        // Merely opening a device can have effects.
+        let length = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len().min(most as u64);
+        // The file may have been swapped since, and some regular files in `/proc` wait too.
+        let file = fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(file).ok()?;
+        let mut start = Vec::with_capacity(length as usize);
+        file.take(most as u64).read_to_end(&mut start).ok()?;
+        Some(start)
     }
 
     fn changed_at(&self, file: &Path) -> Option<i64> {
@@ -62,24 +66,6 @@ impl FileSystem for Disk {
             Some(identity(&path.with_file_name(swapped)).is_some_and(|twin| Some(twin) == identity(path)))
         };
         path.ancestors().find_map(folds).unwrap_or(false)
-    }
-
-    /// The `ignore` crate is ripgrep's own, so this leaves out what ripgrep would.
-    fn skips(&self, root: &Path, Skip { cwd, hidden, ignored, globs, types }: Skip) -> Skips {
-        let mut walk = ignore::WalkBuilder::new(root);
-        walk.standard_filters(ignored != IgnoreFiles::None)
-            .ignore(ignored == IgnoreFiles::Ripgrep)
-            .hidden(hidden)
-            .current_dir(cwd)
-            .overrides(globs)
-            .types(types);
-        if ignored == IgnoreFiles::Ripgrep {
-            walk.add_custom_ignore_filename(".rgignore");
-        }
-        let mut matchers = walk.build_matchers();
-        Box::new(move |path, is_folder| {
-            matchers.iter_mut().any(|rules| rules.matched(path, is_folder).is_ignore())
-        })
     }
 }
 

@@ -5,12 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ignore::gitignore::GitignoreBuilder;
-
-use super::{FileKind, FileSystem, IgnoreFiles, Permission, Skip, Skips};
+use super::{FileKind, FileSystem, Permission};
 use crate::Environment;
 
-/// Each entry with a file's text or a link's target. Of all ignore files, only the project's `.gitignore` counts.
+/// Each entry with a file's text or a link's target.
 #[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct Memory(BTreeMap<PathBuf, (FileKind, String)>);
@@ -80,34 +78,14 @@ impl FileSystem for Memory {
         Box::new(named.collect::<Vec<_>>().into_iter())
     }
 
-    fn read(&self, file: &Path) -> Option<String> {
+    fn read_start(&self, file: &Path, most: usize) -> Option<Vec<u8>> {
         self.0
             .get(&self.target(file)?)
             .filter(|(kind, _)| *kind == FileKind::File)
-            .map(|(_, text)| text.clone())
+            .map(|(_, text)| text.bytes().take(most).collect())
     }
 
     fn permits(&self, folder: &Path, _: Permission) -> bool {
         self.target_kind(folder) == Some(FileKind::Folder)
-    }
-
-    fn skips(&self, root: &Path, Skip { hidden, ignored, globs, types, .. }: Skip) -> Skips {
-        let mut rules = GitignoreBuilder::new(Self::PROJECT);
-        let text =
-            self.read(&Path::new(Self::PROJECT).join(".gitignore")).filter(|_| ignored != IgnoreFiles::None);
-        text.unwrap_or_default().lines().for_each(|line| drop(rules.add_line(None, line)));
-        let (rules, root) = (rules.build().ok(), root.to_owned());
-        Box::new(move |path, is_folder| {
-            let whole = root.join(path);
-            let (by_glob, by_type) = (globs.matched(&whole, is_folder), types.matched(&whole, is_folder));
-            let is_hidden =
-                hidden && whole.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-            let is_ignored = whole.starts_with(Self::PROJECT)
-                && rules
-                    .as_ref()
-                    .is_some_and(|rules| rules.matched_path_or_any_parents(&whole, is_folder).is_ignore());
-            by_glob.is_ignore()
-                || by_glob.is_none() && (is_ignored || by_type.is_ignore() || is_hidden && by_type.is_none())
-        })
     }
 }

@@ -8,9 +8,10 @@ use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
-use ignore::overrides::Override;
-use ignore::types::Types;
 pub use memory::Memory;
+
+/// No larger file is read whole.
+pub(crate) const LARGEST_FILE: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -26,16 +27,6 @@ pub enum Permission {
     Write,
 }
 
-/// What a search in the manner of ripgrep leaves out.
-pub struct Skip<'s> {
-    /// Where the search is started, which is what global ignore rules are relative to.
-    pub cwd: &'s Path,
-    pub hidden: bool,
-    pub ignored: IgnoreFiles,
-    pub globs: Override,
-    pub types: Types,
-}
-
 /// Whose ignore files count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IgnoreFiles {
@@ -44,9 +35,6 @@ pub enum IgnoreFiles {
     /// git's, `.ignore` and `.rgignore`.
     Ripgrep,
 }
-
-/// Says whether a path below a search's root is left out, given whether it is a folder.
-pub type Skips = Box<dyn FnMut(&Path, bool) -> bool>;
 
 /// The files that a call would find. Each default is the answer for a disk on which nothing is found.
 pub trait FileSystem: Debug {
@@ -72,14 +60,20 @@ pub trait FileSystem: Debug {
         Box::new(std::iter::empty())
     }
 
-    /// The text of a small, regular file.
-    fn read(&self, _file: &Path) -> Option<String> {
+    /// Up to `_most` bytes from the start of a regular file. It never waits, whatever is at the path.
+    fn read_start(&self, _file: &Path, _most: usize) -> Option<Vec<u8>> {
         None
     }
 
     /// When the file last changed, in nanoseconds. Unlike the time of modification, no program can set it.
     fn changed_at(&self, _file: &Path) -> Option<i64> {
         None
+    }
+
+    /// The text of a small, regular file.
+    fn read(&self, file: &Path) -> Option<String> {
+        String::from_utf8(self.read_start(file, LARGEST_FILE + 1).filter(|all| all.len() <= LARGEST_FILE)?)
+            .ok()
     }
 
     fn permits(&self, _folder: &Path, _permission: Permission) -> bool {
@@ -89,10 +83,6 @@ pub trait FileSystem: Debug {
     /// Whether `path`, which exists, answers to its name in the other letter case too.
     fn folds_case(&self, _path: &Path) -> bool {
         false
-    }
-
-    fn skips(&self, _root: &Path, _skip: Skip) -> Skips {
-        Box::new(|_, _| false)
     }
 }
 

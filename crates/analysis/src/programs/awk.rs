@@ -27,7 +27,11 @@ pub(super) fn awk(it: &mut Invocation) -> Word {
         if environment::is_in_awk(program.start()) {
             environment::printed(it);
         }
-        match program.text().filter(|text| text.len() <= LONGEST_PROGRAM).and_then(files_written) {
+        match program
+            .text()
+            .filter(|text| it.shell.recorder.budget.admits(text, LONGEST_PROGRAM))
+            .and_then(files_written)
+        {
             Some(files) => files.into_iter().for_each(|file| it.apply(Role::Write, &file.into(), None)),
             None => it.unknown("has a program that may run a command or open a file"),
         }

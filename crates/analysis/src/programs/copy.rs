@@ -129,7 +129,7 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
             });
             // Below what is not there yet, there is no symlink to follow.
             let (target, is_new) = (disk.resolve(&to), disk.kind(&to).is_none());
-            let budget = &mut it.shell.recorder.budget;
+            let budget = &it.shell.recorder.budget;
             let placed = relative.map(|relative| {
                 let file = if is_new {
                     target.join(&relative.to_string_lossy())

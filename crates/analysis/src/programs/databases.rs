@@ -7,6 +7,8 @@ use super::{Invocation, scripts};
 use crate::word::is_name_char;
 use crate::{Action, Statement, Word, sql};
 
+const LONGEST_SQL: usize = 256 << 10;
+
 /// A client that is given no statements reads them from its input.
 pub(super) fn client(it: &mut Invocation) -> Word {
     let roles = it
@@ -29,7 +31,8 @@ pub(super) fn statements(it: &mut Invocation, text: &Word) {
             .iter()
             .any(|start| line.trim_start().starts_with(start))
     };
-    record(it, text.text().filter(|text| !text.split(['\n', ';']).any(escapes)).and_then(sql::statements));
+    let text = text.text().filter(|text| it.shell.recorder.budget.admits(text, LONGEST_SQL));
+    record(it, text.filter(|text| !text.split(['\n', ';']).any(escapes)).and_then(sql::statements));
 }
 
 /// `None` for statements that cannot be read.
@@ -49,7 +52,9 @@ fn contents(it: &mut Invocation, file: &Word) -> Word {
     let text = if file.is("-") {
         it.stdin.cloned()
     } else {
-        it.path(file).and_then(|path| scripts::text_of(it, &path)).map(|(_, text)| Word::Text(text))
+        it.path(file)
+            .and_then(|path| scripts::start_of(it, &path, LONGEST_SQL + 1))
+            .map(|(_, text)| Word::Text(text))
     };
     text.unwrap_or(Word::ANY)
 }

@@ -9,9 +9,10 @@ use askgate_common::glob;
 use super::row::Role;
 use super::{Invocation, search, wrappers};
 use crate::Word;
-use crate::fs::FileKind;
+use crate::budget::limit;
+use crate::find::{Search, Test};
 use crate::listing::Passed;
-use crate::walk::{Entry, Filter, Links};
+use crate::walk::{Filter, Links};
 
 const DEEPEST: usize = 32;
 /// Tests and options with one value, whose outcome is not followed.
@@ -19,32 +20,6 @@ const WITH_VALUE: &str = "-amin -anewer -atime -Bmin -Btime -cmin -cnewer -conte
     -iregex -links -lname -mindepth -mmin -mtime -perm -regex -regextype -samefile -size -uid -used -user -xtype";
 const WITHOUT_VALUE: &str = "-daystart -empty -executable -false -ignore_readdir_race -mount -nogroup -noleaf -nouser -nowarn -quit \
     -readable -true -warn -writable -xdev -help --help -version --version";
-
-/// A `find` expression, as far as it picks files by name and kind.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Search {
-    test: Test,
-    max_depth: usize,
-    /// With `-depth` or `-delete`, `-prune` does nothing.
-    prunes: bool,
-}
-
-#[derive(Debug, PartialEq)]
-enum Test {
-    All(Vec<Test>),
-    Any(Vec<Test>),
-    Not(Box<Test>),
-    Name {
-        pattern: String,
-        of_path: bool,
-        folds_case: bool,
-    },
-    Kind(char),
-    Prune,
-    /// The index of something that is done with the file.
-    FindAction(usize),
-    Unfollowed,
-}
 
 enum FindAction {
     Print,
@@ -54,67 +29,6 @@ enum FindAction {
         command: Vec<Word>,
         in_its_folder: bool,
     },
-}
-
-#[derive(Default)]
-struct Outcome {
-    may_reach: bool,
-    is_pruned: bool,
-}
-
-impl Search {
-    /// Whether the file may reach the action with this index, and whether `find` goes on into it.
-    pub fn judge(&self, action: usize, file: &Entry) -> (bool, bool) {
-        let mut outcome = Outcome::default();
-        self.test.run(file, action, true, &mut outcome);
-        (
-            outcome.may_reach && file.depth <= self.max_depth,
-            file.depth < self.max_depth && !(outcome.is_pruned && self.prunes),
-        )
-    }
-}
-
-impl Test {
-    /// `None` if only the run will tell. `is_sure` says that this test is certain to be reached.
-    fn run(&self, file: &Entry, action: usize, is_sure: bool, outcome: &mut Outcome) -> Option<bool> {
-        match self {
-            Self::All(tests) | Self::Any(tests) => {
-                let decisive = matches!(self, Self::Any(_));
-                let mut is_known = true;
-                for test in tests {
-                    match test.run(file, action, is_sure && is_known, outcome) {
-                        Some(result) if result == decisive => return Some(decisive),
-                        result => is_known &= result.is_some(),
-                    }
-                }
-                is_known.then_some(!decisive)
-            }
-            Self::Not(test) => test.run(file, action, is_sure, outcome).map(|result| !result),
-            Self::Name { pattern, of_path, folds_case } => {
-                let text = if *of_path {
-                    file.shown
-                } else {
-                    file.shown.trim_end_matches('/').rsplit('/').next()?
-                };
-                Some(if *folds_case {
-                    glob::matches_shell(&pattern.to_lowercase(), &text.to_lowercase())
-                } else {
-                    glob::matches_shell(pattern, text)
-                })
-            }
-            Self::Kind('f') => Some(file.kind == FileKind::File),
-            Self::Kind('d') => Some(file.kind == FileKind::Folder),
-            Self::Kind(_) | Self::Unfollowed => None,
-            Self::Prune => {
-                outcome.is_pruned |= is_sure;
-                Some(true)
-            }
-            Self::FindAction(index) => {
-                outcome.may_reach |= *index == action;
-                None
-            }
-        }
-    }
 }
 
 struct Reader<'r, 'i, 's> {
@@ -148,7 +62,11 @@ impl Reader<'_, '_, '_> {
     }
 
     fn test(&mut self, depth: usize) -> Option<Test> {
-        let name = self.words.next()?.text().filter(|_| depth < DEEPEST)?;
+        if depth >= DEEPEST {
+            self.it.shell.recorder.unknown(limit::NESTING);
+            return None;
+        }
+        let name = self.words.next()?.text()?;
         let is_among = |names: &str| names.split_ascii_whitespace().any(|known| known == name);
         Some(match name {
             "!" | "-not" => Test::Not(Box::new(self.test(depth + 1)?)),

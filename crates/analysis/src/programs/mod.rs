@@ -6,7 +6,7 @@ mod copy;
 mod databases;
 mod elsewhere;
 mod environment;
-pub(super) mod find;
+mod find;
 mod git;
 mod inline;
 mod launchers;

@@ -7,12 +7,14 @@ use askgate_common::glob;
 use super::args::Parsed;
 use super::row::{GENERIC, Role, Row};
 use super::{Invocation, table, workspaces, wrappers};
+use crate::budget::{limit, price};
+use crate::fs::LARGEST_FILE;
 use crate::recorder::absolute;
 use crate::shell::{Dialect, ShellState};
 use crate::{Arg, ArgKind, Environment, Nested, Script, Word};
 
-const LONGEST: usize = 256 << 10;
-const DEEPEST: usize = 6;
+/// The kernel reads no more of a file to find its interpreter.
+const HEADER: usize = 512;
 /// What pnpm and yarn do themselves, even if a script has the name.
 const OWN_COMMANDS: &str = "add approve-builds audit autoclean bin cache check config constraints create dedupe deploy dlx doctor env exec explain \
     fetch global help i import info init install licenses link list ln login logout ls node npm outdated owner pack patch plugin prune publish \
@@ -65,19 +67,37 @@ pub(super) fn named(
     }
 }
 
-/// The real path and the text of a file in the project, unless the line has written it.
-pub(super) fn text_of(it: &Invocation, file: &Path) -> Option<(String, String)> {
+/// The real path of a file in the project and the text of its first bytes, unless the line has written the file.
+pub(super) fn start_of(it: &Invocation, file: &Path, bytes: usize) -> Option<(String, String)> {
     let (real, recorder) = (it.env.resolve(file).real, &it.shell.recorder);
     let is_here = !matches!(recorder.nested, Some(Nested::Elsewhere(_)))
         && Path::new(&real).starts_with(&it.env.folders.project.real);
-    let text =
-        (is_here && recorder.changes.overwrites(&real) == 0).then(|| it.env.fs.read(real.as_ref())).flatten();
-    text.filter(|text| text.len() <= LONGEST).map(|text| (real, text))
+    if !is_here || recorder.changes.overwrites(&real) > 0 {
+        return None;
+    }
+    let start = it.env.fs.read_start(real.as_ref(), bytes)?;
+    recorder.budget.work(1 + start.len() / 1024, price::OPEN, limit::WORK).ok()?;
+    // A shell runs a script in any encoding.
+    Some((real, String::from_utf8_lossy(&start).into_owned()))
+}
+
+/// Like [`start_of`], for the whole of a file that says which commands run.
+pub(super) fn text_of(it: &Invocation, file: &Path) -> Option<(String, String)> {
+    let (real, text) = start_of(it, file, LARGEST_FILE + 1)?;
+    if text.len() > LARGEST_FILE {
+        it.shell.recorder.budget.skip_code(limit::FILE_SIZE);
+        return None;
+    }
+    Some((real, text))
 }
 
 /// `./check.sh`, if its first line names a shell or nothing.
 pub(super) fn executable(it: &mut Invocation) {
-    let Some((_, text)) = it.path(&it.words[0]).and_then(|file| text_of(it, &file)) else { return };
+    let Some((_, text)) = it.path(&it.words[0]).and_then(|file| start_of(it, &file, HEADER)) else { return };
+    let is_binary = !text.starts_with("#!") && text.contains('\0');
+    if is_binary {
+        return;
+    }
     let first = text.lines().next().unwrap_or_default();
     let mut words =
         first.strip_prefix("#!").unwrap_or("sh").split_whitespace().filter(|word| !word.ends_with("/env"));
@@ -233,13 +253,13 @@ fn follow(
 ) {
     let (Some(step), stdin) = (it.step, it.stdin.map(|_| Word::ANY)) else { return };
     let steps = &it.shell.recorder.steps;
-    let around = std::iter::successors(steps[step].nested, |nested| steps[nested.runner()].nested);
-    let is_too_deep = around.clone().count() >= DEEPEST
-        || around.clone().any(|nested| steps[nested.runner()].action == steps[step].action);
+    let mut around = std::iter::successors(steps[step].nested, |nested| steps[nested.runner()].nested);
+    let is_recursive = around.any(|nested| steps[nested.runner()].action == steps[step].action);
     it.shell.recorder.scripts.push((file, step));
     it.shell.within(Nested::Script(step), |this| {
-        if is_too_deep {
-            return this.recorder.unknown("scripts run one another too deeply to follow");
+        // Its commands are among the actions already.
+        if is_recursive {
+            return this.recorder.unknown("the script runs itself");
         }
         doubt.into_iter().for_each(|why| this.recorder.unknown(why));
         for (text, state) in lines {

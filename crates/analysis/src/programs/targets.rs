@@ -2,6 +2,7 @@
 
 use super::Invocation;
 use super::row::Role;
+use crate::budget::limit;
 use crate::{Action, ArgKind, Run, Word};
 
 const MOST_TARGETS: usize = 32;
@@ -48,7 +49,7 @@ fn split(it: &mut Invocation, is_target: impl Fn(&Word) -> bool) {
         run.wraps_at = targets.last().copied().filter(|_| !later.is_empty());
     });
     if later.len() == MOST_TARGETS {
-        it.unknown("has too many targets to follow");
+        it.shell.recorder.unknown(limit::TARGETS);
     }
     for run in later {
         it.shell.recorder.push(Action::Run(run), it.step);

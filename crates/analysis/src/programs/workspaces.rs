@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Invocation, scripts};
 use crate::Word;
-
-const MOST_FOLDERS: usize = 512;
+use crate::budget::{limit, price};
+use crate::fs::FileKind;
 
 /// A folder's `package.json`, with its real path.
 pub(super) fn manifest(it: &Invocation, folder: &Path) -> Option<(String, Value)> {
@@ -54,18 +54,38 @@ fn members(it: &Invocation, root: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// `**` is followed for one level, like `*`.
+/// The folders that a workspace's pattern matches.
 fn expand(it: &Invocation, root: &Path, pattern: &str) -> Vec<PathBuf> {
     let steps = pattern.split('/').filter(|step| !matches!(*step, "" | "."));
     steps.fold(vec![root.to_owned()], |folders, step| {
-        if !step.contains(glob::is_special) {
-            return folders.iter().map(|folder| folder.join(step)).collect();
-        }
-        let entries = folders
-            .iter()
-            .flat_map(|folder| it.env.fs.read_folder(folder).map(move |(name, _)| (folder, name)));
-        let fitting =
-            entries.take(MOST_FOLDERS).filter(|(_, name)| glob::matches(step, &name.to_string_lossy()));
-        fitting.map(|(folder, name)| folder.join(name)).collect()
+        let matching = |folder: &PathBuf| match step {
+            "**" => down_to_packages(it, folder),
+            _ if step.contains(glob::is_special) => subfolders(it, folder, step),
+            _ => vec![folder.join(step)],
+        };
+        folders.iter().flat_map(matching).collect()
     })
+}
+
+/// `top` and the folders below it. A package is not entered, since it holds its dependencies and build products.
+fn down_to_packages(it: &Invocation, top: &Path) -> Vec<PathBuf> {
+    let (mut found, mut ahead) = (vec![top.to_owned()], subfolders(it, top, "[!.]*"));
+    while let Some(folder) = ahead.pop() {
+        if it.env.fs.kind(&folder) == Some(FileKind::Folder)
+            && it.env.fs.kind(&folder.join("package.json")).is_none()
+        {
+            ahead.extend(subfolders(it, &folder, "[!.]*"));
+        }
+        found.push(folder);
+    }
+    found
+}
+
+fn subfolders(it: &Invocation, folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let is_paid = || it.shell.recorder.budget.work(1, price::OPEN, limit::FILES).is_ok();
+    let entries = it.env.fs.read_folder(folder).take_while(|_| is_paid());
+    let fitting = entries.filter(|(name, kind)| {
+        *kind != FileKind::File && name != "node_modules" && glob::matches(pattern, &name.to_string_lossy())
+    });
+    fitting.map(|(name, _)| folder.join(name)).collect()
 }

@@ -1,18 +1,16 @@
 //! Brace expansion: `src/{main,lib}.rs`, `{1..3}`.
 
-use std::time::Instant;
-
 use brush_parser::word::{BraceExpressionMember, BraceExpressionOrText};
 
 use super::expand::LONGEST_VALUE;
 use super::parse::{self, Unreadable};
-use crate::budget::limit;
+use crate::budget::{Budget, limit};
 
 const MOST_BRACE_WORDS: usize = 4_096;
 
-pub(super) fn expand(text: &str, deadline: Instant) -> Result<Vec<String>, Unreadable> {
+pub(super) fn expand(text: &str, budget: &Budget) -> Result<Vec<String>, Unreadable> {
     let may_expand = text.contains('{') && (text.contains(',') || text.contains(".."));
-    let Some(pieces) = (if may_expand { parse::braces(text, deadline)? } else { None }) else {
+    let Some(pieces) = (if may_expand { parse::braces(text, budget)? } else { None }) else {
         return Ok(vec![text.to_owned()]);
     };
     // The parser reads a sequence's ends as numbers, and so loses the padding of `{01..12}`.

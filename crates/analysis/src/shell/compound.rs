@@ -8,8 +8,9 @@ use super::arithmetic::Assigns;
 use super::expand::Part;
 use super::parse::Context;
 use super::variables::is_name;
-use super::{Flow, Shell, ShellState, Stdin, rest_of};
+use super::{Flow, Shell, ShellState, Stdin, dash, rest_of};
 use crate::Word;
+use crate::budget::limit;
 
 impl Shell<'_> {
     pub(super) fn compound(
@@ -31,14 +32,16 @@ impl Shell<'_> {
             }
             CompoundCommand::Arithmetic(arithmetic) => {
                 // The parser takes `( (ls) )` for arithmetic too.
-                let script = self.scripts.last().cloned().unwrap_or_default();
-                let text: String =
-                    script.chars().take(arithmetic.loc.end.index).skip(arithmetic.loc.start.index).collect();
+                let text = self.source(&arithmetic.loc);
                 match text
                     .trim_start_matches(['\\', '\n', ' ', '\t'])
                     .strip_prefix('(')
                     .and_then(|rest| rest.strip_suffix(')'))
                 {
+                    // To dash `((rm x))` is always two subshells.
+                    Some(inner) if inner.starts_with('(') && inner.ends_with(')') && self.is_dash() => {
+                        self.unknown(dash::OTHERWISE)
+                    }
                     Some(inner) if inner.starts_with('(') && inner.ends_with(')') => {
                         self.expander(&mut state).arithmetic(&arithmetic.expr.value)
                     }
@@ -163,7 +166,7 @@ impl Shell<'_> {
             }
             states = reached;
         }
-        self.unknown("a loop keeps changing the shell");
+        self.unknown(limit::ROUNDS);
         Flow::either(states)
     }
 

@@ -5,9 +5,10 @@ use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
 
 use super::arithmetic::Assigns;
 use super::parse::{self, Context, MARK, Unreadable};
-use super::{Shell, ShellState, braces, globbing, zsh};
+use super::{Shell, ShellState, braces, dash, zsh};
 use crate::Word;
 use crate::budget::limit;
+use crate::globbing;
 use crate::listing::Passed;
 
 /// Keeps `a=$a$a` in a loop from filling the memory.
@@ -129,7 +130,11 @@ impl Expander<'_, '_> {
         }
         let words = self.substitute(text, Context::Word).and_then(|(text, outputs)| {
             let mut words = Vec::new();
-            for text in braces::expand(&text, self.shell.recorder.budget.deadline)? {
+            let mut choices = braces::expand(&text, &self.shell.recorder.budget)?;
+            if choices.len() > 1 && self.shell.is_dash() {
+                choices = vec![text];
+            }
+            for text in choices {
                 self.shell.recorder.budget.spend(COPIES * text.len().min(LONGEST_SPLIT), limit::WORK)?;
                 // What bash leaves of a range, zsh expands: `{1..$n}`, `{+..9}`.
                 let has_range = text
@@ -173,7 +178,7 @@ impl Expander<'_, '_> {
             }
         }
         match field.into_word() {
-            word if word.start().len() > LONGEST_VALUE => Word::ANY,
+            word if !self.shell.recorder.budget.admits(word.start(), LONGEST_VALUE) => Word::ANY,
             Word::Dynamic { prefix, is_commit, .. } => Word::Dynamic { prefix, splits: false, is_commit },
             word => word,
         }
@@ -190,7 +195,7 @@ impl Expander<'_, '_> {
 
     /// Walks a word's command substitutions, wherever in it they stand, and returns what each prints.
     fn substitute(&mut self, text: &str, context: Context) -> Result<(String, Vec<Word>), Unreadable> {
-        let (lifted, scripts) = parse::lift(text, context, self.shell.recorder.budget.deadline)?;
+        let (lifted, scripts) = parse::lift(text, context, &self.shell.recorder.budget)?;
         let outputs = scripts.iter().map(|(text, script)| {
             match self
                 .shell
@@ -210,7 +215,7 @@ impl Expander<'_, '_> {
         context: Context,
         outputs: &[Word],
     ) -> Result<Vec<Part>, Unreadable> {
-        let pieces = parse::pieces(text, context, self.shell.recorder.budget.deadline)?;
+        let pieces = parse::pieces(text, context, &self.shell.recorder.budget)?;
         let mut parts = Vec::new();
         self.add_parts(text, &pieces, context == Context::Document, outputs, &mut parts)?;
         // `=name` is the path of a program.
@@ -263,6 +268,13 @@ impl Expander<'_, '_> {
                 }
                 WordPiece::Text(text) => parts.push(Part::Bare(text.clone())),
                 WordPiece::SingleQuotedText(text) => parts.push(Part::Quoted(text.as_str().into())),
+                // To dash these are a dollar sign and plain single quotes, which no backslash keeps open.
+                WordPiece::AnsiCQuotedText(text) if self.shell.is_dash() => {
+                    if text.contains('\'') {
+                        return Err(dash::OTHERWISE);
+                    }
+                    parts.push(Part::Quoted(Word::Text(format!("${text}"))))
+                }
                 WordPiece::AnsiCQuotedText(text) => {
                     parts.push(Part::Quoted(ansi_c(text).map_or(Word::ANY, Word::Text)))
                 }
@@ -308,6 +320,11 @@ impl Expander<'_, '_> {
                     parts.push(value(output.ok_or(MISREAD)?.clone()));
                 }
                 WordPiece::BackquotedCommandSubstitution(_) => return Err(MISREAD),
+                WordPiece::ArithmeticExpression(_)
+                    if source[*start_index..].starts_with("$[") && self.shell.is_dash() =>
+                {
+                    return Err(dash::OTHERWISE);
+                }
                 WordPiece::ArithmeticExpression(expression) => {
                     let inner = self
                         .nested(|this| this.parts(&expression.value, Context::Document, outputs))
@@ -334,7 +351,7 @@ impl Expander<'_, '_> {
                     field.push_unknown(&Word::MANY, false)
                 }
                 Part::Unquoted(Word::Text(text))
-                    if text.len() > LONGEST_SPLIT
+                    if !self.shell.recorder.budget.admits(&text, LONGEST_SPLIT)
                         || text.contains('\\') && text.contains(['*', '?', '[']) =>
                 {
                     field.push_unknown(&Word::MANY, false)
@@ -354,7 +371,7 @@ impl Expander<'_, '_> {
         let mut words = Vec::new();
         for field in fields.into_iter().chain([field]).filter(|field| field.exists) {
             match if field.is_glob && field.unknown.is_none() {
-                globbing::matches(&mut self.shell.recorder, &field.pattern, self.state.cwd())
+                globbing::matches(&self.shell.recorder, &field.pattern, self.state.cwd())
             } else {
                 Some(Vec::new())
             } {

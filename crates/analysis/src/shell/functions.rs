@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use brush_parser::ast;
 
-use super::{Flow, Shell, ShellState, Stdin};
+use super::{Flow, Shell, ShellState, Stdin, dash};
 use crate::{Nested, Word};
 
 pub(super) struct Function {
@@ -29,6 +29,10 @@ impl Shell<'_> {
             .any(|start| name.starts_with(start));
         if is_hook || self.has_trap {
             self.unknown("a function may be called at a time that the text does not show");
+        }
+        // dash has no such keyword, and runs the body on the spot.
+        if self.scripts.last().is_some_and(|script| script.contains("function")) && self.is_dash() {
+            self.unknown(dash::OTHERWISE);
         }
         let (identity, functions) = (format!("{definition:?}"), &mut self.functions);
         let index = functions.iter().position(|known| known.identity == identity).unwrap_or(functions.len());

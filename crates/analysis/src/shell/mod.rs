@@ -4,9 +4,10 @@ mod arithmetic;
 mod braces;
 mod builtins;
 mod compound;
+mod dash;
+mod dialect;
 mod expand;
 mod functions;
-mod globbing;
 mod parameters;
 mod parse;
 mod probe;
@@ -18,18 +19,19 @@ mod variables;
 mod vetted;
 mod zsh;
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::path::Path;
 use std::rc::Rc;
 
+use brush_parser::SourceSpan;
 use brush_parser::ast::{self, AndOr, Command, CompoundList, SeparatorOperator};
 
+pub(crate) use self::dialect::Dialect;
 use self::expand::Expander;
-pub(crate) use self::globbing::matches as glob_matches;
 pub use self::parse::hush_parser;
 pub(crate) use self::state::ShellState;
-pub(crate) use self::zsh::Dialect;
-use crate::budget::limit;
+use crate::budget::{limit, price};
 use crate::recorder::Recorder;
 use crate::{Nested, Word, programs};
 
@@ -45,8 +47,8 @@ pub(crate) struct Shell<'s> {
     pub recorder: Recorder<'s>,
     pub wrappers: &'s [String],
     pub dialect: Dialect,
-    /// The walk has come by a place that the two shells read differently.
-    has_met_difference: bool,
+    /// The shells that read some part of the line so far otherwise than bash.
+    differs_in: BTreeSet<Dialect>,
     pub values: values::Values,
     /// The states at each expansion that may fail, from which bash goes on with its next line.
     aborted: Vec<ShellState>,
@@ -82,27 +84,29 @@ impl Flow {
 
 /// Adds the actions of a line.
 pub(crate) fn analyze<'s>(line: &str, recorder: Recorder<'s>, wrappers: &'s [String]) -> Recorder<'s> {
-    let mut shell = Shell::new(recorder, wrappers, Dialect::Bash);
-    shell.line(line);
-    shell.recorder.doubt_changed_scripts();
-    if shell.has_met_difference && zsh::may_be_the_shell(shell.recorder.env) {
-        shell =
-            Shell::new(Recorder { changes: Default::default(), ..shell.recorder }, wrappers, Dialect::Zsh);
+    let follow = |recorder, dialect| {
+        let mut shell = Shell::new(recorder, wrappers, dialect);
         shell.line(line);
         shell.recorder.doubt_changed_scripts();
+        (shell.recorder, shell.differs_in)
+    };
+    let env = recorder.env;
+    let (mut recorder, differs_in) = follow(recorder, Dialect::Bash);
+    for dialect in differs_in.into_iter().filter(|dialect| dialect.may_run_line(env)) {
+        recorder = follow(Recorder { changes: Default::default(), ..recorder }, dialect).0;
     }
-    shell.recorder
+    recorder
 }
 
 impl<'s> Shell<'s> {
     fn new(recorder: Recorder<'s>, wrappers: &'s [String], dialect: Dialect) -> Self {
         let (depth, commands, scripts, escaped, functions, locals, looks_up_a_program) = Default::default();
-        let (has_met_difference, values, aborted, has_trap) = Default::default();
+        let (differs_in, values, aborted, has_trap) = Default::default();
         Self {
             recorder,
             wrappers,
             dialect,
-            has_met_difference,
+            differs_in,
             values,
             aborted,
             has_trap,
@@ -118,8 +122,20 @@ impl<'s> Shell<'s> {
 
     /// To be asked last, at a place where the answer matters.
     fn is_zsh(&mut self) -> bool {
-        self.has_met_difference = true;
+        self.differs_in.insert(Dialect::Zsh);
         self.dialect == Dialect::Zsh
+    }
+
+    /// To be asked last, at a place where the answer matters.
+    fn is_dash(&mut self) -> bool {
+        self.differs_in.insert(Dialect::Dash);
+        self.dialect == Dialect::Dash
+    }
+
+    /// A part of the script being walked.
+    fn source(&self, span: &SourceSpan) -> String {
+        let script = self.scripts.last().map_or("", |script| script);
+        script.chars().take(span.end.index).skip(span.start.index).collect()
     }
 
     fn unknown(&mut self, why: impl Into<String>) {
@@ -153,15 +169,14 @@ impl<'s> Shell<'s> {
         if self.recorder.steps.is_empty() && self.looks_up_a_program {
             programs::analyze(self, &["command".into(), "-v".into()], &state, None, None);
         }
-        if self.recorder.is_exhausted() {
-            self.unknown(self.recorder.budget.reached.unwrap_or(limit::WORK));
+        if self.recorder.is_exhausted() || self.recorder.budget.has_skipped_code() {
+            self.unknown(self.recorder.budget.reach(limit::WORK));
         }
     }
 
     pub fn script(&mut self, text: &str, state: ShellState, stdin: Stdin) -> Flow {
-        let budget = &mut self.recorder.budget;
-        match budget.spend(8 * text.len(), limit::LENGTH).and_then(|()| parse::program(text, budget.deadline))
-        {
+        let budget = &self.recorder.budget;
+        match budget.spend(8 * text.len(), limit::LENGTH).and_then(|()| parse::program(text, budget)) {
             Ok(program) => self.parsed_script(text, &program, state, stdin),
             Err(why) => {
                 self.unknown(why);
@@ -207,9 +222,9 @@ impl<'s> Shell<'s> {
 
     /// Walks a script that one shell in particular runs.
     pub fn in_dialect(&mut self, dialect: Dialect, walk: impl FnOnce(&mut Self)) {
-        let outer = (mem::replace(&mut self.dialect, dialect), self.has_met_difference);
+        let outer = (mem::replace(&mut self.dialect, dialect), mem::take(&mut self.differs_in));
         walk(self);
-        (self.dialect, self.has_met_difference) = outer;
+        (self.dialect, self.differs_in) = outer;
     }
 
     /// Walks one level deeper, unless that is past a limit.
@@ -253,13 +268,14 @@ impl<'s> Shell<'s> {
     }
 
     fn chain(&mut self, chain: &ast::AndOrList, states: Vec<ShellState>, stdin: Stdin) -> Flow {
-        let mut flow = self.pipeline(&chain.first, states.clone(), stdin);
+        let mut flow = self.link(&chain.first, states.clone(), &states, stdin);
         for link in &chain.additional {
             let (AndOr::And(pipeline) | AndOr::Or(pipeline)) = link;
             let (is_and, is_silent) = (matches!(link, AndOr::And(_)), flow.prints.is(""));
             let (going_on, skipping) = if is_and { (flow.ok, flow.failed) } else { (flow.failed, flow.ok) };
-            flow = self
-                .branch(going_on, &states, |this, states| this.pipeline(pipeline, states, rest_of(stdin)));
+            flow = self.branch(going_on, &states, |this, entering| {
+                this.link(pipeline, entering, &states, rest_of(stdin))
+            });
             // `cd "$here" && pwd`.
             let prints =
                 if is_and && is_silent && skipping.is_empty() { flow.prints.clone() } else { Word::ANY };
@@ -267,6 +283,27 @@ impl<'s> Shell<'s> {
             flow = Flow { ok: self.distinct(flow.ok), failed: self.distinct(flow.failed), prints };
         }
         flow
+    }
+
+    /// Walks one pipeline of a chain that began in the states `before`.
+    fn link(
+        &mut self,
+        pipeline: &ast::Pipeline,
+        states: Vec<ShellState>,
+        before: &[ShellState],
+        stdin: Stdin,
+    ) -> Flow {
+        // To dash `time` is a program, so the command after it cannot change this shell.
+        let unchanged = (pipeline.timed.is_some() && self.is_dash()).then(|| states.clone());
+        let flow = self.pipeline(pipeline, states, stdin);
+        let flow = unchanged.map_or(flow, Flow::either);
+        let Some(rest) = dash::after_ampersand(pipeline).filter(|_| self.is_dash()) else { return flow };
+        if rest == dash::AfterAmpersand::Words {
+            self.unknown(dash::OTHERWISE);
+        }
+        // The chain so far was a background job, so it has not changed this shell.
+        self.recorder.changes.has_background_job = true;
+        Flow::either(before.to_vec())
     }
 
     /// Walks a branch. One that seems out of reach is judged in the states `before` it, and leads nowhere.
@@ -310,6 +347,7 @@ impl<'s> Shell<'s> {
             self.commands += 1;
             // Running out shows in `nested`.
             let _ = self.recorder.budget.spend(6 * state.size(), limit::WORK);
+            let _ = self.recorder.budget.work(1, price::COMMAND, limit::WORK);
             let given = self.values.given.len();
             let flow = self.nested(|this| match command {
                 Command::Simple(simple) => this.simple(simple, state.clone(), stdin),
@@ -319,6 +357,9 @@ impl<'s> Shell<'s> {
                     })
                 }
                 Command::ExtendedTest(test, redirects) => {
+                    if dash::splits_test(&this.source(&test.loc)) && this.is_dash() {
+                        this.unknown(dash::OTHERWISE);
+                    }
                     this.redirected(redirects.as_ref(), state.clone(), stdin, |this, state, _| {
                         this.extended_test(&test.expr, state)
                     })

@@ -7,6 +7,7 @@ use super::arithmetic::Assigns;
 use super::expand::Expander;
 use super::parse::{Context, Unreadable};
 use crate::Word;
+use crate::budget::Budget;
 
 /// Trimming tries every cut, so it is done for short values only.
 const LONGEST_TRIMMED: usize = 1_024;
@@ -91,7 +92,9 @@ impl Expander<'_, '_> {
                 self.may_fail();
                 None
             }
-            (_, [Word::Text(text)]) => plain.and_then(|pattern| trimmed(form, text, pattern)).map(Word::from),
+            (_, [Word::Text(text)]) => plain
+                .and_then(|pattern| trimmed(form, text, pattern, &self.shell.recorder.budget))
+                .map(Word::from),
             _ => None,
         };
         let is_list =
@@ -164,8 +167,8 @@ impl Expander<'_, '_> {
 }
 
 /// `${name%pattern}` and its kin.
-fn trimmed<'t>(form: &Form, text: &'t str, pattern: &str) -> Option<&'t str> {
-    if text.len() > LONGEST_TRIMMED || text.contains(Word::UNCHOSEN) || !glob::is_portable(pattern) {
+fn trimmed<'t>(form: &Form, text: &'t str, pattern: &str, budget: &Budget) -> Option<&'t str> {
+    if !budget.admits(text, LONGEST_TRIMMED) || text.contains(Word::UNCHOSEN) || !glob::is_portable(pattern) {
         return None;
     }
     let mut cuts = (0..=text.len()).filter_map(|at| text.split_at_checked(at));

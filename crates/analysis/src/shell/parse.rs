@@ -2,14 +2,13 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
-use std::time::Instant;
 
 use brush_parser::ast::Program;
 use brush_parser::word::{self, BraceExpressionOrText, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
 
 use super::probe;
-use crate::budget::limit;
+use crate::budget::{Budget, limit, price, thread_time};
 
 /// Why a text cannot be read.
 pub(super) type Unreadable = &'static str;
@@ -56,34 +55,46 @@ fn brackets(text: &str) -> usize {
 fn guarded<T: Send + 'static>(
     text: &str,
     levels: usize,
-    deadline: Instant,
+    budget: &Budget,
     parse: fn(&str) -> Result<T, Unreadable>,
 ) -> Result<T, Unreadable> {
     let has_few_brackets = brackets(text) + text.matches("case").count() <= FEW_BRACKETS;
     let run = move |text: &str| panic::catch_unwind(AssertUnwindSafe(|| parse(text))).unwrap_or(Err(BROKEN));
-    if has_few_brackets && text.len() < 512 && !text.contains("<<") {
-        return run(text);
+    let is_harmless = has_few_brackets && text.len() < SHORT && text.matches("<<").count() < 2;
+    if is_harmless {
+        budget.work(text.len(), price::PARSED_BYTE, limit::WORK)?;
+        if text.len() < 512 && !text.contains("<<") {
+            return run(text);
+        }
     }
     if levels > MOST_LEVELS {
         return Err(limit::LENGTH);
     }
     // Only the part of a stack that is used takes memory.
     let stack = (64 << 20) + levels * (8 << 10);
-    let (now, copy) = (Instant::now(), text.to_owned());
-    let is_harmless = has_few_brackets && text.len() < SHORT && text.matches("<<").count() < 2;
-    // The parser must have time to run twice.
-    if !is_harmless
-        && !probe::ends_by(now + deadline.saturating_duration_since(now) / 2, stack, move || drop(run(&copy)))
-    {
-        return Err(limit::WORK);
+    if !is_harmless {
+        budget.work(1, price::FORK, limit::WORK)?;
+        // The parser must have time to run twice.
+        let (share, copy) = (budget.work_left() / 2, text.to_owned());
+        if !probe::ends_within(share, stack, move || drop(run(&copy))) {
+            budget.work(1, share, limit::WORK)?;
+            return Err(limit::WORK);
+        }
     }
-    thread::scope(|threads| {
-        let parser = thread::Builder::new().stack_size(stack).spawn_scoped(threads, || run(text));
-        parser.ok().and_then(|parser| parser.join().ok()).unwrap_or(Err(limit::NESTING))
-    })
+    budget.work(1, price::THREAD, limit::WORK)?;
+    let (parsed, time) = thread::scope(|threads| {
+        let parser =
+            thread::Builder::new().stack_size(stack).spawn_scoped(threads, || (run(text), thread_time()));
+        parser.ok().and_then(|parser| parser.join().ok()).ok_or(limit::NESTING)
+    })?;
+    // Backtracking cannot be counted from outside, so both runs are charged the processor time that this one took.
+    if !is_harmless {
+        budget.work(2, time, limit::WORK)?;
+    }
+    parsed
 }
 
-pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadable> {
+pub(super) fn program(text: &str, budget: &Budget) -> Result<Program, Unreadable> {
     if text.len() > LONGEST_LINE {
         return Err(limit::LENGTH);
     }
@@ -97,7 +108,7 @@ pub(super) fn program(text: &str, deadline: Instant) -> Result<Program, Unreadab
         return Err(limit::NESTING);
     }
     // Only expansions make the tokenizer recurse, so the brackets in a here-document of JSON cost nothing.
-    guarded(text, text.matches('$').count().min(brackets(text)), deadline, |text| {
+    guarded(text, text.matches('$').count().min(brackets(text)), budget, |text| {
         let tokens =
             brush_parser::uncached_tokenize_str(text, &options().tokenizer_options()).map_err(|_| BROKEN)?;
         check(&tokens)?;
@@ -196,29 +207,26 @@ pub(super) enum Context {
 pub(super) fn pieces(
     text: &str,
     context: Context,
-    deadline: Instant,
+    budget: &Budget,
 ) -> Result<Vec<WordPieceWithSource>, Unreadable> {
     if open_subscripts(text) > DEEPEST_SUBSCRIPT {
         return Err(limit::NESTING);
     }
     match context {
         Context::Word => {
-            guarded(text, brackets(text), deadline, |text| word::parse(text, &options()).map_err(|_| BROKEN))
+            guarded(text, brackets(text), budget, |text| word::parse(text, &options()).map_err(|_| BROKEN))
         }
-        Context::Document => guarded(text, brackets(text), deadline, |text| {
+        Context::Document => guarded(text, brackets(text), budget, |text| {
             word::parse_heredoc(text, &options()).map_err(|_| BROKEN)
         }),
     }
 }
 
-pub(super) fn braces(
-    text: &str,
-    deadline: Instant,
-) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
+pub(super) fn braces(text: &str, budget: &Budget) -> Result<Option<Vec<BraceExpressionOrText>>, Unreadable> {
     if open_braces(text) > DEEPEST_BRACKET_OR_CASE || open_subscripts(text) > DEEPEST_SUBSCRIPT {
         return Err(limit::NESTING);
     }
-    guarded(text, brackets(text), deadline, |text| {
+    guarded(text, brackets(text), budget, |text| {
         word::parse_brace_expansions(text, &options()).map_err(|_| BROKEN)
     })
 }
@@ -230,7 +238,7 @@ pub(super) fn braces(
 pub(super) fn lift(
     word: &str,
     context: Context,
-    deadline: Instant,
+    budget: &Budget,
 ) -> Result<(String, Vec<(String, Program)>), Unreadable> {
     let (mut lifted, mut scripts) = (String::new(), Vec::new());
     let mut is_quoted = context == Context::Document;
@@ -243,13 +251,13 @@ pub(super) fn lift(
             [b'\'', ..] if !is_quoted => (rest[1..].find('\'').ok_or(BROKEN)? + 2, None),
             [b'$', b'\'', ..] if !is_quoted => (closing(&rest[2..], '\'').ok_or(BROKEN)? + 3, None),
             [b'$', b'(', next, ..] if *next != b'(' => {
-                let (end, script) = substitution(&rest[2..], deadline)?;
+                let (end, script) = substitution(&rest[2..], budget)?;
                 (end + 3, Some((rest[2..end + 2].to_owned(), script)))
             }
             [b'`', ..] => {
                 let end = closing(&rest[1..], '`').ok_or(BROKEN)?;
                 let text = unescaped(&rest[1..=end], is_quoted && context == Context::Word);
-                let script = program(&text, deadline)?;
+                let script = program(&text, budget)?;
                 (end + 2, Some((text, script)))
             }
             [first, ..] => {
@@ -271,18 +279,30 @@ pub(super) fn lift(
 }
 
 /// The index of the `)` that ends the substitution which `text` starts in, and its program.
-fn substitution(text: &str, deadline: Instant) -> Result<(usize, Program), Unreadable> {
+fn substitution(text: &str, budget: &Budget) -> Result<(usize, Program), Unreadable> {
     // Only one end can parse. Behind a here-document it is most likely the last.
     let likely = text.rfind(')').filter(|_| text.lines().next().is_some_and(|line| line.contains("<<")));
     let ends = likely.into_iter().chain(text.match_indices(')').map(|(at, _)| at));
     let is_in_comment = |end: &usize| {
-        text[..*end].rsplit('\n').next().is_some_and(|line| {
-            line.contains('#') && program(&format!("{})", &text[..*end]), deadline).is_ok()
-        })
+        text[..*end]
+            .rsplit('\n')
+            .next()
+            .is_some_and(|line| line.contains('#') && program(&format!("{})", &text[..*end]), budget).is_ok())
     };
-    let mut candidates =
-        ends.take(MOST_ENDS).take_while(|_| Instant::now() < deadline).filter(|end| !is_in_comment(end));
-    candidates.find_map(|end| Some((end, program(&text[..end], deadline).ok()?))).ok_or(BROKEN)
+    let mut failure = BROKEN;
+    for (tried, end) in ends.enumerate() {
+        if tried == MOST_ENDS {
+            return Err(limit::NESTING);
+        }
+        if !is_in_comment(&end) {
+            match program(&text[..end], budget) {
+                Ok(script) => return Ok((end, script)),
+                Err(why) if limit::ALL.contains(&why) => failure = why,
+                Err(_) => {}
+            }
+        }
+    }
+    Err(failure)
 }
 
 /// The index of the first `quote` that no backslash escapes.

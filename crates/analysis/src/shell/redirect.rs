@@ -107,7 +107,12 @@ impl Shell<'_> {
         if zsh::is_part_of_operator(&word.value) && self.is_zsh() {
             self.unknown(zsh::OTHERWISE);
         }
-        for word in self.expander(state).words(&word.value) {
+        let mut words = self.expander(state).words(&word.value);
+        // dash neither splits nor globs the file of a redirection.
+        if word.value.contains(['*', '?', '[', '$', '`']) && self.is_dash() {
+            words = vec![self.expander(state).value(&word.value)];
+        }
+        for word in words {
             match ["/dev/tcp/", "/dev/udp/"].iter().find(|socket| word.start().starts_with(**socket)) {
                 Some(socket) => self.recorder.url(&word.after(socket.len()), None, None, None),
                 None => {

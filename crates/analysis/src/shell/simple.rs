@@ -5,7 +5,7 @@ use brush_parser::ast::{
 };
 
 use super::variables::is_name;
-use super::{Flow, Shell, ShellState, Stdin, builtins, zsh};
+use super::{Flow, Shell, ShellState, Stdin, builtins, dash, zsh};
 use crate::budget::limit;
 use crate::recorder::PIPE;
 use crate::{Word, programs};
@@ -24,6 +24,10 @@ impl Shell<'_> {
         let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
         let suffix = command.suffix.iter().flat_map(|suffix| &suffix.0);
         let has_redirects = suffix.clone().any(|item| matches!(item, Item::IoRedirect(_)));
+        // To zsh `{rm x}` and `{cd,sub}` are groups.
+        if command.word_or_name.as_ref().is_some_and(|name| name.value.starts_with('{')) && self.is_zsh() {
+            self.unknown(zsh::OTHERWISE);
+        }
         let mut words = command
             .word_or_name
             .as_ref()
@@ -113,10 +117,16 @@ impl Shell<'_> {
         if zsh::is_more_than_a_command(name.start(), arguments) && self.is_zsh() {
             self.unknown(zsh::OTHERWISE);
         }
-        builtins::run(self, words, state.clone(), stdin).unwrap_or_else(|| {
-            let prints = programs::analyze(self, words, &state, stdin, None);
-            Flow { prints, ..Flow::either(vec![state]) }
-        })
+        match builtins::run(self, words, state.clone(), stdin) {
+            Some(flow) if dash::may_refuse(name.start(), arguments) && self.is_dash() => {
+                Flow::either([flow.states(), vec![state]].concat())
+            }
+            Some(flow) => flow,
+            None => {
+                let prints = programs::analyze(self, words, &state, stdin, None);
+                Flow { prints, ..Flow::either(vec![state]) }
+            }
+        }
     }
 
     /// The name that an assignment sets, its new value, and its elements if it is an array that the text shows.

@@ -36,7 +36,7 @@ impl ShellState {
         {
             self.export(name, Some(value), shell);
         } else {
-            self.set(name, value);
+            self.set(name, followed(value, shell));
         }
     }
 
@@ -60,14 +60,18 @@ impl ShellState {
         }
         self.exported.insert(name.to_owned());
         shell.values.keep();
-        value.into_iter().for_each(|value| self.set(name, value));
+        value.into_iter().for_each(|value| self.set(name, followed(value, shell)));
     }
 
     pub(super) fn set(&mut self, name: &str, value: Word) {
         self.arrays.remove(name);
-        self.variables
-            .insert(name.to_owned(), if value.start().len() > LONGEST_VALUE { Word::ANY } else { value });
+        self.variables.insert(name.to_owned(), value);
     }
+}
+
+/// The value, unless it is too long to follow.
+fn followed(value: Word, shell: &Shell) -> Word {
+    if shell.recorder.budget.admits(value.start(), LONGEST_VALUE) { value } else { Word::ANY }
 }
 
 /// `GIT_SSH_COMMAND`, `PAGER` and their kin, whose value some program will run.

@@ -1,13 +1,10 @@
 //! Where zsh reads a line otherwise than bash.
 //!
-//! A line is followed as bash would run it. If that comes by one of these places, and the shell may be zsh, it is
-//! followed again as zsh would. What would take zsh's own parser to follow is unknown.
-
-use std::path::Path;
+//! What would take zsh's own parser to follow is unknown.
 
 use super::parse::Unreadable;
+use crate::Word;
 use crate::word::is_name_char;
-use crate::{Environment, Word};
 
 pub(super) const OTHERWISE: Unreadable = "zsh would read this line otherwise than bash";
 
@@ -17,27 +14,6 @@ const BUILTINS: &str = "- chdir disable float foreach functions getln integer pr
 /// Its variables that steer it, beside those of bash.
 const STEERING: &str = "path cdpath fpath manpath module_path argv options commands functions aliases galiases saliases \
     nameddirs dirstack histchars chpwd_functions zshexit_functions NULLCMD READNULLCMD ARGV0 STTY TMPPREFIX ZDOTDIR FPATH";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    Bash,
-    Zsh,
-}
-
-impl Dialect {
-    pub fn of(shell: &str) -> Self {
-        if shell.ends_with("zsh") { Self::Zsh } else { Self::Bash }
-    }
-}
-
-/// A client takes the shell that the user names if it is one of the two, and else prefers zsh.
-pub(super) fn may_be_the_shell(env: &Environment) -> bool {
-    let named: Vec<String> =
-        ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(|name| env.variable(name)).collect();
-    let is_named = |shell: &str| named.iter().any(|path| path.contains(shell));
-    let is_installed = |folder: &&str| env.fs.kind(&Path::new(folder).join("zsh")).is_some();
-    is_named("zsh") || !is_named("bash") && ["/bin", "/usr/bin", "/usr/local/bin"].iter().any(is_installed)
-}
 
 pub(super) fn steers(variable: &str) -> bool {
     STEERING.split_ascii_whitespace().any(|name| name == variable)
@@ -67,8 +43,7 @@ pub(super) fn is_more_than_a_command(name: &str, arguments: &[Word]) -> bool {
             word.may_hide_option()
                 || word.start().starts_with('-') && word.start().contains(['v', 'f', 'P', 'z'])
         }),
-        // `{rm x}` is a group.
-        _ => name.starts_with('{') || BUILTINS.split_ascii_whitespace().any(|builtin| builtin == name),
+        _ => BUILTINS.split_ascii_whitespace().any(|builtin| builtin == name),
     }
 }
 

@@ -1,6 +1,12 @@
 //! What is too much to follow is an unknown action: never a crash or a hang, and never left out.
 
-use askgate_analysis::{Access, Memory, Operation};
+use std::ffi::OsString;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{iter, thread};
+
+use askgate_analysis::{Access, Environment, FileKind, FileSystem, Memory, Operation, analyze};
 
 use crate::{actions, shell};
 
@@ -116,4 +122,46 @@ fn a_jq_filter_of_many_strings_is_ordinary_input() {
     let strings = "\"env\",".repeat(100_000);
     let lines = ["1", "env"].map(|last| format!("jq -n '[{strings}{last}]'"));
     assert_eq!(lines.map(|line| shell(&line).contains(&"run env".into())), [false, true]);
+}
+
+/// A disk that is slow to answer, as if the process had to wait for the processor.
+#[derive(Debug)]
+struct Stalling;
+
+impl FileSystem for Stalling {
+    fn kind(&self, path: &Path) -> Option<FileKind> {
+        if path.ends_with("slow") {
+            thread::sleep(Duration::from_secs(1));
+        }
+        None
+    }
+}
+
+#[test]
+fn time_spent_waiting_is_not_charged() {
+    let env = Environment { fs: Rc::new(Stalling), ..Memory::project([]) };
+    assert_eq!(actions(&env, Operation::Shell("cat slow; boom")).last().unwrap(), "run boom");
+}
+
+/// A folder with this many entries.
+#[derive(Debug)]
+struct Crowded(usize);
+
+impl FileSystem for Crowded {
+    fn target_kind(&self, _: &Path) -> Option<FileKind> {
+        Some(FileKind::Folder)
+    }
+
+    fn read_folder(&self, _: &Path) -> Box<dyn Iterator<Item = (OsString, FileKind)> + '_> {
+        Box::new(iter::repeat_n(("a".into(), FileKind::File), self.0))
+    }
+}
+
+#[test]
+fn the_limit_on_work_is_a_count() {
+    let reaches_limit = |entries| {
+        let env = Environment { fs: Rc::new(Crowded(entries)), ..Memory::project([]) };
+        analyze(&[Operation::Shell("find . -name b -delete")], &env, &[]).limit.is_some()
+    };
+    assert_eq!([449_000, 450_000].map(reaches_limit), [false, true]);
 }

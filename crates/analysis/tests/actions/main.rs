@@ -1,5 +1,6 @@
 //! The actions that the analysis finds, on a file system in memory.
 
+mod disk;
 mod limits;
 mod real_shells;
 mod toolchains;

@@ -1,4 +1,4 @@
-//! Runs generated lines in real bash and zsh, and compares what they ran, read and wrote with the analysis.
+//! Runs generated lines in real bash, zsh and dash, and compares what they ran, read and wrote with the analysis.
 
 use std::cell::Cell;
 use std::fs::{self, Permissions};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use askgate_analysis::{Access, Action, Actions, Below, Disk, Environment, Operation, analyze};
+use askgate_analysis::{Access, Action, Actions, Below, Disk, Environment, Operation, Variables, analyze};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -28,6 +28,7 @@ const CHANGES: &[&str] = &[
     "builtin cd sub", "chdir sub", "pushd sub", "pushd", "popd", "cd sub | :", ": | cd sub", ": | x=b", "x=b &", "false", "true",
     "g() { x=b; }", "g() { local x=b; : $((1/0)); }", "g() { return; x=b; }", "g() { cat $1; }", "g a", "g", "break",
     "trap 'cat a' EXIT", "trap g EXIT", "eval x=b", "eval ': none*; x=b'", "exec 3<a", "echo b >made", "mv a moved", "cp -r d e",
+    "cd sub &>/dev/null", "x=b && : &>/dev/null", "{cd,sub}", "time cd sub",
 ];
 
 /// Ways to open files.
@@ -75,6 +76,10 @@ const LEAVES: &[&str] = &[
     "echo @ | sh",
     "cat <<E \"$(@)\"\nE\n:",
     "g() { \"$1\"; }; g @",
+    "true &>/dev/null @",
+    "[[ a || @ ]]",
+    "((@))",
+    "echo $'\\'; @ #'",
 ];
 
 /// Ways to put two lines, `%1` and `%2`, in one. `%Q` is the first as a quoted word, `%B` as between backquotes.
@@ -219,7 +224,7 @@ fn accounts_for(actions: &Actions, access: Access, real: &Path) -> bool {
     })
 }
 
-fn compare_with(shell: &str, variables: fn(&str) -> Option<String>) {
+fn compare_with(shell: &str, name_shell: fn(&mut Environment)) {
     // The same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
     let mut config = Config { failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
     config.cases = std::env::var("PROPTEST_CASES").map_or(400, |_| config.cases);
@@ -228,7 +233,8 @@ fn compare_with(shell: &str, variables: fn(&str) -> Option<String>) {
     }
     let (bench, followed, total) = (Bench::new(), Cell::new(0), config.cases);
     let (project, home) = (&bench.project, &bench.root.join("home"));
-    let env = Environment::new(Rc::new(Disk), variables, project, project, home, home);
+    let mut env = Environment::new(Rc::new(Disk), |_| None, project, project, home, home);
+    name_shell(&mut env);
     let outcome = TestRunner::new(config).run(&any_line(), |template| {
         let mut number = 0..;
         let line: String = template
@@ -268,18 +274,31 @@ fn compare_with(shell: &str, variables: fn(&str) -> Option<String>) {
     });
     outcome.unwrap();
     // Calling everything unknown would pass the checks above.
-    assert!(followed.get() * 3 > total, "only {followed:?} of {total} lines did something and were followed");
+    // Fewer lines are clear to three shells than to one.
+    let one_in = if env.may_be_any_shell { 5 } else { 3 };
+    assert!(
+        followed.get() * one_in > total,
+        "only {followed:?} of {total} lines did something and were followed"
+    );
 }
 
 #[test]
 fn all_that_bash_does_is_among_the_actions_or_one_is_unknown() {
-    compare_with("bash", |name| (name == "SHELL").then(|| "/bin/bash".into()));
+    compare_with("bash", |env| {
+        env.variables = Variables::new(|name| (name == "SHELL").then(|| "/bin/bash".into()))
+    });
 }
 
 #[test]
+#[ignore = "needs zsh"]
 fn all_that_zsh_does_is_among_the_actions_or_one_is_unknown() {
-    if Command::new("zsh").arg("--version").output().is_err() && std::env::var_os("CI").is_none() {
-        return eprintln!("skipped: zsh is not installed");
-    }
-    compare_with("zsh", |name| (name == "SHELL").then(|| "/bin/zsh".into()));
+    compare_with("zsh", |env| {
+        env.variables = Variables::new(|name| (name == "SHELL").then(|| "/bin/zsh".into()))
+    });
+}
+
+#[test]
+#[ignore = "needs dash"]
+fn all_that_dash_does_is_among_the_actions_or_one_is_unknown() {
+    compare_with("dash", |env| env.may_be_any_shell = true);
 }

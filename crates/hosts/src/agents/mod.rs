@@ -116,6 +116,7 @@ impl Agent {
     fn call(self, name: &str, input: Input, mut env: Environment) -> Call {
         let client = self.client();
         env.may_have_terminal = self == Self::Codex;
+        env.may_be_any_shell = self == Self::Codex;
         env.folders.is_cwd_chosen = self != Self::Copilot;
         let mut call = match (table::find(client.tools, name), (client.mcp_tool)(name)) {
             (Some(row), _) => row.call(name, input, env),

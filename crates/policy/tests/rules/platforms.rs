@@ -1,9 +1,9 @@
 //! What differs on macOS: its shell, its links to `/private`, and names that are one file there.
 
-use askgate_analysis::Memory;
+use askgate_analysis::{Environment, Memory};
 use serde_json::json;
 
-use crate::{read, rules, shell};
+use crate::{assert_cases, read, rules, shell};
 
 #[test]
 fn a_line_is_also_judged_as_zsh_would_read_it() {
@@ -28,6 +28,49 @@ fn a_line_is_also_judged_as_zsh_would_read_it() {
     assert_eq!(
         ["f=.env; cat $=f", "zsh -c 'f=.env; cat $=f'"].map(|line| shell(&layers, &bash, line)),
         ["allow", "ask"]
+    );
+}
+
+#[test]
+fn a_line_whose_shell_the_model_picks_is_judged_as_zsh_and_sh_would_read_it_too() {
+    let layers = rules("allow", json!([{ "id": "r", "effect": "deny", "path": "./.env" }]));
+    let mut bash = Memory::project(["sub/"]);
+    bash.variables = askgate_analysis::Variables::new(|name| (name == "SHELL").then(|| "/bin/bash".into()));
+    let any = Environment { may_be_any_shell: true, ..bash.clone() };
+    for (line, expected) in [
+        ("echo x >! .env", "ask"),
+        ("echo &> log cat .env", "ask"),
+        ("[[ a > .env ]]", "ask"),
+        ("((1 > x))", "ask"),
+        ("echo $'\\'; cat .env #'", "ask"),
+        ("f=.env; declare f=a; cat $f", "deny"),
+        ("cd sub &> /dev/null && cat .env", "deny"),
+        ("[[ -f a && -f b ]] && mkdir -p c/{d,e} &> /dev/null; echo $'a\\n' $((1 + 2))", "allow"),
+    ] {
+        assert_eq!([&bash, &any].map(|env| shell(&layers, env, line)), ["allow", expected], "{line}");
+    }
+}
+
+#[test]
+fn a_pattern_holds_behind_a_firmlink() {
+    let env = Memory::project([
+        "/usr/share/firmlinks = /home\thome\n/usr/local\tusr/local\n",
+        "/System/Volumes/Data/home/me/.ssh/key",
+        "data -> /System/Volumes/Data",
+    ]);
+    let layers = rules("allow", json!([{ "id": "r", "effect": "deny", "path": ["~/.ssh", "/usr/local"] }]));
+    assert_cases(
+        &layers,
+        &env,
+        &[
+            "deny cat /System/Volumes/Data/home/me/.ssh/key",
+            "deny cat /system/volumes/data/home/me/.ssh/key",
+            "deny cat data/home/../home/me/.ssh/key",
+            "deny rm /System/Volumes/Data/usr/local",
+            "ask grep -r x /System/Volumes",
+            "allow cat /System/Volumes/Data/home/me/notes",
+            "allow cat /System/Volumes/Data/other/me/.ssh/key",
+        ],
     );
 }
 

@@ -6,14 +6,14 @@ use std::path::Path;
 use askgate_common::glob;
 use askgate_common::text::composed;
 
-use crate::budget::limit;
+use crate::budget::{limit, price};
 use crate::fs::FileKind;
 use crate::recorder::{Recorder, absolute};
 
 const MOST_MATCHES: usize = 4_096;
 
 /// The matches of `pattern` as the shell would spell them, or `None` if there is no telling.
-pub(crate) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>) -> Option<Vec<String>> {
+pub(crate) fn matches(recorder: &Recorder, pattern: &str, cwd: Option<&Path>) -> Option<Vec<String>> {
     // `***` follows symlinks in zsh.
     if ["[:", "[=", "[.", "***/"].iter().any(|mark| pattern.contains(mark)) || has_odd_brackets(pattern) {
         return None;
@@ -60,20 +60,22 @@ pub(crate) fn matches(recorder: &mut Recorder, pattern: &str, cwd: Option<&Path>
     });
     found.sort();
     if found.len() > MOST_MATCHES {
-        recorder.budget.reached.get_or_insert(limit::WORDS);
+        recorder.budget.reach(limit::WORDS);
         return None;
     }
     Some(found)
 }
 
 /// What is in a folder now, and what the line will have put there.
-fn names_in(recorder: &mut Recorder, folder: &Path) -> Option<BTreeSet<String>> {
+fn names_in(recorder: &Recorder, folder: &Path) -> Option<BTreeSet<String>> {
     if !recorder.env.fs.is_visible() || recorder.is_exhausted() {
         return None;
     }
+    recorder.budget.work(1, price::OPEN, limit::FILES).ok()?;
     let mut names = BTreeSet::new();
     for (name, _) in recorder.env.fs.read_folder(folder) {
         recorder.budget.spend(name.len(), limit::FILES).ok()?;
+        recorder.budget.work(1, price::NAME, limit::FILES).ok()?;
         names.insert(name.into_string().ok()?);
     }
     if !recorder.changes.is_empty() {
