@@ -21,17 +21,13 @@ fn what_the_client_starts_cannot_approve() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs unshare and user namespaces"]
 fn the_host_can_approve_for_a_client_that_is_pid_1_in_its_container() {
     let sandbox = sandbox();
-    let container = || {
-        let mut unshare = sandbox.program("/usr/bin/unshare");
-        unshare.args(["--map-root-user", "--pid", "--fork", "--mount-proc", "/bin/sh"]);
-        unshare
-    };
-    if !container().args(["-c", ":"]).status().is_ok_and(|status| status.success()) {
-        return eprintln!("skipped: this machine gives no pid namespace");
-    }
-    assert_only_others_approve(&sandbox, &mut container());
+    let mut container = sandbox.program("/usr/bin/unshare");
+    container.args(["--map-root-user", "--pid", "--fork", "--mount-proc", "/bin/sh"]);
+    assert_only_others_approve(&sandbox, &mut container);
 }
 
 #[test]

@@ -1,32 +1,37 @@
 //! Calls that are very large, and a hook whose environment is not to be trusted.
 
 use std::fs;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{HOOK, Output, Running, Sandbox};
+use crate::support::{HOOK, Running, Sandbox};
 
-/// The hook's answer, with the system stopping it at these seconds of processor time. Its memory is watched.
-fn limited(sandbox: &Sandbox, seconds: u32, line: &str) -> Output {
+/// Starts the hook, which the system will stop at these seconds of processor time.
+fn limited(sandbox: &Sandbox, seconds: u32, line: &str) -> Running {
     let mut shell = sandbox.program("/bin/sh");
     shell.args(["-c", &format!("ulimit -t {seconds}; exec \"$0\" --ask dialog"), HOOK]);
-    let mut hook =
-        Running::start(&mut shell, sandbox.bash(&format!("{line:.30}{}", line.len()), line).to_string());
+    Running::start(&mut shell, sandbox.bash(&format!("{line:.30}{}", line.len()), line).to_string())
+}
+
+/// Fails if the hook takes 100 MB before it ends. Only Linux shows the peak of a process that is running.
+#[cfg(target_os = "linux")]
+fn within_memory(mut hook: Running) -> Running {
     let status = format!("/proc/{}/status", hook.child().id());
     let peak = |status: String| {
         status
             .lines()
             .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u32>().ok())
     };
-    while let Some(kilobytes) = fs::read_to_string(&status).ok().and_then(peak) {
-        assert!(kilobytes < 100_000, "{kilobytes} kB for {line:.60}");
-        std::thread::sleep(Duration::from_millis(2));
+    // The file stays until the process is waited for, and has no peak once the process has ended.
+    while let Some(kilobytes) = peak(fs::read_to_string(&status).unwrap()) {
+        assert!(kilobytes < 100_000, "the hook took {kilobytes} kB");
+        std::thread::sleep(std::time::Duration::from_millis(2));
     }
-    hook.finish()
+    hook
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_line_that_would_fill_the_memory_is_asked_about_and_the_reason_names_the_limit() {
     let sandbox = Sandbox::new();
     let doubled = |times| format!("b=xxxxxxxxxxxxxxxx; for i in {{1..{times}}}; do b=$b$b; done;");
@@ -37,7 +42,7 @@ fn a_line_that_would_fill_the_memory_is_asked_about_and_the_reason_names_the_lim
         "a;".repeat(1 << 20),
         format!("echo {}", "{1..4000} ".repeat(3000)),
     ] {
-        let said = limited(&sandbox, 30, &line);
+        let said = within_memory(limited(&sandbox, 30, &line)).finish();
         assert_eq!(said.decision(), "ask", "{line:.60}");
         assert!(
             said.reason().contains("limit_reached") && !said.reason().contains("deny-secrets"),
@@ -47,7 +52,9 @@ fn a_line_that_would_fill_the_memory_is_asked_about_and_the_reason_names_the_lim
     }
     // A value that is too long to follow is not needed to judge `echo`.
     assert_eq!(
-        limited(&sandbox, 5, &format!("{} echo {}", doubled(18), "\"$b\" ".repeat(80))).decision(),
+        within_memory(limited(&sandbox, 5, &format!("{} echo {}", doubled(18), "\"$b\" ".repeat(80))))
+            .finish()
+            .decision(),
         "allow"
     );
 }
@@ -59,7 +66,7 @@ fn many_operands_and_many_moves_cost_no_more_than_their_number() {
     );
     let moves: String = (0..2000).map(|number| format!("mv a{number} b{number}\n")).collect();
     for line in ["cat f{1..4000}", &moves] {
-        assert_eq!(limited(&sandbox, 5, line).decision(), "allow", "{line:.20}");
+        assert_eq!(limited(&sandbox, 5, line).finish().decision(), "allow", "{line:.20}");
     }
 }
 
@@ -71,11 +78,13 @@ fn a_hundred_thousand_files_are_everyday_work_and_one_secret_among_them_counts()
         (1..100)
             .for_each(|number| fs::hard_link(&first, first.with_file_name(format!("{number}.js"))).unwrap());
     }
-    let effect = |line| limited(&sandbox, 60, line).decision();
+    let effect = |line| limited(&sandbox, 60, line).finish().decision();
     assert_eq!(
         ["rm -rf node_modules", "mv node_modules x", "grep -rn foo --include='*.ts' ."].map(effect),
         ["allow"; 3]
     );
+    #[cfg(target_os = "linux")]
+    within_memory(limited(&sandbox, 60, "mv node_modules y")).finish().ok();
     sandbox.write("node_modules/p500/.env", "");
     assert_eq!(effect("grep -rn foo node_modules"), "ask");
 }
