@@ -28,6 +28,15 @@ pub enum Target {
     Between(i64),
 }
 
+impl Target {
+    pub fn id(&self) -> String {
+        match self {
+            Self::Call(id) | Self::Session(id) => id.clone(),
+            Self::Between(time) => format!("between-{time}"),
+        }
+    }
+}
+
 /// One call, or one look that found changes between calls.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -47,6 +56,11 @@ pub enum Doubt {
 }
 
 impl Doubt {
+    /// What to say of a file that was restored all the same.
+    pub fn warning(self) -> Option<String> {
+        matches!(self, Self::Flawed(_)).then(|| self.in_words())
+    }
+
     pub fn in_words(self) -> String {
         match self {
             Self::Unfinished => "the call never reported finishing, so later edits may be mixed in".into(),
@@ -176,7 +190,8 @@ impl Store {
             }
         };
         let first = own.first().map_or(Time::MAX, |call| call.started);
-        let mut others = self.spans("ifnull(ended > ?, 1)", [first])?;
+        let last = own.iter().map(|call| call.ended.unwrap_or(Time::MAX)).max().unwrap_or_default();
+        let mut others = self.spans("ifnull(ended > ?, 1) AND started < ?", [first, last])?;
         let ids: HashSet<_> = own.iter().map(|call| &call.id).collect();
         others.retain(|other| !ids.contains(&other.id));
 

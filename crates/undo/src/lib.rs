@@ -2,7 +2,7 @@
 //!
 //! The store is a history of files. A *look* compares the disk with that history, and adds a new version for each
 //! file that differs. A call is the time between two looks, so what the call changed is whatever began or ended
-//! in that time. Read `tree`, `look`, `calls`, `changes` and `restore`, in that order.
+//! in that time. Read `tree`, `look`, `record`, `calls`, `changes` and `restore`, in that order.
 //!
 //! Saving only reads the project, and never runs git.
 
@@ -15,8 +15,10 @@ mod disk;
 mod git;
 mod look;
 mod prune;
+mod record;
 mod repositories;
 mod restore;
+mod room;
 mod store;
 mod tree;
 mod version;
@@ -30,7 +32,7 @@ pub use disk::Kind;
 pub use repositories::{LostHistory, Tip};
 pub use restore::{Action, Obstacle, Restore, Restored, Step};
 pub use store::Store;
-pub use tree::{Scope, Tree};
+pub use tree::{Bounds, Scope, Tree};
 pub use version::{Flaw, Unsaved, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,15 +45,4 @@ pub struct Limits {
     pub age: Duration,
     /// How long one look may take.
     pub time: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            file: 100_000_000,
-            store: 2_000_000_000,
-            age: Duration::from_hours(14 * 24),
-            time: Duration::from_secs(5),
-        }
-    }
 }

@@ -154,43 +154,49 @@ impl Store {
         changes.files.iter().filter(|change| change.is_loss() && is_committed(change) != Some(true)).collect()
     }
 
-    /// Puts back what is missing of `lost`, and says in words what it added to a repository that was still there.
+    /// Puts back what is missing of `lost`, and says in words what that was.
     pub(crate) fn restore_history(&self, lost: &LostHistory) -> Result<Vec<String>> {
-        let LostHistory { repository, .. } = lost;
-        let is_whole = ["HEAD", "refs", "objects"].iter().all(|part| repository.join(part).exists());
-        let mut versions = Version::below(&self.db, repository, lost.before)?;
-        versions.retain(|it| it.git_folder() == Some(repository) && it.is_saved());
-        versions.retain(|it| {
-            it.kept == Kept::Object || !is_whole && it.path.extension().is_none_or(|it| it != "lock")
-        });
-        // With `HEAD` last, a restore that was killed leaves no repository that looks whole.
-        versions.sort_by_key(|version| version.path == repository.join("HEAD"));
-        let mut reader = self.reader();
-        for version in &versions {
-            let (folder, name) = disk::split(&version.path);
-            let mut put_back = || -> Result<()> {
-                let folder = Folder::make(folder)?;
-                match version.kept {
-                    _ if folder.status(name)?.is_some() => {}
-                    _ if version.kind() == Kind::Folder => {
-                        folder.put_folder(name, version.mode | 0o700, None)?
-                    }
-                    Kept::Object if folder.link_in(&self.object(repository, &version.path), name).is_ok() => {
-                    }
-                    _ => folder.put(name, version.mode, &reader.read(version)?, None)?,
-                }
-                Ok(())
-            };
-            put_back().with_context(|| format!("cannot restore {}", version.path.display()))?;
-        }
-        Folder::open(repository)?.context("a symlink or a file is in the way")?;
-        let git = Git::real(repository);
-        let mut added = Vec::new();
+        let has_put_back = self.restore_git_files(&lost.repository, lost.before)?;
+        Folder::open(&lost.repository)?.context("a symlink or a file is in the way")?;
+        let git = Git::real(&lost.repository);
+        let mut added =
+            Vec::from_iter((lost.is_destroyed && has_put_back).then(|| "the repository".to_owned()));
         // The oldest stash goes in first.
         for tip in lost.tips.iter().rev() {
             added.extend(add_tip(&git, tip)?);
         }
         Ok(added)
+    }
+
+    /// Adds the objects that the repository had at `time`, and its other files unless it is whole. Replaces nothing,
+    /// and says whether anything was missing.
+    fn restore_git_files(&self, repository: &Path, time: Time) -> Result<bool> {
+        let is_whole = ["HEAD", "refs", "objects"].iter().all(|part| repository.join(part).exists());
+        let is_wanted = |file: &Version| {
+            file.kept == Kept::Object || !is_whole && file.path.extension().is_none_or(|end| end != "lock")
+        };
+        let mut missing = Version::below(&self.db, repository, time)?;
+        missing.retain(|file| file.git_folder() == Some(repository) && file.is_saved() && is_wanted(file));
+        missing.retain(|file| file.path.symlink_metadata().is_err());
+        // With `HEAD` last, a restore that was killed leaves no repository that looks whole.
+        missing.sort_by_key(|file| file.path == repository.join("HEAD"));
+        let mut reader = self.reader();
+        let mut put_back = |file: &Version| -> Result<()> {
+            let (folder, name) = disk::split(&file.path);
+            let folder = Folder::make(folder)?;
+            if file.kind() == Kind::Folder {
+                folder.put_folder(name, file.mode | 0o700, None)?;
+            } else if file.kept != Kept::Object
+                || folder.link_in(&self.object(repository, &file.path), name).is_err()
+            {
+                folder.put(name, file.mode, &reader.read(file)?, None)?;
+            }
+            Ok(())
+        };
+        for file in &missing {
+            put_back(file).with_context(|| format!("cannot restore {}", file.path.display()))?;
+        }
+        Ok(!missing.is_empty())
     }
 
     fn lost_tips(&self, change: &GitChange) -> Result<Vec<Tip>> {

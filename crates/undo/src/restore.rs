@@ -21,6 +21,8 @@ pub struct Restore {
     pub target: Target,
     /// Only these files and folders, if there are any.
     pub paths: Vec<PathBuf>,
+    /// Only what git cannot give back.
+    pub beyond_git: bool,
     /// Also replace the files that hold, or may hold, somebody else's later work.
     pub force: bool,
     /// Also remove the files that the target created.
@@ -98,11 +100,13 @@ impl Store {
         let mut chosen = Scope::default();
         request.paths.iter().for_each(|path| chosen.add_path(path));
         let is_chosen = |path: &Path| request.paths.is_empty() || chosen.contains(path);
-        let is_above_chosen = |change: &Change| {
-            is_folder(&change.before) && chosen.named.iter().any(|path| path.starts_with(&change.path))
-        };
-        let files = changes.files.iter().filter(|change| is_chosen(&change.path) || is_above_chosen(change));
-        let groups = self.group_databases(files)?;
+        let mut wanted =
+            if request.beyond_git { self.beyond_git(&changes) } else { changes.files.iter().collect() };
+        wanted.retain(|change| is_chosen(&change.path));
+        // A file comes back with the folders that it was in.
+        let wanted: HashSet<_> = wanted.into_iter().flat_map(|change| change.path.ancestors()).collect();
+        let groups =
+            self.group_databases(changes.files.iter().filter(|change| wanted.contains(&*change.path)))?;
 
         // The person is waiting for this, and it must not fail for lack of room.
         let limits = Limits { store: u64::MAX, time: Duration::from_hours(1), ..self.limits };

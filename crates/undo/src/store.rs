@@ -11,7 +11,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::version::bytes;
-use crate::{Limits, Scope, Tree};
+use crate::{Bounds, Limits, Scope, Tree};
 
 /// Microseconds since 1970.
 pub(crate) type Time = i64;
@@ -24,9 +24,7 @@ pub struct Store {
     pub(crate) db: Connection,
     pub(crate) folder: PathBuf,
     pub(crate) limits: Limits,
-    pub(crate) home: PathBuf,
-    /// The folders that are never saved. The store's own is one of them.
-    pub(crate) closed: Vec<PathBuf>,
+    pub(crate) bounds: Bounds,
 }
 
 impl Store {
@@ -52,7 +50,7 @@ impl Store {
                 bail!("it was written by a newer askgate; upgrade askgate");
             }
             let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
-            Ok(Self { db, closed: vec![folder.clone()], folder, limits, home })
+            Ok(Self { db, bounds: Bounds { home, closed: vec![folder.clone()] }, folder, limits })
         };
         open().map_err(|why| with_cure(folder, why))
     }
@@ -61,13 +59,13 @@ impl Store {
         folder.join(DATABASE).exists()
     }
 
-    /// Keeps `folder` out of every walk.
-    pub fn close_folder(&mut self, folder: &Path) {
-        self.closed.extend(folder.canonicalize());
+    /// Never saves `file`, or the files beside it whose names start with its name.
+    pub fn exclude(&mut self, file: &Path) {
+        self.bounds.closed.extend(file.canonicalize());
     }
 
     pub fn walk(&self, scope: Scope) -> Tree {
-        Tree::walk(scope, &self.home, &self.closed, &self.limits)
+        Tree::walk(scope, &self.bounds, self.limits.time / 2)
     }
 
     /// The bytes that the store holds. A link to an object that its repository still has takes none.

@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use askgate_checkout::{Checkout, is_build_folder};
 
 use crate::disk::{self, Folder, Kind, Status};
-use crate::{Flaw, Limits, Unsaved};
+use crate::version::bytes;
+use crate::{Flaw, Unsaved};
 
 /// The walk stops after this many entries.
 const MOST_ENTRIES: usize = 300_000;
@@ -60,6 +61,27 @@ impl Scope {
     }
 }
 
+/// What a walk stays out of.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    /// Its hidden folders hold programs' state, so they are entered only if the scope names them.
+    pub home: PathBuf,
+    /// No path that starts with the text of one of these is saved.
+    pub closed: Vec<PathBuf>,
+}
+
+impl Bounds {
+    pub(crate) fn is_closed(&self, path: &Path) -> bool {
+        self.closed.iter().any(|closed| bytes(path).starts_with(bytes(closed)))
+            || ["/proc", "/sys", "/dev"].iter().any(|system| path.starts_with(system))
+    }
+
+    fn is_programs_state(&self, folder: &Path) -> bool {
+        let (parent, name) = disk::split(folder);
+        (name.as_bytes().starts_with(b".") || name == "Library") && parent == self.home
+    }
+}
+
 /// What a folder is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -71,6 +93,11 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    /// The stamp for an entry of the folder. An object file is known by its name alone: linking it changes its status.
+    pub fn stamp(&self, status: &Status) -> i64 {
+        if matches!(self, Self::Objects(..)) { 0 } else { status.version_stamp() }
+    }
+
     pub fn repository(&self) -> Option<&Path> {
         match self {
             Self::Work => None,
@@ -97,21 +124,17 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Walks `scope` from the top down, for at most half of the time limit. `closed` names askgate's own folders.
-    /// The hidden folders in `home` hold programs' state, so they are entered only if the scope names them.
-    pub fn walk(scope: Scope, home: &Path, closed: &[PathBuf], limits: &Limits) -> Self {
+    /// Walks `scope` from the top down, for at most `time`.
+    pub fn walk(scope: Scope, bounds: &Bounds, time: Duration) -> Self {
         let (started, mut checkouts) = (Instant::now(), Checkouts::default());
-        let is_closed = |folder: &Path| {
-            let system = ["/proc", "/sys", "/dev"].map(Path::new);
-            closed.iter().map(PathBuf::as_path).chain(system).any(|closed| folder.starts_with(closed))
-        };
+
         let mut tree = Self { scope, started, listings: Vec::new(), unseen: Vec::new() };
-        let budget = Budget { deadline: started + limits.time / 2, entries: AtomicUsize::new(0) };
+        let budget = Budget { deadline: started + time, entries: AtomicUsize::new(0) };
         // Outer folders come first, so that a folder which is inside another is listed once, in its true role.
         for top in tree.scope.paths().cloned().collect::<BTreeSet<_>>() {
-            if is_closed(&top)
+            if bounds.is_closed(&top)
                 || !matches!(Folder::open(&top), Ok(Some(_)))
-                || tree.listings.iter().any(|listing| listing.folder == top)
+                || tree.listing_of(&top).is_some()
                 || !tree.scope.roots.contains(&top) && checkouts.is_in_build_folder(&top)
             {
                 continue;
@@ -119,14 +142,14 @@ impl Tree {
             let mut level = vec![(top, Role::Work)];
             while !level.is_empty() {
                 let first = tree.listings.len();
-                tree.list_all(&level, &budget);
+                tree.list_all(&level, bounds, &budget);
                 level = tree.listings[first..].iter().flat_map(Listing::subfolders).collect();
                 level.retain(|(folder, role)| {
-                    if is_programs_state(folder, home) {
+                    if bounds.is_programs_state(folder) {
                         tree.unseen.push(Unsaved { path: folder.clone(), flaw: Flaw::HiddenInHome });
                         return false;
                     }
-                    *role != Role::Work || !is_closed(folder) && !checkouts.is_build_folder(folder)
+                    *role != Role::Work || !bounds.is_closed(folder) && !checkouts.is_build_folder(folder)
                 });
             }
             if budget.is_spent() && tree.unseen.iter().any(|unseen| unseen.flaw == Flaw::OutOfTime) {
@@ -150,6 +173,10 @@ impl Tree {
         &self.unseen
     }
 
+    pub(crate) fn listing_of(&self, folder: &Path) -> Option<&Listing> {
+        self.listings.iter().find(|listing| bytes(&listing.folder) == bytes(folder))
+    }
+
     /// Names the whole scope as unseen, in place of thousands of its folders.
     fn give_up(&mut self) {
         self.unseen.retain(|unseen| unseen.flaw != Flaw::OutOfTime);
@@ -161,11 +188,11 @@ impl Tree {
         folders.map(|path| Unsaved { path: path.clone(), flaw: Flaw::OutOfTime }).collect()
     }
 
-    fn list_all(&mut self, folders: &[(PathBuf, Role)], budget: &Budget) {
+    fn list_all(&mut self, folders: &[(PathBuf, Role)], bounds: &Bounds, budget: &Budget) {
         let next = AtomicUsize::new(0);
         let work = || -> Vec<_> {
             let mine = iter::from_fn(|| folders.get(next.fetch_add(1, Relaxed)));
-            mine.map(|(folder, role)| (folder, Listing::read(folder, role, budget))).collect()
+            mine.map(|(folder, role)| (folder, Listing::read(folder, role, bounds, budget))).collect()
         };
         let threads = match folders.len() / FOLDERS_PER_THREAD {
             0 | 1 => 1,
@@ -203,7 +230,7 @@ impl Budget {
 }
 
 impl Listing {
-    fn read(folder: &Path, role: &Role, budget: &Budget) -> io::Result<Self> {
+    fn read(folder: &Path, role: &Role, bounds: &Bounds, budget: &Budget) -> io::Result<Self> {
         let folder = folder.to_owned();
         if let Role::Objects(_, status) = role {
             return Ok(Self { folder, role: role.clone(), entries: Vec::new(), digest: status.stamp });
@@ -211,12 +238,15 @@ impl Listing {
         if budget.is_spent() {
             return Err(ErrorKind::QuotaExceeded.into());
         }
-        let entries = disk::list(&folder, MOST_ENTRIES).inspect_err(|why| {
+        let mut entries = disk::list(&folder, MOST_ENTRIES).inspect_err(|why| {
             if why.kind() == ErrorKind::QuotaExceeded {
                 budget.entries.store(MOST_ENTRIES, Relaxed);
             }
         })?;
         budget.entries.fetch_add(entries.len(), Relaxed);
+        if bounds.closed.iter().any(|closed| bytes(disk::split(closed).0) == bytes(&folder)) {
+            entries.retain(|(name, _)| !bounds.is_closed(&folder.join(name)));
+        }
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         let is_repository = folder.ends_with(".git") || has("HEAD") && has("objects") && has("refs");
         let role = if is_repository { Role::Git(folder.clone()) } else { role.clone() };
@@ -238,11 +268,6 @@ impl Listing {
             Some((self.folder.join(name), role))
         })
     }
-}
-
-fn is_programs_state(folder: &Path, home: &Path) -> bool {
-    let (parent, name) = disk::split(folder);
-    (name.as_bytes().starts_with(b".") || name == "Library") && parent == home
 }
 
 /// Reads each checkout's index at most once.

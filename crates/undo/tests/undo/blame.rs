@@ -1,7 +1,5 @@
 //! A call is charged with its own changes only.
 
-use std::time::Duration;
-
 use super::*;
 
 fn between_calls(rig: &Rig) -> Vec<String> {
@@ -52,7 +50,7 @@ fn sessions_that_save_at_once_lose_nothing() {
     std::thread::scope(|threads| {
         for (first, name) in (0..).step_by(100).zip(["a", "b", "c", "d"]) {
             threads.spawn(move || {
-                let own = Rig { calls: Cell::new(first), ..Rig::open(top, Limits::default()) };
+                let own = Rig { calls: Cell::new(first), ..Rig::open(top, LIMITS) };
                 (0..5).for_each(|n| {
                     drop(own.call_in(name, &[".", &format!("{name}{n}")], &format!("rm {name}{n}")))
                 });
@@ -157,7 +155,6 @@ fn a_session_has_created_its_new_files_but_not_those_that_it_moved() {
 #[test]
 fn a_loss_is_beyond_git_unless_a_commit_has_the_bytes() {
     let rig = Rig::new(&format!("{REPOSITORY}; git add notes"));
-    let changes = rig.store.changes(&rig.call("rm -r src notes")).unwrap();
-    let names: Vec<_> = rig.store.beyond_git(&changes).iter().map(|change| rig.name(&change.path)).collect();
-    assert_eq!(names, ["notes", "src/changed"]);
+    rig.restore(Restore { beyond_git: true, ..request(&rig.call("rm -r src notes")) });
+    assert_eq!(rig.sh("cat notes; ls src"), "untracked\nchanged");
 }

@@ -38,7 +38,7 @@ fn kill_throughout(name: &str, prepare: impl Fn() -> Rig, check: impl Fn(&Rig)) 
 #[test]
 fn a_kill_while_saving_spoils_no_later_save() {
     if let Some(top) = given_top() {
-        let rig = Rig::open(&top, Limits::default());
+        let rig = Rig::open(&top, LIMITS);
         rig.call("true");
         return rig.store.prune().unwrap();
     }
@@ -56,7 +56,7 @@ fn a_kill_while_saving_spoils_no_later_save() {
 #[test]
 fn a_kill_while_restoring_leaves_whole_files_and_the_next_restore_finishes() {
     if let Some(top) = given_top() {
-        return drop(Rig::open(&top, Limits::default()).undo(&session("s")));
+        return drop(Rig::open(&top, LIMITS).undo(&session("s")));
     }
     let states = std::cell::RefCell::new(Default::default());
     let prepare = || {
@@ -108,7 +108,7 @@ fn on_small_disk(name: &str, test: impl FnOnce(&Path)) {
 #[cfg(target_os = "linux")]
 fn a_full_disk_loses_nothing_that_was_saved() {
     on_small_disk("a_full_disk_loses_nothing_that_was_saved", |top| {
-        let rig = Rig::open(&top.join("small"), Limits::default());
+        let rig = Rig::open(&top.join("small"), LIMITS);
         rig.sh("head -c 1000000 /dev/urandom > file");
         let before = rig.snapshot();
         let call = rig.call("echo agent > file");
@@ -133,8 +133,8 @@ fn a_full_disk_loses_nothing_that_was_saved() {
 #[cfg(target_os = "linux")]
 fn a_repository_on_another_disk_is_kept_by_copying() {
     on_small_disk("a_repository_on_another_disk_is_kept_by_copying", |top| {
-        let mut rig = Rig::open(top, Limits::default());
-        rig.store = Store::open(&top.join("small/store"), &rig.home, Limits::default()).unwrap();
+        let mut rig = Rig::open(top, LIMITS);
+        rig.store = Store::open(&top.join("small/store"), &rig.home, LIMITS).unwrap();
         let log = rig.sh(&format!("({REPOSITORY}) > /dev/null; git log"));
         rig.undo(&rig.call("rm -rf .git src"));
         assert_eq!(rig.sh("git fsck; git log; grep -q clean src/clean"), log);
@@ -145,7 +145,7 @@ fn a_repository_on_another_disk_is_kept_by_copying() {
 #[cfg(target_os = "linux")]
 fn what_cannot_be_read_is_named_and_does_not_pass_for_new_later() {
     on_small_disk("what_cannot_be_read_is_named_and_does_not_pass_for_new_later", |top| {
-        let rig = Rig::open(top, Limits::default());
+        let rig = Rig::open(top, LIMITS);
         rig.sh("mkdir closed sealed; echo a | tee closed/a sealed/a secret; chmod 0 closed secret; chmod 500 sealed");
         assert_eq!(rig.unsaved(), [("closed".into(), Flaw::Unreadable), ("secret".into(), Flaw::Unreadable)]);
         let call = rig.call("chmod 700 closed sealed; rm -r sealed");
@@ -171,6 +171,6 @@ fn a_damaged_copy_is_not_restored() {
 fn a_damaged_store_says_how_to_go_on() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("undo.db"), [7; 5000]).unwrap();
-    let why = Store::open(folder.path(), folder.path(), Limits::default()).err().unwrap();
+    let why = Store::open(folder.path(), folder.path(), LIMITS).err().unwrap();
     assert!(why.to_string().ends_with("move the folder away to start a new store"), "{why}");
 }

@@ -1,7 +1,5 @@
 //! Files come back as they were.
 
-use std::time::Duration;
-
 use rusqlite::Connection;
 
 use super::*;
@@ -216,7 +214,7 @@ fn a_pipe_is_neither_opened_nor_replaced() {
 fn a_home_folder_as_the_project_is_saved_without_programs_state_or_the_store() {
     let mut rig = Rig::new("mkdir ~/.config ~/notes; echo a | tee ~/.config/app ~/.bashrc ~/notes/todo");
     rig.project = rig.home.clone();
-    rig.store = Store::open(&rig.home.join("notes/store"), &rig.home, Limits::default()).unwrap();
+    rig.store = Store::open(&rig.home.join("notes/store"), &rig.home, LIMITS).unwrap();
     assert_eq!(rig.unsaved(), [(".config".into(), Flaw::HiddenInHome)]);
     assert_eq!(
         rig.losses(&rig.call("rm .bashrc notes/todo; echo b > .config/app")),

@@ -1,6 +1,6 @@
 //! The store stays small and private, and names what it could not save.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::*;
 
@@ -16,7 +16,7 @@ fn junk(name: &str, size: usize) -> String {
 
 #[test]
 fn a_file_over_the_limit_is_named_and_never_replaced() {
-    let limits = Limits { file: 20_000, ..Limits::default() };
+    let limits = Limits { file: 20_000, ..LIMITS };
     let mut rig = Rig::within(
         limits,
         &format!("echo small > small; {}; {}", junk("big", 30_000), junk("other", 30_000)),
@@ -27,17 +27,17 @@ fn a_file_over_the_limit_is_named_and_never_replaced() {
         [("big".into(), Obstacle::NotSaved(Some(Flaw::TooLarge))), ("small".into(), Obstacle::Irreplaceable)];
     assert_eq!(rig.left(&restored), left);
 
-    rig.store = Rig::open(&rig.top, Limits::default()).store;
+    rig.store = Rig::open(&rig.top, LIMITS).store;
     assert_eq!(rig.unsaved(), []);
 }
 
 #[test]
 fn without_time_the_named_files_are_saved_and_nothing_passes_for_new() {
-    let mut rig = Rig::within(Limits { time: Duration::ZERO, ..Limits::default() }, REPOSITORY);
+    let mut rig = Rig::within(Limits { time: Duration::ZERO, ..LIMITS }, REPOSITORY);
     let (id, unsaved) = rig.begin("s", &[".", "notes"]);
     assert!(unsaved.contains(&Unsaved { path: rig.project.clone(), flaw: Flaw::OutOfTime }));
     rig.sh("rm notes");
-    rig.store = Rig::open(&rig.top, Limits::default()).store;
+    rig.store = Rig::open(&rig.top, LIMITS).store;
     rig.store.finish(&id, None).unwrap();
     rig.restore(Restore { remove_created: true, force: true, ..request(&Target::Call(id)) });
     assert_eq!(rig.sh("cat notes data/rows src/changed"), "untracked\nignored\nnew");
@@ -61,7 +61,7 @@ fn a_thousand_calls_that_change_nothing_add_under_a_megabyte() {
     rig.call("true");
     let before = on_disk(&rig);
     for id in 0..1000 {
-        let (own, id) = (Rig::open(&rig.top, Limits::default()), id.to_string());
+        let (own, id) = (Rig::open(&rig.top, LIMITS), id.to_string());
         own.store.begin(Call { id: &id, session: "s" }, &own.store.walk(own.scope(&["."]))).unwrap();
         own.store.finish(&id, None).unwrap();
     }
@@ -71,7 +71,7 @@ fn a_thousand_calls_that_change_nothing_add_under_a_megabyte() {
 
 #[test]
 fn junk_neither_evicts_what_a_running_session_saved_nor_keeps_work_out() {
-    let rig = Rig::within(Limits { store: 2_000_000, ..Limits::default() }, REPOSITORY);
+    let rig = Rig::within(Limits { store: 2_000_000, ..LIMITS }, REPOSITORY);
     let deletion = rig.call("rm notes");
     for n in 0..12 {
         rig.call_in("other", &["."], &junk(&format!("junk{n}"), 200_000));
@@ -93,7 +93,7 @@ fn junk_neither_evicts_what_a_running_session_saved_nor_keeps_work_out() {
 fn pruning_frees_the_disk_of_what_is_old_or_over_the_limit() {
     for (store, days, is_kept) in [(50_000_000, 13, true), (50_000_000, 15, false), (4_000_000, 2, false)] {
         let setup = format!("git init; {}; commit; {}", junk("clean", 1_000_000), junk("data", 3_000_000));
-        let rig = Rig::within(Limits { store, ..Limits::default() }, &setup);
+        let rig = Rig::within(Limits { store, ..LIMITS }, &setup);
         let call = rig.call("rm -rf data clean .git");
         assert!(rig.store.is_due_for_pruning().unwrap() && rig.store.size().unwrap() > 4_000_000);
         rig.store.prune_at(SystemTime::now() + DAY * days).unwrap();
@@ -118,7 +118,7 @@ fn a_project_that_pruning_has_forgotten_is_saved_again() {
 #[test]
 fn the_store_is_closed_to_other_users() {
     let rig = Rig::new("chmod 755 ../../store");
-    Rig::open(&rig.top, Limits::default());
+    Rig::open(&rig.top, LIMITS);
     for name in ["store", "store/undo.db", "store/undo.db-wal"] {
         assert_eq!(rig.top.join(name).metadata().unwrap().mode() & 0o077, 0, "{name}");
     }

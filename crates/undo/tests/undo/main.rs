@@ -14,9 +14,17 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use askgate_undo::*;
 use tempfile::TempDir;
+
+const LIMITS: Limits = Limits {
+    file: 100_000_000,
+    store: 2_000_000_000,
+    age: Duration::from_hours(14 * 24),
+    time: Duration::from_secs(60),
+};
 
 /// A repository with a clean, a changed, an untracked and an ignored file.
 const REPOSITORY: &str = "git init -b main; mkdir src data; echo data/ > .gitignore
@@ -38,7 +46,7 @@ type Snapshot = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
 impl Rig {
     fn new(script: &str) -> Self {
-        Self::within(Limits::default(), script)
+        Self::within(LIMITS, script)
     }
 
     fn within(limits: Limits, script: &str) -> Self {
@@ -151,7 +159,14 @@ impl Rig {
 }
 
 fn request(target: &Target) -> Restore {
-    Restore { target: target.clone(), paths: Vec::new(), force: false, remove_created: false, dry_run: false }
+    Restore {
+        target: target.clone(),
+        paths: Vec::new(),
+        beyond_git: false,
+        force: false,
+        remove_created: false,
+        dry_run: false,
+    }
 }
 
 fn session(id: &str) -> Target {
