@@ -5,10 +5,12 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod build_folders;
+mod head;
 #[cfg(test)]
 mod tests;
 
 use std::cell::OnceCell;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
@@ -97,6 +99,14 @@ impl Checkout {
         let prefix = if name.is_empty() { Vec::new() } else { [name, b"/"].concat() };
         index.entry_by_path(name.into()).is_some()
             || index.prefixed_entries(prefix.as_slice().into()).is_some_and(|entries| !entries.is_empty())
+    }
+
+    /// The files, symlinks and submodules that git tracks at `path` or below it.
+    pub fn tracked(&self, path: &Path) -> Vec<PathBuf> {
+        let (Some(index), Some(name)) = (self.index(), self.name_of(path)) else { return Vec::new() };
+        let entries = index.prefixed_entries(name.into()).unwrap_or_default().iter();
+        let files = entries.map(|entry| self.root.join(OsStr::from_bytes(entry.path(index))));
+        files.filter(|file| file.starts_with(path)).collect()
     }
 
     /// Whether `path` is a dependency or build folder of this checkout, or lies in one.

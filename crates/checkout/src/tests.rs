@@ -69,3 +69,26 @@ fn a_folder_with_tracked_source_is_no_build_folder() {
         paths.into_iter().filter(|path| checkout.is_in_build_folder(&root.join(path))).collect();
     assert_eq!(built, ["build", "node_modules/x", "myenv/bin"]);
 }
+
+#[test]
+fn the_index_equals_the_last_commit_until_something_is_staged() {
+    for (change, has_nothing_staged) in [
+        ("echo b > a", true),
+        ("git checkout -q --detach", true),
+        ("git -c user.name=t -c user.email=t@t commit -q --amend -m \"$(seq 5000)\"", true),
+        ("echo b > a; git add a", false),
+        // A commit that a hook refuses leaves the index like this.
+        ("echo b > a; git add a; git write-tree", false),
+    ] {
+        let (_folder, root) = after(&format!("git init; echo a > a; commit; {change}"));
+        assert_eq!(Checkout::at(&root).unwrap().has_nothing_staged(), has_nothing_staged, "{change}");
+    }
+}
+
+#[test]
+fn the_tracked_files_of_a_folder_leave_out_its_namesakes() {
+    let (_folder, root) = after("git init; mkdir d; touch d/a d.txt dd; commit; touch d/new");
+    let checkout = Checkout::at(&root).unwrap();
+    assert_eq!(checkout.tracked(&root.join("d")), [root.join("d/a")]);
+    assert_eq!([&root, &root.join("dd")].map(|path| checkout.tracked(path).len()), [3, 1]);
+}
