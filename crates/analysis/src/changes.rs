@@ -1,5 +1,7 @@
 //! What a line has done to the disk so far, which its later commands will find there.
 
+mod effects;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 

@@ -80,3 +80,23 @@ fn what_is_below_a_folder_on_another_machine_is_unseen() {
     let found = actions(&Environment::remote("/work".as_ref()), Operation::Shell("grep -r x src"));
     assert_eq!(found[1], "read /work/src (and what is below, unseen)");
 }
+
+#[test]
+fn a_call_may_write_unless_all_its_programs_are_known_to_only_read() {
+    let may_write = |line| analyze(&[Operation::Shell(line)], &project(), &[]).may_write();
+    let reading =
+        "cd src && git status; git log -3 | head; find . -name '*.rs' | xargs grep x 2>/dev/null; git branch";
+    assert!(!may_write(reading));
+    for line in [
+        "ls > x",
+        "cargo test",
+        "./cat x",
+        "git branch -D x",
+        "git stash",
+        "sed -i s/a/b/ x",
+        "$X",
+        "env make",
+    ] {
+        assert!(may_write(line), "{line}");
+    }
+}
