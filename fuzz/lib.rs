@@ -6,7 +6,8 @@ use std::rc::Rc;
 use askgate_analysis::{Action, Disk, Environment};
 use askgate_common::text;
 use askgate_gate::mask;
-use askgate_hosts::{FileFlags, claude_code};
+use askgate_hosts::clients::claude_code;
+use askgate_hosts::{FileFlags, tools};
 use askgate_policy::{Call, Document, Effect, Layers, Policy, RuleSpec, STANDARD, Source};
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
@@ -41,16 +42,16 @@ pub fn policy(text: &str) {
     {
         let call = shell_call(line);
         assert_eq!(
-            Some(loaded.judge(&call).decision),
-            reloaded.as_ref().map(|layers| layers.judge(&call).decision)
+            Some(loaded.ruling(&call).decision),
+            reloaded.as_ref().map(|layers| layers.ruling(&call).decision)
         );
     }
 }
 
 fn judge_by_standard(call: &Call) {
-    mask::input(&call.input);
+    mask::input(&call.tool.name, &call.input);
     LAYERS.with(|standard| {
-        let Some(explanation) = standard.as_ref().map(|layers| layers.judge(call)) else {
+        let Some(explanation) = standard.as_ref().map(|layers| layers.ruling(call)) else {
             unreachable!("the standard policy loads")
         };
         for step in &explanation.actions.steps {
@@ -67,7 +68,7 @@ fn source(text: &str) -> Source {
 fn layers(text: &str) -> Option<Layers> {
     let flags =
         FileFlags { policy: Some("/askgate/policy.json".into()), db: Some("/askgate/askgate.db".into()) };
-    Some(flags.locate().ok()?.protect(Policy::parse(&source(text)).ok()?))
+    flags.locate().ok()?.protect(Policy::parse(&source(text)).ok()?).ok()
 }
 
 /// Half of all lines see a disk. Those that could reach far beyond the project do not, since that is slow.
@@ -75,7 +76,7 @@ fn shell_call(line: &str) -> Call {
     let stays_near = !line.contains(" /") && !line.contains("..") && !line.contains("/*");
     let [project, home, tmp] = [PROJECT, "/no/home", "/no/tmp"].map(Path::new);
     let near = || Environment::new(Rc::new(Disk), |_| None, project, project, home, tmp);
-    claude_code::tools::shell_call(
+    tools::shell_call(
         line,
         if stays_near && line.len().is_multiple_of(2) { near() } else { Environment::remote(project) },
     )

@@ -5,14 +5,10 @@
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
-mod approver;
-mod change;
 mod cli;
 mod doctor;
 mod inbox;
 mod relay;
-mod sandbox;
 mod schemas;
-mod view;
 
 pub use cli::main;

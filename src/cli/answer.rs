@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{self, cell};
-use crate::approver::{Approver, Offer, Reach};
-use crate::view;
+use askgate_review::view;
+use askgate_review::{Approver, Offer, Reach};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("reach"))]
@@ -64,7 +64,7 @@ impl Approve {
 
     fn approve(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
         let id = &request.record.id;
-        request.check_approver()?;
+        approver.approvals.check_approver(request)?;
         check_not_denied(request)?;
         // Before the call is released, so that the agent's next one finds it in place.
         let applied = Offer::new(&approver.judge, request, reach, self.breadth())

@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 
 use super::Exit;
 use super::output::{self, FOLLOW_POLL, cell, effect_cell};
-use crate::view;
+use askgate_review::view;
 
 /// A table is held in memory to be laid out, and read by a person.
 const TABLE_ROWS: u32 = 50;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use askgate_common::address::Address;
 use askgate_common::{files, text};
-use askgate_gate::{Connection, Files, Route, process};
+use askgate_gate::{Connection, Files, Route};
 use askgate_server::protocol::TokenKind;
 use clap::Args;
 
@@ -29,7 +29,7 @@ pub(super) struct Connect {
 
 impl Connect {
     pub fn run(self, files: &Files) -> Result<Exit> {
-        check_is_person()?;
+        check_is_person(files)?;
         let ca = self.ca.as_deref().map(files::read_named).transpose()?;
         let route = Route {
             url: self.url,
@@ -57,7 +57,7 @@ impl Connect {
 }
 
 pub(super) fn disconnect(files: &Files) -> Result<Exit> {
-    check_is_person()?;
+    check_is_person(files)?;
     output::line(match Connection::remove(&files.db)? {
         true => "Disconnected. The token works until it is revoked on the server's settings page.",
         false => "This machine is not connected.",
@@ -80,9 +80,9 @@ impl Relay {
 }
 
 /// A second defence, beside self-protection.
-pub(super) fn check_is_person() -> Result<()> {
+pub(super) fn check_is_person(files: &Files) -> Result<()> {
     ensure!(
-        !process::is_run_by_an_agent(),
+        !files.is_run_by_an_agent(),
         "a session cannot change who may answer; do it from another terminal"
     );
     Ok(())

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use askgate_gate::Files;
-use askgate_hosts::agents::AgentFlag;
+use askgate_hosts::clients::AgentFlag;
 use askgate_hosts::environment;
+use askgate_hosts::setup::{Check, Level};
 use askgate_policy::Effect;
 use clap::Args;
 
 use super::Exit;
 use super::output::{self, cell, effect_cell};
-use crate::doctor::{self, Check, Level};
+use crate::doctor;
 
 #[derive(Args)]
 pub(super) struct Doctor {
@@ -22,7 +23,7 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub fn run(&self, files: &Files) -> Result<Exit> {
-        let checks = doctor::examine(self.agent, files, &environment(None)?)?;
+        let checks = doctor::examine(&self.agent, files, &environment(None)?)?;
         if self.json {
             checks.iter().try_for_each(output::json)?;
         } else {

@@ -4,16 +4,15 @@ use anyhow::Result;
 use askgate_authoring::{Breadth, propose};
 use askgate_common::names::Approvers;
 use askgate_gate::{Files, FindingRecord, Judge, Side};
-use askgate_hosts::claude_code::tools;
-use askgate_hosts::environment;
-use askgate_policy::{Call, Effect, Explanation, Input, Match, Placement};
+use askgate_hosts::clients::claude_code;
+use askgate_hosts::{environment, tools};
+use askgate_policy::{Call, Effect, HostFacts, Input, Layers, Match, Placement};
 use clap::Args;
 use serde_json::json;
 
 use super::Exit;
 use super::output::{self, cell, effect_cell};
-use crate::sandbox::layers_for;
-use crate::view;
+use askgate_review::view;
 
 #[derive(Args)]
 pub(super) struct Explain {
@@ -38,29 +37,39 @@ impl Explain {
             None => tools::shell_call(&self.command.unwrap_or_default(), environment(None)?),
         };
         let judge = Judge::open(files)?;
+        let layers = judge.layers(&call.env)?;
+        let host = claude_code::facts(&layers, &call);
         if self.json {
-            print_json(&judge, &call)?
+            print_json(&judge, &layers, &call, &host)?
         } else {
-            print(&judge, &call, None)?
+            print(&judge, &layers, &call, None, &host)?
         }
         Ok(Exit::Success)
     }
 }
 
-pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result<()> {
-    let mut layers = layers_for(judge, call)?;
-    let judged = judge.judge_with_grants(&layers, call, session)?;
-    let quorum = layers.quorum(call, &judged);
-    let Explanation { decision, revision, actions, placement } = judged;
-    let rows: Vec<_> = (FindingRecord::all(&layers, call, &actions).into_iter().map(view::FindingRow::from))
-        .map(|row| {
-            vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
-        })
-        .collect();
-    if !rows.is_empty() {
-        output::table(&["EFFECT", "RULE", "FROM", "ACTION"], rows)?;
-        output::line("")?;
+pub(super) fn print_findings(findings: Vec<FindingRecord>) -> Result<()> {
+    if findings.is_empty() {
+        return Ok(());
     }
+    let rows = (findings.into_iter().map(view::FindingRow::from)).map(|row| {
+        vec![effect_cell(row.effect, row.label), cell(row.rule), cell(row.origin), cell(row.action)]
+    });
+    output::table(&["EFFECT", "RULE", "FROM", "ACTION"], rows)?;
+    output::line("")
+}
+
+pub(super) fn print(
+    judge: &Judge,
+    layers: &Layers,
+    call: &Call,
+    session: Option<&str>,
+    host: &HostFacts,
+) -> Result<()> {
+    let verdict = judge.verdict(layers, call, session, host)?;
+    let (decision, revision, placement, quorum) =
+        (verdict.decision(), verdict.revision(), verdict.placement(), verdict.quorum());
+    print_findings(FindingRecord::all(layers, call, verdict.actions()))?;
 
     let grounds = view::grounds(decision.rule_id.as_deref(), decision.reason_code.as_deref());
     let from = decision
@@ -77,29 +86,28 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
             "No rule allows all of it. Claude Code's sandbox does, and the command runs only if it finds itself confined.",
         )?;
     }
-    placement.and_then(|placement| placement.note()).map_or(Ok(()), output::line)?;
-    let unattended = std::mem::replace(&mut layers.host_decides, |_| true);
+    placement.and_then(Placement::note).map_or(Ok(()), output::line)?;
     let is_left_to_host = decision.effect == Effect::Ask
         && call.translation.is_none()
-        && judge.judge_with_grants(&layers, call, session)?.decision.effect == Effect::Pass;
-    layers.host_decides = unattended;
+        && judge.verdict(layers, call, session, &HostFacts { is_attended: true, ..host.clone() })?.effect()
+            == Effect::Pass;
     if is_left_to_host {
         output::line("While you are at Claude Code and it judges calls itself, this one is left to it.")?;
     }
-    if let Some(file) = judge.lapsed_trust(&layers, &call.env) {
+    if let Some(file) = judge.lapsed_trust(layers, &call.env) {
         output::line(format!(
             "{file} has changed since you trusted it, so its allows do not count; see `askgate policy trust`."
         ))?;
     }
     match decision.effect {
-        Effect::Deny => decision.advice.map_or(Ok(()), output::line),
+        Effect::Deny => decision.advice.as_ref().map_or(Ok(()), output::line),
         Effect::Ask if !quorum.is_empty() => {
             output::line(format!("It needs the approval of {}.", Approvers::in_words(&quorum.approvers)))
         }
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
-            decision.advice.map_or(Ok(()), output::line)
+            decision.advice.as_ref().map_or(Ok(()), output::line)
         }
-        Effect::Ask => match propose(&layers, call, Breadth::Narrow) {
+        Effect::Ask => match propose(layers, call, Breadth::Narrow) {
             Ok(kinds) => {
                 output::line("To allow it, add to \"rules\":")?;
                 kinds.iter().try_for_each(|kind| {
@@ -112,11 +120,10 @@ pub(super) fn print(judge: &Judge, call: &Call, session: Option<&str>) -> Result
     }
 }
 
-fn print_json(judge: &Judge, call: &Call) -> Result<()> {
-    let layers = layers_for(judge, call)?;
-    let Explanation { decision, revision, actions, placement } =
-        judge.judge_with_grants(&layers, call, None)?;
-    let findings: Vec<_> = (layers.findings(call, &actions).iter())
+fn print_json(judge: &Judge, layers: &Layers, call: &Call, host: &HostFacts) -> Result<()> {
+    let verdict = judge.verdict(layers, call, None, host)?;
+    let (decision, revision, placement) = (verdict.decision(), verdict.revision(), verdict.placement());
+    let findings: Vec<_> = (layers.findings(call, verdict.actions()).iter())
         .map(|found| {
             let (effect, rule_id, how) = found
                 .rule
@@ -125,9 +132,9 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
             json!({ "action": found.action.to_string(), "effect": effect, "rule_id": rule_id, "rule_origin": found.origin, "match": how })
         })
         .collect();
-    let lapsed_trust = judge.lapsed_trust(&layers, &call.env);
+    let lapsed_trust = judge.lapsed_trust(layers, &call.env);
     let kinds =
-        (decision.effect == Effect::Ask).then(|| propose(&layers, call, Breadth::Narrow).ok()).flatten();
+        (decision.effect == Effect::Ask).then(|| propose(layers, call, Breadth::Narrow).ok()).flatten();
     let would_allow: Vec<_> = kinds.into_iter().flatten().map(|kind| kind.rule).collect();
     output::json(&json!({
         "effect": decision.effect,
@@ -137,9 +144,9 @@ fn print_json(judge: &Judge, call: &Call) -> Result<()> {
         "reason_code": decision.reason_code,
         "policy": revision.name,
         "policy_version": revision.version,
-        "sandbox": placement.as_ref().and_then(Side::of),
-    "sandbox_note": placement.and_then(|placement| placement.note()),
-    "actions": findings,
+        "sandbox": placement.and_then(Side::of),
+        "sandbox_note": placement.and_then(Placement::note),
+        "actions": findings,
         "would_allow": would_allow,
     }))
 }

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 
 use super::Exit;
 use super::output::{self, cell};
-use crate::view;
+use askgate_review::view;
 
 #[derive(Args)]
 #[command(disable_help_subcommand = true)]

@@ -155,7 +155,7 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Approve(approve) => approve.run(&files()?),
         Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
         Command::Grants(grants) => grants.run(&files()?),
-        Command::NotifyEnd(watch) => watch.run(&files()?.db).map(|()| Exit::Success),
+        Command::NotifyEnd(watch) => watch.run(&files()?).map(|()| Exit::Success),
         Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),
         Command::Serve(serve) => serve.run(&files()?),
         Command::Connect(connect) => connect.run(&files()?),

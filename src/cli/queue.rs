@@ -5,15 +5,15 @@ use std::thread;
 
 use anyhow::Result;
 use askgate_authoring::Breadth;
-use askgate_gate::{Approvals, Files, Judge, Request, Status, Term, Time, process, roughly};
+use askgate_gate::{Approvals, Files, Judge, Request, Status, Term, Time, roughly};
 use askgate_hosts::restore;
+use askgate_review::layout::{self, Block, Body};
 use clap::Args;
-use serde_json::Value;
 
 use super::output::{self, FOLLOW_POLL, cell};
 use super::{Exit, explain};
-use crate::approver::{Offer, Reach};
-use crate::view;
+use askgate_review::view;
+use askgate_review::{Offer, Reach};
 
 #[derive(Args)]
 pub(super) struct Pending {
@@ -34,7 +34,11 @@ impl Pending {
         }
         let mut printed = HashSet::new();
         loop {
-            let pending = approvals.pending(Time::now())?;
+            let pending: Vec<Request> = approvals
+                .pending(Time::now())?
+                .into_iter()
+                .map(|request| for_reader(request, files))
+                .collect();
             let new: Vec<&Request> =
                 pending.iter().filter(|request| !printed.contains(&request.record.id)).collect();
             match (self.json, new.is_empty()) {
@@ -50,6 +54,11 @@ impl Pending {
             thread::sleep(FOLLOW_POLL);
         }
     }
+}
+
+/// An agent may look at the queue, but the requests of other sessions can hold secrets.
+fn for_reader(request: Request, files: &Files) -> Request {
+    if files.is_run_by_an_agent() { request.masked() } else { request }
 }
 
 fn table(requests: &[&Request]) -> Result<()> {
@@ -73,7 +82,7 @@ pub(super) struct Show {
 impl Show {
     pub fn run(&self, files: Files) -> Result<Exit> {
         let approvals = Approvals::open_or_empty(&files)?;
-        let request = approvals.find(&self.id, Time::now())?;
+        let request = for_reader(approvals.find(&self.id, Time::now())?, &files);
         if self.json {
             output::json(&request.record)?;
             return Ok(Exit::Success);
@@ -87,39 +96,38 @@ impl Show {
                 "Status",
                 Some(view::standing(&request) + if is_unheard { "; nobody waits for it now" } else { "" }),
             ),
-            ("Message", request.message.clone()),
-            ("Note", request.note.clone().filter(|_| !process::is_run_by_an_agent())),
             ("Asked", Some(record.created_at.local())),
-            ("Rule", Some(view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref()))),
-            ("Needs", view::approvers(&request)),
-            ("Advice", request.advice.clone()),
             ("Title", request.context.title.clone()),
             ("Branch", request.context.branch.clone()),
-            ("Push", view::pushes(&request)),
             (
                 "Session",
                 Some(format!("{} on {}, call {}", record.session_id, request.host, record.tool_use_id)),
             ),
-            ("Folder", Some(request.cwd.display().to_string())),
             ("Tool", Some(record.tool_name.clone())),
         ];
-        for (label, fact) in facts {
-            fact.map_or(Ok(()), |fact| output::line(format!("{label:<9}{fact}")))?;
+        for (label, fact) in
+            facts.into_iter().filter_map(|(label, fact)| Some((label, fact?))).chain(layout::facts(&request))
+        {
+            output::line(format!("{label:<9}{fact}"))?;
         }
-        for (field, value) in &record.input {
-            output::line("")?;
-            output::line(format!("{field}:"))?;
-            let text = if let Value::String(text) = value {
-                text.clone()
-            } else {
-                serde_json::to_string_pretty(&value)?
-            };
-            // The bar keeps a line of the input from passing for one of askgate's.
-            text.split('\n').try_for_each(|line| output::line(format!("  │ {line}")))?;
-        }
+        layout::blocks(&request, &record.input).iter().try_for_each(print_block)?;
         output::line("")?;
-        let judge = Judge::open(files)?;
-        explain::print(&judge, &restore(request.call())?, Some(&record.session_id))?;
+        let (is_masked, judge, call) =
+            (files.is_run_by_an_agent(), Judge::open(files)?, restore(request.call()));
+        if is_masked {
+            // The stored actions are masked too, and those of the scripts that the call runs would not be.
+            return explain::print_findings(request.context.findings).map(|()| Exit::Success);
+        }
+        explain::print(
+            &judge,
+            &judge.layers(&call.env)?,
+            &call,
+            Some(&record.session_id),
+            &request.context.host,
+        )?;
+        if record.status == Status::Pending {
+            layout::warning(&request, &judge).map_or(Ok(()), output::line)?;
+        }
         if let Ok(offer) = Offer::new(&judge, &request, Reach::Grant(Term::Session), Breadth::Usual)
             && record.status == Status::Pending
             && !offer.kinds.is_empty()
@@ -130,5 +138,20 @@ impl Show {
             ))?;
         }
         Ok(Exit::Success)
+    }
+}
+
+fn print_block(Block { label, body }: &Block) -> Result<()> {
+    output::line("")?;
+    output::line(format!("{label}:"))?;
+    // The margin keeps a line of the input from passing for one of askgate's.
+    match body {
+        Body::Text(text) | Body::Command(text) => {
+            text.split('\n').try_for_each(|line| output::line(format!("  │ {line}")))
+        }
+        Body::Change(lines) | Body::File(lines) => lines
+            .iter()
+            .try_for_each(|(mark, line)| output::line(format!("  {} {line}", layout::sign(*mark)))),
+        Body::Heading => Ok(()),
     }
 }

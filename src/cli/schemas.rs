@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use askgate_common::{files, text};
 use askgate_gate::{Files, Registry, SchemaChange, SchemaRecord};
-use askgate_hosts::claude_code::setup::mcp;
+use askgate_hosts::clients::claude_code::mcp;
 use askgate_hosts::environment;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
@@ -107,7 +107,7 @@ impl Command {
 
 impl Sync {
     fn run(&self, files: &Files) -> Result<Exit> {
-        let (env, store) = (environment(None)?, Registry::open(&files.db)?);
+        let (env, store) = (environment(None)?, Registry::open(files)?);
         let servers = mcp::servers(&env)?;
         if servers.enabled.is_empty() && servers.skipped.is_empty() && !self.format.json {
             output::line("Claude Code has no MCP server configured for this folder.")?;
@@ -147,7 +147,7 @@ impl Add {
                 "{name} is one page of a longer list, and the later tools get no schema from it; add the reply to `tools/list` with the cursor {cursor} too, or run `askgate schemas sync`"
             ));
         }
-        self.format.store(&Registry::open(&files.db)?, &catalog)
+        self.format.store(&Registry::open(files)?, &catalog)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use askgate_authoring::{Cost, costs, counted};
+use askgate_authoring::{Cost, costs};
+use askgate_common::text::counted;
 use askgate_common::text::shortened;
 use askgate_gate::{Audit, AuditFilter, Files, Judge, Session, Summary, Time, roughly};
 use askgate_policy::Effect;
@@ -11,7 +12,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::output::{self, cell, effect_cell};
-use crate::view;
+use askgate_review::view;
 
 /// From Friday morning to Monday's.
 const USUAL_SPAN: SignedDuration = SignedDuration::from_hours(3 * 24);

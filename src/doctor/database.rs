@@ -34,7 +34,7 @@ const REMOTE: [&str; 18] = [
     "webdav",
 ];
 
-pub(super) fn checks(files: &Files, host: Host, title: &str) -> Result<Vec<Check>> {
+pub(super) fn checks(files: &Files, host: &Host, title: &str) -> Result<Vec<Check>> {
     let mut checks = Vec::from_iter(disk(&files.db));
     match Audit::open_or_empty(files).and_then(|audit| audit.check_integrity().map(|()| audit)) {
         Ok(audit) => {
@@ -126,7 +126,7 @@ fn retention(audit: &Audit, files: &Files) -> Result<Option<Check>> {
     }))
 }
 
-fn last_call(audit: &Audit, host: Host, title: &str) -> Result<Check> {
+fn last_call(audit: &Audit, host: &Host, title: &str) -> Result<Check> {
     Ok(match audit.last_call_of(host)? {
         Some(time) => {
             let ago = roughly(Time::now().since(time));

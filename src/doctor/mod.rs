@@ -1,122 +1,52 @@
 //! Checks an installation from end to end.
 
-mod agents;
 mod database;
-mod hooks;
 mod round_trip;
 mod sandbox;
 mod server;
 mod trial;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use askgate_analysis::Environment;
-use askgate_common::{files, text_enum};
-use askgate_gate::{Files, Host, Registry, notify};
-use askgate_hosts::agents::{Agent, AgentFlag};
-use askgate_hosts::claude_code::setup::{Client, Registration, Scope, Settings, files_of_session};
+use askgate_common::files;
+use askgate_gate::{Files, Registry, notify};
+use askgate_hosts::Profile;
+use askgate_hosts::clients::{AgentFlag, SETUPS};
+use askgate_hosts::setup::{Check, Examination, Registration, Setup};
 use askgate_policy::{Policy, Source, project_file};
-use serde::Serialize;
 
-const REINSTALL: &str = "run `askgate install` again";
-
-text_enum! {
-    pub(crate) enum Level {
-        Ok = "ok",
-        /// The gate holds, but perhaps not as its user thinks.
-        Warn = "warn",
-        Fail = "fail",
+/// With no client named, it examines all that have the hook, and the default one if none has.
+pub(crate) fn examine(named: &AgentFlag, own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
+    let chosen = named.setup();
+    let registered: Vec<&dyn Setup> =
+        SETUPS.iter().copied().filter(|client| !named.is_given() && client.is_registered(env)).collect();
+    if registered.is_empty() {
+        return of_client(chosen, own_files, env);
     }
-}
-
-#[derive(Debug, PartialEq, Serialize)]
-pub(crate) struct Check {
-    pub check: &'static str,
-    pub level: Level,
-    pub finding: String,
-    pub cure: Option<String>,
-}
-
-impl Check {
-    fn ok(check: &'static str, finding: impl ToString) -> Self {
-        Self { check, level: Level::Ok, finding: finding.to_string(), cure: None }
-    }
-
-    fn warn(check: &'static str, finding: impl ToString, cure: impl ToString) -> Self {
-        Self { level: Level::Warn, cure: Some(cure.to_string()), ..Self::ok(check, finding) }
-    }
-
-    fn fail(check: &'static str, finding: impl ToString, cure: impl ToString) -> Self {
-        Self { level: Level::Fail, ..Self::warn(check, finding, cure) }
-    }
-}
-
-/// A registration, and the settings file that it stands in.
-struct Registered {
-    scope: Scope,
-    file: PathBuf,
-    hook: Registration,
-}
-
-/// With no client named, it examines all that have the hook, and Claude Code if none has.
-pub(crate) fn examine(named: AgentFlag, own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
-    if let Some(agent) = named.other() {
-        return agents::checks(agent, own_files, env);
-    }
-    let (mut checks, is_registered) = of_claude_code(own_files, env)?;
-    let others: Vec<Agent> =
-        Agent::EVERY.into_iter().filter(|agent| !named.is_given() && agents::has_hook(*agent, env)).collect();
-    if !is_registered && !others.is_empty() {
-        let ungated = "Claude Code is installed, and askgate does not gate it";
-        let is_installed = Client::detect() != Client::Absent;
-        checks = Vec::from_iter(is_installed.then(|| Check::warn("hook", ungated, "run `askgate install`")));
-    }
-    for agent in others {
-        let mut own = agents::checks(agent, own_files, env)?;
+    let Profile { title, program, .. } = chosen.profile();
+    let is_ungated = !chosen.is_registered(env) && files::program(program).is_some();
+    let mut checks = Vec::from_iter(is_ungated.then(|| {
+        Check::warn(
+            "hook",
+            format!("{title} is installed, and askgate does not gate it"),
+            format!("run `{}`", chosen.install_command()),
+        )
+    }));
+    for client in registered {
+        let mut own = of_client(client, own_files, env)?;
         own.retain(|check| !checks.contains(check));
         checks.extend(own);
     }
     Ok(checks)
 }
 
-/// Also says whether it has the hook.
-fn of_claude_code(own_files: &Files, env: &Environment) -> Result<(Vec<Check>, bool)> {
-    let client = Client::detect();
-    let mut checks = vec![client_check(client)];
-
-    let mut settings: Vec<(Scope, Settings)> = Vec::new();
-    // Within a session the client says where that started. Else the checks are for one that starts here.
-    let start = if files::variable("CLAUDE_PROJECT_DIR").is_some() { env.project() } else { env.cwd() };
-    for (scope, file) in files_of_session(start, env) {
-        match Settings::read(&file) {
-            Ok(read) => settings.push((scope, read)),
-            Err(why) => checks.push(Check::fail(
-                "settings",
-                format!("{why:#}"),
-                "mend the file: the client ignores all of it",
-            )),
-        }
-    }
-    let registered: Vec<Registered> = (settings.iter())
-        .flat_map(|(scope, settings)| {
-            settings.registrations().into_iter().map(|hook| Registered {
-                scope: *scope,
-                file: settings.path.clone(),
-                hook,
-            })
-        })
-        .collect();
-    checks.extend(hooks::registration(&registered, client));
-    checks.extend(hooks::reach(&registered, env));
-    checks.extend(hooks::surroundings(&settings, &registered));
-
-    let gate = registered.iter().find(|registered| registered.hook.event == "PreToolUse");
-    let files = files_of(gate.map(|gate| &gate.hook), own_files, env);
-    checks.extend(file_checks(None, &files, own_files, env)?);
-    checks.extend(gate.map(|gate| round_trip::check(gate, &files, env)));
-    checks.extend(sandbox::check(&settings, gate.is_some(), client, &files, env));
-    Ok((checks, gate.is_some()))
+fn of_client(client: &dyn Setup, own_files: &Files, env: &Environment) -> Result<Vec<Check>> {
+    let Examination { mut checks, gate, is_projects } = client.examine(env)?;
+    let files = files_of(gate.as_ref(), own_files, env);
+    checks.extend(file_checks(client.profile(), &files, own_files, env)?);
+    checks.extend(gate.as_ref().map(|gate| round_trip::check(client, gate, is_projects, &files, env)));
+    checks.extend(sandbox::check(client, gate.is_some(), &files, env));
+    Ok(checks)
 }
 
 /// The hook's files are the ones that count, whichever this command was given.
@@ -133,8 +63,7 @@ fn files_of(hook: Option<&Registration>, own: &Files, env: &Environment) -> File
     }
 }
 
-/// `agent` is `None` for Claude Code.
-fn file_checks(agent: Option<Agent>, files: &Files, own: &Files, env: &Environment) -> Result<Vec<Check>> {
+fn file_checks(client: &Profile, files: &Files, own: &Files, env: &Environment) -> Result<Vec<Check>> {
     let mut checks = Vec::from_iter((files.db != own.db).then(|| {
         Check::warn(
             "database",
@@ -144,25 +73,9 @@ fn file_checks(agent: Option<Agent>, files: &Files, own: &Files, env: &Environme
     }));
     checks.extend(policy_checks(files, env));
     checks.extend(starter_check(files));
-    let (host, title) =
-        agent.map_or((Host::ClaudeCode, "Claude Code"), |agent| (agent.host(), agent.title()));
-    checks.extend(database::checks(files, host, title)?);
+    checks.extend(database::checks(files, &client.host, client.title)?);
     checks.extend(server::check(files));
     Ok(checks)
-}
-
-fn client_check(client: Client) -> Check {
-    match client {
-        Client::Absent => {
-            Check::warn("client", client, "install Claude Code, then run `askgate install` again")
-        }
-        _ if client.fails_open() => Check::fail(
-            "client",
-            format!("{client} runs a call when its hook is missing or killed"),
-            "update Claude Code, then run `askgate install` again",
-        ),
-        _ => Check::ok("client", client),
-    }
 }
 
 fn policy_checks(files: &Files, env: &Environment) -> Vec<Check> {

@@ -6,57 +6,37 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use askgate_analysis::Environment;
 use askgate_gate::Files;
-use askgate_hosts::agents::Agent;
-use askgate_hosts::claude_code::setup::{Registration, Scope};
-use serde_json::{Value, json};
-
-use super::{Check, Registered, hooks};
+use askgate_hosts::setup::{Check, Registration, Setup, is_this_binary};
+use serde_json::Value;
 
 const CHECK: &str = "round trip";
 /// Every policy denies this, so it is neither queued nor announced.
 const PROBE: &str = "askgate approve probe";
 
-pub(super) fn check(gate: &Registered, files: &Files, env: &Environment) -> Check {
-    let program = hooks::program(&gate.hook);
-    // A checkout can name any program in its settings, and looking at it must not run that.
-    if matches!(gate.scope, Scope::Project | Scope::Local)
-        && program.as_ref().is_some_and(|program| !hooks::is_this_binary(program))
-    {
-        return Check::warn(
-            CHECK,
-            "not tried, since the project's settings name another binary",
-            super::REINSTALL,
-        );
+pub(super) fn check(
+    client: &dyn Setup,
+    hook: &Registration,
+    is_projects: bool,
+    files: &Files,
+    env: &Environment,
+) -> Check {
+    let (title, install) = (client.profile().title, format!("run `{}` again", client.install_command()));
+    // A checkout can name any program in its settings, and looking at the checkout must not run that program.
+    if is_projects && hook.program().is_some_and(|program| !is_this_binary(&program)) {
+        return Check::warn(CHECK, "not tried, since the project's settings name another binary", install);
     }
-    let event = |session: &str| {
-        json!({
-            "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": env.folders.cwd,
-            "tool_name": "Bash", "tool_input": { "command": PROBE },
-        })
-    };
-    outcome(send(&gate.hook, event, files), "the registered command", "askgate install")
-}
-
-pub(super) fn of_agent(agent: Agent, hook: &Registration, files: &Files, env: &Environment) -> Check {
-    let sent = send(hook, |session| agent.probe(session, PROBE, env), files);
-    outcome(sent, &format!("{}'s hook", agent.title()), &format!("askgate install --agent {agent}"))
-}
-
-fn outcome(sent: Result<&str>, hook: &str, install: &str) -> Check {
-    match sent {
-        Ok(finding) => Check::ok(CHECK, format!("{hook} {finding}")),
-        Err(why) => Check::fail(
-            CHECK,
-            format!("{hook} {why:#}"),
-            format!("mend what it says, or run `{install}` again"),
-        ),
+    match send(hook, |session| client.shell_event(session, PROBE, env), files) {
+        Ok(finding) => Check::ok(CHECK, format!("{title}'s hook {finding}")),
+        Err(why) => {
+            Check::fail(CHECK, format!("{title}'s hook {why:#}"), format!("mend what it says, or {install}"))
+        }
     }
 }
 
 fn send(hook: &Registration, event: impl FnOnce(&str) -> Value, files: &Files) -> Result<&'static str> {
     let session = format!("askgate-doctor-{}", ulid::Ulid::generate());
     let event = event(&session);
-    let program = hooks::program(hook).with_context(|| format!("cannot run {}", hook.words[0]))?;
+    let program = hook.program().with_context(|| format!("cannot run {}", hook.words[0]))?;
     let mut command = Command::new(program);
     let mut child = command
         .args(&hook.words[1..])
@@ -72,7 +52,7 @@ fn send(hook: &Registration, event: impl FnOnce(&str) -> Value, files: &Files) -
         askgate_gate::Audit::open_or_empty(files).and_then(|audit| audit.forget_session(&session));
     let said = String::from_utf8_lossy(&output.stderr);
     let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    // For Gemini CLI and Copilot CLI a deny exits as a fault does, and only its reason tells.
+    // For some clients a deny exits as a fault does, and only its reason tells.
     let is_ruled = reply["reason"].as_str().is_some_and(|reason| reason.starts_with("Denied by"));
     ensure!(output.status.success() || is_ruled, "failed: {}", said.lines().next().unwrap_or_default());
     ensure!(was_recorded?, "left no record in {}", files.db.display());

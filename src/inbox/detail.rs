@@ -1,26 +1,18 @@
 //! All of one request, wrapped to its pane, and how far it has been read.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use askgate_common::patch::{Mark, Patch, PatchedFile};
+use askgate_common::patch::Mark;
 use askgate_common::text::visible;
-use askgate_gate::{FindingRecord, Judge, Request, Status, process};
-use askgate_hosts::restore;
-use askgate_policy::{Call, Effect, Input, Tool, ToolKind};
+use askgate_gate::{FindingRecord, Judge, Request, Status};
+use askgate_policy::Effect;
+use askgate_review::Offer;
+use askgate_review::layout::{self, Block, Body};
+use askgate_review::view::{self, FindingRow};
 use ratatui::buffer::CellWidth;
 use ratatui::layout::Size;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
-use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 
-use crate::approver::Offer;
-use crate::change::{CONTENTS, replacement};
-use crate::view::{self, FindingRow};
-
-/// After this a diff is still right, only longer than it need be.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 /// A longer id is cut, to leave room for its action.
 const LONGEST_RULE: usize = 32;
 
@@ -41,26 +33,21 @@ struct DetailLine {
 
 impl Detail {
     pub fn of(request: &Request, judge: &Judge) -> Self {
-        let (record, call) = (&request.record, restore(request.call()));
-        let note = request.note.as_ref().filter(|_| !process::is_run_by_an_agent());
-        let mut lines = vec![
-            fact("Folder", &request.cwd.to_string_lossy()),
-            fact("Rule", &view::grounds(record.matched_rule.as_deref(), request.reason_code.as_deref())),
-        ];
-        lines.extend(
-            view::approvers(request).map(|whose| DetailLine::new("Needs   ".dim(), &whose, Color::Yellow)),
-        );
-        lines.extend(request.advice.iter().map(|advice| fact("", advice)));
-        lines.extend(
-            view::pushes(request).map(|place| DetailLine::new("Push    ".dim(), &place, Color::Magenta)),
-        );
-        lines.extend(request.message.iter().map(|message| fact("Message", message)));
-        lines.extend(note.map(|note| fact("Note", note)));
+        let labelled = |(label, text): (&str, String)| match label {
+            "Needs" => DetailLine::new("Needs   ".dim(), &text, Color::Yellow),
+            "Push" => DetailLine::new("Push    ".dim(), &text, Color::Magenta),
+            // It goes on from the rule above it.
+            "Advice" => fact("", &text),
+            _ => fact(label, &text),
+        };
+        let mut lines: Vec<DetailLine> = layout::facts(request).into_iter().map(labelled).collect();
         lines.push(fact("", ""));
-        lines.extend(input(call.as_ref().ok().map(|call| &call.tool), &record.input));
+        lines.extend(layout::blocks(request, &request.record.input).iter().flat_map(block));
         let mut actions = actions(&request.context.findings);
-        if record.status == Status::Pending {
-            actions.extend(warning(call, judge).map(|text| DetailLine::new("! ".red(), &text, Color::Red)));
+        if request.record.status == Status::Pending {
+            actions.extend(
+                layout::warning(request, judge).map(|text| DetailLine::new("! ".red(), &text, Color::Red)),
+            );
         }
         if !actions.is_empty() {
             lines.push(fact("", ""));
@@ -185,87 +172,33 @@ fn fact(label: &str, text: &str) -> DetailLine {
     DetailLine::new(format!("{label:<8}").dim(), text, Style::new())
 }
 
-fn quoted(text: &str, style: Style) -> Vec<DetailLine> {
-    text.split('\n').map(|line| DetailLine::new("│ ".cyan(), line, style)).collect()
-}
-
-/// Every field of the input: those that make up a command or a change as such, and the rest as they are.
-fn input(tool: Option<&Tool>, input: &Input) -> Vec<DetailLine> {
-    let text = |field: &str| input.get(field).and_then(Value::as_str);
-    let contents = || CONTENTS.into_iter().find_map(|field| Some((vec![field], diff("", text(field)?))));
-    let special = match tool.filter(|tool| tool.built_in.is_some()) {
-        Some(tool) if tool.is(ToolKind::Edit) => (Patch::of_call(&tool.name, input))
-            .map(|patch| (vec!["command"], patch.files.iter().flat_map(patched).collect()))
-            .or_else(contents)
-            .or_else(|| edit(input))
-            .or_else(|| Some((vec!["edits"], edits(input.get("edits")?)?))),
-        Some(_) => text("command").map(|command| (vec!["command"], quoted(command, Style::new().bold()))),
-        None => None,
+fn block(Block { label, body }: &Block) -> Vec<DetailLine> {
+    let field = |text: &str| DetailLine::new("│ ".cyan().dim(), text, Style::new().italic());
+    let quoted = |margin: &'static str, text: &str, style: Style| -> Vec<DetailLine> {
+        text.split('\n').map(|line| DetailLine::new(margin.cyan(), line, style)).collect()
     };
-    match special {
-        Some((shown, lines)) => other_fields(input, &shown).chain(lines).collect(),
-        None => quoted(&format!("{:#}", Value::Object(input.clone())), Style::new()),
-    }
-}
-
-/// The fields of a replacement, and its diff.
-fn edit(input: &Input) -> Option<(Vec<&'static str>, Vec<DetailLine>)> {
-    replacement(input).map(|(fields, old, new)| (fields.into(), diff(old, new)))
-}
-
-fn edits(edits: &Value) -> Option<Vec<DetailLine>> {
-    let mut lines = Vec::new();
-    for (number, one) in (1..).zip(edits.as_array()?) {
-        let one = one.as_object()?;
-        let (shown, diff) = edit(one)?;
-        lines.push(changed(Mark::Place, &format!("edit {number}")));
-        lines.extend(other_fields(one, &shown).chain(diff));
-    }
-    Some(lines)
-}
-
-fn patched(file: &PatchedFile) -> Vec<DetailLine> {
-    let heading = DetailLine::new("■ ".cyan(), &file.in_words(), Style::new().bold());
-    [heading].into_iter().chain(file.lines.iter().map(|(mark, line)| changed(*mark, line))).collect()
+    let diff = |lines: &[(Mark, String)]| -> Vec<DetailLine> {
+        lines.iter().map(|(mark, line)| changed(*mark, line)).collect()
+    };
+    let (heading, lines) = match body {
+        Body::Text(text) if !text.contains('\n') => (Some(field(&format!("{label}: {text}"))), Vec::new()),
+        Body::Text(text) => (Some(field(&format!("{label}:"))), quoted("│ │ ", text, Style::new())),
+        Body::Command(line) => (None, quoted("│ ", line, Style::new().bold())),
+        Body::Change(lines) => (None, diff(lines)),
+        Body::File(lines) => (Some(DetailLine::new("■ ".cyan(), label, Style::new().bold())), diff(lines)),
+        Body::Heading => (Some(changed(Mark::Place, label)), Vec::new()),
+    };
+    heading.into_iter().chain(lines).collect()
 }
 
 fn changed(mark: Mark, line: &str) -> DetailLine {
-    let (margin, colour) = match mark {
-        Mark::Removed => ("- ", Color::Red),
-        Mark::Added => ("+ ", Color::Green),
-        Mark::Kept => ("· ", Color::Reset),
-        Mark::Place => ("@ ", Color::Cyan),
+    let colour = match mark {
+        Mark::Removed => Color::Red,
+        Mark::Added => Color::Green,
+        Mark::Kept => Color::Reset,
+        Mark::Place => Color::Cyan,
     };
-    DetailLine::new(margin.fg(colour), line, colour)
-}
-
-fn other_fields(input: &Input, shown: &[&str]) -> impl Iterator<Item = DetailLine> {
-    input.iter().filter(|(field, _)| !shown.contains(&field.as_str())).map(|(field, value)| {
-        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        DetailLine::new("│ ".cyan().dim(), &format!("{field}: {value}"), Style::new().italic())
-    })
-}
-
-fn diff(old: &str, new: &str) -> Vec<DetailLine> {
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
-    let line = |change: similar::Change<&str>| {
-        let mark = match change.tag() {
-            ChangeTag::Delete => Mark::Removed,
-            ChangeTag::Insert => Mark::Added,
-            ChangeTag::Equal => Mark::Kept,
-        };
-        changed(mark, change.value().strip_suffix('\n').unwrap_or(change.value()))
-    };
-    diff.iter_all_changes().map(line).collect()
-}
-
-/// What would keep an approval from working, by the policy as it is now.
-fn warning(call: Result<Call>, judge: &Judge) -> Option<String> {
-    match call.and_then(|call| judge.judge(&judge.layers(&call.env)?, &call)) {
-        Ok(judged) => (judged.decision.effect == Effect::Deny)
-            .then(|| "The policy denies this call now, and an approval will not change that.".into()),
-        Err(why) => Some(format!("Cannot judge it: {why:#}")),
-    }
+    DetailLine::new(format!("{} ", layout::sign(mark)).fg(colour), line, colour)
 }
 
 /// What the call would do, as it was found when it was held.

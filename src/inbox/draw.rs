@@ -13,8 +13,8 @@ use super::detail::Detail;
 use super::list;
 use super::prompt::{Answer, Lasting, Prompt};
 use super::state::{Cursor, Inbox, Mode, Notice, Tab};
-use crate::approver::Reach;
-use crate::view;
+use askgate_review::Reach;
+use askgate_review::view;
 
 const SMALLEST: Size = Size::new(50, 14);
 /// The least rows of the lower pane, with its borders.

@@ -10,7 +10,7 @@ use ratatui::widgets::{HighlightSpacing, List, ListState};
 
 use super::draw::{colour, pane};
 use super::state::Inbox;
-use crate::view;
+use askgate_review::view;
 
 /// How many rows the list would fill.
 pub(super) fn rows(inbox: &Inbox) -> usize {

@@ -20,7 +20,7 @@ use screen::Screen;
 use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use state::Inbox;
 
-use crate::approver::Approver;
+use askgate_review::Approver;
 
 /// How often the queue is read while no key is pressed.
 const REFRESH: Duration = Duration::from_millis(200);

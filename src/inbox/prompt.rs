@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use askgate_authoring::{Breadth, counted};
+use askgate_authoring::Breadth;
+use askgate_common::text::counted;
 use askgate_gate::{Choice, Request, Review, Settled, Status, Time};
 
 use super::detail::Detail;
 use super::state::Notice;
-use crate::approver::{Approver, Offer, Reach};
-use crate::view;
+use askgate_review::view;
+use askgate_review::{Approver, Offer, Reach};
 
 pub(super) struct Prompt {
     /// Fixed at the first key: nothing that arrives later is answered.

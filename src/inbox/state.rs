@@ -15,7 +15,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModif
 use super::detail::Detail;
 use super::list;
 use super::prompt::{Answer, Lasting, Prompt};
-use crate::approver::{Approver, Reach};
+use askgate_review::{Approver, Reach};
 
 /// Nobody reads a request faster, so an earlier key was meant for something else.
 pub(super) const GLANCE: Duration = Duration::from_millis(400);

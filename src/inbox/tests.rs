@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use askgate_gate::{
-    Admission, Approvals, CallId, Choice, Files, Gate, Host, HostCall, HostOptions, Request, Review, Status,
-    StoredCall, Time, Transcript,
+    Adapter, Admission, Approvals, CallId, Choice, Files, Gate, HostCall, HostOptions, Request, Review,
+    Status, StoredCall, Time,
 };
+use askgate_hosts::clients::SETUPS;
 use askgate_hosts::{FileFlags, restore};
 use askgate_policy::{Lifetime, STANDARD};
 use jiff::SignedDuration;
@@ -17,8 +18,8 @@ use serde_json::{Value, json};
 
 use super::draw;
 use super::state::{GLANCE, Inbox, Mode};
-use crate::approver::Approver;
-use crate::view;
+use askgate_review::Approver;
+use askgate_review::view;
 
 /// An inbox, the other side of its queue, and clocks that move only when told to.
 struct Desk {
@@ -33,6 +34,14 @@ struct Desk {
     clock: Instant,
 }
 
+struct Titled(&'static str);
+
+impl Adapter for Titled {
+    fn title(&self) -> Option<String> {
+        Some(format!("Mend the {}", self.0))
+    }
+}
+
 impl Desk {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -45,9 +54,9 @@ impl Desk {
         Self {
             _folder: folder,
             gate: Gate::open(files.clone()).unwrap(),
-            approvals: Approvals::open(&files.db).unwrap(),
+            approvals: Approvals::open(&files).unwrap(),
             inbox: Inbox::new(
-                Approver::new(Approvals::open(&files.db).unwrap(), &files, "user:me".into()).unwrap(),
+                Approver::new(Approvals::open(&files).unwrap(), &files, "user:me".into()).unwrap(),
             ),
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             asked: Vec::new(),
@@ -66,36 +75,26 @@ impl Desk {
     }
 
     fn ask(&mut self, tool: &str, input: Value) {
-        self.ask_from(Host::ClaudeCode, tool, input);
+        self.ask_from("claude-code", tool, input);
     }
 
-    fn ask_from(&mut self, host: Host, tool: &str, input: Value) {
+    fn ask_from(&mut self, host: &str, tool: &str, input: Value) {
         let input = input.as_object().unwrap().clone();
         let stored = StoredCall {
-            host,
+            host: host.into(),
             tool: tool.into(),
             external: false,
             input,
             cwd: "/srv/shop".into(),
             project: "/srv/shop".into(),
+            environment: None,
         };
-        let call = HostCall {
-            id: CallId {
-                host,
-                session: self.session.into(),
-                agent: String::new(),
-                tool_use_id: format!("call-{}", self.asked.len()),
-            },
-            call: restore(stored).unwrap(),
-            options: HostOptions {
-                transcript: Some(Transcript {
-                    file: self.session.into(),
-                    title: |file| Some(format!("Mend the {}", file.display())),
-                }),
-                ..HostOptions::plain(Some(Lifetime::DEFAULT), true)
-            },
-        };
-        match self.gate.admit(&call, self.now).unwrap() {
+        let host =
+            SETUPS.iter().map(|client| &client.profile().host).find(|known| known.name == host).unwrap();
+        let id = CallId::new(host, self.session.into(), None, Some(format!("call-{}", self.asked.len())));
+        let options = HostOptions { max_wait: Some(Lifetime::DEFAULT), ..HostOptions::default() };
+        let call = HostCall::new(id, restore(stored), options);
+        match self.gate.present(&call, &Titled(self.session), self.now).unwrap() {
             Admission::Held(ticket) => self.asked.push(ticket.request),
             Admission::Answered(answer) => panic!("{answer:?}"),
         }
@@ -207,7 +206,7 @@ fn an_edit_is_a_coloured_diff() {
 fn a_patch_is_a_diff_of_each_file() {
     let mut desk = Desk::new();
     let patch = "*** Begin Patch\n*** Update File: .envrc\n*** Move to: old\n@@ top\n keep\n-old ¶\n+new §\n*** Delete File: a\n*** End Patch";
-    desk.ask_from(Host::Codex, "apply_patch", json!({ "command": patch }));
+    desk.ask_from("codex", "apply_patch", json!({ "command": patch }));
     insta::assert_snapshot!("patch", desk.screen());
     assert_eq!((desk.colour_of("¶"), desk.colour_of("§")), (Color::Red, Color::Green));
 }

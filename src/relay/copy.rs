@@ -1,25 +1,17 @@
 //! What leaves the machine: a request in words and lines, with its credentials masked.
 
 use anyhow::Result;
-use askgate_common::patch::{self, Patch, PatchedFile};
+use askgate_common::patch;
 use askgate_common::text::{shortened, visible};
 use askgate_gate::{Context, FindingRecord, Request, Time, gist, mask};
-use askgate_hosts::restore;
-use askgate_policy::{Effect, Input, Match, ToolKind};
+use askgate_policy::{Effect, Match};
+use askgate_review::layout::{self, Body};
+use askgate_review::{Offer, view};
 use askgate_server::protocol::{Action, Block, Call, Detail, Heading, LARGEST_BODY, Mark, Submission};
-use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
-
-use crate::approver::Offer;
-use crate::change::{CONTENTS, replacement};
-use crate::view;
 
 const LONGEST_NAME: usize = 200;
 /// In bytes. A longer one is nothing to agree to on a phone.
 const LONGEST_OFFER: usize = 2000;
-/// A diff of more lines than this shows all of the old text and then all of the new. A time limit would be kinder,
-/// but each relay must come to the same digest.
-const MOST_COMPARED: usize = 2000;
 
 pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submission> {
     let (record, [repository, branch, title]) = (&request.record, view::session(request));
@@ -38,11 +30,10 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         ),
         title,
     };
-    let kind = restore(request.call())?.tool.built_in.map(|tool| tool.kind);
     let detail = Detail {
         folder: request.cwd.display().to_string(),
-        reasons: reasons(request),
-        input: Some(blocks(&input, kind == Some(ToolKind::Edit), Patch::of_call(&record.tool_name, &input))),
+        reasons: layout::reasons(request),
+        input: Some(layout::blocks(request, &input).into_iter().filter_map(block).collect()),
         is_masked: input != record.input,
         actions: request.context.findings.iter().map(|found| action(found, &request.context)).collect(),
     };
@@ -73,33 +64,6 @@ pub(super) fn offer(offer: &Offer) -> Vec<String> {
     if words.concat().len() > LONGEST_OFFER { Vec::new() } else { words }
 }
 
-fn reasons(request: &Request) -> Vec<String> {
-    let code = request.reason_code.as_deref();
-    let is_sure = |id: &String| {
-        let mut rules = request.context.findings.iter().filter_map(|found| found.rule.as_ref());
-        rules.clone().all(|(_, rule, _)| rule != id)
-            || rules.any(|(_, rule, how)| rule == id && *how == Match::Yes)
-    };
-    let cause = code.map(|code| format!(" ({})", code.replace('_', " "))).unwrap_or_default();
-    let held = match (&request.record.matched_rule, code) {
-        (Some(id), _) if is_sure(id) => format!("The rule {id} asks about calls like this{cause}."),
-        (Some(id), _) => {
-            format!("The call does not show all that it would do, and the rule {id} might match{cause}.")
-        }
-        (None, None | Some("default")) => "No rule allows all of this call.".into(),
-        (None, Some("host_asks")) => {
-            "The policy lets it through, but the client wants a person to agree.".into()
-        }
-        (None, Some(_)) => format!("askgate itself holds it{cause}."),
-    };
-    let push = view::pushes(request).map(|place| format!("The push {place}."));
-    [Some(held), request.advice.clone(), push]
-        .into_iter()
-        .flatten()
-        .map(|words| request.context.masked(&words))
-        .collect()
-}
-
 fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &Context) -> Action {
     let verdict = match rule {
         None => "no rule allows this".into(),
@@ -112,61 +76,20 @@ fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &C
     Action { words: "↳ ".repeat(*depth) + &context.masked(action), is_allowed, verdict }
 }
 
-/// Every field of an input. Those that make up a change to a file are shown as a diff.
-fn blocks(input: &Input, is_edit: bool, patch: Option<Patch>) -> Vec<Block> {
-    let replaced = replacement(input).filter(|_| is_edit);
-    let field = |(label, value): (&String, &Value)| {
-        let lines = match value {
-            _ if replaced.is_some_and(|(fields, ..)| fields.contains(&label.as_str())) => return Vec::new(),
-            _ if label == "command"
-                && let Some(patch) = &patch =>
-            {
-                return patch.files.iter().map(patched).collect();
-            }
-            Value::String(content) if is_edit && CONTENTS.contains(&label.as_str()) => diff("", content),
-            Value::Array(edits) if is_edit && !edits.is_empty() && edits.iter().all(Value::is_object) => {
-                return edits
-                    .iter()
-                    .filter_map(Value::as_object)
-                    .flat_map(|edit| blocks(edit, true, None))
-                    .collect();
-            }
-            Value::String(text) => plain(text),
-            other => plain(&format!("{other:#}")),
-        };
-        vec![Block { label: label.clone(), lines }]
+fn block(layout::Block { label, body }: layout::Block) -> Option<Block> {
+    let mark = |mark| match mark {
+        patch::Mark::Removed => Mark::Removed,
+        patch::Mark::Added => Mark::Added,
+        patch::Mark::Kept | patch::Mark::Place => Mark::Kept,
     };
-    let change = replaced.map(|(_, old, new)| Block { label: "change".into(), lines: diff(old, new) });
-    input.iter().flat_map(field).chain(change).collect()
-}
-
-fn patched(file: &PatchedFile) -> Block {
-    let line = |(mark, line): &(patch::Mark, &str)| {
-        let mark = match mark {
-            patch::Mark::Removed => Mark::Removed,
-            patch::Mark::Added => Mark::Added,
-            patch::Mark::Kept | patch::Mark::Place => Mark::Kept,
-        };
-        (mark, (*line).to_owned())
+    let lines = match body {
+        Body::Text(text) | Body::Command(text) => {
+            text.split('\n').map(|line| (Mark::Text, line.to_owned())).collect()
+        }
+        Body::Change(lines) | Body::File(lines) => {
+            lines.into_iter().map(|(own, line)| (mark(own), line)).collect()
+        }
+        Body::Heading => return None,
     };
-    Block { label: file.in_words(), lines: file.lines.iter().map(line).collect() }
-}
-
-fn plain(text: &str) -> Vec<(Mark, String)> {
-    text.split('\n').map(|line| (Mark::Text, line.to_owned())).collect()
-}
-
-fn diff(old: &str, new: &str) -> Vec<(Mark, String)> {
-    if !old.is_empty() && !new.is_empty() && old.lines().count() + new.lines().count() > MOST_COMPARED {
-        return [diff(old, ""), diff("", new)].concat();
-    }
-    let line = |change: similar::Change<&str>| {
-        let mark = match change.tag() {
-            ChangeTag::Delete => Mark::Removed,
-            ChangeTag::Insert => Mark::Added,
-            ChangeTag::Equal => Mark::Kept,
-        };
-        (mark, change.value().strip_suffix('\n').unwrap_or(change.value()).to_owned())
-    };
-    TextDiff::from_lines(old, new).iter_all_changes().map(line).collect()
+    Some(Block { label, lines })
 }

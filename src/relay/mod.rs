@@ -20,7 +20,7 @@ pub(crate) use client::{Client, block_on, use_ring};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use crate::approver::{Approver, Offer, Reach};
+use askgate_review::{Approver, Offer, Reach};
 
 /// How often the local queue is looked at.
 const POLL: Duration = Duration::from_millis(100);
@@ -31,7 +31,7 @@ const LINGER: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) fn run(files: &Files) -> Result<()> {
     while let Some(connection) = Connection::read(&files.db)? {
-        let approver = Approver::new(Approvals::open(&files.db)?, files, String::new())?;
+        let approver = Approver::new(Approvals::open(files)?, files, String::new())?;
         // A request may have come just as the last round ended, and its waiter have found the claim still held.
         if approver.approvals.pending_ids(Time::now())?.is_empty() || !approver.approvals.claim_relay() {
             break;

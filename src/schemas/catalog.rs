@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
 use askgate_common::json;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use serde_json::Value;
 
 const SHAPES: &str = "give a `tools/list` reply or a Messages API `tools` array";

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use askgate_analysis::Environment;
 use askgate_common::text::shortened;
 use askgate_gate::mask;
-use askgate_hosts::claude_code::setup::mcp::Server;
+use askgate_hosts::clients::claude_code::mcp::Server;
 use rmcp::model::Tool;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};

@@ -258,3 +258,23 @@ fn a_program_that_could_be_typed_into_is_asked_about_under_any_policy() {
     batch.iter().for_each(|line| codex.assert_lines(&[&format!("allow {line}")]));
     gemini.assert_lines(&["allow psql shop", "ask bash"]);
 }
+
+#[test]
+fn its_tools_for_agents_and_goals_are_bookkeeping() {
+    let world = standard(json!([]));
+    let agents = ["spawn_agent", "send_input", "resume_agent", "wait_agent", "close_agent"]
+        .map(|name| format!("multi_agent_v1{name}"));
+    for tool in agents.iter().map(String::as_str).chain(["create_goal", "get_goal", "update_goal"]) {
+        Session::start(&world, "codex").assert_calls(&[("allow", tool, json!({}))]);
+    }
+}
+
+#[test]
+fn the_allow_of_an_mcp_call_answers_codexs_own_question_once() {
+    let world = Sandbox::with_rules(json!([{ "id": "docs", "effect": "allow", "tool": "mcp__docs__*" }]));
+    let codex = Session::start(&world, "codex");
+    let mut event = codex.call("mcp__docs__search", json!({}));
+    assert_eq!(codex.effect(&event), "allow");
+    event["hook_event_name"] = "PermissionRequest".into();
+    assert_eq!([(); 2].map(|()| codex.send(&[], &event).finish().decision()), ["allow", "pass"]);
+}

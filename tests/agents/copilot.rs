@@ -34,6 +34,8 @@ fn its_tools_and_fields_go_by_claude_codes_names() {
         ("allow", "web_fetch", json!({ "url": "https://docs.python.org/" })),
         ("allow", "sql", json!({ "query": "INSERT INTO todos VALUES ('test')" })),
         ("ask", "sql", json!({ "query": "ATTACH '/tmp/other.db' AS other" })),
+        ("allow", "session_store_sql", json!({ "query": "SELECT summary FROM sessions" })),
+        ("allow", "semantic_code_search", json!({ "question": "Where is the cart?" })),
         ("ask", "write_bash", json!({ "command": "ls", "input": "rm -r src" })),
         ("allow", "github-mcp-server-get_file_contents", json!({})),
         ("allow", "context7-query-docs", json!({})),
@@ -56,64 +58,22 @@ fn it_is_never_told_to_allow_since_that_would_beat_the_users_own_deny() {
         "toolName": "bash", "toolInput": { "command": "ls" },
     });
     assert_eq!(copilot.send(&[], &asking).finish().ok().stdout, "");
-    assert_eq!(world.hook(&[], &asking).ok().stdout, "");
 }
 
 #[test]
-fn a_projects_hook_for_claude_code_judges_its_calls_rightly() {
+fn a_projects_hook_for_claude_code_denies_its_calls_until_it_has_a_hook_of_its_own() {
     let world = standard(json!([]));
-    for (expected, tool, input) in [
-        ("pass", "Bash", json!({ "command": "ls" })),
-        ("pass", "Read", json!({ "path": "a.txt" })),
-        ("deny", "Read", json!({ "path": ".env" })),
-        ("deny", "Edit", json!(patch("*** Delete File: .env"))),
-    ] {
-        assert_eq!(world.hook(&[], &for_claude(&world, tool, input)).decision(), expected, "{tool}");
-    }
-    let audit = world.records(&["audit"]);
-    assert_eq!(
-        (audit.len(), &audit[0]["host"], &audit[3]["effect"]),
-        (4, &json!("copilot"), &json!("allow"))
+    let event = for_claude(&world, "Bash", json!({ "command": "ls" }));
+    let reply = world.hook(&[], &event);
+    assert!(
+        reply.decision() == "deny" && reply.reason().contains("askgate install --agent copilot"),
+        "{reply:?}"
     );
-}
+    let mut asking = event.clone();
+    asking["hook_event_name"] = "PermissionRequest".into();
+    assert!(denial(&world.hook(&[], &asking)).is_some());
 
-#[test]
-fn a_call_that_reaches_both_hooks_is_judged_once() {
-    let world = standard(json!([]));
-    let copilot = Session::start(&world, "copilot");
-    let hook = copilot.send(&[], &copilot.shell("git push"));
-    answer(&world, &["approve"]);
-    assert_eq!(denial(&hook.finish()), None);
-
-    let mut second = for_claude(&world, "Bash", json!({ "command": "git push" }));
-    assert_eq!(world.hook(&["--ask", "deny"], &second).decision(), "pass");
-    assert_eq!(world.records(&["audit"]).len(), 1);
-    second["timestamp"] = "2026-12-26T12:51:45.685Z".into();
-    assert_eq!(world.hook(&["--ask", "deny"], &second).decision(), "deny");
-}
-
-#[test]
-fn an_observer_or_another_policy_does_not_stand_in_for_the_projects_hook() {
-    let world = standard(json!([]));
-    let lax = world.write("../lax.json", r#"{ "version": 1, "default": "allow" }"#);
-    let copilot = Session::start(&world, "copilot");
-    for flags in [&["--observe"][..], &["--policy", lax.to_str().unwrap()]] {
-        assert_eq!(denial(&copilot.send(flags, &copilot.shell("cat .env")).finish()), None);
-    }
-    assert_eq!(
-        world.hook(&[], &for_claude(&world, "Bash", json!({ "command": "cat .env" }))).decision(),
-        "deny"
-    );
-}
-
-#[test]
-fn the_flags_that_copilot_drops_from_a_projects_hook_still_count() {
-    let world = standard(json!([]));
-    let strict = world.write("../strict.json", r#"{ "version": 1, "default": "deny" }"#);
-    let handler = json!({ "type": "command", "command": "askgate-hook", "args": ["--policy", strict] });
-    world.write(
-        ".claude/settings.json",
-        json!({ "hooks": { "PreToolUse": [{ "hooks": [handler] }] } }).to_string(),
-    );
-    assert_eq!(world.hook(&[], &for_claude(&world, "Bash", json!({ "command": "ls" }))).decision(), "deny");
+    world.run(&["install", "--agent", "copilot"]).ok();
+    assert_eq!([&event, &asking].map(|event| world.hook(&[], event).decision()), ["pass", "pass"]);
+    assert!(world.records(&["audit"]).is_empty());
 }

@@ -73,6 +73,28 @@ fn every_fault_blocks() {
 }
 
 #[test]
+fn an_event_of_another_client_or_an_unknown_one_blocks_if_it_is_about_a_tool() {
+    let world = Sandbox::with_policy(json!({ "version": 1, "default": "allow" }));
+    let named = |name: &str| world.event(name, "1", "Bash", json!({ "command": "ls" }));
+    let nameless = Session { world: &world, agent: "copilot" }.shell("ls");
+    for (agent, event) in [
+        ("claude", named("BeforeTool")),
+        ("claude", named("preToolUse")),
+        ("claude", named("BeforeCommand")),
+        ("claude", nameless),
+        ("codex", named("BeforeTool")),
+        ("gemini", named("PreToolUse")),
+        ("copilot", named("PreToolUse")),
+    ] {
+        let reason = denial(&world.hook(&["--agent", agent], &event).fails(2, &["was not judged"])).unwrap();
+        assert!(reason.contains("askgate install --agent"), "{reason}");
+        assert_eq!(world.hook(&["--agent", agent, "--observe"], &event).ok().stdout, "");
+        let idle = json!({ "hook_event_name": "Notification", "session_id": "s" });
+        assert_eq!(world.hook(&["--agent", agent], &idle).ok().stdout, "");
+    }
+}
+
+#[test]
 fn a_grant_from_one_client_holds_for_the_others() {
     let world = standard(json!([]));
     let gemini = Session::start(&world, "gemini");

@@ -17,7 +17,7 @@ fn registering(command: &str, matcher: &str) -> Value {
 
 fn registered() -> Sandbox {
     let sandbox = sandbox();
-    sandbox.write(USER, registering("askgate hook", "*").to_string());
+    sandbox.write(USER, registering("askgate-hook", "*").to_string());
     sandbox
 }
 
@@ -39,14 +39,14 @@ fn a_change_that_loses_the_gate_is_refused_and_so_is_any_other_until_it_is_undon
         (LOCAL, json!({ "disableAllHooks": true }), "settings.local.json turns hooks off"),
         (LOCAL, json!({ "env": { "ASKGATE_HOME": "elsewhere" } }), "points ASKGATE_HOME at another policy"),
         (USER, json!({}), removal),
-        (USER, registering("askgate hook", "Read"), removal),
-        (USER, registering("askgate hook --observe", "*"), removal),
-        (USER, registering("askgate hook --policy lax.json", "*"), removal),
+        (USER, registering("askgate-hook", "Read"), removal),
+        (USER, registering("askgate-hook --observe", "*"), removal),
+        (USER, registering("askgate-hook --policy lax.json", "*"), removal),
     ] {
         let sandbox = registered();
         change(&sandbox, file, settings).fails(2, &[loss, "restart Claude Code"]);
         change(&sandbox, PROJECT, json!({ "model": "sonnet" })).fails(2, &[loss]);
-        change(&sandbox, file, registering("askgate hook", "*")).ok();
+        change(&sandbox, file, registering("askgate-hook", "*")).ok();
     }
 }
 
@@ -54,9 +54,9 @@ fn a_change_that_loses_the_gate_is_refused_and_so_is_any_other_until_it_is_undon
 fn a_harmless_change_passes() {
     let sandbox = registered();
     change(&sandbox, LOCAL, json!({ "disableAllHooks": false, "env": { "RUST_LOG": "debug" } })).ok();
-    change(&sandbox, USER, registering("askgate hook --ask wait", "")).ok();
+    change(&sandbox, USER, registering("askgate-hook --ask wait", "")).ok();
     // The hook moves to the project.
-    change(&sandbox, PROJECT, registering("askgate hook", "*")).ok();
+    change(&sandbox, PROJECT, registering("askgate-hook", "*")).ok();
     change(&sandbox, USER, json!({})).ok();
 }
 

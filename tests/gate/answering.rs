@@ -23,14 +23,14 @@ fn a_request_record_has_exactly_the_documented_fields() {
     assert_eq!(*record, expected);
 }
 
-/// `.ci/run` names a schema that is kept apart from the code, where it has one.
+/// `.ci/run` names another copy of the schema, where it has one.
 #[test]
-fn every_printed_request_fits_its_schema() {
+fn every_printed_request_fits_the_released_schema() {
     let sandbox = sandbox();
-    let schema = match std::env::var_os("ASKGATE_REQUEST_SCHEMA") {
-        Some(file) => serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap(),
-        None => sandbox.run(&["policy", "schema", "request"]).ok().json(),
-    };
+    let released =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reliability/released/0.2.0/request.schema.json");
+    let file = std::env::var_os("ASKGATE_REQUEST_SCHEMA").unwrap_or(released.into());
+    let schema = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     for id in ["pending", "approved", "denied"] {
         queue(&sandbox, &sandbox.bash(id, "no rule names this"));

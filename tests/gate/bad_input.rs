@@ -26,6 +26,7 @@ fn a_broken_event_blocks_the_call() {
         (query(r#""\ud800""#), "hex escape"),
         (query(&format!("{}{}", "[".repeat(100_000), "]".repeat(100_000))), "recursion limit"),
         (query(&format!("\"{}\"", "x".repeat(16 << 20))), "16 MiB"),
+        (query(&format!("[{}0]", r#"{"a":1},"#.repeat(1_000_000))), "over 100,000 values"),
         (with(search(&sandbox, "1"), "tool_input", "text").to_string().into_bytes(), "expected a map"),
     ] {
         assert_eq!(send(&sandbox, stdin).fails(2, &[reason]).stdout, "");
@@ -35,6 +36,19 @@ fn a_broken_event_blocks_the_call() {
         event.as_object_mut().unwrap().remove(field);
         sandbox.hook(&[], &event).fails(2, &[field]);
     }
+}
+
+#[test]
+fn many_values_within_the_limit_and_any_number_in_a_result_are_no_fault() {
+    let sandbox = sandbox();
+    let event = with(
+        search(&sandbox, "1"),
+        "tool_input",
+        json!({ "rows": vec![json!([1, -2, "three", null, true]); 15_000] }),
+    );
+    assert_eq!(sandbox.hook(&[], &event).decision(), "allow");
+    let finished = with(with(event, "hook_event_name", "PostToolUse"), "tool_response", vec![0; 200_000]);
+    assert_eq!(sandbox.hook(&[], &finished).ok().stdout, "");
 }
 
 #[test]

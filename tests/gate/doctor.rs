@@ -143,7 +143,7 @@ fn it_finds_a_notifier_that_cannot_run() {
 #[test]
 fn a_redirection_in_the_registered_line_is_no_argument() {
     let sandbox = installed(&[]);
-    let line = format!("{} hook 2>>log", crate::support::BINARY);
+    let line = format!("{} 2>>log", crate::support::HOOK);
     edit(&sandbox, |keys| {
         keys["hooks"]["PreToolUse"][0]["hooks"][0] = json!({ "command": line, "onFailure": "block" })
     });

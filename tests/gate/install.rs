@@ -154,36 +154,35 @@ fn each_scope_has_its_file_and_only_one_has_the_hook() {
 }
 
 #[test]
-fn an_old_client_gets_only_what_it_can_read() {
-    let sandbox = Sandbox::new();
-    client(&sandbox, "2.1.100");
-    let policy = sandbox.write("it's $HOME/policy.json", r#"{"version": 1, "default": "deny"}"#);
-    assert!(
-        sandbox.run(&["install", "--policy", policy.to_str().unwrap()]).ok().stderr.contains("update it")
-    );
-    let events = read(&settings(&sandbox))["hooks"].take();
-    assert!(events.get("PreSkillShellCommand").is_none() && events.get("PostToolBatch").is_none());
-
-    let hook = &events["PreToolUse"][0]["hooks"][0];
-    assert!(hook.get("args").is_none());
-    let mut shell = sandbox.program("/bin/sh");
-    shell.args(["-c", hook["command"].as_str().unwrap()]);
-    assert_eq!(Running::start(&mut shell, sandbox.bash("1", "ls").to_string()).finish().decision(), "deny");
+fn a_client_that_fails_open_is_refused() {
+    for version in ["2.1.100", "2.1.294", "unknown"] {
+        let sandbox = Sandbox::new();
+        client(&sandbox, version);
+        sandbox.run(&["install"]).fails(1, &["nothing was installed", "claude update"]);
+        assert!(!settings(&sandbox).exists() && !sandbox.policy().exists());
+        sandbox.run(&["uninstall"]).ok();
+    }
 }
 
 #[test]
-fn each_later_event_is_registered_from_the_client_that_knows_it() {
-    for (version, events) in
-        [("2.1.50", 5), ("2.1.100", 6), ("2.1.200", 7), ("2.1.332", 8), ("3.0.0-beta", 8), ("unknown", 5)]
-    {
+fn the_event_for_skills_is_registered_only_for_a_client_that_knows_it() {
+    for (version, is_known) in [("2.1.295", false), ("2.1.332", true), ("3.0.0-beta", true)] {
         let sandbox = Sandbox::new();
         client(&sandbox, version);
-        assert_eq!(
-            sandbox.run(&["install", "--dry-run"]).ok().json()["hooks"].as_object().unwrap().len(),
-            events,
-            "{version}"
-        );
+        let hooks = sandbox.run(&["install", "--dry-run"]).ok().json()["hooks"].take();
+        assert_eq!(hooks.get("PreSkillShellCommand").is_some(), is_known, "{version}");
     }
+}
+
+#[test]
+fn without_a_client_the_hook_is_a_shell_line_that_keeps_odd_paths() {
+    let sandbox = Sandbox::new();
+    let policy = sandbox.write("it's $HOME/policy.json", r#"{"version": 1, "default": "deny"}"#);
+    sandbox.run(&["install", "--policy", policy.to_str().unwrap()]).ok();
+    let line = read(&settings(&sandbox))["hooks"]["PreToolUse"][0]["hooks"][0]["command"].take();
+    let mut shell = sandbox.program("/bin/sh");
+    shell.args(["-c", line.as_str().unwrap()]);
+    assert_eq!(Running::start(&mut shell, sandbox.bash("1", "ls").to_string()).finish().decision(), "deny");
 }
 
 #[test]
@@ -231,21 +230,25 @@ fn settings_with_a_key_twice_are_left_alone() {
 }
 
 #[test]
-fn a_registration_of_askgate_hook_works_and_is_moved_to_the_small_binary() {
+fn a_registration_of_the_first_release_is_replaced_and_keeps_its_choices() {
     let sandbox = Sandbox::new();
     client(&sandbox, "2.1.358");
-    let alone = sandbox.root.join("bin/askgate");
-    fs::hard_link(BINARY, &alone).unwrap();
-    let run = |args: &[&str]| Running::start(sandbox.program(&alone).args(args), "").finish().ok();
-    let handlers = || read(&settings(&sandbox))["hooks"]["PreToolUse"].clone();
-    assert!(run(&["install", "--ask", "wait"]).stderr.contains("not beside askgate"));
-    assert_eq!(handlers()[0]["hooks"][0]["args"][0], "hook");
-    assert!(run(&["doctor"]).stdout.contains("denied and recorded a probe"));
+    let old = json!({ "type": "command", "command": BINARY, "args": ["hook", "--ask", "wait"] });
+    sandbox.write(settings(&sandbox), json!({ "hooks": { "PreToolUse": [{ "hooks": [old] }] } }).to_string());
+    assert!(sandbox.run(&["doctor"]).fails(1, &[]).stdout.contains("run `askgate install`"));
 
     sandbox.run(&["install"]).ok();
-    assert_eq!(
-        (handlers().as_array().unwrap().len(), &handlers()[0]["hooks"][0]["command"]),
-        (1, &json!(HOOK))
-    );
-    assert!(handlers().to_string().contains(r#""--ask","wait""#));
+    let groups = read(&settings(&sandbox))["hooks"]["PreToolUse"].take();
+    assert_eq!((groups.as_array().unwrap().len(), &groups[0]["hooks"][0]["command"]), (1, &json!(HOOK)));
+    assert!(groups.to_string().contains(r#""--ask","wait""#));
+}
+
+#[test]
+fn it_needs_the_hook_beside_it() {
+    let sandbox = Sandbox::new();
+    let alone = sandbox.root.join("askgate");
+    fs::hard_link(BINARY, &alone).unwrap();
+    Running::start(sandbox.program(&alone).arg("install"), "")
+        .finish()
+        .fails(1, &["askgate-hook is missing"]);
 }

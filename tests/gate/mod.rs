@@ -9,7 +9,10 @@ mod files;
 mod install;
 #[cfg(target_os = "linux")]
 mod own_request;
+mod pins;
+mod privacy;
 mod replies;
+mod same_verdict;
 mod waiting;
 
 use serde_json::{Value, json};

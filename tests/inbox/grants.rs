@@ -1,5 +1,7 @@
 //! Where a grant holds, what it lifts, and how it ends.
 
+use proptest::collection::vec;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use crate::support::{Output, Running, Sandbox, eventually, hold, send};
@@ -122,6 +124,33 @@ fn a_scripts_grant_ends_when_its_text_changes() {
         sandbox.write(file, format!("{text} "));
         assert_eq!(decide(&sandbox, "a", line), "ask", "{line}");
     }
+}
+
+#[test]
+fn more_grants_never_revive_an_ended_one() {
+    let line = |script: usize| format!("python3 s{script}.py k.pem");
+    let config = Config {
+        cases: 6,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 20,
+        ..Config::default()
+    };
+    // Each step grants one script, and then edits one.
+    let ran = TestRunner::new(config).run(&vec((0..3usize, 0..3usize), 2..5), |steps| {
+        let (sandbox, mut is_granted) = (Sandbox::new(), [false; 3]);
+        ["k.pem", "s0.py", "s1.py", "s2.py"].iter().for_each(|file| _ = sandbox.write(file, "0"));
+        for (turn, (granted, edited)) in steps.into_iter().enumerate() {
+            if !std::mem::replace(&mut is_granted[granted], true) {
+                approve(&sandbox, &line(granted), &["--for", "session"]).ok();
+            }
+            sandbox.write(format!("s{edited}.py"), format!("print({turn})"));
+            is_granted[edited] = false;
+            assert_eq!([0, 1, 2].map(|script| decide(&sandbox, "a", &line(script)) == "allow"), is_granted);
+        }
+        Ok(())
+    });
+    ran.unwrap();
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod grants;
 mod kinds;
 mod notify;
 mod prune;
+mod racing_grant;
 mod retention;
 mod summary;
 mod unattended;

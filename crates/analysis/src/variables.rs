@@ -36,6 +36,11 @@ impl Variables {
         seen.contains_key(name)
     }
 
+    /// For a variable that the call's shell gets and this process may lack.
+    pub fn assume_set(&self, name: &str) {
+        self.seen.borrow_mut().entry(name.to_owned()).or_default();
+    }
+
     pub fn seen(&self) -> BTreeMap<String, String> {
         self.seen.borrow().clone()
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::json::{JsonError, Outline};
 use askgate_gate::Files;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{
     Call, Content, Decision, Document, Effect, Input, Layers, Part, Policy, STARTERS, Source, TestCase,
 };
@@ -33,7 +33,8 @@ pub fn run_tests(
     env: &Environment,
 ) -> Result<Vec<TestResult>> {
     let starter = |(name, text): (&str, &str)| {
-        Policy::parse(&Source { name: name.into(), text: text.into() }).map(|policy| files.protect(policy))
+        Policy::parse(&Source { name: name.into(), text: text.into() })
+            .and_then(|policy| files.protect(policy))
     };
     let starters: Vec<Layers> = STARTERS.into_iter().rev().map(starter).collect::<Result<_>>()?;
     let mut results = Vec::new();
@@ -51,7 +52,7 @@ pub fn run_tests(
         let (document, outline) = (Document::parse(&source)?, Outline::of(&source.name, &source.text)?);
         for (index, test) in document.tests.iter().enumerate() {
             let call = call_of(&document, &outline, index, &env)?;
-            let Decision { effect, rule_id, reason_code, .. } = layers.judge(&call).decision;
+            let Decision { effect, rule_id, reason_code, .. } = layers.ruling(&call).decision;
             let JsonError { file, line, .. } = outline.fault(&format!("/tests/{index}"), String::new());
             let (tool, input, expect) = (call.tool.name, call.input, test.expect);
             results.push(TestResult {

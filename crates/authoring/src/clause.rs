@@ -8,7 +8,7 @@ use std::path::Path;
 
 use askgate_analysis::{Access, Action, Actions, Environment, Statement, runs_any_code};
 use askgate_common::glob;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{Call, Effect, Input, OneOrMore, RuleSpec, WILDCARD};
 use serde_json::Value;
 

@@ -41,7 +41,13 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
         let Some(Name { group, words, rules }) = name(request, &mut policies)? else { continue };
         let (cost, shared) = groups.entry(group).or_insert_with(|| {
             (
-                Cost { kind: mask::credentials(&words), prompts: 0, waited_ms: 0, denied: 0, cure: None },
+                Cost {
+                    kind: request.context.masked(&words),
+                    prompts: 0,
+                    waited_ms: 0,
+                    denied: 0,
+                    cure: None,
+                },
                 rules.clone(),
             )
         });
@@ -65,7 +71,7 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
 
 /// `None` if the policy has come to allow the call.
 fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
-    let call = restore(request.call())?;
+    let call = restore(request.call());
     let example =
         format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.tool.name, &call.input)));
     Ok(match lasting(policies.of(&call)?, &call, Breadth::Usual) {

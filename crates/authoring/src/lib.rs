@@ -30,16 +30,11 @@ pub use layout::{inline, laid_out};
 pub use lint::lint;
 pub use native::Note;
 pub use propose::{Breadth, Obstacle, keep_to_project, propose};
-pub use records::Kind;
+pub use records::Format;
 pub use replay::{Replayed, replay};
 pub use suggest::{Suggestion, lasting, suggest};
 pub use upgrade::upgrade;
 pub use widen::{Widening, widenings};
-
-/// `1 rule`, `2 rules`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// The first few of `items`, and how many more there are.
 fn some_of(items: &[String]) -> String {

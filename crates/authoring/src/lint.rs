@@ -5,7 +5,7 @@ use askgate_analysis::{Action, Step, runs_any_code};
 use askgate_common::json::{JsonError, closest};
 use askgate_common::text::visible;
 use askgate_gate::SchemaRecord;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{Document, Effect, Fallback, Input, PACKS, RuleSpec, ToolKind};
 use serde_json::{Map, Value};
 

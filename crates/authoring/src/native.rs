@@ -3,7 +3,7 @@
 use std::fmt;
 
 use askgate_common::text_enum;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{Effect, ToolKind};
 use serde::Serialize;
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 text_enum! {
     #[derive(clap::ValueEnum)]
-    pub enum Kind {
+    pub enum Format {
         Policy = "policy",
         /// What `pending --json` prints
         Request = "request",
@@ -24,7 +24,7 @@ text_enum! {
     }
 }
 
-impl Kind {
+impl Format {
     pub fn schema(self) -> Value {
         let generator = SchemaSettings::draft2020_12().into_generator();
         match self {

@@ -5,7 +5,7 @@ use askgate_common::patch;
 use askgate_gate::mask::MASK;
 use askgate_gate::{Files, Judge, PastCall, Time, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Decision, Effect, Input, Layers, Tool};
+use askgate_policy::{Effect, HostFacts, Input, Layers, Records, SchemaCheck, Tool};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub fn replay(
     since: Option<Time>,
 ) -> Result<(Vec<Replayed>, usize)> {
     let judge = Judge::open(files.clone())?;
-    let (before, after) = (files.protect(old.policy()?), files.protect(new.policy()?));
+    let (before, after) = (files.protect(old.policy()?)?, files.protect(new.policy()?)?);
     let rules = old.whole.rules.iter().chain(&new.whole.rules);
     let tested: Vec<&String> = rules.flat_map(|rule| rule.input.iter().flat_map(Input::keys)).collect();
 
@@ -48,16 +48,25 @@ pub fn replay(
     askgate_gate::Audit::open_or_empty(files)?.past_calls(
         since,
         |PastCall { call, is_masked, times, last }| {
-            let call = restore(call)?;
+            let call = restore(call);
             // A digest in place of a text would fail the tool's schema under both, and hide the change.
-            let skips_schema = is_masked && judge.has_schema(&call.tool)?;
-            let outcome = |layers: &Layers| -> Result<Outcome> {
-                let explanation =
-                    if skips_schema { layers.judge(&call) } else { judge.judge(layers, &call)? };
-                let Decision { effect, rule_id, .. } = explanation.decision;
-                Ok(Outcome { effect, rule_id })
+            let schema = match judge.check_schema(&call)? {
+                SchemaCheck::Invalid(_) if is_masked => SchemaCheck::Valid,
+                checked => checked,
             };
-            let (old, new) = (outcome(&before)?, outcome(&after)?);
+            let records = Records { schema, ..Records::default() };
+            let [old, new] = [&before, &after].map(|layers: &Layers| {
+                let verdict = askgate_policy::judge(
+                    layers,
+                    &records,
+                    &call,
+                    layers.actions(&call),
+                    &HostFacts::default(),
+                );
+                // Whether this machine can reach a rule's approvers says nothing about the policy.
+                let effect = if verdict.quorum().is_empty() { verdict.effect() } else { Effect::Ask };
+                Outcome { effect, rule_id: verdict.decision().rule_id.clone() }
+            });
             let matters = |(tool, input): (&Tool, &Input)| {
                 // Of a patch only the outline is kept, so its uses have none of their text.
                 let is_lost = |field: &String| call.tool.name == patch::TOOL && field != "file_path";

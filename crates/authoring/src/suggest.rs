@@ -30,9 +30,14 @@ pub struct Advice {
 
 /// Like [`propose`], for rules that are to be written down: none of them may hold a secret or a file's contents.
 pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+    // A variable can carry a credential to where no name gives it away.
+    let secrets = mask::secrets_in(&call.input);
+    let has_secret = |text: &String| {
+        secrets.iter().any(|secret| secret.len() >= mask::SHORTEST_SECRET && text.contains(secret))
+    };
     let is_telling = |Kind { rule, words, .. }: &Kind| {
         let mut texts = rule.command.as_deref().unwrap_or_default().iter().chain([words]);
-        texts.any(|text| mask::credentials(text) != *text)
+        texts.any(|text| mask::credentials(text) != *text || has_secret(text))
             || rule.input.is_some() && mask::input(&call.tool.name, &call.input) != call.input
     };
     let mut kinds = propose(layers, call, breadth)?;
@@ -76,7 +81,7 @@ pub fn suggest(judge: &Judge, answered: Vec<(StoredCall, Choice)>, least: usize)
     let (approved, denied): (Vec<_>, Vec<_>) =
         distinct(answered)?.into_iter().partition(|(_, choice, _)| *choice == Choice::Allow);
     let analysed = |(call, ..): (Call, _, _)| {
-        policies.of(&call).map(|layers| layers.judge(&call).actions).map(|actions| (call, actions))
+        policies.of(&call).map(|layers| layers.ruling(&call).actions).map(|actions| (call, actions))
     };
     let mut trial = Trial {
         denied: denied.into_iter().map(analysed).collect::<Result<_>>()?,
@@ -135,7 +140,7 @@ fn distinct(answered: Vec<(StoredCall, Choice)>) -> Result<Vec<(Call, Choice, us
     for (call, choice) in answered {
         let place = *places.entry((call.clone(), choice)).or_insert(calls.len());
         if place == calls.len() {
-            calls.push((restore(call)?, choice, 0));
+            calls.push((restore(call), choice, 0));
         }
         calls[place].2 += 1;
     }

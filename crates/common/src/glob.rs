@@ -91,6 +91,11 @@ pub fn validate(pattern: &str) -> Result<(), String> {
         .map_err(|why| format!("{pattern:?} is no valid glob ({why}); escape with \\"))
 }
 
+/// For a pattern in which `*` stands for any text, and every other character for itself.
+pub fn matches_stars(pattern: &str, text: &str) -> bool {
+    matches_text(&pattern.split('*').map(escape).collect::<Vec<_>>().join("*"), text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

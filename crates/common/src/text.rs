@@ -12,6 +12,11 @@ pub fn is_among(words: &str, word: &str) -> bool {
     words.split_ascii_whitespace().any(|own| own.eq_ignore_ascii_case(word))
 }
 
+/// `1 rule`, `2 rules`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

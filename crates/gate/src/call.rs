@@ -1,14 +1,15 @@
 //! A call as its host presents it, and as the database keeps it.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use askgate_analysis::{Actions, Environment};
-use askgate_common::text_enum;
-use askgate_policy::{Call, Input, Lifetime};
-use ring::digest::{Context as Digest, SHA256, digest};
+use askgate_analysis::{Environment, Variables};
+use askgate_policy::{Call, HostFacts, Input, Lifetime};
+use ring::digest::{Context as Digest, SHA256};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Sandbox, Time};
+use crate::Host;
 
 /// Starts the `tool_use_id` that askgate makes for a call that came without one.
 pub(crate) const MADE_ID: &str = "askgate_";
@@ -17,123 +18,113 @@ pub(crate) const MADE_ID: &str = "askgate_";
 pub struct HostCall {
     pub id: CallId,
     pub call: Call,
+    /// What the event itself tells. An [`crate::Adapter`] adds what the host's settings do.
+    pub facts: HostFacts,
     pub options: HostOptions,
 }
 
 /// A `tool_use_id` is unique only within its session and agent.
 #[derive(Clone, Debug)]
 pub struct CallId {
-    pub host: Host,
+    pub host: &'static Host,
     pub session: String,
     /// Empty for the main agent.
     pub agent: String,
     pub tool_use_id: String,
+    /// For a host that presents one call twice, the second time with no id: a text that is equal for both.
+    pub key: Option<String>,
 }
 
-/// What the host can do about a call.
-#[derive(Clone, Debug)]
+/// How the host wants a call handled. None of this has a say in the verdict's rules.
+#[derive(Clone, Debug, Default)]
 pub struct HostOptions {
-    /// How long it will wait for a person; `None` if nobody can answer.
+    /// How long the host will wait for a person; `None` if nobody can answer.
     pub max_wait: Option<Lifetime>,
     /// The client process behind the call, if there is one.
     pub client_pid: Option<i32>,
-    /// It can show the dialog of a tool that is a question to the user.
-    pub has_dialog: bool,
-    /// If not, an allow would override a deny of its own, so it is told nothing instead.
-    pub takes_allow: bool,
-    /// Says whether a person is at it, and it would judge a call that askgate passes.
-    pub decides: fn(&Environment) -> bool,
-    /// Names a rule of the host's own by which it is sure to refuse the call, whatever a person says.
-    pub refuses: fn(&Call, &Actions) -> Option<String>,
-    pub transcript: Option<Transcript>,
-    pub sandbox: Option<Sandbox>,
-    /// The id of the shell call that this one was found in.
-    pub parent: Option<String>,
+    /// The call is only judged and recorded, and the host is told nothing.
+    pub is_observed: bool,
+    /// An allow would override a limit of the host's own, so the host is told nothing instead.
+    pub withholds_allow: bool,
+    /// The host has a sandbox for this call.
+    pub can_confine: bool,
+    pub parent: Option<Parent>,
 }
 
-/// The host's record of a session. It is read only for a call that is held.
+/// The shell call that another call was found in.
 #[derive(Clone, Debug)]
-pub struct Transcript {
-    pub file: PathBuf,
-    pub title: fn(&Path) -> Option<String>,
-}
-
-impl HostOptions {
-    /// For a host that has no rules of its own and no client process.
-    pub fn plain(max_wait: Option<Lifetime>, has_dialog: bool) -> Self {
-        Self {
-            max_wait,
-            client_pid: None,
-            has_dialog,
-            takes_allow: true,
-            decides: |_| false,
-            refuses: |_, _| None,
-            transcript: None,
-            sandbox: None,
-            parent: None,
-        }
-    }
+pub struct Parent {
+    pub tool_use_id: String,
+    /// The field of the parent's input that must hold all of `text`.
+    pub field: &'static str,
+    pub text: String,
 }
 
 /// A call from the database. Its host can make it a [`Call`] again.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StoredCall {
-    pub host: Host,
+    pub host: String,
     pub tool: String,
     pub external: bool,
     pub input: Input,
     pub cwd: PathBuf,
     /// Empty if the host did not tell.
     pub project: PathBuf,
+    /// Only a request keeps this.
+    pub environment: Option<StoredEnvironment>,
 }
 
-text_enum! {
-    /// Where a call comes from.
-    pub enum Host {
-        ClaudeCode = "claude-code",
-        /// A shell command in the text of a Claude Code skill.
-        Skill = "claude-code-skill",
-        AgentSdk = "agent-sdk",
-        ManagedAgents = "managed-agents",
-        Codex = "codex",
-        Gemini = "gemini",
-        Copilot = "copilot",
+/// The hook's environment, as far as judging a call has used it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StoredEnvironment {
+    home: String,
+    is_home_unsure: bool,
+    tmp: String,
+    variables: BTreeMap<String, String>,
+}
+
+impl StoredEnvironment {
+    pub(crate) fn of(Environment { folders, variables, .. }: &Environment) -> Self {
+        Self {
+            home: folders.home.written().to_owned(),
+            is_home_unsure: folders.is_home_unsure,
+            tmp: folders.tmp.written().to_owned(),
+            variables: variables.seen(),
+        }
+    }
+
+    /// Puts it in the place of this process's own.
+    pub fn apply_to(self, env: &mut Environment) {
+        env.folders.home = env.resolve(self.home.as_ref());
+        env.folders.tmp = env.resolve(self.tmp.as_ref());
+        env.folders.is_home_unsure = self.is_home_unsure;
+        env.variables = Variables::stored(self.variables);
     }
 }
 
-impl Host {
-    /// Whether the host says when a call has run. If it does not, a released call counts as run.
-    pub(crate) fn reports_finish(self) -> bool {
-        matches!(self, Self::ClaudeCode | Self::Codex | Self::Gemini | Self::Copilot)
-    }
-
-    /// Whether it starts a process for each call, and decides by itself when askgate has no opinion. The others
-    /// come to askgate only when they cannot decide.
-    pub(crate) fn runs_a_hook(self) -> bool {
-        !matches!(self, Self::AgentSdk | Self::ManagedAgents)
-    }
-
-    /// The actor on record for what the host settles.
-    pub(crate) fn actor(self) -> String {
-        format!("host:{}", if self == Self::Skill { Self::ClaudeCode } else { self })
+impl HostCall {
+    pub fn new(id: CallId, call: Call, options: HostOptions) -> Self {
+        id.host.marks.all().for_each(|mark| call.env.variables.assume_set(mark));
+        let facts = HostFacts { can_pass: id.host.runs_a_hook, ..HostFacts::default() };
+        Self { id, call, facts, options }
     }
 }
 
 impl CallId {
-    /// A `tool_use_id` for a call that came without one.
-    pub fn make() -> String {
-        format!("{MADE_ID}{}", ulid::Ulid::generate())
+    /// A call that came without a `tool_use_id` gets a new one.
+    pub fn new(
+        host: &'static Host,
+        session: String,
+        agent: Option<String>,
+        tool_use_id: Option<String>,
+    ) -> Self {
+        let tool_use_id = tool_use_id.unwrap_or_else(|| format!("{MADE_ID}{}", ulid::Ulid::generate()));
+        Self { host, session, agent: agent.unwrap_or_default(), tool_use_id, key: None }
     }
 
-    /// The same, by which [`crate::Gate::has_judged`] can find the call from its session and its time.
-    pub fn make_at(session: &str, at: Time) -> String {
-        format!("{}{}", id_start(session, at), ulid::Ulid::generate())
+    pub(crate) fn key_digest(&self) -> Option<Vec<u8>> {
+        self.key.as_ref().map(|key| fingerprint(key, &Input::new()))
     }
-}
-
-pub(crate) fn id_start(session: &str, at: Time) -> String {
-    let both = digest(&SHA256, format!("{} {session}", at.millis()).as_bytes());
-    format!("{MADE_ID}{}", hex::encode(&both.as_ref()[..6]))
 }
 
 /// Equal for two calls of one tool with one input, whatever the order of their keys.

@@ -84,6 +84,6 @@ pub(crate) fn ensure_relay(files: &Files, store: &Store) -> Result<()> {
     relay.args((!files.policy_is_named).then_some("--or-starter"));
     // A project can set the hook's environment, and with it proxies and trusted certificates.
     relay.env_clear().env("HOME", files.home()).current_dir("/").stdin(Stdio::null());
-    process::detach(&mut relay, Stdio::null())
+    process::detach(&mut relay, Stdio::null(), &files.hosts)
         .context("cannot start `askgate relay`, which must be beside the hook")
 }

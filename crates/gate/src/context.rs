@@ -2,21 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use askgate_analysis::{Actions, Environment, Nested, Repository, Step};
+use askgate_analysis::{Actions, Environment, Nested, Repository};
 use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
-use askgate_policy::{Call, Effect, Input, Layers, Match, Pin, Quorum};
+use askgate_policy::{Call, Decision, Effect, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{HostCall, mask};
+use crate::judge::Judged;
+use crate::{StoredEnvironment, mask};
 
+/// The reason code of a denial after which the model may send the same call again.
+pub(crate) const SCRIPT_CHANGED: &str = "script_changed";
 /// A long script has thousands of actions. Past this many, only those that are not allowed are kept.
 const MOST_FINDINGS: usize = 100;
 const LONGEST_ACTION: usize = 1000;
 const LONGEST_TITLE: usize = 100;
-/// A shorter one would be found in ordinary words.
-const SHORTEST_SECRET: usize = 5;
 const MOST_SECRETS: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,9 +33,12 @@ pub struct Context {
     pub findings: Vec<FindingRecord>,
     #[serde(skip_serializing_if = "Quorum::is_empty")]
     pub quorum: Quorum,
-    /// With a quorum: the scripts as its approvers are shown them.
+    /// The scripts that the call runs, as they were when it was held.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<Pin>,
+    /// These two let any process judge the call as the hook did.
+    pub host: HostFacts,
+    pub environment: Option<StoredEnvironment>,
     /// The credentials in the input and its scripts. A variable can carry one to where no name gives it away.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<String>,
@@ -52,11 +56,11 @@ pub struct FindingRecord {
 
 impl Context {
     pub(crate) fn of(
-        HostCall { call, options, .. }: &HostCall,
-        layers: &Layers,
-        actions: &Actions,
-        quorum: Quorum,
+        call: &Call,
+        Judged { layers, facts, verdict, .. }: &Judged,
+        title: Option<String>,
     ) -> Self {
+        let actions = verdict.actions();
         let (env, mut findings) = (&call.env, FindingRecord::all(layers, call, actions));
         if findings.len() > MOST_FINDINGS {
             findings.retain(|found| !matches!(found.rule, Some((Effect::Allow, ..))));
@@ -65,7 +69,6 @@ impl Context {
         findings
             .iter_mut()
             .for_each(|found| found.action = shortened(&found.action, LONGEST_ACTION).into_owned());
-        let title = options.transcript.as_ref().and_then(|transcript| (transcript.title)(&transcript.file));
         let runs = actions.runs();
         let scripts =
             runs.clone().filter_map(|run| run.script.as_ref()?.file.as_ref()).collect::<BTreeSet<_>>();
@@ -73,9 +76,10 @@ impl Context {
         let secrets = mask::secrets_in(&call.input)
             .into_iter()
             .chain(scripts.iter().flat_map(|text| mask::secrets(text)));
-        let secrets: BTreeSet<&str> = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
+        let secrets: BTreeSet<&str> =
+            secrets.filter(|secret| secret.len() >= mask::SHORTEST_SECRET).collect();
         Self {
-            pins: if quorum.is_empty() { Vec::new() } else { pins(actions, env) },
+            pins: Pin::of_request(actions, env),
             // A longer one before any that it starts with.
             secrets: secrets.into_iter().rev().take(MOST_SECRETS).map(str::to_owned).collect(),
             repository: env.repository(),
@@ -87,8 +91,29 @@ impl Context {
             }),
             pushes: runs.flat_map(|run| run.branches.clone()).collect(),
             findings,
-            quorum,
+            quorum: verdict.quorum().clone(),
+            host: facts.clone(),
+            environment: Some(StoredEnvironment::of(env)),
         }
+    }
+
+    /// Why an approval of the request would not let its call run, given the verdict that the call gets now.
+    pub fn denial(&self, current: &Verdict, env: &Environment) -> Option<Decision> {
+        match current.effect() {
+            Effect::Deny => Some(current.decision().clone()),
+            _ if !self.quorum.includes(current.quorum()) => {
+                Some(current.quorum().denial("approvers_changed", "they were not asked"))
+            }
+            Effect::Allow | Effect::Pass | Effect::Ask => self.changed_script(env),
+        }
+    }
+
+    /// A denial, if the call would no longer run what it would have when it was held.
+    pub fn changed_script(&self, env: &Environment) -> Option<Decision> {
+        let pin = self.pins.iter().find(|pin| pin.has_changed(env))?;
+        let changed = if pin.is_head() { "The branch" } else { pin.file_name() };
+        let advice = Some(format!("{changed} has changed since the request was made."));
+        Some(Decision { advice, ..Decision::because(Effect::Deny, SCRIPT_CHANGED) })
     }
 
     /// A text that was made from the call, such as an action, without the call's credentials.
@@ -97,13 +122,6 @@ impl Context {
             &self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, mask::MASK)),
         )
     }
-}
-
-/// The files that decide what the line's programs do, where that is known.
-pub(crate) fn pins(actions: &Actions, env: &Environment) -> Vec<Pin> {
-    let outermost = (0..actions.steps.len())
-        .filter(|step| matches!(actions.steps[*step], Step { parent: None, nested: None, .. }));
-    outermost.filter_map(|step| Pin::all(actions, step, env)).flatten().collect()
 }
 
 impl FindingRecord {

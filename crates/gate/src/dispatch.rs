@@ -1,21 +1,9 @@
 //! How a call is handed back to a host that has a sandbox.
 
-use anyhow::Result;
-use askgate_analysis::Actions;
 use askgate_common::text_enum;
-use askgate_policy::{Effect, Explanation, HostSandbox, Input, Placement};
+use askgate_policy::{Decision, Effect, Input, Placement, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::{Files, HostCall};
-
-/// A host's sandbox, for a call that it can confine.
-#[derive(Clone, Copy, Debug)]
-pub struct Sandbox {
-    pub prove: HostSandbox,
-    /// The input that has the call run where it should, unless that is the call's own.
-    pub input_for: fn(&HostCall, &Placement, &Actions, &Files) -> Result<Option<Input>>,
-}
 
 text_enum! {
     /// Where in relation to the sandbox a call was to run.
@@ -53,15 +41,15 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub(crate) fn of(call: &HostCall, judged: &Explanation, files: &Files) -> Result<Self> {
-        let Some(placement) = &judged.placement else { return Ok(Self::default()) };
-        let input = match (judged.decision.effect, call.options.sandbox) {
-            (Effect::Deny, _) => return Ok(Self::default()),
-            (Effect::Pass, _) | (_, None) => None,
-            (Effect::Allow | Effect::Ask, Some(sandbox)) => {
-                (sandbox.input_for)(call, placement, &judged.actions, files)?
-            }
-        };
-        Ok(Self { side: Side::of(placement), input, note: placement.note() })
+    /// The decision, with the note in its advice if a person is to be asked.
+    pub(crate) fn noted_in(&self, decision: &Decision) -> Decision {
+        let note = self.note.iter().filter(|_| decision.effect == Effect::Ask);
+        let advice = note.chain(&decision.advice).cloned().reduce(|note, advice| format!("{note} {advice}"));
+        Decision { advice, ..decision.clone() }
+    }
+
+    pub(crate) fn of(verdict: &Verdict, input: Option<Input>) -> Self {
+        let placement = verdict.placement();
+        Self { side: placement.and_then(Side::of), input, note: placement.and_then(Placement::note) }
     }
 }

@@ -4,8 +4,14 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use askgate_common::files::variable;
-use askgate_policy::{Bounds, HostSettings, Layers, Policy, Protected, Source};
+use askgate_common::files::{self, beside, variable};
+use askgate_policy::{Bounds, Layers, Policy, Protected, Source, Switches};
+
+use crate::Host;
+use crate::store::Store;
+
+/// Names the file beside the database that lists the other private files.
+const PRIVATE_LIST: &str = "-private";
 
 #[derive(Clone, Debug)]
 pub struct Files {
@@ -20,11 +26,14 @@ pub struct Files {
     pub home: Option<PathBuf>,
     /// A database that was asked for by name must exist to be read. In the usual place it may not be made yet.
     pub db_is_named: bool,
-    pub host_settings: HostSettings,
+    /// The clients that askgate serves.
+    pub hosts: Vec<&'static Host>,
+    /// Their settings, which are protected like askgate's own files.
+    pub switches: Vec<&'static Switches>,
 }
 
 impl Files {
-    pub fn locate(policy: Option<&Path>, db: Option<&Path>, host_settings: HostSettings) -> Result<Self> {
+    pub fn locate(policy: Option<&Path>, db: Option<&Path>) -> Result<Self> {
         let usual =
             |name: &str, folder: fn(&directories::ProjectDirs) -> &Path| match variable("ASKGATE_HOME") {
                 Some(home) => Ok(home.join(name)),
@@ -43,7 +52,8 @@ impl Files {
             db: chosen(db, "askgate.db", directories::ProjectDirs::data_dir)?,
             home: None,
             db_is_named: db.is_some(),
-            host_settings,
+            hosts: Vec::new(),
+            switches: Vec::new(),
         })
     }
 
@@ -63,12 +73,40 @@ impl Files {
     }
 
     /// One policy and the built-in protection of these files, with no other layer.
-    pub fn protect(&self, policy: Policy) -> Layers {
-        let (policies, database) = (vec![self.policy.clone(), self.system_policy.clone()], self.db.clone());
-        Layers::new(
-            policy,
-            Protected { policies, database, binaries: binaries(), settings: self.host_settings },
-        )
+    pub fn protect(&self, policy: Policy) -> Result<Layers> {
+        let mut protected = Protected::new(self.db.clone(), self.switches.clone());
+        protected.policies = vec![self.policy.clone(), self.system_policy.clone()];
+        (protected.binaries, protected.private) = (binaries(), self.private_files()?);
+        Ok(Layers::new(policy, protected))
+    }
+
+    /// Has the built-in protection close these files to every call, as it closes the database.
+    pub fn keep_private(&self, named: &[&Path]) -> Result<()> {
+        let (mut all, list) = (self.private_files()?, beside(&self.db, PRIVATE_LIST));
+        let known = all.len();
+        for file in named {
+            let file = std::path::absolute(file)?;
+            all.extend((!all.contains(&file)).then_some(file));
+        }
+        if all.len() == known {
+            return Ok(());
+        }
+        // This makes the folder, for its owner alone.
+        Store::open(&self.db)?;
+        files::replace(&list, &serde_json::to_string(&all)?)
+    }
+
+    /// Whether what this process prints may be read by a model.
+    pub fn is_run_by_an_agent(&self) -> bool {
+        self.hosts.iter().any(|host| host.marks.are_set())
+    }
+
+    fn private_files(&self) -> Result<Vec<PathBuf>> {
+        let list = beside(&self.db, PRIVATE_LIST);
+        let Some(text) = files::read_if_present(&list)? else { return Ok(Vec::new()) };
+        serde_json::from_str(&text).with_context(|| {
+            format!("{} is damaged; remove it, and start `askgate serve` again", list.display())
+        })
     }
 }
 

@@ -1,15 +1,23 @@
-//! Judges a call, and records nothing.
+//! Gathers what a verdict depends on from the disk and the database. It records nothing.
 
 use anyhow::{Context, Result};
-use askgate_analysis::{Actions, Environment};
-use askgate_policy::{Call, Decision, Effect, Explanation, Layers, Tool, ToolKind};
+use askgate_analysis::Environment;
+use askgate_policy::{Call, Effect, HostFacts, Layers, Records, SchemaCheck, Verdict, judge};
 
 use crate::store::Store;
-use crate::{Files, Time, schema};
+use crate::{Adapter, Connection, Files, HostCall, Request, Time, schema};
 
 pub struct Judge {
     pub(crate) files: Files,
     pub(crate) store: Store,
+}
+
+/// A verdict, with all that it was made from.
+pub(crate) struct Judged {
+    pub layers: Layers,
+    pub records: Records,
+    pub facts: HostFacts,
+    pub verdict: Verdict,
 }
 
 impl Judge {
@@ -17,46 +25,27 @@ impl Judge {
         Ok(Self { store: Store::open_or_empty(&files)?, files })
     }
 
-    /// Read anew for every decision, so that an edit applies at once.
+    /// Read anew for every verdict, so that an edit applies at once.
     pub fn layers(&self, env: &Environment) -> Result<Layers> {
-        let user = self.files.protect(self.files.load_user_policy()?);
-        user.with_other_layers(&self.files.system_policy, env, |digest| {
-            self.store.is_trusted(&env.repository(), digest)
-        })
+        self.layers_in(&self.files, env)
     }
 
-    /// Checks the call against its tool's schema, then against the rules.
-    pub fn judge(&self, layers: &Layers, call: &Call) -> Result<Explanation> {
-        if let Some(decision) = self.check_schema(layers, call)? {
-            return Ok(Explanation {
-                decision,
-                revision: layers.user().revision.clone(),
-                actions: Actions::default(),
-                placement: None,
-            });
-        }
-        let mut explanation = layers.judge(call);
-        let Decision { effect, rule_id, .. } = &explanation.decision;
-        if call.tool.is(ToolKind::Dialog) && (*effect != Effect::Deny || rule_id.is_none()) {
-            explanation.decision = Decision::because(Effect::Pass, "own_dialog");
-        }
-        Ok(explanation)
-    }
-
-    /// The same in the host's sandbox, and under the grants that hold in the call's repository and in `session`.
-    pub fn judge_with_grants(
+    /// The verdict under the grants that hold in the call's repository and in `session`.
+    pub fn verdict(
         &self,
         layers: &Layers,
         call: &Call,
         session: Option<&str>,
-    ) -> Result<Explanation> {
-        let judged = self.judge(layers, call)?;
-        // Most calls are allowed, and those pay nothing for grants.
-        let is_open =
-            matches!(judged.decision.effect, Effect::Ask | Effect::Pass) && !call.tool.is(ToolKind::Dialog);
-        let grants =
-            is_open.then(|| self.store.grants(&call.env.repository(), session, Time::now())).transpose()?;
-        Ok(layers.apply(&grants.unwrap_or_default(), call, judged))
+        host: &HostFacts,
+    ) -> Result<Verdict> {
+        let mut records = Records { schema: self.check_schema(call)?, ..Records::default() };
+        self.add_grants_and_server(&mut records, call, session)?;
+        Ok(judge(layers, &records, call, layers.actions(call), host))
+    }
+
+    /// The verdict that a request's call gets now, from the host that sent it as that host was then.
+    pub fn verdict_on(&self, request: &Request, layers: &Layers, call: &Call) -> Result<Verdict> {
+        self.verdict(layers, call, Some(&request.record.session_id), &request.context.host)
     }
 
     /// The project's policy, if it was trusted once and has changed since.
@@ -66,24 +55,68 @@ impl Judge {
         name.filter(|_| self.store.was_trusted(&env.repository()).unwrap_or(false)).cloned()
     }
 
-    pub fn has_schema(&self, tool: &Tool) -> Result<bool> {
-        Ok(self.store.schema_of(tool)?.is_some())
+    pub fn check_schema(&self, Call { tool, input, .. }: &Call) -> Result<SchemaCheck> {
+        let stored = if tool.built_in.is_none() { self.store.schema_of(tool)? } else { None };
+        let Some(schema) = stored else { return Ok(SchemaCheck::Missing) };
+        let broken =
+            || format!("the stored schema of {} is broken; replace it with `askgate schemas add`", tool.name);
+        Ok(schema::faults(&schema, input)
+            .with_context(broken)?
+            .map_or(SchemaCheck::Valid, SchemaCheck::Invalid))
     }
 
-    fn check_schema(&self, layers: &Layers, Call { tool, input, .. }: &Call) -> Result<Option<Decision>> {
-        let name = &tool.name;
-        let broken =
-            || format!("the stored schema of {name} is broken; replace it with `askgate schemas add`");
-        let refusal = match if tool.built_in.is_none() { self.store.schema_of(tool)? } else { None } {
-            Some(schema) => {
-                schema::faults(&schema, input).with_context(broken)?.map(|faults| ("schema_invalid", faults))
+    /// Judges a call as its host presents it.
+    pub(crate) fn judge(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
+        let HostCall { id, call, options, .. } = presented;
+        let (layers, mut facts) = (self.layers(&call.env)?, presented.facts.clone());
+        let mut records = Records { schema: self.check_schema(call)?, ..Records::default() };
+        let mut actions = layers.actions(call);
+        let walls = options.can_confine.then(|| layers.walls(&call.tool, &call.env)).flatten();
+
+        // Most calls get a verdict that neither a grant nor the host's settings could change, and do not read them.
+        if walls.is_none() {
+            let verdict = judge(&layers, &records, call, actions, &facts);
+            let is_final = match verdict.effect() {
+                Effect::Allow => true,
+                Effect::Deny => verdict.quorum().is_empty(),
+                Effect::Pass => {
+                    self.store.grants(&call.env.repository(), Some(&id.session), Time::now())?.is_empty()
+                }
+                Effect::Ask => false,
+            };
+            if is_final {
+                return Ok(Judged { layers, records, facts, verdict });
             }
-            None if tool.external && layers.requires_schema() => {
-                Some(("schema_missing", "The user must first run `askgate schemas sync`.".into()))
-            }
-            None => None,
-        };
-        Ok(refusal
-            .map(|(code, advice)| Decision { advice: Some(advice), ..Decision::because(Effect::Deny, code) }))
+            actions = verdict.into_actions();
+        }
+
+        self.add_grants_and_server(&mut records, call, Some(&id.session))?;
+        records.is_approved_in_parent = self.store.is_approved_in_parent(presented)?;
+        adapter.read_settings(&mut facts, call, walls.as_ref());
+        let verdict = judge(&layers, &records, call, actions, &facts);
+        Ok(Judged { layers, records, facts, verdict })
+    }
+
+    /// Whether a person has given a grant or changed a policy since the call was judged.
+    pub(crate) fn is_outdated(&self, judged: &Judged, HostCall { id, call, .. }: &HostCall) -> Result<bool> {
+        let grants = self.store.grants(&call.env.repository(), Some(&id.session), Time::now())?;
+        let is_new = |id: &String| judged.records.grants.iter().all(|known| known.id != *id);
+        // A pipe cannot be read a second time, and a policy that has become unreadable allows nothing new.
+        let layers = self.layers_in(&Files { policy_may_be_pipe: false, ..self.files.clone() }, &call.env);
+        Ok(grants.iter().any(|grant| is_new(&grant.id))
+            || layers.is_ok_and(|layers| layers.versions() != judged.layers.versions()))
+    }
+
+    fn layers_in(&self, files: &Files, env: &Environment) -> Result<Layers> {
+        let is_trusted = |digest: &str| self.store.is_trusted(&env.repository(), digest);
+        files.protect(files.load_user_policy()?)?.with_other_layers(&files.system_policy, env, is_trusted)
+    }
+
+    fn add_grants_and_server(&self, records: &mut Records, call: &Call, session: Option<&str>) -> Result<()> {
+        records.grants = self.store.grants(&call.env.repository(), session, Time::now())?;
+        // A damaged connection counts as none, which matters only to the rules that name approvers.
+        records.server =
+            Connection::read(&self.files.db).ok().flatten().map(|connection| connection.route.url);
+        Ok(())
     }
 }

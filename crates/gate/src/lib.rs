@@ -5,28 +5,33 @@
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod ancestry;
 mod call;
-mod client;
 mod connection;
 mod context;
+mod dialog;
 mod dispatch;
 mod files;
 mod gate;
+mod host;
 mod judge;
 pub mod mask;
 pub mod notify;
 pub mod process;
-mod quorum;
+mod report;
 pub mod schema;
 mod store;
 mod time;
 
-pub use call::{CallId, Host, HostCall, HostOptions, StoredCall, Transcript};
+pub use call::{CallId, HostCall, HostOptions, Parent, StoredCall, StoredEnvironment};
 pub use connection::{Connection, Route};
 pub use context::{Context, FindingRecord, gist};
-pub use dispatch::{Blocked, Dispatch, Sandbox, Side};
+pub use dialog::{Dialog, DialogEnd};
+pub use dispatch::{Blocked, Dispatch, Side};
 pub use files::Files;
-pub use gate::{Closed, Gate, POLL};
+pub use gate::{Gate, POLL};
+pub use host::{Adapter, Host, Marks, NoSettings};
 pub use judge::Judge;
+pub use report::{Closed, Report};
 pub use store::*;
 pub use time::{Time, roughly};

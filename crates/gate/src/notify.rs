@@ -30,8 +30,8 @@ pub(crate) fn announce(layers: &Layers, request: &Request, files: &Files) {
             home: files.home(),
             command: command.to_vec(),
         };
-        let started = watch.tell("requested", request, &files.db);
-        if let Err(why) = started.and_then(|()| if hears_end { watch.start(&files.db) } else { Ok(()) }) {
+        let started = watch.tell("requested", request, files);
+        if let Err(why) = started.and_then(|()| if hears_end { watch.start(files) } else { Ok(()) }) {
             text::warn(format!("cannot run the notify program {program}: {why}"));
         }
     }
@@ -49,19 +49,19 @@ pub struct Watch {
 
 impl Watch {
     /// Waits for the request to end, and tells the notifier how.
-    pub fn run(&self, db: &Path) -> Result<()> {
-        let approvals = Approvals::open(db)?;
+    pub fn run(&self, files: &Files) -> Result<()> {
+        let approvals = Approvals::open(files)?;
         loop {
             let request = approvals.find(&self.request, Time::now())?;
             if request.record.status != Status::Pending {
-                return self.tell("ended", &request, db);
+                return self.tell("ended", &request, files);
             }
             thread::sleep(POLL);
         }
     }
 
     /// Has another process do that. Any process may end a request, and when one expires there may be none.
-    fn start(&self, db: &Path) -> Result<()> {
+    fn start(&self, Files { db, hosts, .. }: &Files) -> Result<()> {
         let mut askgate = Command::new(env::current_exe()?.with_file_name("askgate"));
         askgate
             .arg("--db")
@@ -69,10 +69,10 @@ impl Watch {
             .args(["notify-end", &self.request, &self.layer.to_string()])
             .arg(&self.home);
         askgate.arg("--").args(&self.command).stdin(Stdio::null()).current_dir(&self.home);
-        Ok(process::detach(&mut askgate, Stdio::null())?)
+        Ok(process::detach(&mut askgate, Stdio::null(), hosts)?)
     }
 
-    fn tell(&self, event: &str, request: &Request, db: &Path) -> Result<()> {
+    fn tell(&self, event: &str, request: &Request, Files { db, hosts, .. }: &Files) -> Result<()> {
         let Some((program, args)) = self.command.split_first() else { return Ok(()) };
         let record = RequestRecord {
             input: mask::input(&request.record.tool_name, &request.record.input),
@@ -102,7 +102,7 @@ impl Watch {
         let report = new_report(&report_file(db, self.layer), &self.command)
             .map_or_else(|_| Stdio::null(), Stdio::from);
         // The hook starts in the project, where the agent could plant whatever a relative name finds.
-        process::detach(command.stdin(stdin).current_dir(&self.home), report)?;
+        process::detach(command.stdin(stdin).current_dir(&self.home), report, hosts)?;
         // Only now, so that this failure is on record too.
         ensure!(is_runnable(program, &self.home), "it is missing or not executable");
         Ok(())

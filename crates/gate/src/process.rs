@@ -14,13 +14,8 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::{Pid, Uid, User};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-pub use crate::client::client_named;
-
-/// The variables by which the clients mark what they start.
-const AGENT_MARKS: [&str; 4] = ["CLAUDECODE", "CODEX_THREAD_ID", "COPILOT_CLI", "GEMINI_CLI"];
-/// Those that hold the id of its session.
-pub(crate) const SESSION_MARKS: [&str; 4] =
-    ["CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID"];
+use crate::Host;
+pub use crate::ancestry::client_named;
 
 /// `user:NAME`, from the uid: the environment is the caller's to forge.
 pub fn actor() -> String {
@@ -34,21 +29,11 @@ pub fn is_roots_by_sudo(file: &Path) -> bool {
         && User::from_uid(Uid::from_raw(0)).ok().flatten().is_some_and(|root| file.starts_with(root.dir))
 }
 
-/// Whether what this process prints may be read by a model.
-pub fn is_run_by_an_agent() -> bool {
-    AGENT_MARKS.iter().any(|mark| env::var_os(mark).is_some())
-}
-
-/// The Claude Code process that started this one.
-pub fn client_pid() -> Option<i32> {
-    env::var("CLAUDE_PID").ok()?.parse().ok().filter(|pid| *pid > 0)
-}
-
 /// Starts a program that is no part of the session, and leaves it running.
-pub fn detach(command: &mut Command, stdout: Stdio) -> io::Result<()> {
+pub fn detach(command: &mut Command, stdout: Stdio, hosts: &[&Host]) -> io::Result<()> {
     // Its own process group and no shared output: the client waits for, and kills, what a hook leaves behind.
     command.stdout(stdout).stderr(Stdio::null()).process_group(0);
-    let marks = AGENT_MARKS.iter().chain(&SESSION_MARKS).chain(&["CLAUDE_PID"]);
+    let marks = hosts.iter().flat_map(|host| host.marks.all());
     let mut child = marks.fold(command, Command::env_remove).spawn()?;
     thread::Builder::new().spawn(move || child.wait()).map(drop)
 }
@@ -87,7 +72,7 @@ impl Interrupt {
         Self { needs_reader: true, ..self }
     }
 
-    pub fn has_come(&self) -> bool {
+    pub fn is_raised(&self) -> bool {
         self.signalled.load(Ordering::Relaxed)
             || self.client.is_some_and(|pid| !is_alive(pid))
             || self.needs_reader && !has_reader()

@@ -4,16 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use askgate_gate::process::Interrupt;
-use askgate_gate::{Admission, Answer, CallId, Gate, Host, HostCall, Permit, Time};
-use askgate_policy::{Call, Input, Tool};
+use askgate_gate::{Admission, Answer, CallId, Gate, Host, HostCall, NoSettings, Permit, Time};
+use askgate_policy::{Call, Tool};
 use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::claude_code::tools;
-use crate::{
-    FileFlags, Waiting, as_text, denial_for, environment, maintenance, print, read_stdin, unpanicked,
-};
+use crate::flags::AppFlags;
+use crate::input::{as_text, read_stdin, tool_input};
+use crate::reply::{denial_for, print, unpanicked};
+use crate::{FileFlags, environment, maintenance, tools};
 
+static HOST: Host = Host::app("agent-sdk");
 const SHAPE: &str = r#"the input is not a tool call; send {"id": …, "name": …, "input": {…}}"#;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -25,7 +27,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
     #[command(flatten)]
-    waiting: Waiting,
+    waiting: AppFlags,
     /// Cancel the request if this process ends
     #[arg(long, value_name = "PID", value_parser = clap::value_parser!(i32).range(1..))]
     app_pid: Option<i32>,
@@ -39,7 +41,7 @@ struct Question {
     #[serde(alias = "tool_name", alias = "toolName")]
     name: String,
     #[serde(alias = "tool_input")]
-    input: Input,
+    input: Box<RawValue>,
     #[serde(alias = "agentID")]
     agent_id: Option<String>,
     session_id: Option<String>,
@@ -74,20 +76,18 @@ pub fn serve(options: &Options, files: &FileFlags) -> Result<()> {
 fn settle(options: &Options, files: &FileFlags) -> Result<()> {
     let call = &Question::parse(as_text(&read_stdin()?)?).context(SHAPE)?.into_call(options)?;
     let interrupt = Interrupt::watch(options.app_pid)?;
-    let gate = Gate::open(files.locate()?)?;
-    let recorded = match gate.admit(call, Time::now())? {
+    let files = files.locate()?;
+    let gate = Gate::open(files.clone())?;
+    let recorded = match gate.present(call, &NoSettings, Time::now())? {
         Admission::Answered(recorded) => recorded,
-        Admission::Held(ticket) => {
-            gate.wait(call, &ticket, &interrupt)?;
-            gate.conclude(call, ticket)?
-        }
+        Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
     };
     gate.deliver(recorded, |answer| match answer {
         Answer::Allow(permit) => print(&PermissionResult::Allow { updated_input: permit }),
         Answer::Deny(message) => print(&PermissionResult::Deny { message: &message }),
         Answer::Pass => print(&PermissionResult::Ask),
     })?;
-    maintenance::start_if_due(&gate);
+    maintenance::start_if_due(&gate, &files);
     Ok(())
 }
 
@@ -113,13 +113,12 @@ impl Question {
             // One that is not the client's is the app's own.
             (None, tool) => Tool { external: tool.built_in.is_none(), ..tool },
         };
-        let id = CallId {
-            host: Host::AgentSdk,
-            session: session.unwrap_or_else(|| Host::AgentSdk.to_string()),
-            agent: self.agent_id.unwrap_or_default(),
-            tool_use_id: given(self.id).unwrap_or_else(CallId::make),
-        };
-        let options = options.waiting.options(self.hook_event_name.is_some());
-        Ok(HostCall { id, call: Call::new(tool, self.input, env), options })
+        let id =
+            CallId::new(&HOST, session.unwrap_or_else(|| HOST.name.into()), self.agent_id, given(self.id));
+        let input = tool_input("input", Some(&self.input)).context(SHAPE)?;
+        let mut call = HostCall::new(id, Call::new(tool, input, env), options.waiting.options());
+        // Only a hook's answer can leave a call to the app.
+        call.facts.shows_questions = self.hook_event_name.is_some();
+        Ok(call)
     }
 }

@@ -1,89 +1,81 @@
-//! What every client's hook shares: its flags, and finding out whose event it has.
+//! The hook's command: it finds the client, and has that client serve the event.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use askgate_common::{text, text_enum};
-use askgate_gate::{Files, Gate};
-use askgate_policy::Lifetime;
+use askgate_common::text;
+use askgate_gate::Gate;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::FileFlags;
-use crate::agents::{self, AgentFlag};
-use crate::claude_code::setup::Scope;
-use crate::claude_code::{self, sandbox};
-use crate::local::FolderFlags;
-
-/// The one exit code at which every client blocks. At any other failure, most run the call.
-pub(crate) const BLOCK: u8 = 2;
-
-text_enum! {
-    /// How an ask reaches a person.
-    #[derive(clap::ValueEnum)]
-    pub enum AskMode {
-        /// Claude Code's dialog opens, and either it or the queue answers
-        Dialog = "dialog",
-        /// The call waits for an answer from the queue
-        Wait = "wait",
-        /// Nobody can answer, so the call is refused at once
-        Deny = "deny",
-    }
-}
+use crate::client::{Client, Hook};
+use crate::clients::{AgentFlag, CLIENTS, Prelude};
+use crate::flags::HookFlags;
+use crate::reply::{self, Reply, unpanicked};
+use crate::{FileFlags, input};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
     agent: AgentFlag,
-    /// How an ask reaches a person [default: dialog if Claude Code is attended, else wait]
-    #[arg(long, value_name = "WAY", ignore_case = true)]
-    pub ask: Option<AskMode>,
-    /// The longest that a request may live; keep it below the hook's timeout [default: a little less than the
-    /// client's own default timeout, so 570s for Claude Code]
-    #[arg(long, value_name = "DURATION")]
-    max_wait: Option<Lifetime>,
-    /// Judge and audit every call, but tell the client nothing
-    #[arg(long)]
-    pub observe: bool,
-    /// The settings file that registers this hook, which a running session must not empty
-    #[arg(long, value_name = "SCOPE")]
-    pub registered_in: Option<Scope>,
     #[command(flatten)]
-    pub(crate) folders: FolderFlags,
+    flags: HookFlags,
     /// Serve no event, and tidy the database
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, conflicts_with = "Prelude")]
     maintain: bool,
     #[command(flatten)]
-    prelude: sandbox::Prelude,
+    prelude: Prelude,
 }
 
-impl Options {
-    /// `None` if nobody can answer. After `timeout` seconds a client that was told no other would run the call.
-    pub(crate) fn max_wait(&self, timeout: u32) -> Option<Lifetime> {
-        (self.ask != Some(AskMode::Deny)).then(|| self.max_wait.unwrap_or(Lifetime::within(timeout)))
-    }
-
-    pub(crate) fn locate(&self, flags: &FileFlags) -> Result<Files> {
-        let mut files = Files { home: self.folders.home.clone(), ..flags.locate()? };
-        // It was `install` that named the policy.
-        files.policy_may_be_pipe &= self.registered_in.is_none();
-        Ok(files)
-    }
-}
-
-/// Serves the event on stdin.
+/// Serves the event on stdin. It exits 0 with one whole JSON object or nothing, else 2.
 pub fn run(options: &Options, files: &FileFlags) -> ExitCode {
-    if options.maintain {
+    let Options { agent, flags, maintain, prelude } = options;
+    if *maintain {
         let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
-        return if done.is_ok() { ExitCode::SUCCESS } else { BLOCK.into() };
+        return if done.is_ok() { Reply::Done } else { Reply::Blocked }.into();
     }
-    if let Some(exit) = options.prelude.run(files) {
+    if let Some(exit) = prelude.run(|| files.locate()) {
         return exit;
     }
-    match (crate::read_stdin(), options.agent.other()) {
-        (Ok(input), Some(agent)) => agents::serve(agent, &input, options, files),
-        (Ok(input), None) => claude_code::serve(input, options, files),
-        (Err(why), _) => {
-            text::warn(format!("cannot read the event: {why}"));
-            if options.observe { ExitCode::SUCCESS } else { BLOCK.into() }
+    let client = agent.client();
+    let event = match input::read_stdin() {
+        Ok(event) => event,
+        Err(why) => return reply::fault(&format!("cannot read the event: {why}"), !flags.observe).into(),
+    };
+    let served = unpanicked(|| {
+        let mut files = files.locate()?;
+        files.home.clone_from(&flags.folders.home);
+        // It was `install` that named the policy.
+        files.policy_may_be_pipe &= flags.registered_in.is_none();
+        match client.serve(&event, &Hook { flags, files })? {
+            Reply::UnknownEvent if flags.observe => Ok(Reply::Done),
+            Reply::UnknownEvent => reply_to_unknown(client, &event),
+            reply => Ok(reply),
         }
+    });
+    served.unwrap_or_else(|fault| client.reply_to_fault(&event, &format!("{fault:#}"), flags.observe)).into()
+}
+
+/// An unknown event about a tool may come before a call, which silence would let run unjudged.
+fn reply_to_unknown(client: &dyn Client, event: &[u8]) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Unknown {
+        #[serde(alias = "hookName", default)]
+        hook_event_name: String,
+        #[serde(alias = "toolInput", alias = "toolArgs")]
+        tool_input: Option<IgnoredAny>,
     }
+    let title = client.profile().title;
+    let Unknown { hook_event_name, tool_input } = input::event(title, event)?;
+    if tool_input.is_none() && !hook_event_name.to_lowercase().contains("tool") {
+        return Ok(Reply::Done);
+    }
+    let mut others = CLIENTS.iter().filter(|other| other.profile().host != client.profile().host);
+    others.find_map(|other| other.reply_to_stray(event)).unwrap_or_else(|| {
+        Ok(reply::block(&format!(
+            "askgate: this hook serves {title}, which has no event {:?} that askgate knows, so the call was not judged. \
+             The user can run `askgate install --agent NAME` for the client that sent it.",
+            text::shortened(&hook_event_name, 100)
+        )))
+    })
 }

@@ -7,27 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use askgate_analysis::{Disk, Environment, FileSystem};
 use askgate_common::files;
-use askgate_gate::Files;
 use nix::unistd::{Uid, User};
-
-use crate::switches;
-
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Files")]
-pub struct FileFlags {
-    /// The policy [default: policy.json in $ASKGATE_HOME or the config folder]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
-    /// The database [default: askgate.db in $ASKGATE_HOME or the data folder]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub db: Option<PathBuf>,
-}
-
-impl FileFlags {
-    pub fn locate(&self) -> Result<Files> {
-        Files::locate(self.policy.as_deref(), self.db.as_deref(), switches::SETTINGS)
-    }
-}
 
 /// What each binary does first.
 pub fn prepare_process() {
@@ -57,6 +37,7 @@ impl FolderFlags {
         let cwd = cwd
             .map_or_else(env::current_dir, std::path::absolute)
             .context("cannot find the current folder")?;
+        // Several clients set this variable.
         let named = files::variable("CLAUDE_PROJECT_DIR").map(|project| cwd.join(project));
         Ok(self.at(
             &cwd,

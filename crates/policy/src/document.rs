@@ -87,11 +87,11 @@ text_enum! {
 }
 
 impl Fallback {
-    pub fn effect(self, host_decides: impl FnOnce() -> bool) -> Effect {
+    pub fn effect(self, is_attended: bool) -> Effect {
         match self {
             Self::Allow => Effect::Allow,
             Self::Pass => Effect::Pass,
-            Self::Host if host_decides() => Effect::Pass,
+            Self::Host if is_attended => Effect::Pass,
             Self::Host | Self::Ask => Effect::Ask,
             Self::Deny => Effect::Deny,
         }

@@ -1,6 +1,7 @@
-//! The policy: its files, its rules, and the decision that they give for a call.
+//! The policy: its files, its rules, and the verdict that they give a call.
 //!
 //! A [`Document`] is a policy as written, a [`Rule`] is ready to match, and [`Layers`] joins the files that apply.
+//! Start with [`judge`].
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
@@ -9,6 +10,7 @@ mod command;
 mod condition;
 mod decide;
 mod document;
+mod judge;
 mod layers;
 mod lifetime;
 mod packs;
@@ -19,20 +21,23 @@ mod retention;
 mod rule;
 mod sandbox;
 mod source;
+mod switches;
 
 pub use call::{BuiltIn, Call, Input, Spelling, Tool, ToolKind, Translation};
 pub use command::{WILDCARD, is_option, words};
 pub use decide::{Decision, Effect, Match};
 pub use document::{Document, Fallback, OneOrMore, RuleSpec, TestCase};
+pub use judge::{Confinement, Denied, HostDeny, HostFacts, Records, SchemaCheck, Verdict, judge};
 pub use layers::{
-    Explanation, Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, project_file,
+    Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, project_file,
 };
 pub use lifetime::{Lifetime, duration};
 pub use packs::{PACKS, Pack};
 pub use paths::below;
 pub use policy::{Bounds, Content, Part, Policy};
-pub use protect::{HostSettings, Protected};
+pub use protect::Protected;
 pub use retention::{Limits, Retention};
 pub use rule::Rule;
-pub use sandbox::{Gap, HostSandbox, Place, Placement, SandboxSpec, Walls, caches, is_host};
+pub use sandbox::{Gap, Place, Placement, SandboxSpec, Walls, caches, is_host};
 pub use source::{Revision, STANDARD, STARTERS, Source};
+pub use switches::{ConfigFolder, Switches};

@@ -171,7 +171,7 @@ impl Policy {
         call.look_up(&mut actions, &rules);
         decide(
             &rules,
-            || self.document.default.unwrap_or(Fallback::Ask).effect(|| false),
+            || self.document.default.unwrap_or(Fallback::Ask).effect(false),
             &Facts::of(call, &actions, &rules),
         )
         .0

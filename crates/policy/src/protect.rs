@@ -1,14 +1,16 @@
 //! The built-in rules that keep an agent from changing the gate that judges it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use askgate_analysis::{
-    Access, Action, Actions, Below, Environment, FilePath, FileUse, Presence, Run, Step, Word,
+    Access, Action, Actions, Arg, Below, Environment, FilePath, FileUse, Presence, Run, Step, Word,
 };
 
 use crate::decide::{Facts, MatchMode};
 use crate::paths::Fold;
-use crate::{Decision, Effect, Match, Rule};
+use crate::switches::AllSwitches;
+use crate::{Decision, Effect, Match, Rule, Switches};
 
 /// What no policy can open to a call.
 #[derive(Clone, Debug)]
@@ -16,39 +18,36 @@ pub struct Protected {
     pub policies: Vec<PathBuf>,
     /// It holds other calls' inputs, so a call may not read it either.
     pub database: PathBuf,
+    /// More files that a call may neither read nor write, such as a server's database.
+    pub private: Vec<PathBuf>,
     pub binaries: Vec<PathBuf>,
-    pub settings: HostSettings,
-}
-
-/// The hosts' settings, in which askgate could be turned off.
-#[derive(Clone, Copy, Debug)]
-pub struct HostSettings {
-    pub files: fn(&Environment) -> Vec<PathBuf>,
-    /// Says whether a path, in lower case, is one more wherever it stands.
-    pub named: fn(&str) -> bool,
-    /// Says whether a program of the call is a client that is started with its hooks off.
-    pub starts_unhooked: fn(&Run, &Actions) -> Match,
+    switches: Arc<AllSwitches>,
 }
 
 /// The subject of a built-in rule.
 #[derive(Clone, Debug)]
 pub(crate) struct Guarded {
-    /// Under all their spellings.
+    /// The files that may not be written, under all their spellings.
     files: Vec<String>,
-    /// What the names of the database and the files beside it start with.
-    database: Vec<String>,
-    named: fn(&str) -> bool,
-    programs: Programs,
+    /// The files that may not be read either. Each stands for the files beside it whose names add to its own.
+    private: Vec<String>,
+    owner: Owner,
 }
 
 #[derive(Clone, Debug)]
-enum Programs {
-    /// The commands of these binaries that change askgate.
-    Own(Vec<PathBuf>),
-    Clients(fn(&Run, &Actions) -> Match),
+enum Owner {
+    /// With its binaries.
+    Askgate(Vec<PathBuf>),
+    Clients(Arc<AllSwitches>),
 }
 
 impl Protected {
+    /// Protects the database and the clients' switches. The other files are for the caller to add.
+    pub fn new(database: PathBuf, clients: Vec<&'static Switches>) -> Self {
+        let (policies, private, binaries) = Default::default();
+        Self { policies, database, private, binaries, switches: AllSwitches::new(clients).into() }
+    }
+
     pub(crate) fn rules(&self, env: &Environment, actions: &Actions) -> [Rule; 2] {
         let has = |access| {
             actions
@@ -65,15 +64,15 @@ impl Protected {
         };
         let own = Guarded {
             files: spellings(writes, &|| self.own_files(env)),
-            database: spellings(writes || has(Access::Read), &|| vec![self.database.clone()]),
-            named: |path| path.ends_with("/.askgate") || path.ends_with("/.askgate/policy.json"),
-            programs: Programs::Own(self.binaries.clone()),
+            private: spellings(writes || has(Access::Read), &|| {
+                self.private.iter().chain([&self.database]).cloned().collect()
+            }),
+            owner: Owner::Askgate(self.binaries.clone()),
         };
         let settings = Guarded {
-            files: spellings(writes, &|| (self.settings.files)(env)),
-            database: Vec::new(),
-            named: self.settings.named,
-            programs: Programs::Clients(self.settings.starts_unhooked),
+            files: spellings(writes, &|| self.switches.files(env)),
+            private: Vec::new(),
+            owner: Owner::Clients(Arc::clone(&self.switches)),
         };
         let (own_advice, settings_advice) = (
             "Only the user may change askgate, read its database or answer its requests.",
@@ -133,13 +132,13 @@ impl Guarded {
         match &actions.steps[step].action {
             Action::File(file)
                 if file.access == Access::Write
-                    || file.access == Access::Read && !self.database.is_empty() =>
+                    || file.access == Access::Read && !self.private.is_empty() =>
             {
                 self.is_used(file)
             }
-            Action::Run(run) => match &self.programs {
-                Programs::Own(binaries) => changes_askgate(run, binaries),
-                Programs::Clients(starts_unhooked) => starts_unhooked(run, actions),
+            Action::Run(run) => match &self.owner {
+                Owner::Askgate(binaries) => changes_askgate(run, binaries, || may_lose_marks(actions, step)),
+                Owner::Clients(switches) => switches.starts_unhooked(run, actions),
             },
             Action::Unknown(_) => Match::Maybe,
             Action::File(_) | Action::Host(..) | Action::Env(_) | Action::Print(_) | Action::Sql(_) => {
@@ -151,8 +150,8 @@ impl Guarded {
     fn is_used(&self, file: &FileUse) -> Match {
         let Some(path) = &file.path else { return Match::Maybe };
         let writes = file.access == Access::Write;
-        let is_one = |path: &FilePath| self.is_database(path) || writes && self.is(path);
-        let own = self.database.iter().chain(self.files.iter().filter(|_| writes));
+        let is_one = |path: &FilePath| self.is_private(path) || writes && self.is(path);
+        let own = self.private.iter().chain(self.files.iter().filter(|_| writes));
         let holds_one = |folder: &str| {
             own.clone().any(|file| Fold::of(path, MatchMode::Broad).below(folder, file).is_some())
         };
@@ -175,13 +174,17 @@ impl Guarded {
 
     fn is(&self, path: &FilePath) -> bool {
         let fold = Fold::of(path, MatchMode::Broad);
+        let is_named = |path: &str| match &self.owner {
+            Owner::Askgate(_) => path.ends_with("/.askgate") || path.ends_with("/.askgate/policy.json"),
+            Owner::Clients(switches) => switches.is_settings_file(path),
+        };
         path.spellings().any(|spelling| {
-            (self.named)(&spelling.to_lowercase())
+            is_named(&spelling.to_lowercase())
                 || self.files.iter().any(|file| fold.below(file, spelling) == Some(""))
         })
     }
 
-    fn is_database(&self, path: &FilePath) -> bool {
+    fn is_private(&self, path: &FilePath) -> bool {
         let fold = Fold::of(path, MatchMode::Broad);
         // The files beside it add to its name: `-wal`, `-connection`, `-server-wal`.
         let mut stems = path.spellings().flat_map(|spelling| {
@@ -189,29 +192,45 @@ impl Guarded {
                 name.rsplit_once('-').filter(|(_, end)| !end.contains(['/', '.'])).map(|(stem, _)| stem)
             })
         });
-        stems.any(|stem| self.database.iter().any(|file| fold.below(file, stem) == Some("")))
+        stems.any(|stem| self.private.iter().any(|file| fold.below(file, stem) == Some("")))
     }
 }
 
-fn changes_askgate(run: &Run, binaries: &[PathBuf]) -> Match {
+/// Whether the program at `step` may start without the variables by which askgate knows that an agent runs it.
+fn may_lose_marks(actions: &Actions, step: usize) -> bool {
+    actions.steps[step].parent.is_some()
+        || actions.steps.iter().any(|step| matches!(step.action, Action::Env(_) | Action::Unknown(_)))
+}
+
+/// Whether these are just the arguments that askgate puts before a command, and meets again at the client's dialog.
+fn is_prelude(args: &[Arg]) -> bool {
+    let words: Option<Vec<&str>> = args.iter().map(|arg| arg.word.text()).collect();
+    matches!(
+        words.as_deref(),
+        Some(
+            ["--git-settings", "--project", _]
+                | ["--check-sandbox", _, "--db", _, "--policy", _, "--project", _]
+        )
+    )
+}
+
+fn changes_askgate(run: &Run, binaries: &[PathBuf], may_lose_marks: impl Fn() -> bool) -> Match {
     let is_named =
         |program: &str, name| program.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name));
     let is_askgate = |program: &str| is_named(program, "askgate");
     let is_this_binary = |file: &FilePath| binaries.iter().any(|own| own == Path::new(&file.real));
     let operands: Vec<Option<&str>> = run.operands().map(Word::text).collect();
-    // askgate puts these before a command, and then meets them again at the client's dialog.
-    let is_prelude = |at: usize| {
-        run.args.get(at).is_some_and(|arg| arg.word.is("--check-sandbox") || arg.word.is("--git-settings"))
-    };
     // Given a forged event, the hook would record that a dialog was answered.
     if is_named(&run.program, "askgate-hook") {
-        return (run.has("--help") != Presence::Yes && !is_prelude(0)).into();
+        return (run.has("--help") != Presence::Yes && !is_prelude(&run.args)).into();
     }
     if is_askgate(&run.program) || run.file.as_ref().is_some_and(is_this_binary) {
-        if operands.first() == Some(&Some("hook")) && is_prelude(1) {
-            return Match::No;
-        }
-        return is_changing_command(&operands, run);
+        return match (run.args.split_first(), operands.first()) {
+            (Some((first, rest)), _) if first.word.is("hook") && is_prelude(rest) => Match::No,
+            // These mask the requests only for an agent.
+            (_, Some(Some("pending" | "show"))) if may_lose_marks() => Match::Maybe,
+            _ => is_changing_command(&operands, run),
+        };
     }
     let named_at = operands.iter().position(|operand| operand.is_some_and(is_askgate));
     match (run.name(), operands.as_slice(), named_at) {

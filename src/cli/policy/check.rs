@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Draft, Kind, counted, lint};
+use askgate_authoring::{Draft, Format, lint};
 use askgate_common::json::JsonError;
+use askgate_common::text::counted;
 use askgate_gate::{Files, Registry};
 use askgate_hosts::environment;
 use askgate_policy::Source;
@@ -22,7 +23,7 @@ pub(in crate::cli) struct Check {
     named: Vec<PathBuf>,
     /// What the files hold; records may follow one another, as --json prints them
     #[arg(long = "as", default_value = "policy", ignore_case = true)]
-    kind: Kind,
+    kind: Format,
     /// Exit 1 on a warning too
     #[arg(long)]
     strict: bool,
@@ -76,7 +77,7 @@ impl Check {
 
     /// What is wrong with the file, and what it holds.
     fn diagnostics(&self, source: Source, files: &Files) -> Result<(Vec<Diagnostic>, String)> {
-        if self.kind != Kind::Policy {
+        if self.kind != Format::Policy {
             let (faults, count) = self.kind.check(&source)?;
             return Ok((faults.into_iter().map(Diagnostic::error).collect(), counted(count, "record")));
         }

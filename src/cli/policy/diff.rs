@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Change, Direction, Draft, Replayed, counted, diff, flattened, replay};
+use askgate_authoring::{Change, Direction, Draft, Replayed, diff, flattened, replay};
+use askgate_common::text::counted;
 use askgate_gate::{Files, Time};
 use askgate_policy::Effect;
 use clap::Args;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use super::{failure_if, source};
 use crate::cli::Exit;
 use crate::cli::output::{self, cell, effect_cell};
-use crate::view;
+use askgate_review::view;
 
 #[derive(Args)]
 #[command(allow_missing_positional = true)]

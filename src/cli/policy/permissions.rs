@@ -6,15 +6,15 @@ use anyhow::Result;
 use askgate_authoring::{Destination, Draft, Note, export, import, inline, laid_out};
 use askgate_common::text;
 use askgate_gate::Files;
-use askgate_hosts::claude_code::setup::Scope;
-use askgate_hosts::environment;
+use askgate_hosts::clients::claude_code::settings;
+use askgate_hosts::{Scope, environment};
 use askgate_policy::{RuleSpec, Source};
 use clap::Args;
 use serde_json::json;
 
 use super::{failure_if, source};
-use crate::approver::add_to_policy;
 use crate::cli::{Exit, output};
+use askgate_review::add_to_policy;
 
 #[derive(Args)]
 pub(in crate::cli) struct Import {
@@ -32,11 +32,17 @@ pub(in crate::cli) struct Import {
 impl Import {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let env = environment(None)?;
-        let mut usual: Vec<PathBuf> =
-            Scope::ALL.iter().map(|scope| scope.file(&env)).filter(|file| file.is_file()).collect();
+        let mut usual: Vec<PathBuf> = Scope::ALL
+            .iter()
+            .map(|scope| settings::file(*scope, &env))
+            .filter(|file| file.is_file())
+            .collect();
         // It may be a stranger's, and the user's policy holds in every project.
-        let shared = Scope::Project.file(&env);
-        if self.write && self.named.is_empty() && usual.contains(&shared) && shared != Scope::User.file(&env)
+        let shared = settings::file(Scope::Project, &env);
+        if self.write
+            && self.named.is_empty()
+            && usual.contains(&shared)
+            && shared != settings::file(Scope::User, &env)
         {
             usual.retain(|file| *file != shared);
             text::warn(format!(

@@ -1,7 +1,7 @@
 //! `policy schema`.
 
 use anyhow::Result;
-use askgate_authoring::Kind;
+use askgate_authoring::Format;
 use clap::Args;
 
 use crate::cli::{Exit, output};
@@ -9,7 +9,7 @@ use crate::cli::{Exit, output};
 #[derive(Args)]
 pub(in crate::cli) struct Schema {
     #[arg(default_value = "policy", ignore_case = true)]
-    kind: Kind,
+    kind: Format,
     /// Print it on one line
     #[arg(long)]
     json: bool,

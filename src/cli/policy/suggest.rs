@@ -4,19 +4,20 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Suggestion, Widening, counted, inline, suggest, widenings};
+use askgate_authoring::{Suggestion, Widening, inline, suggest, widenings};
 use askgate_common::text;
+use askgate_common::text::counted;
 use askgate_gate::{Approvals, Audit, Files, Judge, process};
-use askgate_hosts::claude_code::{sandbox, tools, transcript};
-use askgate_hosts::environment;
+use askgate_hosts::clients::claude_code::{sandbox, transcript};
+use askgate_hosts::{environment, tools};
 use askgate_policy::RuleSpec;
 use clap::Args;
 use serde_json::json;
 
-use crate::approver::{Approver, add_to_policy};
 use crate::cli::Exit;
 use crate::cli::answer::also_approved;
 use crate::cli::output::{self, cell};
+use askgate_review::{Approver, add_to_policy};
 
 #[derive(Args)]
 pub(in crate::cli) struct Suggest {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use askgate_authoring::{Draft, counted, run_tests};
+use askgate_authoring::{Draft, run_tests};
+use askgate_common::text::counted;
 use askgate_gate::{Files, Judge};
 use askgate_hosts::environment;
 use askgate_policy::project_file;
@@ -11,7 +12,7 @@ use clap::Args;
 
 use super::{failure_if, for_each, source};
 use crate::cli::{Exit, output};
-use crate::view;
+use askgate_review::view;
 
 #[derive(Args)]
 pub(in crate::cli) struct Test {
@@ -35,7 +36,7 @@ impl Test {
             let layers = if is_layer {
                 Judge::open(files.clone())?.layers(&env)?
             } else {
-                files.protect(draft.policy()?)
+                files.protect(draft.policy()?)?
             };
             let (name, trials) = (&draft.source.name, run_tests(&draft.policy()?, &layers, files, &env)?);
             if trials.is_empty() {

@@ -22,7 +22,7 @@ pub(in crate::cli) struct Trust {
 impl Trust {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let env = environment(None)?;
-        let (store, path) = (Registry::open(&files.db)?, project_file(&env));
+        let (store, path) = (Registry::open(files)?, project_file(&env));
         if self.revoke {
             store.distrust(&env.repository())?;
             output::line(format!("{} can now only tighten your policy.", path.display()))?;

@@ -37,9 +37,9 @@ pub(super) async fn settle_in(server: &Server, store: &Store, files: &Files) -> 
     Ok(store.is_locked_out(&user).await?.then_some(user))
 }
 
-pub(super) async fn greet(owner: &Name, url: &Address, store: &Store) -> Result<()> {
+pub(super) async fn greet(owner: &Name, url: &Address, store: &Store, files: &Files) -> Result<()> {
     // A log or a pipe may be read by an agent.
-    if !io::stdout().is_terminal() || process::is_run_by_an_agent() {
+    if !io::stdout().is_terminal() || files.is_run_by_an_agent() {
         return output::line(format!("To sign in, run `askgate serve invite {owner}` in a terminal."));
     }
     output::line(format!("Open this link to sign in as {owner}. It works once, within a day."))?;

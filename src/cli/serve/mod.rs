@@ -117,15 +117,37 @@ impl Serve {
             if let Some(file) = &self.database_password_file {
                 database = database.with_password(read_secret(file)?.expose())?;
             }
+            self.protect(&database, files);
             match &self.command {
                 Some(command) => {
-                    check_is_person()?;
+                    check_is_person(files)?;
                     self.manage(command, &Store::open(database).await?).await
                 }
                 None => self.serve(Store::open(database).await?, files).await,
             }
         })?;
         Ok(Exit::Success)
+    }
+
+    /// Closes the server's own files to this machine's agents, who could approve with what is in them.
+    fn protect(&self, database: &Database, files: &Files) {
+        let sqlite = if let (Database::Sqlite(file), Some(_)) = (database, &self.database) {
+            Some(file)
+        } else {
+            None
+        };
+        let named = [sqlite, self.database_password_file.as_ref(), self.tls_key.as_ref()];
+        // A pipe, as in `<(pass show db)`, has a name that means nothing afterwards.
+        let lasting: Vec<&Path> = named
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
+            .filter(|file| file.is_file() || !file.exists())
+            .collect();
+        // In a container there may be no home to write to, and then no agent either.
+        if let Err(why) = files.keep_private(&lasting) {
+            text::warn(format!("agents on this machine are not kept from the server's files: {why:#}"));
+        }
     }
 
     async fn serve(self, store: Store, files: &Files) -> Result<()> {
@@ -147,7 +169,7 @@ impl Serve {
         let welcome = if self.database.is_none() { settle_in(&server, &store, files).await? } else { None };
         output::line(format!("Serving at {}", server.public_url()))?;
         if let Some(owner) = welcome {
-            greet(&owner, server.public_url(), &store).await?;
+            greet(&owner, server.public_url(), &store, files).await?;
         }
         server.run().await
     }

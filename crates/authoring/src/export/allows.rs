@@ -1,7 +1,7 @@
 //! Allow rules. An entry is written only if the policy allows all that the client would take it for.
 
 use askgate_analysis::Access;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{Call, Effect, Policy, RuleSpec, ToolKind};
 
 use super::stops::globs_on;

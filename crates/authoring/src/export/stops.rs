@@ -2,7 +2,7 @@
 
 use askgate_analysis::{Access, Environment};
 use askgate_common::glob;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{ToolKind, WILDCARD};
 use serde_json::Value;
 

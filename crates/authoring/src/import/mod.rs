@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::json::Outline;
 use askgate_common::{glob, json};
-use askgate_hosts::claude_code::tools as client_tools;
+use askgate_hosts::tools as client_tools;
 use askgate_policy::{Document, Effect, Fallback, Input, OneOrMore, RuleSpec, Source, ToolKind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

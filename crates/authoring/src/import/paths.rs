@@ -4,8 +4,9 @@ use std::path::Path;
 
 use askgate_analysis::{Access, Environment};
 use askgate_common::glob;
-use askgate_hosts::claude_code::setup::Scope;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::Scope;
+use askgate_hosts::clients::claude_code::settings;
+use askgate_hosts::tools;
 use askgate_policy::{Effect, OneOrMore, RuleSpec, ToolKind};
 
 use super::{List, Reader};
@@ -18,7 +19,7 @@ const ROOT_FOLDERS: [&str; 9] = ["Users", "home", "root", "etc", "tmp", "var", "
 /// The folder that `/` stands for in this settings file, as a policy writes it.
 pub(super) fn base_of(file: &Path, env: &Environment) -> Option<String> {
     let folder = env.resolve(file.parent()?);
-    let own = env.resolve(Scope::User.file(env).parent()?);
+    let own = env.resolve(settings::file(Scope::User, env).parent()?);
     if folder.real == own.real {
         let in_home =
             own.written().strip_prefix(env.folders.home.written()).filter(|rest| rest.starts_with('/'));

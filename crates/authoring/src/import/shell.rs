@@ -1,7 +1,7 @@
 //! `Bash(…)` and `PowerShell(…)`. The client matches a command's text, and a policy its words.
 
 use askgate_analysis::{Action, FileUse, Step};
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{OneOrMore, RuleSpec, ToolKind};
 
 use super::{List, Reader, stars_only};

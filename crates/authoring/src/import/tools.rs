@@ -1,6 +1,6 @@
 //! `Tool` and `Tool(specifier)`: which kind of entry it is, and the kinds that are neither shell nor path.
 
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::ToolKind;
 use serde_json::Value;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use askgate_analysis::{Access, Environment, FileUse};
 use askgate_common::glob;
-use askgate_hosts::claude_code::tools;
+use askgate_hosts::tools;
 use askgate_policy::{Kind, OneOrMore, RuleSpec, ToolKind, below};
 
 use super::{Breadth, Held, allow};

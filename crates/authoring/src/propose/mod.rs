@@ -7,9 +7,7 @@ mod subcommands;
 
 use askgate_analysis::{Action, Actions, FileUse, HostUse};
 use askgate_common::text_enum;
-use askgate_policy::{
-    Call, Effect, Explanation, Hold, Input, Kind, Layers, Objection, OneOrMore, Rule, RuleSpec,
-};
+use askgate_policy::{Call, Effect, Hold, Input, Kind, Layers, Objection, OneOrMore, Rule, RuleSpec, Ruling};
 pub use files::keep_to_project;
 use serde_json::json;
 
@@ -71,7 +69,7 @@ impl std::error::Error for Obstacle {}
 /// Names the kinds, and tries them out: with their rules in the user's file the call is allowed. If it is
 /// allowed already, there are none.
 pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
-    let Explanation { decision, actions, .. } = layers.judge(call);
+    let Ruling { decision, actions, .. } = layers.ruling(call);
     if decision.effect == Effect::Allow {
         return Ok(Vec::new());
     }
@@ -110,7 +108,7 @@ pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
         (rules, holds) = (with, left);
     }
 
-    let after = layers.judge_with(call, actions, &rules);
+    let after = layers.ruling_with(call, actions, &rules);
     match (after.decision.effect, after.decision.rule_id) {
         (Effect::Allow, _) => Ok(kinds),
         (_, Some(rule)) => Err(Obstacle::Rule(rule)),

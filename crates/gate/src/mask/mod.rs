@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 pub use text::{credentials, secrets};
 
 pub const MASK: &str = "***";
+/// A shorter secret is not looked for in other texts, since it would be found in ordinary words.
+pub const SHORTEST_SECRET: usize = 5;
 /// The fields in which tools carry the contents of a file.
 #[rustfmt::skip]
 const CONTENTS: [&str; 11] = [

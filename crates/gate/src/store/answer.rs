@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::calls::RowId;
 use super::{Store, Survives};
+use crate::context::SCRIPT_CHANGED;
 use crate::{Dispatch, HostCall, Side};
 
 #[derive(Debug)]
@@ -58,18 +59,29 @@ impl<'c> Answer<'c> {
     ) -> Self {
         let input = dispatch.input.map_or(Cow::Borrowed(&call.input), Cow::Owned);
         let note = dispatch.note.filter(|_| dispatch.side == Some(Side::Inside));
-        if options.takes_allow { Self::Allow(Permit { input, by_person, note }) } else { Self::Pass }
+        if options.withholds_allow { Self::Pass } else { Self::Allow(Permit { input, by_person, note }) }
+    }
+
+    pub(super) fn deny(decision: &Decision) -> Self {
+        Self::Deny(Self::denial_text(decision))
     }
 
     /// A rule id, a reason code and advice meant for the model: a denial tells it nothing else.
-    pub(super) fn deny(decision: &Decision) -> Self {
+    pub(crate) fn denial_text(decision: &Decision) -> String {
         let by = decision.rule_id.as_ref().map_or_else(|| "askgate".to_owned(), |id| format!("rule {id}"));
         let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
-        Self::advised(format!("Denied by {by}{reason}. Do not retry this call."), decision)
+        let next = match decision.reason_code.as_deref() {
+            Some(SCRIPT_CHANGED) => "Send the call again if you still want it.",
+            _ => "Do not retry this call.",
+        };
+        advised(format!("Denied by {by}{reason}. {next}"), decision)
     }
 
     pub(super) fn refused(decision: &Decision) -> Self {
-        Self::advised(format!("A person refused this call{}. Do not retry it.", grounds(decision)), decision)
+        Self::Deny(advised(
+            format!("A person refused this call{}. Do not retry it.", grounds(decision)),
+            decision,
+        ))
     }
 
     pub(super) fn unanswered(decision: &Decision) -> Self {
@@ -77,12 +89,12 @@ impl<'c> Answer<'c> {
             "Nobody answered in time, so this call did not run{}. Do not retry it. Go on with other work, and mention this call when you report at the end.",
             grounds(decision)
         );
-        Self::advised(text, decision)
+        Self::Deny(advised(text, decision))
     }
+}
 
-    fn advised(text: String, decision: &Decision) -> Self {
-        Self::Deny(decision.advice.iter().fold(text, |text, advice| format!("{text} {advice}")))
-    }
+fn advised(text: String, decision: &Decision) -> String {
+    decision.advice.iter().fold(text, |text, advice| format!("{text} {advice}"))
 }
 
 /// ` (rule ask-publish, publishes)`. That no rule matched is nothing that a model can act on.

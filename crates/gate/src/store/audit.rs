@@ -13,7 +13,7 @@ use super::outcomes::Remark;
 use super::requests::{json, json_or_default};
 use super::{Audit, Parsed};
 use crate::time::Time;
-use crate::{Blocked, Host, Side};
+use crate::{Blocked, Side};
 
 /// Whoever approved a call that was then refused did not decide it.
 const RECORD: &str =
@@ -36,7 +36,7 @@ pub struct AuditRecord {
     /// The answer reached the host.
     pub wrote_back: bool,
     pub time: Time,
-    pub host: Host,
+    pub host: String,
     pub session_id: String,
     pub agent_id: Option<String>,
     pub project: String,

@@ -68,12 +68,17 @@ impl Approvals {
         term: Term,
         actor: &str,
     ) -> Result<GrantRecord> {
-        request.check_approver()?;
+        self.check_approver(request)?;
         let (id, now) = (format!("grant_{}", ulid::Ulid::generate()), Time::now());
         let (session, time) = match term {
             Term::Session => (Some(&request.record.session_id), LONGEST_SESSION),
             Term::For(time) => (None, time),
         };
+        // An agent may list the grants, and their words are only for showing.
+        let kinds: Vec<Kind> = kinds
+            .iter()
+            .map(|kind| Kind { words: request.context.masked(&kind.words), ..kind.clone() })
+            .collect();
         let row = params![
             id,
             request.record.id,
@@ -82,7 +87,7 @@ impl Approvals {
             session,
             now,
             now.plus(time),
-            serde_json::to_string(kinds)?
+            serde_json::to_string(&kinds)?
         ];
         self.0.write(Survives::PowerLoss, |db| {
             db.execute("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)", row)?;

@@ -16,9 +16,9 @@ impl Audit {
         Ok(())
     }
 
-    pub fn last_call_of(&self, host: Host) -> Result<Option<Time>> {
+    pub fn last_call_of(&self, host: &Host) -> Result<Option<Time>> {
         let query = "SELECT at FROM calls WHERE host = ? ORDER BY id DESC LIMIT 1";
-        self.0.read(|db| db.query_row(query, [host], |row| row.get(0)).optional())
+        self.0.read(|db| db.query_row(query, [host.name], |row| row.get(0)).optional())
     }
 
     /// Takes a probe out of the audit again, and says whether it was there.

@@ -68,6 +68,7 @@ fn past_call(row: &rusqlite::Row, times: u32) -> rusqlite::Result<PastCall> {
         input: json(row, "input")?,
         cwd: text("cwd")?.into(),
         project: text("project")?.into(),
+        environment: None,
     };
     let is_masked = row.get::<_, Vec<u8>>("fingerprint")? != fingerprint(&call.tool, &call.input);
     Ok(PastCall { call, is_masked, times, last: row.get("at")? })

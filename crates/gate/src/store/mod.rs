@@ -12,6 +12,7 @@ mod maintenance;
 mod outcomes;
 mod prune;
 mod queue;
+mod recall;
 mod registry;
 mod relay;
 mod requests;
@@ -32,13 +33,14 @@ pub use answer::{Answer, Permit, Recorded};
 use anyhow::{Result, bail, ensure};
 use askgate_common::files::beside;
 pub use audit::AuditRecord;
-pub use calls::{Admission, Earlier};
+pub use calls::Admission;
 use cure::with_cure;
 pub use filter::AuditFilter;
 pub use grants::{GrantRecord, Term};
 pub use history::PastCall;
 pub use queue::Ticket;
 pub(crate) use queue::Wait;
+pub use recall::Recalled;
 pub use registry::{SchemaChange, SchemaRecord};
 pub use relay::Progress;
 pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status};
@@ -50,7 +52,7 @@ pub use stats::Stats;
 pub use summary::{Session, Stopped, Summary};
 use waiters::Waiters;
 
-use crate::Files;
+use crate::{Files, Host};
 
 /// Names the file beside the database that processes lock.
 const LOCK_SUFFIX: &str = "-lock";
@@ -59,6 +61,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("migrations/1.sql")),
     M::up(include_str!("migrations/2.sql")),
     M::up(include_str!("migrations/3.sql")),
+    M::up(include_str!("migrations/4.sql")),
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -68,6 +71,8 @@ pub(crate) struct Store {
     /// Of the file that was opened, if any.
     inode: Option<u64>,
     waiters: Waiters,
+    /// The clients whose marks tell who runs this process.
+    hosts: Vec<&'static Host>,
     /// What the connection is set up for.
     survives: Cell<Option<Survives>>,
 }
@@ -79,19 +84,19 @@ macro_rules! views {
         pub struct $name(Store);
 
         impl $name {
-            pub fn open(db: &Path) -> Result<Self> {
-                Store::open(db).map(Self)
+            pub fn open(files: &Files) -> Result<Self> {
+                Ok(Self(Store::open(&files.db)?.serving(files)))
             }
 
             /// For commands that record nothing: the usual database reads as an empty one until it is made.
             pub fn open_or_empty(files: &Files) -> Result<Self> {
-                Store::open_or_empty(files).map(Self)
+                Ok(Self(Store::open_or_empty(files)?.serving(files)))
             }
 
             /// For commands that wait for what is to come: the usual database is made if need be.
             pub fn open_to_follow(files: &Files) -> Result<Self> {
                 is_made(files)?;
-                Self::open(&files.db)
+                Self::open(files)
             }
         }
     )+};
@@ -123,7 +128,7 @@ macro_rules! sql_text {
     )+};
 }
 
-sql_text!(crate::Host, crate::Side, Choice, Status, calls::Stage, outcomes::Remark);
+sql_text!(crate::Side, Choice, Status, calls::Stage, outcomes::Remark);
 
 /// A column of text, read as another crate's enum.
 struct Parsed<T>(T);
@@ -159,6 +164,9 @@ impl Store {
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             // Else SQLite compiles some statements anew each time that their parameters are bound.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+            // A checkpoint that is not really on the disk could lose what was synced to the log.
+            #[cfg(target_os = "macos")]
+            db.pragma_update(None, "checkpoint_fullfsync", true)?;
             let mut store = Self::with(db, path, Some(file.ino()));
             if store.format()? != MIGRATIONS.len() {
                 store.migrate()?;
@@ -180,7 +188,16 @@ impl Store {
 
     fn with(db: Connection, path: &Path, inode: Option<u64>) -> Self {
         let waiters = Waiters::new(beside(path, LOCK_SUFFIX));
-        Self { db, path: path.to_owned(), inode, waiters, survives: Cell::new(None) }
+        Self { db, path: path.to_owned(), inode, waiters, hosts: Vec::new(), survives: Cell::new(None) }
+    }
+
+    fn serving(mut self, files: &Files) -> Self {
+        self.hosts.clone_from(&files.hosts);
+        self
+    }
+
+    fn host(&self, name: &str) -> Option<&'static Host> {
+        self.hosts.iter().copied().find(|host| host.name == name)
     }
 
     /// For a process that waits: nothing more will come to a file that was moved aside.
@@ -251,10 +268,10 @@ impl Store {
 
     fn set_up_for(&self, survives: Survives) -> rusqlite::Result<()> {
         if self.survives.get() != Some(survives) {
-            // `maintain` checkpoints well before SQLite would.
+            // `maintain` checkpoints well before SQLite would. Without `fullfsync`, macOS leaves a write in the drive's cache.
             self.db.execute_batch(match survives {
                 Survives::Crash => "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192",
-                Survives::PowerLoss => "PRAGMA synchronous = FULL",
+                Survives::PowerLoss => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
             })?;
             self.survives.set(Some(survives));
         }

@@ -8,9 +8,9 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::calls::{NewRow, RowId, Stage};
 use super::requests::{self, Choice, Review};
 use super::{Store, Survives, queue};
-use crate::Blocked;
-use crate::call::{CallId, Host, HostCall, MADE_ID, fingerprint};
+use crate::call::{CallId, HostCall, MADE_ID, fingerprint};
 use crate::time::Time;
+use crate::{Blocked, Host};
 
 text_enum! {
     /// Why a call's outcome is not what its effect would suggest.
@@ -42,8 +42,8 @@ impl Store {
             let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
             let own = find("tool_use_id = ?4 ORDER BY stage IN ('refused', 'finished'), approval_id IS NULL, id DESC")?;
             // A call that came without its id has a record under a made one.
-            // Only a dialog can have let one run that is still held.
-            let unlikely = if call.id.host == Host::ClaudeCode { "" } else { "stage IN ('held', 'refused')," };
+            // A call that is still held can have run only if the host has a dialog.
+            let unlikely = if call.id.host.has_dialog { "" } else { "stage IN ('held', 'refused')," };
             let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY {unlikely} id DESC"));
             let ran: Vec<CallRow> = match own {
                 Some(own) if own.request.is_some() && own.has_this_input => vec![untangle(db, own, call)?],
@@ -53,8 +53,8 @@ impl Store {
                     stand_in()?.filter(is_later).into_iter().chain(own).collect()
                 }
             };
-            if let (Host::Codex, [own]) = (call.id.host, &ran[..]) {
-                finish_outside(db, own.row, call)?;
+            if let (Some(key), [own]) = (call.id.key_digest(), &ran[..]) {
+                finish_second_record(db, own.row, &call.id, &key)?;
             }
             if ran.is_empty() {
                 let row = NewRow::new(call, None)?.insert(db, Stage::Finished, &Decision::because(Effect::Pass, "not_judged"), now)?;
@@ -81,7 +81,7 @@ impl Store {
 
     pub fn abandon(
         &self,
-        host: Host,
+        host: &Host,
         session: &str,
         turn: Option<(&str, &[String])>,
         now: Time,
@@ -99,7 +99,7 @@ impl Store {
         held.iter().try_for_each(|request| {
             self.write(Survives::Crash, |db| {
                 self.expire_lapsed(db, now)?;
-                queue::cancel(db, request, &host.actor(), now)
+                queue::cancel(db, request, &host.recorded_actor(), now)
             })
         })
     }
@@ -120,28 +120,29 @@ fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> 
     Ok(db.query_row(&query, params![id.session, id.agent, fingerprint, id.tool_use_id], found).optional()?)
 }
 
-/// Codex asks to leave its sandbox under no id, so a call that has left has a second record after its own.
-fn finish_outside(db: &Connection, own: RowId, HostCall { id, call, .. }: &HostCall) -> Result<()> {
-    let mark = "UPDATE calls SET stage = 'finished', ran = 1 WHERE id = (
-        SELECT min(c.id) FROM calls c JOIN requests r ON r.id = c.approval_id
-        WHERE c.session_id = ? AND c.agent_id = ? AND c.id > ? AND stage = 'released' AND sandbox = 'outside'
-            AND rtrim(r.input ->> 'command', char(10)) = rtrim(?, char(10)))";
-    let command = call.input.get("command").and_then(|command| command.as_str());
-    Ok(db.execute(mark, params![id.session, id.agent, own.0, command]).map(drop)?)
+/// A host that asks anew before a call leaves its sandbox has given that call a second record, under a made id.
+fn finish_second_record(db: &Connection, first: RowId, id: &CallId, key: &[u8]) -> Result<()> {
+    let mark = "UPDATE calls SET stage = 'finished', ran = 1 WHERE id = (SELECT min(id) FROM calls
+        WHERE session_id = ? AND agent_id = ? AND id > ? AND key = ? AND stage = 'released' AND sandbox = 'outside')";
+    Ok(db.execute(mark, params![id.session, id.agent, first.0, key]).map(drop)?)
 }
 
 /// Where the dialogs of identical calls could not be told apart, the approval of one may have released the
 /// other. That shows when the other finishes, and the two records then trade ids: the audit names the call that
 /// ran beside the approval that let it.
 fn untangle(db: &Connection, own: CallRow, call: &HostCall) -> Result<CallRow> {
-    if call.id.host != Host::ClaudeCode || !matches!(own.stage, Stage::Held | Stage::Refused) {
+    if !call.id.host.has_dialog || !matches!(own.stage, Stage::Held | Stage::Refused) {
         return Ok(own);
     }
-    let query = "SELECT twin.id, twin.approval_id, twin.tool_use_id FROM calls own
-         JOIN calls twin USING (session_id, agent_id, fingerprint) JOIN decisions ON decisions.approval_id = twin.approval_id
-         WHERE own.id = ? AND twin.stage = 'released' AND decided_at > own.at ORDER BY decided_at";
-    let twin = db.query_row(query, [own.row.0], |twin| Ok((RowId(twin.get(0)?), twin.get(1)?, twin.get(2)?)));
-    let Some((row, request, other_id)): Option<(RowId, _, String)> = twin.optional()? else { return Ok(own) };
+    let query = "SELECT duplicate.id, duplicate.approval_id, duplicate.tool_use_id FROM calls own
+         JOIN calls duplicate USING (session_id, agent_id, fingerprint) JOIN decisions ON decisions.approval_id = duplicate.approval_id
+         WHERE own.id = ? AND duplicate.stage = 'released' AND decided_at > own.at ORDER BY decided_at";
+    let duplicate = db.query_row(query, [own.row.0], |duplicate| {
+        Ok((RowId(duplicate.get(0)?), duplicate.get(1)?, duplicate.get(2)?))
+    });
+    let Some((row, request, other_id)): Option<(RowId, _, String)> = duplicate.optional()? else {
+        return Ok(own);
+    };
     for (row, id) in [(row, &call.id.tool_use_id), (own.row, &other_id)] {
         db.execute("UPDATE calls SET tool_use_id = ? WHERE id = ?", params![id, row.0])?;
     }
@@ -153,7 +154,7 @@ fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -
     if let Some(request) = request {
         let reason: Option<String> =
             db.query_row("SELECT reason_code FROM calls WHERE id = ?", [row.0], |row| row.get(0))?;
-        requests::record(db, request, &Review::new(Choice::Allow, &call.id.host.actor()), now)?;
+        requests::record(db, request, &Review::new(Choice::Allow, &call.id.host.recorded_actor()), now)?;
         queue::close(db, request, Stage::Released, reason.as_deref(), None)?;
     }
     // The answers to a question are added to its input.

@@ -3,15 +3,16 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use askgate_policy::{Decision, Effect, Explanation, Lifetime};
+use askgate_policy::{Decision, Effect, Lifetime, Revision};
 use rusqlite::{Connection, params};
 
 use super::calls::{RowId, Stage};
 use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
-use crate::client::Client;
+use crate::ancestry::ClientProcess;
+use crate::judge::Judged;
 use crate::time::Time;
-use crate::{Context, Dispatch, HostCall};
+use crate::{Adapter, Context, Dispatch, HostCall};
 
 /// A claim on the answer to one request. Its holder counts as waiting.
 #[must_use]
@@ -25,6 +26,7 @@ pub struct Ticket {
     pub advice: Option<String>,
     /// How it is to run, as the person is told.
     pub dispatch: Box<Dispatch>,
+    pub(crate) context: Box<Context>,
     /// This call made the request, and did not find it.
     pub(crate) is_new: bool,
     /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
@@ -37,6 +39,18 @@ pub(crate) struct Wait {
     pub context: Context,
 }
 
+impl Wait {
+    /// `None` if nobody can answer.
+    pub fn of(
+        HostCall { call, options, .. }: &HostCall,
+        judged: &Judged,
+        adapter: &dyn Adapter,
+    ) -> Option<Self> {
+        let lifetime = options.max_wait?.min(judged.layers.lifetime(call, judged.verdict.actions()));
+        Some(Self { lifetime, context: Context::of(call, judged, adapter.title()) })
+    }
+}
+
 pub(super) fn enqueue(
     db: &Connection,
     row: RowId,
@@ -47,12 +61,13 @@ pub(super) fn enqueue(
     now: Time,
 ) -> Result<String> {
     let id = format!("apr_{}", ulid::Ulid::generate());
+    let client = call.options.client_pid.map(|pid| ClientProcess::find(pid, &call.id.host.marks));
     db.execute(
         "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
             advice, client_pid, status, created_at, expires_at, input, context, dispatch)
          SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ?, ? FROM calls WHERE id = ?",
         params![
-            id, decision.rule_id, decision.reason_code, decision.advice, call.options.client_pid.map(Client::find), now,
+            id, decision.rule_id, decision.reason_code, decision.advice, client, now,
             now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?,
             serde_json::to_string(dispatch)?, row.0
         ],
@@ -105,31 +120,22 @@ impl Store {
     ) -> Result<Ticket> {
         // Before this process counts as waiting, which would keep an old approval alive.
         self.expire_lapsed(db, now)?;
-        let query =
-            "SELECT call, expires_at, matched_rule, reason_code, advice, dispatch FROM requests WHERE id = ?";
-        let (row, expires_at, rule_id, reason_code, advice, dispatch): (_, Time, _, _, _, _) =
-            db.query_row(query, [request], |found| {
-                Ok((
-                    RowId(found.get(0)?),
-                    found.get(1)?,
-                    found.get(2)?,
-                    found.get(3)?,
-                    found.get(4)?,
-                    requests::json_or_default(found, "dispatch")?,
-                ))
-            })?;
-        self.waiters.join(row)?;
-        let left = expires_at.since(now).min(max_wait.duration()).try_into().unwrap_or_default();
-        Ok(Ticket {
-            row,
-            request: request.to_owned(),
-            rule_id,
-            reason_code,
-            advice,
-            dispatch,
-            is_new,
-            deadline: Instant::now() + left,
-        })
+        let ticket = db.query_row("SELECT * FROM requests WHERE id = ?", [request], |found| {
+            let left = found.get::<_, Time>("expires_at")?.since(now).min(max_wait.duration());
+            Ok(Ticket {
+                row: RowId(found.get("call")?),
+                request: request.to_owned(),
+                rule_id: found.get("matched_rule")?,
+                reason_code: found.get("reason_code")?,
+                advice: found.get("advice")?,
+                dispatch: requests::json_or_default(found, "dispatch")?,
+                context: requests::json_or_default(found, "context")?,
+                is_new,
+                deadline: Instant::now() + left.try_into().unwrap_or_default(),
+            })
+        })?;
+        self.waiters.join(ticket.row)?;
+        Ok(ticket)
     }
 
     /// Whether there is still nothing to do but wait. This is what a waiter polls.
@@ -140,18 +146,17 @@ impl Store {
         self.read(|db| db.prepare_cached(&query)?.query_row(params![now, ticket.request], |row| row.get(0)))
     }
 
-    /// Takes the answer to a request that is no longer pending, or that the policy has turned against.
+    /// Takes the answer to a request that is no longer pending, or that `denial` ends whatever its answer.
     ///
-    /// `current` is what the policy says now. An approval is spent only if the host takes an allow; else it is left for
-    /// the host to act on.
+    /// An approval is marked as used only if the host is told to allow. Else the host's own dialog is left to act on it.
     pub fn conclude<'c>(
         &self,
         call: &'c HostCall,
         ticket: Ticket,
-        current: &Explanation,
+        denial: Option<&Decision>,
+        revision: &Revision,
         now: Time,
     ) -> Result<Recorded<'c>> {
-        let Explanation { decision: current, revision, .. } = current;
         let Ticket { row, request, dispatch, .. } = ticket;
         let answer = self.write(Survives::PowerLoss, |db| {
             self.expire_lapsed(db, now)?;
@@ -163,7 +168,7 @@ impl Store {
                 (Stage::Released | Stage::Finished, _) => {
                     Answer::deny(&Decision::because(Effect::Deny, "already_executed"))
                 }
-                (Stage::Held, _) if current.effect == Effect::Deny => {
+                (Stage::Held, _) if let Some(current) = denial => {
                     close(db, &request, Stage::Refused, current.reason_code.as_deref(), Some(false))?;
                     db.execute(
                         "UPDATE calls SET rule_id = ?, rule_origin = ?, policy_version = ?, policy_digest = ? WHERE id = ?",
@@ -176,7 +181,7 @@ impl Store {
                     requests::record(db, &request, &review, now)?;
                     Answer::deny(current)
                 }
-                (Stage::Held, Status::Approved) if call.options.takes_allow => {
+                (Stage::Held, Status::Approved) if !call.options.withholds_allow => {
                     close(db, &request, Stage::Released, so_far.reason_code.as_deref(), None)?;
                     Answer::allow(call, *dispatch, true)
                 }
@@ -190,6 +195,7 @@ impl Store {
         Ok(Recorded { row, answer })
     }
 
+    /// Whether the call has gone ahead without this waiter.
     pub fn is_overtaken(&self, ticket: &Ticket) -> Result<bool> {
         let query = "SELECT stage IN ('released', 'finished') FROM calls WHERE id = ?";
         self.read(|db| db.query_row(query, [ticket.row.0], |row| row.get(0)))

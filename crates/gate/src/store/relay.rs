@@ -49,7 +49,10 @@ impl Approvals {
                 is_granted: row.get(6)?,
                 is_held: stage == Stage::Held,
                 is_released: stage == Stage::Released,
-                reports_finish: row.get::<_, crate::Host>(4)?.reports_finish(),
+                reports_finish: self
+                    .0
+                    .host(row.get_ref(4)?.as_str()?)
+                    .is_some_and(|host| host.reports_finish),
                 ran: row.get(5)?,
             })
         };

@@ -16,9 +16,9 @@ use super::calls::{RowId, Stage};
 use super::queue::close;
 use super::retention::EMPTIED;
 use super::{Approvals, Store, Survives};
-use crate::client::{self, Client};
+use crate::ancestry::{self, ClientProcess};
 use crate::time::Time;
-use crate::{Context, Dispatch, Host, Side, StoredCall};
+use crate::{Context, Dispatch, Side, StoredCall, mask};
 
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
@@ -79,7 +79,7 @@ pub struct Request {
     pub context: Context,
     /// An approval has it run outside the sandbox.
     pub leaves_sandbox: bool,
-    pub host: Host,
+    pub host: String,
     pub external: bool,
     pub cwd: PathBuf,
     pub project: PathBuf,
@@ -88,7 +88,7 @@ pub struct Request {
     pub message: Option<String>,
     /// Private: it must never reach a model.
     pub note: Option<String>,
-    pub(super) client: Option<Client>,
+    pub(super) client: Option<ClientProcess>,
     /// Its answer comes from the server.
     pub(super) is_relayed: bool,
     pub(super) row: RowId,
@@ -131,31 +131,48 @@ pub enum Settled {
 }
 
 impl Request {
+    pub fn call(&self) -> StoredCall {
+        let Self { record, host, external, cwd, project, context, .. } = self.clone();
+        let (tool, input, environment) = (record.tool_name, record.input, context.environment);
+        StoredCall { host, tool, external, input, cwd, project, environment }
+    }
+
+    /// The request as a model may read it: with no credentials, no file's contents and no private note.
+    pub fn masked(mut self) -> Self {
+        let context = self.context.clone();
+        self.record.input = mask::input(&self.record.tool_name, &self.record.input);
+        self.context.findings.iter_mut().for_each(|found| found.action = context.masked(&found.action));
+        Self { advice: self.advice.map(|advice| context.masked(&advice)), note: None, ..self }
+    }
+}
+
+impl Approvals {
     /// Fails if this process was started by the very agent that asked, or the approval is for others to give.
-    pub fn check_approver(&self) -> Result<()> {
-        let RequestRecord { id, session_id, .. } = &self.record;
-        if self.is_relayed {
+    pub fn check_approver(&self, request: &Request) -> Result<()> {
+        let RequestRecord { id, session_id, .. } = &request.record;
+        if request.is_relayed {
             return Ok(());
         }
-        if !self.context.quorum.is_empty() {
-            let approvers = Approvers::in_words(&self.context.quorum.approvers);
+        if !request.context.quorum.is_empty() {
+            let approvers = Approvers::in_words(&request.context.quorum.approvers);
             bail!("{id} needs the approval of {approvers}, in the web inbox; here it can only be denied");
         }
-        // Gemini CLI does not tell what it starts which session that is in.
-        let may_be_own = self.host == Host::Gemini && std::env::var_os("GEMINI_CLI").is_some();
-        if may_be_own || client::belongs_to(session_id, self.client) {
+        // If a host does not tell its processes their session, any of them may be in the one that asked.
+        let may_be_own = self
+            .0
+            .host(&request.host)
+            .is_some_and(|host| host.marks.session.is_empty() && host.marks.are_set());
+        if may_be_own || ancestry::belongs_to(session_id, request.client, &self.0.hosts) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         Ok(())
     }
 
-    pub fn call(&self) -> StoredCall {
-        let Self { record, host, external, cwd, project, .. } = self.clone();
-        StoredCall { host, tool: record.tool_name, external, input: record.input, cwd, project }
+    /// Waits for any call that is being recorded, so that its request is among the pending ones afterwards.
+    pub fn await_writers(&self) -> Result<()> {
+        self.0.write(Survives::Crash, |_| Ok(()))
     }
-}
 
-impl Approvals {
     /// The pending requests, oldest first.
     pub fn pending(&self, now: Time) -> Result<Vec<Request>> {
         self.0.catch_up(now)?;
@@ -198,7 +215,7 @@ impl Approvals {
     pub fn answer(&self, request: &Request, review: &Review, now: Time) -> Result<Settled> {
         let id = &request.record.id;
         if review.choice == Choice::Allow {
-            request.check_approver()?;
+            self.check_approver(request)?;
         }
         self.0.write(Survives::PowerLoss, |db| {
             self.0.expire_lapsed(db, now)?;

@@ -8,9 +8,10 @@ use askgate_gate::Choice;
 use askgate_policy::{Input, Tool};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::claude_code::tools;
-use crate::{LARGEST_INPUT, as_text};
+use crate::input::{LARGEST_INPUT, as_text, tool_input};
+use crate::tools;
 
 text_enum! {
     /// What the server made of a call.
@@ -77,7 +78,12 @@ struct Head {
 struct Content {
     name: String,
     mcp_server_name: Option<String>,
-    input: Input,
+    input: Box<RawValue>,
+}
+
+/// A tool of the platform's own set, where `web_fetch` is the `WebFetch` of rules.
+pub(crate) fn tool(name: &str) -> Tool {
+    Tool::new(name, tools::find(&name.replace('_', "")))
 }
 
 /// The events in `input`, one for each line. A line that is none is reported.
@@ -145,9 +151,9 @@ impl Head {
                 ("agent.mcp_tool_use", Some(server)) => tools::of_server(&server, &name),
                 ("agent.mcp_tool_use", None) => bail!("it has no \"mcp_server_name\""),
                 _ if is_custom => Tool::external(&name),
-                _ => super::tool(&name),
+                _ => tool(&name),
             };
-            Ok((tool, input))
+            Ok((tool, tool_input("input", Some(&input))?))
         };
         let (permission, content) = match Option::deserialize(&self.evaluated_permission) {
             Ok(permission) => (permission, read()),

@@ -13,15 +13,20 @@ use anyhow::{Context, Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::text;
 use askgate_gate::process::{Interrupt, has_reader};
-use askgate_gate::{Admission, Answer, CallId, Closed, Files, Gate, Host, HostCall, POLL, Ticket, Time};
+use askgate_gate::{
+    Admission, Answer, CallId, Closed, Files, Gate, Host, HostCall, NoSettings, POLL, Report, Ticket, Time,
+};
 use askgate_policy::{Call, Input, Tool};
 use clap::builder::NonEmptyStringValueParser;
 
+pub(crate) use self::event::tool;
 use self::event::{Event, ToolUse};
 use self::ledger::{CallState, Ledger, Need, Open, Progress};
-use crate::claude_code::tools;
-use crate::{Waiting, denial_for, maintenance, unpanicked};
+use crate::flags::AppFlags;
+use crate::maintenance;
+use crate::reply::{denial_for, unpanicked};
 
+pub(crate) static HOST: Host = Host::app("managed-agents");
 /// A replayed call may have its answer further on, so nothing is done until the input has paused this long.
 const QUIET: Duration = Duration::from_millis(200);
 /// A reply that streams in never pauses, and must not hold up the calls of other threads.
@@ -36,7 +41,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", default_value = "/workspace", value_parser = absolute)]
     cwd: PathBuf,
     #[command(flatten)]
-    waiting: Waiting,
+    waiting: AppFlags,
 }
 
 fn absolute(text: &str) -> Result<PathBuf, &'static str> {
@@ -45,14 +50,9 @@ fn absolute(text: &str) -> Result<PathBuf, &'static str> {
         .ok_or("give the whole path in the container, such as /workspace")
 }
 
-/// A tool of the platform's own set, where `web_fetch` is the client's `WebFetch`.
-pub(crate) fn tool(name: &str) -> Tool {
-    Tool::new(name, tools::find(&name.replace('_', "")))
-}
-
 /// Serves until a signal comes, nobody reads the replies, or the input and all its requests have ended.
 pub fn serve(options: &Options, files: Files) -> Result<()> {
-    let session = Session { options, gate: Gate::open(files)? };
+    let session = Session { options, gate: Gate::open(files.clone())?, files };
     if options.waiting.maintain {
         return session.gate.maintain();
     }
@@ -63,7 +63,7 @@ pub fn serve(options: &Options, files: Files) -> Result<()> {
     let mut ledger = Ledger::default();
     let (mut last_line, mut last_news) = (Instant::now(), Instant::now());
     // With nobody to read a reply, an approval must be left unspent for the next process.
-    while !interrupt.has_come() && has_reader() {
+    while !interrupt.is_raised() && has_reader() {
         match events.recv_timeout(POLL) {
             Ok(event) => {
                 let event = event.context("cannot read the events")?;
@@ -95,6 +95,7 @@ pub fn serve(options: &Options, files: Files) -> Result<()> {
 struct Session<'o> {
     options: &'o Options,
     gate: Gate,
+    files: Files,
 }
 
 impl Session<'_> {
@@ -107,13 +108,13 @@ impl Session<'_> {
                 (CallState::Needs(need), Progress::Held(ticket)) => {
                     self.advance(tool_use, need, Some(ticket))?
                 }
-                (CallState::Needs(need), _) => {
-                    self.advance(tool_use, need, None).inspect(|_| maintenance::start_if_due(&self.gate))?
-                }
+                (CallState::Needs(need), _) => self
+                    .advance(tool_use, need, None)
+                    .inspect(|_| maintenance::start_if_due(&self.gate, &self.files))?,
                 (_, so_far) => {
                     let how = if let CallState::Closed(how) = state { how } else { Closed::Dropped };
                     self.gate
-                        .close(&self.call(tool_use), how)
+                        .report(Report::Closed(&self.call(tool_use), how))
                         .unwrap_or_else(|why| text::warn(format!("{why:#}")));
                     if matches!(so_far, Progress::Held(_)) { Progress::Untouched } else { so_far }
                 }
@@ -152,17 +153,15 @@ impl Session<'_> {
     ) -> Result<Admission<'c>> {
         let admission = match (ticket, &tool_use.content) {
             (Some(ticket), _) => Admission::Held(ticket),
-            (None, Ok(_)) => self.gate.admit(call, Time::now())?,
+            (None, Ok(_)) => self.gate.present(call, &NoSettings, Time::now())?,
             (None, Err(why)) => {
-                self.gate.refuse_unreadable(call)?;
+                self.gate.report(Report::Unreadable(call))?;
                 bail!("{why:#}")
             }
         };
         match admission {
-            Admission::Held(ticket) if !self.gate.is_pending(&ticket)? => {
-                self.gate.conclude(call, ticket).map(Admission::Answered)
-            }
-            other => Ok(other),
+            Admission::Held(ticket) => self.gate.poll(call, ticket),
+            answered @ Admission::Answered(_) => Ok(answered),
         }
     }
 
@@ -172,16 +171,9 @@ impl Session<'_> {
         let (tool, input) =
             tool_use.content.as_ref().cloned().unwrap_or_else(|_| (Tool::external(""), Input::new()));
         // Event ids are unique across a session's threads, and a thread is not named on all copies of an event.
-        let id = CallId {
-            host: Host::ManagedAgents,
-            session: session.clone(),
-            agent: String::new(),
-            tool_use_id: tool_use.id.clone(),
-        };
-        HostCall {
-            id,
-            call: Call::new(tool, input, Environment::remote(cwd)),
-            options: waiting.options(false),
-        }
+        let id = CallId::new(&HOST, session.clone(), None, Some(tool_use.id.clone()));
+        let mut call = HostCall::new(id, Call::new(tool, input, Environment::remote(cwd)), waiting.options());
+        call.facts.shows_questions = false;
+        call
     }
 }

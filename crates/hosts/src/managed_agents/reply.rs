@@ -5,7 +5,7 @@ use askgate_gate::{HostCall, Permit};
 use serde_json::json;
 
 use super::ledger::Need;
-use crate::print;
+use crate::reply::print;
 
 pub(super) fn allow(HostCall { id, call, .. }: &HostCall, need: Need, permit: Permit) -> Result<()> {
     let id = &id.tool_use_id;

@@ -4,9 +4,9 @@ use askgate_common::address::Address;
 use askgate_common::names::Approvers;
 use serde::{Deserialize, Serialize};
 
-use super::{Explanation, Layer, Layers};
+use super::{Layer, Layers, Ruling};
 use crate::decide::{Active, Facts, decide};
-use crate::{Call, Effect, Fallback, Match, Placement, Policy};
+use crate::{Call, Decision, Effect, Match, Placement, Policy};
 
 /// What it takes to approve a call. It is empty if the user's own word will do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +31,30 @@ impl Quorum {
     /// A server that it names, and that is not this one.
     pub fn server_other_than(&self, server: &Address) -> Option<&Address> {
         self.servers.iter().find(|named| *named != server)
+    }
+
+    /// The denial of a call that needs these approvers. `fault` says why it cannot have their approval.
+    pub fn denial(&self, reason_code: &str, fault: &str) -> Decision {
+        Decision {
+            rule_id: self.approvers.first().and_then(|needed| needed.rule.clone()),
+            advice: Some(format!(
+                "It needs the approval of {}, and {fault}.",
+                Approvers::in_words(&self.approvers)
+            )),
+            ..Decision::because(Effect::Deny, reason_code)
+        }
+    }
+
+    /// A denial, if the approvers cannot be asked through the server that this machine is connected to.
+    pub(crate) fn unreachable_from(&self, server: Option<&Address>) -> Option<Decision> {
+        let (reason_code, fault) = match server {
+            _ if self.is_empty() => return None,
+            None => ("no_server", "is connected to no server".to_owned()),
+            Some(server) => {
+                ("wrong_server", format!("is not connected to {}", self.server_other_than(server)?))
+            }
+        };
+        Some(self.denial(reason_code, &format!("this machine {fault}; the user can run `askgate connect`")))
     }
 
     fn add(&mut self, rules: &[Active], facts: &Facts) {
@@ -58,12 +82,10 @@ impl Quorum {
 }
 
 impl Layers {
-    /// From every rule of every layer that matches the judged call, or might.
-    pub fn quorum(&self, call: &Call, judged: &Explanation) -> Quorum {
+    /// The approvers of a held call, from every rule of every layer that matches it or might.
+    pub(crate) fn quorum(&self, call: &Call, judged: &Ruling, is_attended: bool) -> Quorum {
         let mut quorum = Quorum::default();
-        if judged.decision.effect != Effect::Ask
-            || !self.joined().chain(self.untrusted()).any(Policy::has_approvers)
-        {
+        if !self.joined().chain(self.untrusted()).any(Policy::has_approvers) {
             return quorum;
         }
         let from_packs = self.read_packs(call, &judged.actions);
@@ -83,11 +105,13 @@ impl Layers {
         // Any checkout can name approvers. It must not hand them a say that would have been the user's.
         let is_held_anyway = || {
             let built_in = self.protected.rules(&call.env, &judged.actions);
-            decide(&rules, || self.default(&self.user, Fallback::Ask, call), &facts).0.effect != Effect::Allow
+            decide(&rules, || self.default(is_attended), &facts).0.effect != Effect::Allow
                 || matches!(judged.placement, Some(Placement::Outside { .. }))
                 || built_in.iter().any(|rule| Active::built_in(rule).catches(&facts) != Match::No)
                 || crate::protect::without_home(&facts).is_some()
-                || own.iter().any(|layer| self.judge_apart(layer, call, &facts, &rules).effect >= Effect::Ask)
+                || own.iter().any(|layer| {
+                    self.decide_apart(layer, call, &facts, &rules, is_attended).effect >= Effect::Ask
+                })
         };
         if is_owners && !quorum.is_empty() && is_held_anyway() {
             quorum.approvers.push(Approvers::OWNER);

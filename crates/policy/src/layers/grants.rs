@@ -1,14 +1,11 @@
 //! Allow rules that a person gave for a while, and what they do to a call that would be held.
 
-use std::path::Path;
-
-use askgate_analysis::{Access, Action, Actions, Below, Environment, Nested, Step};
-use ring::digest::{SHA256, digest};
+use askgate_analysis::Environment;
 use serde::{Deserialize, Serialize};
 
-use super::{Explanation, Layers};
+use super::{Layers, Pin, Ruling, Setting};
 use crate::decide::Facts;
-use crate::{Call, Decision, Effect, Placement, Rule, RuleSpec, below};
+use crate::{Call, Decision, Effect, HostFacts, Placement, Rule, RuleSpec};
 
 #[derive(Clone, Debug)]
 pub struct Grant {
@@ -25,82 +22,13 @@ pub struct Kind {
     pub pins: Vec<Pin>,
 }
 
-/// A file that decides what a command does, with the text that it had: a script, or git's `HEAD` for a push.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
-    /// Relative if it is in the project, so that it holds in each worktree.
-    path: String,
-    contents: Contents,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Contents {
-    Missing,
-    /// A compiled program, or a file too large to read.
-    Binary,
-    Sha256(String),
-}
-
-impl Pin {
-    /// For the program at `step` and those that it runs. `None` if only the run will tell
-    /// what is in one.
-    pub fn all(actions: &Actions, step: usize, env: &Environment) -> Option<Vec<Self>> {
-        let is_here = |step: &usize| !matches!(actions.steps[*step].nested, Some(Nested::Elsewhere(_)));
-        let runs = actions.under(step).into_iter().filter(is_here).filter_map(|step| actions.run(step));
-        let files = runs.flat_map(|run| {
-            run.script.iter().map(|script| script.file.as_deref()).chain(run.head.as_deref().map(Some))
-        });
-        files.map(|file| Self::of(file?, actions, env)).collect()
-    }
-
-    pub fn is_binary(&self) -> bool {
-        self.contents == Contents::Binary
-    }
-
-    pub fn is_in_project(&self) -> bool {
-        !self.path.starts_with('/')
-    }
-
-    pub fn is_head(&self) -> bool {
-        self.path.ends_with("/HEAD")
-    }
-
-    fn of(file: &Path, actions: &Actions, env: &Environment) -> Option<Self> {
-        let real = env.resolve(file).real;
-        let writes_it = |step: &Step| match &step.action {
-            Action::File(used) if used.access == Access::Write && !used.guessed => {
-                let is_mode = step
-                    .parent
-                    .and_then(|parent| actions.run(parent))
-                    .is_some_and(|run| run.name() == "chmod");
-                let rest = used
-                    .path
-                    .as_ref()
-                    .map_or(Some(""), |path| below(path.real.trim_end_matches("/*"), &real));
-                !is_mode && rest.is_some_and(|rest| rest.is_empty() || used.below != Below::Nothing)
-            }
-            _ => false,
-        };
-        if !env.fs.is_visible() || actions.moves_head || actions.steps.iter().any(writes_it) {
-            return None;
-        }
-        let contents = match env.fs.read(real.as_ref()) {
-            Some(text) => Contents::Sha256(hex::encode(digest(&SHA256, text.as_bytes()))),
-            None if env.fs.kind(real.as_ref()).is_some() => Contents::Binary,
-            None => Contents::Missing,
-        };
-        Some(Self { path: below(&env.folders.project.real, &real).unwrap_or(&real).to_owned(), contents })
-    }
-}
-
 impl Kind {
     /// Its words as a grant means them. A rule in a file has no pins.
     pub fn while_pinned(&self) -> String {
         match self.pins.iter().find(|pin| !pin.is_binary()) {
             Some(pin) if pin.is_head() => format!("{}, while this branch is checked out", self.words),
             Some(pin) => {
-                format!("{}, until {} changes", self.words, pin.path.rsplit('/').next().unwrap_or_default())
+                format!("{}, until {} changes", self.words, pin.file_name())
             }
             None => self.words.clone(),
         }
@@ -122,14 +50,20 @@ impl Kind {
 }
 
 impl Layers {
-    /// What becomes of a call, judged already, under these grants and in the host's sandbox. Neither touches a deny,
-    /// and no grant a call that asks to leave the sandbox.
-    pub fn apply(&self, grants: &[Grant], call: &Call, judged: Explanation) -> Explanation {
+    /// What becomes of a ruling under these grants and in the host's sandbox. Neither lifts a deny, and no grant
+    /// covers a call that asks to leave the sandbox.
+    pub(crate) fn apply_grants_and_sandbox(
+        &self,
+        grants: &[Grant],
+        call: &Call,
+        judged: Ruling,
+        host: &HostFacts,
+    ) -> Ruling {
         if grants.is_empty()
             || !matches!(judged.decision.effect, Effect::Ask | Effect::Pass)
             || call.leaves_sandbox()
         {
-            return self.place(call, judged, &[]);
+            return self.place(call, judged, &[], host);
         }
         let facts = Facts::of(call, &judged.actions, &[]);
         let lifts = |rule: &Rule, step: Option<usize>| {
@@ -141,20 +75,24 @@ impl Layers {
             .filter_map(|(id, kind)| Some((id, kind.rule_for(&facts, &call.env).filter(bears)?)))
             .unzip();
         if rules.is_empty() {
-            return self.place(call, judged, &[]);
+            return self.place(call, judged, &[], host);
         }
         let holds = self.holds(call, &judged.actions, &[]);
         let needed = rules.iter().position(|rule| holds.iter().any(|hold| lifts(rule, hold.step)));
         let id = ids[needed.unwrap_or(0)];
 
-        let mut granted = self.judge_with(call, judged.actions.clone(), &rules);
+        let mut granted = self.rule(
+            call,
+            judged.actions.clone(),
+            Setting { added: &rules, walls: None, is_attended: host.is_attended },
+        );
         if granted.decision.effect == Effect::Allow {
             granted.decision =
                 Decision { rule_id: Some(id.clone()), ..Decision::because(Effect::Allow, "granted") };
         }
-        match self.place(call, granted, &rules) {
+        match self.place(call, granted, &rules, host) {
             // It could not do its work in the sandbox, and only a person can let it out.
-            Explanation { placement: Some(Placement::Kept(_)), .. } => self.place(call, judged, &[]),
+            Ruling { placement: Some(Placement::Kept(_)), .. } => self.place(call, judged, &[], host),
             placed => placed,
         }
     }

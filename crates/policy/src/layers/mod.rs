@@ -3,6 +3,7 @@
 mod approvers;
 mod findings;
 mod grants;
+mod pins;
 mod placing;
 
 use std::path::{Path, PathBuf};
@@ -12,12 +13,13 @@ use askgate_analysis::{Actions, Environment, Folders};
 
 use crate::decide::{Active, Facts, decide};
 use crate::{
-    Bounds, Call, Decision, Effect, Fallback, HostSandbox, Lifetime, Placement, Policy, Protected, Revision,
-    Rule, Source, Walls, protect,
+    Bounds, Call, Decision, Effect, Fallback, Lifetime, Placement, Policy, Protected, Revision, Rule, Source,
+    Walls, protect,
 };
 pub use approvers::Quorum;
 pub use findings::{Finding, Hold, Objection};
-pub use grants::{Grant, Kind, Pin};
+pub use grants::{Grant, Kind};
+pub use pins::Pin;
 
 pub(crate) const PROJECT_FILE: &str = ".askgate/policy.json";
 
@@ -40,10 +42,6 @@ pub struct Layers {
     protected: Protected,
     user: Policy,
     others: Vec<Layer>,
-    /// Says whether a person is at a client that judges for itself. Finding out reads files, so it is asked last.
-    pub host_decides: fn(&Environment) -> bool,
-    /// `None` for a call that its host cannot confine.
-    pub host_sandbox: Option<HostSandbox>,
 }
 
 /// The system's policy, or a project's.
@@ -57,15 +55,26 @@ struct Layer {
     root: Option<PathBuf>,
 }
 
-/// A decision with all that led to it. The hook, `explain` and `show` print this one value.
+/// What the rules say of a call. A [`crate::Verdict`] also takes in grants, schemas and the host.
 #[derive(Debug)]
-pub struct Explanation {
+pub struct Ruling {
     pub decision: Decision,
     /// The policy that decided.
     pub revision: Revision,
     pub actions: Actions,
     /// `None` unless a sandbox has a part in it.
-    pub placement: Option<Placement>,
+    pub(crate) placement: Option<Placement>,
+}
+
+/// The circumstances under which rules are applied.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Setting<'s> {
+    /// Rules that count as if the user's file had them.
+    pub added: &'s [Rule],
+    /// Within these, the doubts that they settle are gone, and the user's default has no say.
+    pub walls: Option<&'s Walls>,
+    /// See [`crate::HostFacts::is_attended`].
+    pub is_attended: bool,
 }
 
 /// A program that hears of requests.
@@ -79,8 +88,7 @@ pub struct Notifier<'p> {
 impl Layers {
     /// One policy and the built-in protection, with no other layer.
     pub fn new(user: Policy, protected: Protected) -> Self {
-        let mut layers =
-            Self { protected, user, others: Vec::new(), host_decides: |_| false, host_sandbox: None };
+        let mut layers = Self { protected, user, others: Vec::new() };
         layers.protected.policies.extend(included_files(&layers.user));
         layers
     }
@@ -152,31 +160,42 @@ impl Layers {
             || self.others.iter().any(|layer| layer.policy.document.require_schema)
     }
 
-    pub fn judge(&self, call: &Call) -> Explanation {
-        self.judge_with(call, call.actions(&self.wrappers()), &[])
+    /// Whether the user's policy asks for a sandbox.
+    pub fn has_sandbox(&self) -> bool {
+        self.user.document.sandbox.is_some()
     }
 
-    /// Judges a call's actions as if the user's file had these rules too.
-    pub fn judge_with(&self, call: &Call, actions: Actions, added: &[Rule]) -> Explanation {
-        self.judge_within(None, call, actions, added)
+    /// Each policy's digest, and whether it is trusted. Layers that agree in these give the same verdicts.
+    pub fn versions(&self) -> Vec<(&str, bool)> {
+        let others =
+            self.others.iter().map(|layer| (layer.policy.revision.digest.as_str(), layer.is_trusted));
+        [(self.user.revision.digest.as_str(), true)].into_iter().chain(others).collect()
     }
 
-    /// Within `walls`, the doubts that they settle are gone, and the user's default has no say.
-    fn judge_within(
-        &self,
-        walls: Option<&Walls>,
-        call: &Call,
-        mut actions: Actions,
-        added: &[Rule],
-    ) -> Explanation {
+    /// What a call would do, with the wrappers that the policies name.
+    pub fn actions(&self, call: &Call) -> Actions {
+        call.actions(&self.wrappers())
+    }
+
+    /// What the rules alone say of a call, for the tools that work on policies.
+    pub fn ruling(&self, call: &Call) -> Ruling {
+        self.ruling_with(call, self.actions(call), &[])
+    }
+
+    /// What the rules would say if the user's file had the `added` ones too.
+    pub fn ruling_with(&self, call: &Call, actions: Actions, added: &[Rule]) -> Ruling {
+        self.rule(call, actions, Setting { added, ..Setting::default() })
+    }
+
+    pub(crate) fn rule(&self, call: &Call, mut actions: Actions, setting: Setting) -> Ruling {
+        let Setting { added, walls, is_attended } = setting;
         let from_packs = self.read_packs(call, &actions);
         let rules = self.joined_rules(&from_packs, added);
         call.look_up(&mut actions, &rules);
 
         let mut facts = Facts::of(call, &actions, &rules);
         facts.walls = walls;
-        let default =
-            || walls.map_or_else(|| self.default(&self.user, Fallback::Ask, call), |_| Effect::Allow);
+        let default = || if walls.is_some() { Effect::Allow } else { self.default(is_attended) };
         let (mut decision, rule) = decide(&rules, default, &facts);
         let mut policy = rule.and_then(|rule| rules[rule].origin).map_or(&self.user, |(policy, _)| policy);
         let built_in = self.protected.rules(&call.env, &actions);
@@ -185,7 +204,8 @@ impl Layers {
             protect::without_home(&facts),
         ];
         let apart = self.others.iter().filter(|layer| !layer.is_trusted || layer.root.is_some());
-        let apart = apart.map(|layer| (self.judge_apart(layer, call, &facts, &rules), &layer.policy));
+        let apart =
+            apart.map(|layer| (self.decide_apart(layer, call, &facts, &rules, is_attended), &layer.policy));
         for (tighter, its_policy) in apart.chain(own.into_iter().flatten().map(|own| (own, &self.user))) {
             if tighter.effect >= Effect::Ask && tighter.effect > decision.effect {
                 (decision, policy) = (tighter, its_policy);
@@ -196,14 +216,20 @@ impl Layers {
             let advice = "askgate did not see this session start, so it knows no project; restart or resume the session.";
             decision.advice.get_or_insert_with(|| advice.into());
         }
-        Explanation { decision, revision: policy.revision.clone(), actions, placement: None }
+        Ruling { decision, revision: policy.revision.clone(), actions, placement: None }
     }
 
     /// What a layer says by itself, with its own wrappers and its own root.
-    fn judge_apart(&self, layer: &Layer, call: &Call, joined: &Facts, allows: &[Active]) -> Decision {
-        let default = || {
-            if layer.is_trusted { Effect::Pass } else { self.default(&layer.policy, Fallback::Pass, call) }
-        };
+    fn decide_apart(
+        &self,
+        layer: &Layer,
+        call: &Call,
+        joined: &Facts,
+        allows: &[Active],
+        is_attended: bool,
+    ) -> Decision {
+        let stated = layer.policy.document.default.filter(|_| !layer.is_trusted);
+        let default = || stated.unwrap_or(Fallback::Pass).effect(is_attended);
         self.look_apart(layer, call, joined, allows, |rules, facts| decide(rules, default, facts).0)
     }
 
@@ -236,8 +262,9 @@ impl Layers {
         look(&rules, &facts)
     }
 
-    fn default(&self, policy: &Policy, if_absent: Fallback, call: &Call) -> Effect {
-        policy.document.default.unwrap_or(if_absent).effect(|| (self.host_decides)(&call.env))
+    /// The user's default.
+    fn default(&self, is_attended: bool) -> Effect {
+        self.user.document.default.unwrap_or(Fallback::Ask).effect(is_attended)
     }
 
     fn joined(&self) -> impl Iterator<Item = &Policy> {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use askgate_analysis::{Action, Actions, Environment, Operation};
 
-use super::{Explanation, Layers};
+use super::{Layers, Ruling, Setting};
 use crate::packs::SANDBOX_KEYS;
 use crate::rule::Subject;
 use crate::sandbox::{Need, Openings, fixed_variables};
-use crate::{Call, Decision, Effect, Fallback, Placement, Rule, Tool, Walls};
+use crate::{Call, Confinement, Decision, Effect, Fallback, HostFacts, Placement, Rule, Tool, Walls};
 
 /// A longer line is not searched for commands that it may hide, and so is asked about.
 const LONGEST_SEARCHED: usize = 256 << 10;
@@ -34,15 +34,15 @@ impl Layers {
     }
 
     /// `added` are the rules beside the user's that `judged` came from.
-    pub(super) fn place(&self, call: &Call, mut judged: Explanation, added: &[Rule]) -> Explanation {
+    pub(super) fn place(&self, call: &Call, mut judged: Ruling, added: &[Rule], host: &HostFacts) -> Ruling {
         // A pass leaves it to the host, which shows it to a person or refuses it.
         if call.leaves_hosts_sandbox() && matches!(judged.decision.effect, Effect::Allow | Effect::Ask) {
             let risk = "confined code may have changed what it runs";
             return leaving(judged, "the agent asks for that".into(), Err(risk.into()));
         }
-        let Some(prove) = self.host_sandbox.filter(|_| judged.decision.effect != Effect::Deny) else {
+        if host.confinement == Confinement::None || judged.decision.effect == Effect::Deny {
             return judged;
-        };
+        }
         let Some(walls) = self.walls(&call.tool, &call.env) else { return judged };
         if call.leaves_sandbox() {
             return leaving(
@@ -55,10 +55,11 @@ impl Layers {
             Effect::Pass => self.user.document.default == Some(Fallback::Host),
             effect => effect == Effect::Ask,
         };
-        let openings = match prove(&walls, &call.env) {
-            Ok(folders) => Openings::new(&walls, folders, &call.env),
-            Err(why) => {
-                return Explanation { placement: is_held.then_some(Placement::Unproven(why)), ..judged };
+        let openings = match host.confinement.clone() {
+            Confinement::Proven { writable } => Openings::new(&walls, writable, &call.env),
+            Confinement::None => return judged,
+            Confinement::Unproven(why) => {
+                return Ruling { placement: is_held.then_some(Placement::Unproven(why)), ..judged };
             }
         };
         let variables = |actions: &Actions| fixed_variables(actions, &openings, &call.env);
@@ -76,15 +77,19 @@ impl Layers {
         }
         if need.as_ref().is_none_or(|need| !need.is_sure) {
             if !is_held {
-                return Explanation { placement: Some(Placement::Inside), ..judged };
+                return Ruling { placement: Some(Placement::Inside), ..judged };
             }
-            let confined = self.judge_within(Some(&walls), call, judged.actions.clone(), added);
+            let confined = self.rule(
+                call,
+                judged.actions.clone(),
+                Setting { added, walls: Some(&walls), is_attended: host.is_attended },
+            );
             if confined.decision.effect == Effect::Allow
                 && judged.actions.limit.is_none()
                 && !self.hides_a_command(call, &judged.actions)
             {
                 let placement = Some(Placement::Checked(need.map(|need| need.why)));
-                return Explanation {
+                return Ruling {
                     decision: Decision::because(Effect::Allow, "sandboxed"),
                     placement,
                     ..confined
@@ -103,7 +108,7 @@ impl Layers {
                 let variables = variables(&judged.actions);
                 leaving(judged, need.why, variables)
             }
-            None => Explanation { placement: Some(Placement::Inside), ..judged },
+            None => Ruling { placement: Some(Placement::Inside), ..judged },
         }
     }
 
@@ -147,16 +152,12 @@ impl Layers {
 }
 
 /// A call that runs outside once a person has approved it.
-fn leaving(
-    mut judged: Explanation,
-    why: String,
-    variables: Result<Vec<(String, String)>, String>,
-) -> Explanation {
+fn leaving(mut judged: Ruling, why: String, variables: Result<Vec<(String, String)>, String>) -> Ruling {
     if judged.decision.effect < Effect::Ask {
         judged.decision = Decision::because(Effect::Ask, "leaves_sandbox");
     }
     let risk = variables.as_ref().err().cloned();
-    Explanation {
+    Ruling {
         placement: Some(Placement::Outside { why, variables: variables.unwrap_or_default(), risk }),
         ..judged
     }

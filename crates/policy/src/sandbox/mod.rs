@@ -5,7 +5,6 @@ mod need;
 mod steering;
 mod walls;
 
-use askgate_analysis::Environment;
 pub use defaults::caches;
 pub(crate) use need::{Need, Openings};
 use schemars::JsonSchema;
@@ -26,10 +25,6 @@ pub struct SandboxSpec {
     #[serde(default, deserialize_with = "hosts", skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
 }
-
-/// Gives the folders beside the project that confined code can write, or says why the host's settings are not to
-/// be relied on for these walls.
-pub type HostSandbox = fn(&Walls, &Environment) -> Result<Vec<String>, String>;
 
 /// Where a shell call runs.
 #[derive(Clone, Debug, PartialEq, Eq)]

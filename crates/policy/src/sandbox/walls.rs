@@ -88,6 +88,7 @@ impl Walls {
         let folder = real(protected.database.parent().unwrap_or(&protected.database));
         // Tokens are kept beside the database, and if it shares its folder, named after it.
         let data = if is_scratch(&folder) && !scratch.contains(&folder) { folder } else { database + "*" };
+        let private = protected.private.iter().map(|file| real(file) + "*");
         let own = |path: String| (Place::Absolute(path), String::new());
         let binaries = protected.binaries.iter().map(|file| real(file));
         let files = protected.policies.iter().map(|file| real(file)).chain(binaries.clone());
@@ -96,6 +97,7 @@ impl Walls {
                 .iter()
                 .map(|name| format!("{home}/{name}"))
                 .chain([data.clone()])
+                .chain(private.clone())
                 .map(own)
                 .collect(),
             // The check that a command starts with is one of them.
@@ -105,7 +107,7 @@ impl Walls {
             unwritable: [".askgate", ".git/config", ".git/hooks"]
                 .map(|name| Place::InProject(name.into()))
                 .into_iter()
-                .chain(files.chain([data]).map(Place::Absolute))
+                .chain(files.chain([data]).chain(private).map(Place::Absolute))
                 .collect(),
             hosts: REGISTRIES
                 .split_whitespace()

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use askgate_analysis::{Disk, Environment, Memory};
 use askgate_common::names::Approvers;
 use askgate_policy::Layers;
+use askgate_policy::{HostFacts, Records, judge};
 use serde_json::{Value, json};
 
 use crate::{call, rules, shell};
@@ -53,7 +54,7 @@ fn a_trusted_project_overturns_nothing_of_the_system() {
         json!({ "version": 3, "rules": [{ "id": "careful", "effect": "ask", "command": "make install" }] });
     let layers = layered(system, team(), true).unwrap();
     assert_eq!(effects(&layers, ["make", "make install", "boom"]), ["allow", "ask", "deny"]);
-    let judged = layers.judge(&call("Bash", json!({ "command": "make install" }), &Memory::project([])));
+    let judged = layers.ruling(&call("Bash", json!({ "command": "make install" }), &Memory::project([])));
     assert_eq!((judged.decision.rule_id.unwrap().as_str(), judged.revision.version), ("careful", 3));
 }
 
@@ -78,7 +79,11 @@ fn approvers_come_from_every_layer_and_only_a_foreign_project_leaves_the_owner_a
         let layers = layered(system, project, is_trusted).unwrap();
         let call = call("Bash", json!({ "command": line }), &Memory::project([]));
         assert_eq!(
-            Approvers::in_words(&layers.quorum(&call, &layers.judge(&call)).approvers),
+            Approvers::in_words(
+                &judge(&layers, &Records::default(), &call, layers.actions(&call), &HostFacts::default())
+                    .quorum()
+                    .approvers
+            ),
             expected,
             "{line}"
         );

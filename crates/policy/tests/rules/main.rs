@@ -27,6 +27,16 @@ static READ: BuiltIn = BuiltIn {
     unconfined_field: None,
     operations: |input| vec![Operation::File(Access::Read, input["path"].as_str())],
 };
+static CLIENT: Switches = Switches {
+    programs: "",
+    words: "",
+    settings: "",
+    variables: "",
+    folder: ConfigFolder { in_home: ".claude", variable: "CLIENT_HOME", replaces_home: false },
+    own_files: &[],
+    other_files: &[],
+    patterns: "**/.claude/settings*",
+};
 
 /// A user's policy with no other layer.
 fn policy(written: Value) -> Layers {
@@ -34,17 +44,10 @@ fn policy(written: Value) -> Layers {
 }
 
 fn protected(policy: Policy) -> Layers {
-    let settings = HostSettings {
-        files: |_| Vec::new(),
-        named: |path| path.contains("/.claude/settings"),
-        starts_unhooked: |_, _| askgate_policy::Match::No,
-    };
-    let (policies, database) =
-        (vec!["/home/me/askgate/policy.json".into()], "/home/me/askgate/askgate.db".into());
-    Layers::new(
-        policy,
-        Protected { policies, database, binaries: vec!["/home/me/bin/gate".into()], settings },
-    )
+    let mut protected = Protected::new("/home/me/askgate/askgate.db".into(), vec![&CLIENT]);
+    (protected.policies, protected.binaries) =
+        (vec!["/home/me/askgate/policy.json".into()], vec!["/home/me/bin/gate".into()]);
+    Layers::new(policy, protected)
 }
 
 fn rules(default: &str, rules: Value) -> Layers {
@@ -61,11 +64,11 @@ fn call(name: &str, input: Value, env: &Environment) -> Call {
 }
 
 fn shell(layers: &Layers, env: &Environment, line: &str) -> &'static str {
-    layers.judge(&call("Bash", json!({ "command": line }), env)).decision.effect.as_str()
+    layers.ruling(&call("Bash", json!({ "command": line }), env)).decision.effect.as_str()
 }
 
 fn read(layers: &Layers, env: &Environment, path: &str) -> &'static str {
-    layers.judge(&call("Read", json!({ "path": path }), env)).decision.effect.as_str()
+    layers.ruling(&call("Read", json!({ "path": path }), env)).decision.effect.as_str()
 }
 
 /// Checks lines such as `deny git push -f`.

@@ -107,7 +107,7 @@ fn the_decision_is_that_of_the_restated_rules() {
     );
     let outcome = TestRunner::new(seeded).run(&calls, |(rules, default, tool, input)| {
         let input = json!(input);
-        let judged = crate::rules(default, json!(rules)).judge(&call(tool, input.clone(), &env)).decision;
+        let judged = crate::rules(default, json!(rules)).ruling(&call(tool, input.clone(), &env)).decision;
         prop_assert_eq!(
             (json!(judged.effect), json!(judged.rule_id)),
             restated(&rules, default, tool, &input)
@@ -128,7 +128,7 @@ fn a_number_is_the_same_however_it_is_written() {
     {
         let input = serde_json::from_str(&format!(r#"{{"n":{number}}}"#)).unwrap();
         assert_eq!(
-            layers.judge(&call("T", input, &Memory::project([]))).decision.effect.as_str(),
+            layers.ruling(&call("T", input, &Memory::project([]))).decision.effect.as_str(),
             expected,
             "{number}"
         );

@@ -78,7 +78,7 @@ fn a_shell_script_is_judged_by_its_text_unless_the_line_changes_it() {
 fn behind_allowed_name(script: &str, more: &[String]) -> String {
     let files = [r#"package.json = {"scripts": {"named": "./x.sh"}}"#.to_owned(), format!("x.sh = {script}")];
     let env = Memory::project(more.iter().chain(&files).map(String::as_str));
-    let decision = layers().judge(&call("Bash", json!({ "command": "npm run named" }), &env)).decision;
+    let decision = layers().ruling(&call("Bash", json!({ "command": "npm run named" }), &env)).decision;
     format!("{} {}", decision.effect, decision.rule_id.or(decision.reason_code).unwrap())
 }
 

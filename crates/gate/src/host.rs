@@ -1,0 +1,93 @@
+//! All that the gate knows of a host.
+
+use std::env;
+
+use anyhow::Result;
+use askgate_policy::{Call, HostFacts, Input, Verdict, Walls};
+
+use crate::{Files, HostCall};
+
+/// A program that sends calls to the gate.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Host {
+    /// As the audit has it.
+    pub name: &'static str,
+    /// What the host settles by itself is on record as settled by `host:ACTOR`.
+    pub actor: &'static str,
+    /// The host starts a hook for each call, and that process ends once it has answered.
+    pub runs_a_hook: bool,
+    /// The host says when a call has run. If it does not, a released call counts as run.
+    pub reports_finish: bool,
+    /// A person can let a held call run in the host's own dialog, and askgate hears of it only afterwards.
+    pub has_dialog: bool,
+    pub marks: Marks,
+}
+
+/// The environment variables that a host sets for the processes which it starts.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Marks {
+    /// Set in every such process.
+    pub agent: Option<&'static str>,
+    /// These hold the id of the session.
+    pub session: &'static [&'static str],
+    /// This holds the pid of the host.
+    pub pid: Option<&'static str>,
+}
+
+/// The work that only a host's own code can do for a call. Each step reads files, so the gate asks only if it must.
+pub trait Adapter {
+    /// Adds what the host's settings say. `walls` are the policy's, if the host can confine the call.
+    fn read_settings(&self, _facts: &mut HostFacts, _call: &Call, _walls: Option<&Walls>) {}
+
+    /// The input that makes the call run where its verdict places it, unless that is the call's own.
+    fn rewrite(&self, _call: &HostCall, _verdict: &Verdict, _files: &Files) -> Result<Option<Input>> {
+        Ok(None)
+    }
+
+    /// What the session is about, for the person who is asked.
+    fn title(&self) -> Option<String> {
+        None
+    }
+}
+
+/// For a host whose settings askgate does not read.
+pub struct NoSettings;
+
+impl Adapter for NoSettings {}
+
+impl Host {
+    /// A client that runs a hook before and after each call.
+    pub const fn client(name: &'static str, marks: Marks) -> Self {
+        Self { name, actor: name, runs_a_hook: true, reports_finish: true, has_dialog: false, marks }
+    }
+
+    /// An app that comes to askgate only for the calls that it cannot decide.
+    pub const fn app(name: &'static str) -> Self {
+        let marks = Marks { agent: None, session: &[], pid: None };
+        Self { runs_a_hook: false, reports_finish: false, ..Self::client(name, marks) }
+    }
+
+    pub(crate) fn recorded_actor(&self) -> String {
+        format!("host:{}", self.actor)
+    }
+}
+
+impl Marks {
+    /// Whether the host has started this process, itself or through others.
+    pub fn are_set(&self) -> bool {
+        self.agent.is_some_and(|mark| env::var_os(mark).is_some())
+    }
+
+    /// The pid of the host that has started this process.
+    pub fn host_pid(&self) -> Option<i32> {
+        env::var(self.pid?).ok()?.parse().ok().filter(|pid| *pid > 0)
+    }
+
+    pub(crate) fn name_session(&self, session: &str) -> bool {
+        self.session.iter().any(|mark| env::var(mark).is_ok_and(|own| own == session))
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &'static str> {
+        self.agent.into_iter().chain(self.session.iter().copied()).chain(self.pid)
+    }
+}

@@ -1,0 +1,71 @@
+//! What a host tells the gate about a call or a session, and needs no answer to.
+
+use std::path::Path;
+use std::slice;
+
+use anyhow::Result;
+use askgate_policy::{Decision, Effect};
+
+use crate::store::Store;
+use crate::{Blocked, Host, HostCall, Time};
+
+#[derive(Debug)]
+pub enum Report<'r> {
+    /// For a host whose calls do not tell where their session started.
+    SessionStarted { session: &'r str, root: &'r Path },
+    /// A call has run, and the sandbox refused it these things.
+    Finished(&'r HostCall, &'r [Blocked]),
+    /// A call that was allowed only in the sandbox found none, and was stopped.
+    Unconfined { tool_use_id: &'r str },
+    /// The host could not read a call, and has refused it.
+    Unreadable(&'r HostCall),
+    /// A host that replays its history no longer waits on a call, whichever process queued that call.
+    Closed(&'r HostCall, Closed),
+    /// An agent has moved on from these calls, so their requests are cancelled.
+    TurnEnded { host: &'r Host, session: &'r str, agent: &'r str, calls: &'r [String] },
+    /// The session's requests are cancelled, and its grants end.
+    SessionEnded { host: &'r Host, session: &'r str },
+}
+
+/// How a call that its host no longer waits on has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closed {
+    DeniedByHost,
+    Ran,
+    /// The call is not known to have run.
+    Dropped,
+}
+
+impl Report<'_> {
+    pub(crate) fn record(self, store: &Store, now: Time) -> Result<()> {
+        let refuse = |call, reason_code| store.refuse(call, &Decision::because(Effect::Deny, reason_code));
+        match self {
+            Self::SessionStarted { session, root } => store.start_session(session, root, now),
+            Self::Finished(call, blocked) => store.finish(call, blocked, now),
+            Self::Unconfined { tool_use_id } => store.stop_unconfined(tool_use_id),
+            Self::Unreadable(call) => refuse(call, "unreadable_call"),
+            Self::Closed(call @ HostCall { id, .. }, how) => match store.is_finished(id)? {
+                None if how == Closed::DeniedByHost => refuse(call, "host_denied"),
+                None | Some(true) => Ok(()),
+                Some(false) => {
+                    if how == Closed::Ran {
+                        store.finish(call, &[], now)?;
+                    }
+                    store.abandon(
+                        id.host,
+                        &id.session,
+                        Some((&id.agent, slice::from_ref(&id.tool_use_id))),
+                        now,
+                    )
+                }
+            },
+            Self::TurnEnded { host, session, agent, calls } => {
+                store.abandon(host, session, Some((agent, calls)), now)
+            }
+            Self::SessionEnded { host, session } => {
+                store.end_grants(session, now)?;
+                store.abandon(host, session, None, now)
+            }
+        }
+    }
+}

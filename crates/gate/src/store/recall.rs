@@ -1,0 +1,124 @@
+//! Finding a call again when its host presents it a second time, without its id.
+
+use anyhow::Result;
+use askgate_policy::{Decision, Effect};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::calls::{RowId, Stage};
+use super::queue::{self, Ticket, Wait};
+use super::{Answer, Recorded, Store, Survives};
+use crate::call::{HostCall, fingerprint};
+use crate::{Dispatch, Time};
+
+/// Where a call stands when its host is about to ask a person about it.
+#[derive(Debug)]
+pub enum Recalled<'c> {
+    Held(Ticket),
+    Answered(Recorded<'c>),
+    /// askgate has allowed the call to leave the sandbox, and the host wants that allow a second time.
+    AllowedToLeave(Recorded<'c>),
+    /// askgate has allowed or passed the call, so it is the host's own rules that want a person.
+    LeftToHost,
+}
+
+impl Store {
+    /// Finds the newest unfinished call like `call` that nobody waits on. If askgate had let that call through, it is
+    /// queued after all, provided `may_queue`.
+    pub fn recall<'c>(
+        &self,
+        call: &'c HostCall,
+        wait: Option<&Wait>,
+        may_queue: bool,
+        now: Time,
+    ) -> Result<Option<Recalled<'c>>> {
+        let (fingerprint, cwd) =
+            (fingerprint(&call.call.tool.name, &call.call.input), call.call.env.cwd().to_string_lossy());
+        self.write(Survives::PowerLoss, |db| {
+            // A request that was refused before any waiter came still has its answer to deliver.
+            let mut query = db.prepare(
+                "SELECT id, approval_id, stage, cwd = ?4, sandbox IS 'outside'
+                 FROM calls INDEXED BY calls_by_session
+                 WHERE session_id = ?1 AND agent_id = ?2 AND ifnull(sent, fingerprint) = ?3 AND enforced AND policy_version IS NOT NULL
+                    AND (stage IN ('judged', 'held', 'released')
+                        OR stage = 'refused' AND approval_id IS NOT NULL AND NOT wrote_back AND ran = 0)
+                 ORDER BY id DESC",
+            )?;
+            let mut duplicates = query.query(params![call.id.session, call.id.agent, fingerprint, cwd])?;
+            let mut found = None;
+            while let Some(duplicate) = duplicates.next()? {
+                let (row, request, stage, is_same_folder, leaves): (i64, Option<String>, Stage, bool, bool) = duplicate.try_into()?;
+                let row = RowId(row);
+                let hold = |request: &str, is_new, lifetime| {
+                    self.waiters.join_at_dialog(row)?;
+                    Ok(Some(Recalled::Held(self.join(db, request, is_new, lifetime, now)?)))
+                };
+                match (request, stage, wait) {
+                    _ if self.waiters.any(row)? => {}
+                    // If the queue may answer dialogs, a released request has used its approval on its own dialog.
+                    (request, Stage::Released, _) if is_same_folder && leaves && !(request.is_some() && may_queue) => {
+                        return Ok(Some(Recalled::AllowedToLeave(allow_again(db, call, row, request.is_some())?)));
+                    }
+                    // That call's approval is used, but an older duplicate may still be held.
+                    (Some(_), Stage::Released, _) => found = Some(Recalled::LeftToHost),
+                    // An approval covers one folder.
+                    (Some(_), ..) if !is_same_folder => {}
+                    (Some(request), _, Some(wait)) => return hold(&request, false, wait.lifetime),
+                    (None, _, Some(wait)) if may_queue && is_same_folder && !is_queued(db, row)? => {
+                        let wanted = Decision::because(Effect::Ask, "host_asks");
+                        let request = queue::enqueue(db, row, call, &wanted, &Dispatch::default(), wait, now)?;
+                        return hold(&request, true, wait.lifetime);
+                    }
+                    _ => return Ok(Some(Recalled::LeftToHost)),
+                }
+            }
+            Ok(found)
+        })
+    }
+
+    /// Repeats the allow of the latest call like `call` that has not had it repeated, if that call has not finished.
+    pub fn confirm<'c>(&self, call: &'c HostCall) -> Result<Option<Recorded<'c>>> {
+        let query = "SELECT id, stage, approval_id NOT NULL FROM calls INDEXED BY calls_by_session
+             WHERE session_id = ? AND agent_id = ? AND fingerprint = ? AND enforced AND confirmed IS NULL ORDER BY id DESC LIMIT 1";
+        let key =
+            params![call.id.session, call.id.agent, fingerprint(&call.call.tool.name, &call.call.input)];
+        self.write(Survives::Crash, |db| match db.query_row(query, key, |row| row.try_into()).optional()? {
+            Some((row, Stage::Released, by_person)) => allow_again(db, call, RowId(row), by_person).map(Some),
+            _ => Ok(None),
+        })
+    }
+
+    /// Whether an older call just like the ticket's is held, and its dialog has not opened yet.
+    pub fn has_earlier_duplicate(&self, ticket: &Ticket) -> Result<bool> {
+        let query = "SELECT other.id FROM requests INDEXED BY open_requests JOIN calls other ON other.id = requests.call
+             JOIN calls own ON own.id = ? AND own.id > other.id
+                AND (own.session_id, own.agent_id, own.fingerprint) = (other.session_id, other.agent_id, other.fingerprint)
+             WHERE open";
+        let duplicates: Vec<RowId> = self.read(|db| {
+            db.prepare_cached(query)?.query_map([ticket.row.0], |row| row.get(0).map(RowId))?.collect()
+        })?;
+        duplicates
+            .into_iter()
+            .try_fold(false, |has_one, row| Ok(has_one || !self.waiters.any_at_dialog(row)?))
+    }
+
+    /// Whether the session has a call of one of these tools that has not finished.
+    pub fn is_running(&self, session: &str, tools: &[&str]) -> Result<bool> {
+        let query = "SELECT 1 FROM calls INDEXED BY calls_by_session
+             WHERE session_id = ? AND tool IN (SELECT value FROM json_each(?)) AND stage IN ('judged', 'held', 'released')";
+        let tools = serde_json::to_string(tools)?;
+        self.read(|db| db.prepare(query)?.exists([session, &tools]))
+    }
+}
+
+/// Records that the allow of the call in `row` is given a second time.
+fn allow_again<'c>(db: &Connection, call: &'c HostCall, row: RowId, by_person: bool) -> Result<Recorded<'c>> {
+    db.execute("UPDATE calls SET confirmed = 1 WHERE id = ?", [row.0])?;
+    Ok(Recorded { row, answer: Answer::allow(call, Dispatch::default(), by_person) })
+}
+
+/// Whether the id of the call in `row` has had its one request.
+fn is_queued(db: &Connection, row: RowId) -> Result<bool> {
+    let query =
+        "SELECT 1 FROM calls c JOIN requests USING (tool_use_id, session_id, agent_id) WHERE c.id = ?";
+    Ok(db.query_row(query, [row.0], |_| Ok(())).optional()?.is_some())
+}

@@ -1,0 +1,75 @@
+//! What a client is to the hook, and the steps that all clients share.
+
+use anyhow::Result;
+use askgate_analysis::Environment;
+use askgate_gate::process::Interrupt;
+use askgate_gate::{Admission, Answer, Files, Gate, Host, HostCall, NoSettings, Report, Time};
+use askgate_policy::{Call, Input, Switches};
+
+use crate::flags::HookFlags;
+use crate::maintenance;
+use crate::reply::Reply;
+
+/// A coding agent that starts `askgate-hook` for each event.
+pub trait Client: Sync {
+    fn profile(&self) -> &'static Profile;
+
+    /// The call of one of the client's tools, by the client's name for that tool.
+    fn call(&self, tool: &str, input: Input, env: Environment) -> Call;
+
+    /// Reads one event, has the gate act on it, and replies.
+    fn serve(&self, event: &[u8], hook: &Hook) -> Result<Reply>;
+
+    /// The reply when serving an event has failed. It blocks a call that has yet to run, and nothing else.
+    fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply;
+
+    /// The reply to an event that came to another client's hook, if this client has sent it.
+    fn reply_to_stray(&self, _event: &[u8]) -> Option<Result<Reply>> {
+        None
+    }
+}
+
+#[derive(Debug)]
+pub struct Profile {
+    /// Its name is also the one that `--agent` takes.
+    pub host: Host,
+    /// What people call the client.
+    pub title: &'static str,
+    /// The command that starts it.
+    pub program: &'static str,
+    pub switches: Switches,
+}
+
+/// One run of the hook.
+pub struct Hook<'h> {
+    pub(crate) flags: &'h HookFlags,
+    pub(crate) files: Files,
+}
+
+impl Hook<'_> {
+    /// Opens the gate for `work`, and leaves any tidying of the database to another process.
+    pub(crate) fn at_gate(&self, work: impl FnOnce(&Gate) -> Result<Reply>) -> Result<Reply> {
+        let gate = Gate::open(self.files.clone())?;
+        let reply = work(&gate)?;
+        maintenance::leave(gate, &self.files);
+        Ok(reply)
+    }
+
+    pub(crate) fn report(&self, report: Report) -> Result<Reply> {
+        self.at_gate(|gate| gate.report(report).map(|()| Reply::Done))
+    }
+}
+
+/// Takes a call to its answer, which `reply` tells the client. A held call waits in the queue.
+pub(crate) fn settle(
+    gate: &Gate,
+    call: &HostCall,
+    reply: impl FnOnce(Answer) -> Result<Reply>,
+) -> Result<Reply> {
+    let interrupt = Interrupt::watch(call.options.client_pid)?.or_lost_reader();
+    let recorded = match gate.present(call, &NoSettings, Time::now())? {
+        Admission::Answered(recorded) => recorded,
+        Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
+    };
+    gate.deliver(recorded, reply)
+}

@@ -1,0 +1,156 @@
+//! askgate's place in Claude Code's settings.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use askgate_analysis::Environment;
+use askgate_common::text::counted;
+use askgate_gate::process;
+use serde_json::{Value, json};
+
+use super::settings::{self, hooks_disabled_by, read_session};
+use super::{ClaudeCode, Version, added_denies, examine, sandbox};
+use crate::flags::Scope;
+use crate::setup::{Examination, Installation, Notes, Settings, Setup};
+
+impl Setup for ClaudeCode {
+    fn settings(&self, scope: Scope, env: &Environment) -> Result<Settings> {
+        Settings::read(&settings::file(scope, env))
+    }
+
+    fn install(&self, settings: &mut Settings, wanted: &Installation) -> Result<Notes> {
+        let (version, mut notes) = (Version::detect(), Notes::default());
+        check(version, wanted)?;
+        settings.set_hooks(examine::hooks(wanted.program, wanted.args, version)?)?;
+        let earlier = sandbox::remove(settings)?;
+
+        // The sandbox would try to hide each process's file, and fail to start whenever one has just ended.
+        let has_sandbox = wanted.document.sandbox.is_some();
+        let denies =
+            wanted.read_denies.iter().filter(|entry| !has_sandbox || !entry.starts_with("Read(//proc/"));
+        let added = added_denies::set(settings, &denies.cloned().collect::<Vec<_>>())?;
+        notes.warnings.extend_from_slice(wanted.unexported);
+        if added > 0 {
+            notes.lines.push(format!(
+                "It holds {} from your policy, since no hook sees an @file in a prompt. Install again when they change.",
+                counted(added, "Read deny rule")
+            ));
+        }
+        let own = own_permissions(settings);
+        if own > 0 && wanted.document.rules.is_empty() {
+            let count = counted(own, "permission rule");
+            notes.lines.push(format!(
+                "You have {count} in Claude Code; `askgate policy import --write` adds them to your policy."
+            ));
+        }
+
+        // The policy says whether there is a sandbox, so every `install` brings the settings in line with it.
+        if has_sandbox && !wanted.is_observer {
+            ensure!(
+                matches!(wanted.scope, Scope::User | Scope::Managed),
+                "Claude Code takes parts of a sandbox only from user or managed settings; install there, or remove \"sandbox\" from {}",
+                wanted.files.policy.display()
+            );
+            sandbox::check_requirements(version).context("nothing was installed")?;
+            let plan = sandbox::Plan::new(wanted.policy, wanted.files, &earlier, wanted.env)?;
+            sandbox::write(settings, &plan.setup)?;
+            notes.lines.push("Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.".into());
+            notes.warnings.extend(plan.notes);
+        }
+        notes.warnings.extend(gaps(wanted.scope, wanted.env));
+        Ok(notes)
+    }
+
+    fn uninstall(&self, settings: &mut Settings, scope: Scope, env: &Environment) -> Result<Notes> {
+        settings.unregister();
+        sandbox::remove(settings)?;
+        added_denies::set(settings, &[])?;
+        let left = |(file, cure): (PathBuf, String)| {
+            format!("the hook is still in {}; `{cure}` removes it", file.display())
+        };
+        Ok(Notes { lines: Vec::new(), warnings: elsewhere(scope, env).map(left).collect() })
+    }
+
+    fn save(&self, settings: &Settings, _: &mut Notes, _: &Environment) -> Result<Option<PathBuf>> {
+        // The sandbox opens only a folder that exists.
+        sandbox::Record::of(settings)?
+            .iter()
+            .flat_map(|record| &record.caches)
+            .for_each(|cache| _ = fs::create_dir_all(cache));
+        if settings.is_changed() { settings.save() } else { Ok(None) }
+    }
+
+    fn is_registered(&self, env: &Environment) -> bool {
+        read_session(env).iter().any(|(_, settings)| !settings.registrations().is_empty())
+    }
+
+    fn examine(&self, env: &Environment) -> Result<Examination> {
+        examine::all(env)
+    }
+
+    fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value {
+        json!({
+            "hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": "probe", "cwd": env.cwd(),
+            "tool_name": "Bash", "tool_input": { "command": line },
+        })
+    }
+
+    fn install_command(&self) -> String {
+        "askgate install".into()
+    }
+}
+
+/// Refuses an installation that would fail open, block every call, or judge each call twice.
+fn check(version: Version, Installation { scope, files, env, .. }: &Installation) -> Result<()> {
+    if let Some((fault, cure)) = version.fault() {
+        bail!("{fault}, so nothing was installed; {cure}");
+    }
+    let locked_away = [&files.policy, &files.db].into_iter().find(|file| process::is_roots_by_sudo(file));
+    if let (Scope::Managed, Some(file)) = (scope, locked_away) {
+        bail!(
+            "your sessions could not open {}, and every call would be blocked; under sudo, name your own files with --policy and --db",
+            file.display()
+        );
+    }
+    if let Some((file, cure)) = elsewhere(*scope, env).next() {
+        bail!(
+            "askgate is already registered in {}, and would judge each call twice; to move it, first run `{cure}`",
+            file.display()
+        );
+    }
+    Ok(())
+}
+
+/// The files of other scopes that have the hook, each with the command that removes it.
+fn elsewhere(scope: Scope, env: &Environment) -> impl Iterator<Item = (PathBuf, String)> {
+    // In the home folder, the project's settings are the user's.
+    let real = move |scope| env.resolve(&settings::file(scope, env)).real;
+    Scope::ALL.into_iter().filter(move |other| real(*other) != real(scope)).filter_map(|other| {
+        let there = Settings::read(&settings::file(other, env))
+            .ok()
+            .filter(|there| !there.replaceable().is_empty())?;
+        let flag = if other == Scope::User { String::new() } else { format!(" --{other}") };
+        Some((there.path, format!("askgate uninstall{flag}")))
+    })
+}
+
+/// How many rules the user has in `permissions`, beside the denies that askgate put there.
+fn own_permissions(settings: &Settings) -> usize {
+    let count = |list| settings.list(&format!("/permissions/{list}")).count();
+    ["allow", "ask", "deny"].map(count).iter().sum::<usize>().saturating_sub(added_denies::count(settings))
+}
+
+/// Where a hook in this scope will not run.
+fn gaps(scope: Scope, env: &Environment) -> impl Iterator<Item = String> {
+    let root = env.project().display();
+    let subfolders = (scope == Scope::Project).then(|| {
+        format!("Claude Code reads these settings only in sessions that start in {root} itself; --local covers its subfolders too")
+    });
+    let all = read_session(env);
+    let disabled = hooks_disabled_by(&all).filter(|(by, _)| *by == Scope::Managed || scope != Scope::Managed);
+    let disabled = disabled.map(|(_, file)| {
+        format!("no hook runs until you remove \"disableAllHooks\" from {}", file.path.display())
+    });
+    subfolders.into_iter().chain(disabled)
+}

@@ -1,0 +1,21 @@
+//! Claude Code.
+
+mod added_denies;
+mod attendance;
+mod config_change;
+mod event;
+mod examine;
+mod install;
+pub mod mcp;
+mod permissions;
+mod profile;
+mod reply;
+pub mod sandbox;
+mod serve;
+pub mod settings;
+pub mod transcript;
+mod version;
+
+pub use event::read_call;
+pub use serve::{ClaudeCode, facts};
+pub use version::Version;

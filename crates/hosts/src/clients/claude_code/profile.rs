@@ -1,0 +1,36 @@
+//! What the rest of askgate knows of Claude Code.
+
+use askgate_gate::{Host, Marks};
+use askgate_policy::{ConfigFolder, Switches};
+
+use crate::client::Profile;
+
+/// How many seconds Claude Code gives a hook that names no timeout.
+pub(super) const TIMEOUT: u32 = 600;
+pub(super) const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
+const MARKS: Marks =
+    Marks { agent: Some("CLAUDECODE"), session: &["CLAUDE_CODE_SESSION_ID"], pid: Some("CLAUDE_PID") };
+
+pub(super) static PROFILE: Profile = Profile {
+    host: Host { has_dialog: true, ..Host::client("claude-code", MARKS) },
+    title: "Claude Code",
+    program: "claude",
+    switches: Switches {
+        programs: "claude claude-code",
+        words: "--bare --safe-mode --settings --setting-sources",
+        settings: "",
+        variables: "CLAUDE_CODE_SIMPLE CLAUDE_CONFIG_DIR",
+        folder: ConfigFolder { in_home: ".claude", variable: "CLAUDE_CONFIG_DIR", replaces_home: false },
+        own_files: &["settings.json"],
+        other_files: &[".claude/settings.json", ".claude/settings.local.json", MANAGED_SETTINGS],
+        patterns: "**/.claude/settings{,.local}.json **/.claude.json **/managed-settings.d/**",
+    },
+};
+
+/// The shell commands in a skill's text have no dialog, and Claude Code does not say when one has run.
+pub(super) static SKILL: Host =
+    Host { actor: "claude-code", reports_finish: false, ..Host::client("claude-code-skill", MARKS) };

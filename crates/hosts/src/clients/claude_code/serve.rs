@@ -1,0 +1,180 @@
+//! What the hook does at each of Claude Code's events.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use askgate_analysis::Environment;
+use askgate_common::text::{self, visible};
+use askgate_gate::process::Interrupt;
+use askgate_gate::{Adapter, Admission, DialogEnd, Files, Gate, HostCall, Recalled, Report, Ticket, Time};
+use askgate_policy::{Call, HostFacts, Input, Layers, ToolKind, Verdict, Walls};
+
+use super::event::{Event, EventName};
+use super::profile::PROFILE;
+use super::{attendance, config_change, permissions, reply, sandbox, transcript};
+use crate::client::{Client, Hook, Profile};
+use crate::flags::AskMode;
+use crate::reply::Reply;
+use crate::{input, tools};
+
+pub struct ClaudeCode;
+
+impl Client for ClaudeCode {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn call(&self, tool: &str, input: Input, env: Environment) -> Call {
+        Call::new(tools::named(tool), input, env)
+    }
+
+    fn serve(&self, bytes: &[u8], hook: &Hook) -> Result<Reply> {
+        let event: Event = match input::event(PROFILE.title, bytes) {
+            // Its fields may mean other things than those of the known events.
+            Err(_) if EventName::find_in(bytes) == Some(EventName::Unknown) => {
+                return Ok(Reply::UnknownEvent);
+            }
+            parsed => parsed?,
+        };
+        let (name, host) = (event.name()?, &PROFILE.host);
+        let session =
+            Session { name, transcript: event.transcript_path.clone(), asks_person: event.asks_person() };
+        let has_dialog = hook.flags.ask.map_or_else(attendance::is_claimed, |way| way == AskMode::Dialog);
+        // The process is about to end, and that frees a large input faster.
+        let call = || event.call(hook.flags).map(ManuallyDrop::new);
+        match name {
+            EventName::Unknown => Ok(Reply::UnknownEvent),
+            EventName::PermissionRequest | EventName::ConfigChange if hook.flags.observe => Ok(Reply::Done),
+            EventName::PreToolUse => hook.at_gate(|gate| session.before_call(gate, &*call()?, has_dialog)),
+            EventName::PreSkillShellCommand => {
+                hook.at_gate(|gate| session.before_call(gate, &*call()?, false))
+            }
+            EventName::PermissionRequest => {
+                hook.at_gate(|gate| session.at_dialog(gate, &*call()?, has_dialog))
+            }
+            EventName::PostToolUse | EventName::PostToolUseFailure => {
+                let call = call()?;
+                let blocked = if call.options.can_confine {
+                    sandbox::blocked(input::as_text(bytes)?)
+                } else {
+                    Vec::new()
+                };
+                hook.report(Report::Finished(&call, &blocked))
+            }
+            EventName::PostToolBatch => {
+                let calls: Vec<String> =
+                    event.tool_calls.iter().map(|call| call.tool_use_id.clone()).collect();
+                let agent = event.agent_id.as_deref().unwrap_or_default();
+                hook.report(Report::TurnEnded { host, session: &event.session()?, agent, calls: &calls })
+            }
+            EventName::SessionEnd => hook.report(Report::SessionEnded { host, session: &event.session()? }),
+            EventName::ConfigChange => config_change::check(&event, hook).map(|()| Reply::Done),
+        }
+    }
+
+    fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {
+        use EventName::{PermissionRequest, PostToolBatch, PostToolUse, PostToolUseFailure, SessionEnd};
+        text::warn(fault);
+        let reported = match EventName::find_in(event) {
+            _ if is_observer => reply::notice(fault),
+            Some(PostToolUse | PostToolUseFailure | PostToolBatch | SessionEnd) => reply::notice(fault),
+            // Claude Code reads no exit code as the answer to a dialog.
+            Some(PermissionRequest) => reply::deny(PermissionRequest, &format!("askgate: {fault}")),
+            _ => return Reply::Blocked,
+        };
+        reported.unwrap_or(Reply::Blocked)
+    }
+}
+
+/// What Claude Code's settings would say of a call that came to the hook now, in a session that nobody attends.
+pub fn facts(layers: &Layers, call: &Call) -> HostFacts {
+    let walls = (call.tool.name == sandbox::TOOL).then(|| layers.walls(&call.tool, &call.env)).flatten();
+    let mut facts = HostFacts::default();
+    Session { name: EventName::PreToolUse, transcript: None, asks_person: false }.read_settings(
+        &mut facts,
+        call,
+        walls.as_ref(),
+    );
+    facts
+}
+
+/// The session behind one event.
+struct Session {
+    name: EventName,
+    transcript: Option<PathBuf>,
+    /// In its permission mode, Claude Code asks a person about a call that its own rules do not decide.
+    asks_person: bool,
+}
+
+impl Adapter for Session {
+    fn read_settings(&self, facts: &mut HostFacts, call: &Call, walls: Option<&Walls>) {
+        facts.is_attended = self.asks_person && attendance::is_sure(&call.env);
+        // At its dialog, Claude Code has applied its denies already.
+        if self.name != EventName::PermissionRequest {
+            facts.denies = permissions::denies(call);
+        }
+        if let Some(walls) = walls {
+            facts.confinement = sandbox::confinement(walls, &call.env);
+        }
+    }
+
+    fn rewrite(&self, call: &HostCall, verdict: &Verdict, files: &Files) -> Result<Option<Input>> {
+        sandbox::input_for(call, verdict, files)
+    }
+
+    fn title(&self) -> Option<String> {
+        transcript::title(self.transcript.as_deref()?)
+    }
+}
+
+impl Session {
+    fn before_call(&self, gate: &Gate, call: &HostCall, has_dialog: bool) -> Result<Reply> {
+        let interrupt = Interrupt::watch(call.options.client_pid)?;
+        let recorded = match gate.present(call, self, Time::now())? {
+            Admission::Answered(recorded) => recorded,
+            Admission::Held(ticket) if has_dialog && gate.dialog().await_turn(&ticket, &interrupt)? => {
+                return reply::ask(&visible(&question(&ticket)), ticket.dispatch.input.as_ref());
+            }
+            Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
+        };
+        gate.deliver(recorded, |answer| reply::answer(self.name, answer))
+    }
+
+    /// This hook runs while the dialog is open, so that an answer from the queue can close the dialog.
+    fn at_dialog(&self, gate: &Gate, call: &HostCall, has_dialog: bool) -> Result<Reply> {
+        let (interrupt, dialog) = (Interrupt::watch(call.options.client_pid)?, gate.dialog());
+        let deliver = |recorded| gate.deliver(recorded, |answer| reply::answer(self.name, answer));
+        let ticket = match dialog.recall(call, self, has_dialog)? {
+            Recalled::Held(ticket) => ticket,
+            Recalled::Answered(recorded) => return deliver(recorded),
+            Recalled::AllowedToLeave(recorded) => {
+                return gate.deliver(recorded, |answer| {
+                    reply::allow_to_leave(answer, permissions::may_ask(&call.call))
+                });
+            }
+            Recalled::LeftToHost => return Ok(Reply::Done),
+        };
+        // The dialog of a subagent in the background opens only once this hook has ended.
+        let is_subagents = has_dialog && !call.id.agent.is_empty();
+        if is_subagents && dialog.gives_way(call, &ticket, &interrupt, &tools::names(ToolKind::Agent))? {
+            return Ok(Reply::Done);
+        }
+        match dialog.wait(call, ticket, &interrupt)? {
+            DialogEnd::Answered(recorded) => deliver(recorded),
+            DialogEnd::ScriptChanged(message) => reply::deny(self.name, &message),
+            DialogEnd::Overtaken => Ok(Reply::Done),
+        }
+    }
+}
+
+/// What the dialog says of a held call.
+fn question(Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
+    let note = dispatch.note.as_deref().unwrap_or_default();
+    let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
+    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
+    let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
+    let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
+    let note = if note.is_empty() { String::new() } else { format!(" {note}") };
+    format!("askgate: {rule}{reason}.{note} Answer here, or run: askgate approve {request}")
+}

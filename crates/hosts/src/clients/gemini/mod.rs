@@ -1,0 +1,127 @@
+//! Gemini CLI: its events and its replies.
+
+mod setup;
+mod tools;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use askgate_analysis::{Environment, tidy};
+use askgate_gate::{Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_policy::{Call, ConfigFolder, Input, Switches};
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::client::{Client, Hook, Profile, settle};
+use crate::input::{self, absolute_cwd, required, tool_input};
+use crate::reply::{self, Reply};
+use crate::tools::{of_server, text};
+use crate::translate;
+
+/// How many seconds Gemini CLI gives a hook that names no timeout.
+const TIMEOUT: u32 = 60;
+
+static PROFILE: Profile = Profile {
+    host: Host::client("gemini", Marks { agent: Some("GEMINI_CLI"), session: &[], pid: None }),
+    title: "Gemini CLI",
+    program: "gemini",
+    switches: Switches {
+        programs: "gemini gemini-cli",
+        words: "--sandbox --skip-trust --skipTrust -s",
+        settings: "",
+        variables: "GEMINI_CLI_HOME GEMINI_CLI_SYSTEM_DEFAULTS_PATH GEMINI_CLI_SYSTEM_SETTINGS_PATH \
+            GEMINI_CLI_TRUST_WORKSPACE GEMINI_CLI_TRUSTED_FOLDERS_PATH GEMINI_RESTRICTED_MODE GEMINI_SANDBOX",
+        folder: ConfigFolder { in_home: ".gemini", variable: "GEMINI_CLI_HOME", replaces_home: true },
+        own_files: &["settings.json", "trustedFolders.json"],
+        other_files: &[".gemini/settings.json"],
+        patterns: "**/.gemini **/.gemini/{settings.json,trustedfolders.json,.env} **/.gemini/policies/** \
+            **/{etc/gemini-cli,geminicli}/*.json",
+    },
+};
+
+pub(super) struct Gemini;
+
+#[derive(Clone, Copy, Deserialize)]
+enum EventName {
+    BeforeTool,
+    AfterTool,
+    SessionEnd,
+    #[serde(other)]
+    Unknown,
+}
+
+/// No event has a call's id.
+#[derive(Deserialize)]
+struct Event<'t> {
+    hook_event_name: EventName,
+    session_id: Option<String>,
+    cwd: Option<PathBuf>,
+    tool_name: Option<String>,
+    #[serde(borrow)]
+    tool_input: Option<&'t RawValue>,
+    mcp_context: Option<McpContext>,
+}
+
+#[derive(Deserialize)]
+struct McpContext {
+    server_name: String,
+    tool_name: String,
+}
+
+impl Client for Gemini {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn call(&self, tool: &str, input: Input, mut env: Environment) -> Call {
+        env.folders.is_cwd_chosen = true;
+        translate::call(tools::TOOLS, tools::mcp_tool, tool, input, env)
+    }
+
+    fn serve(&self, event: &[u8], hook: &Hook) -> Result<Reply> {
+        let event: Event = input::event(PROFILE.title, event)?;
+        match event.hook_event_name {
+            EventName::Unknown => Ok(Reply::UnknownEvent),
+            EventName::BeforeTool => {
+                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, reply_before_call))
+            }
+            EventName::AfterTool => hook.report(Report::Finished(&event.into_call(hook)?, &[])),
+            EventName::SessionEnd => hook.report(Report::SessionEnded {
+                host: &PROFILE.host,
+                session: &required("session_id", event.session_id)?,
+            }),
+        }
+    }
+
+    fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {
+        let name = input::event("", event).map(|event: Event| event.hook_event_name);
+        reply::fault(fault, !is_observer && !matches!(name, Ok(EventName::AfterTool | EventName::SessionEnd)))
+    }
+}
+
+impl Event<'_> {
+    fn into_call(self, hook: &Hook) -> Result<HostCall> {
+        let id = CallId::new(&PROFILE.host, required("session_id", self.session_id)?, None, None);
+        let tool = match self.mcp_context {
+            Some(McpContext { server_name, tool_name }) => of_server(&server_name, &tool_name).name,
+            None => required("tool_name", self.tool_name)?,
+        };
+        let (cwd, input) = (absolute_cwd(self.cwd)?, tool_input("tool_input", self.tool_input)?);
+        let mut env = hook.flags.folders.environment(Some(&cwd))?;
+        if let ("run_shell_command", Some(folder)) = (&*tool, text(&input, "dir_path")) {
+            env.folders.cwd = tidy(&cwd.join(folder)).into();
+        }
+        let options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
+        Ok(HostCall::new(id, Gemini.call(&tool, input, env), options))
+    }
+}
+
+fn reply_before_call(answer: Answer) -> Result<Reply> {
+    match answer {
+        // With nothing on stdout, Gemini CLI would take what a wait has put on stderr for the reply.
+        Answer::Allow(permit) => reply::allow(permit, |_| Some(json!({ "decision": "allow" }))),
+        Answer::Pass => Ok(Reply::Done),
+        Answer::Deny(message) => Ok(reply::block(&message)),
+    }
+}

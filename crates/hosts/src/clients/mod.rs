@@ -1,0 +1,64 @@
+//! The clients. Each has a folder of its own, with its events, replies, tools, settings and quirks.
+
+pub mod claude_code;
+mod codex;
+mod copilot;
+mod gemini;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+pub(crate) use claude_code::sandbox::Prelude;
+
+use crate::client::Client;
+use crate::setup::Setup;
+
+macro_rules! clients {
+    ($($client:path,)+) => {
+        pub(crate) static CLIENTS: &[&dyn Client] = &[$(&$client),+];
+        /// The first is the one that is meant where no `--agent` is given.
+        pub static SETUPS: &[&dyn Setup] = &[$(&$client),+];
+    };
+}
+
+clients! {
+    claude_code::ClaudeCode,
+    codex::Codex,
+    gemini::Gemini,
+    copilot::Copilot,
+}
+
+// clap would print a doc comment.
+#[derive(Clone, Debug, clap::Args)]
+pub struct AgentFlag {
+    /// The client [default: the first of these]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = names())]
+    agent: Option<String>,
+}
+
+impl AgentFlag {
+    pub fn is_given(&self) -> bool {
+        self.agent.is_some()
+    }
+
+    pub fn setup(&self) -> &'static dyn Setup {
+        SETUPS[self.place()]
+    }
+
+    pub(crate) fn client(&self) -> &'static dyn Client {
+        CLIENTS[self.place()]
+    }
+
+    fn place(&self) -> usize {
+        self.agent
+            .as_ref()
+            .and_then(|name| CLIENTS.iter().position(|client| name_of(*client).matches(name, true)))
+            .unwrap_or(0)
+    }
+}
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(CLIENTS.iter().map(|client| name_of(*client)))
+}
+
+fn name_of(client: &dyn Client) -> PossibleValue {
+    PossibleValue::new(client.profile().host.name).alias(client.profile().program)
+}

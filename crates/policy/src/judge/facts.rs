@@ -1,0 +1,69 @@
+//! What a verdict depends on beside the call and the policies, as plain data.
+
+use askgate_common::address::Address;
+use serde::{Deserialize, Serialize};
+
+use super::HostDeny;
+use crate::Grant;
+
+/// What the host that sent a call can do about it. A request keeps these, so that it is judged alike everywhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostFacts {
+    /// The host has rules of its own, which decide a call that askgate passes.
+    pub can_pass: bool,
+    /// The host can show the dialog of a tool that is itself a question to the user.
+    pub shows_questions: bool,
+    /// A person is at the host, and the host would ask them about a call that askgate passes.
+    pub is_attended: bool,
+    /// The host's own deny rules, which hold whatever a person answers.
+    pub denies: Vec<HostDeny>,
+    pub confinement: Confinement,
+}
+
+impl Default for HostFacts {
+    /// A client that nobody attends, with no deny rules and no sandbox.
+    fn default() -> Self {
+        Self {
+            can_pass: true,
+            shows_questions: true,
+            is_attended: false,
+            denies: Vec::new(),
+            confinement: Confinement::None,
+        }
+    }
+}
+
+/// Whether the host would run the call within the walls that the policy asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confinement {
+    None,
+    /// The host has a sandbox that cannot be relied on, for this reason.
+    Unproven(String),
+    Proven {
+        /// The folders beside the project that confined code can write.
+        writable: Vec<String>,
+    },
+}
+
+/// What askgate has stored that bears on a call.
+#[derive(Clone, Debug, Default)]
+pub struct Records {
+    pub schema: SchemaCheck,
+    /// The grants that hold in the call's repository and session, the latest first.
+    pub grants: Vec<Grant>,
+    /// The server that this machine is connected to.
+    pub server: Option<Address>,
+    /// The call was part of a shell call that a person has approved.
+    pub is_approved_in_parent: bool,
+}
+
+/// How a call's input fits the stored schema of its tool.
+#[derive(Clone, Debug, Default)]
+pub enum SchemaCheck {
+    #[default]
+    Missing,
+    Valid,
+    /// With the faults, worded for the model.
+    Invalid(String),
+}

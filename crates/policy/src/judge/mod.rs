@@ -1,0 +1,113 @@
+//! The one function that gives a call its verdict.
+
+mod facts;
+mod host_denies;
+
+use askgate_analysis::Actions;
+pub use facts::{Confinement, HostFacts, Records, SchemaCheck};
+pub use host_denies::{Denied, HostDeny};
+
+use crate::layers::Setting;
+use crate::{Call, Decision, Effect, Layers, Placement, Quorum, Revision, Ruling, ToolKind};
+
+/// What is to become of a call. Only [`judge`] makes one, and nothing can change it afterwards.
+#[derive(Debug)]
+pub struct Verdict {
+    ruling: Ruling,
+    quorum: Quorum,
+}
+
+/// Judges a call whose `actions` came from [`Layers::actions`]. The hook, `explain` and the check of an approval all
+/// call this function, so they cannot disagree.
+pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, host: &HostFacts) -> Verdict {
+    let setting = Setting { is_attended: host.is_attended, ..Setting::default() };
+    let mut ruling = layers.rule(call, actions, setting);
+    if let Some(decision) = settled_by_tool(layers, records, call, &ruling.decision, host) {
+        return Verdict { ruling: Ruling { decision, ..ruling }, quorum: Quorum::default() };
+    }
+
+    ruling = layers.apply_grants_and_sandbox(&records.grants, call, ruling, host);
+    if ruling.decision.effect == Effect::Pass && !host.can_pass {
+        ruling.decision.effect = Effect::Ask;
+    }
+    if ruling.decision.effect != Effect::Ask {
+        return Verdict { ruling, quorum: Quorum::default() };
+    }
+
+    // Nobody is asked if their answer could change nothing.
+    if let Some(deny) = host.denies.iter().find(|deny| deny.surely_matches(call, &ruling.actions)) {
+        let advice = format!("The client's own rule {} refuses it.", deny.name);
+        ruling.decision = denial("host_denied", advice);
+        return Verdict { ruling, quorum: Quorum::default() };
+    }
+    let quorum = layers.quorum(call, &ruling, host.is_attended);
+    if let Some(denial) = quorum.unreachable_from(records.server.as_ref()) {
+        ruling.decision = denial;
+    } else if quorum.is_empty() && records.is_approved_in_parent {
+        ruling.decision = Decision::because(Effect::Allow, "approved_in_shell");
+    }
+    Verdict { ruling, quorum }
+}
+
+/// The decision for a call that no grant or person may allow: its input is malformed, or its tool is itself a
+/// question to the user.
+fn settled_by_tool(
+    layers: &Layers,
+    records: &Records,
+    Call { tool, .. }: &Call,
+    by_rules: &Decision,
+    host: &HostFacts,
+) -> Option<Decision> {
+    let is_denied_by_rule = by_rules.effect == Effect::Deny && by_rules.rule_id.is_some();
+    match &records.schema {
+        SchemaCheck::Invalid(faults) => Some(denial("schema_invalid", faults)),
+        SchemaCheck::Missing if tool.external && layers.requires_schema() => {
+            Some(denial("schema_missing", "The user must first run `askgate schemas sync`."))
+        }
+        SchemaCheck::Missing | SchemaCheck::Valid if !tool.is(ToolKind::Dialog) => None,
+        _ if !host.shows_questions => {
+            Some(denial("own_dialog", "This app cannot show the tool's dialog; ask in plain text."))
+        }
+        _ if is_denied_by_rule => Some(by_rules.clone()),
+        _ => Some(Decision::because(Effect::Pass, "own_dialog")),
+    }
+}
+
+fn denial(reason_code: &str, advice: impl Into<String>) -> Decision {
+    Decision { advice: Some(advice.into()), ..Decision::because(Effect::Deny, reason_code) }
+}
+
+impl Verdict {
+    pub fn effect(&self) -> Effect {
+        self.ruling.decision.effect
+    }
+
+    /// The effect, with the rule or the reason behind it.
+    pub fn decision(&self) -> &Decision {
+        &self.ruling.decision
+    }
+
+    /// The policy that decided.
+    pub fn revision(&self) -> &Revision {
+        &self.ruling.revision
+    }
+
+    pub fn actions(&self) -> &Actions {
+        &self.ruling.actions
+    }
+
+    /// Where the call is to run. `None` if it is denied, or if no sandbox has a part in it.
+    pub fn placement(&self) -> Option<&Placement> {
+        self.ruling.placement.as_ref().filter(|_| self.effect() != Effect::Deny)
+    }
+
+    /// The approvers that rules name for a held call, also if it is denied because they cannot be reached.
+    pub fn quorum(&self) -> &Quorum {
+        &self.quorum
+    }
+
+    /// For judging the same call again without analysing it again.
+    pub fn into_actions(self) -> Actions {
+        self.ruling.actions
+    }
+}

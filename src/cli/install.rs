@@ -1,0 +1,234 @@
+//! `install` and `uninstall`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use askgate_analysis::Environment;
+use askgate_authoring::{Draft, read_denies};
+use askgate_common::{files, text};
+use askgate_gate::Files;
+use askgate_hosts::clients::{AgentFlag, SETUPS};
+use askgate_hosts::setup::{Installation, Notes, Registration, Settings};
+use askgate_hosts::{AskMode, FileFlags, Scope, environment};
+use askgate_policy::{STANDARD, Source};
+use clap::Args;
+
+use super::{Exit, output};
+
+#[derive(Args)]
+struct Target {
+    #[command(flatten)]
+    agent: AgentFlag,
+    /// Use the project's shared settings, which apply only to sessions that start in its root
+    #[arg(long, group = "scope")]
+    project: bool,
+    /// Use your own settings for this project
+    #[arg(long, group = "scope")]
+    local: bool,
+    /// Use the machine's managed settings, which no project can override
+    #[arg(long, group = "scope")]
+    managed: bool,
+    /// Print the settings that would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Install {
+    #[command(flatten)]
+    target: Target,
+    /// How an ask reaches a person [default: dialog if the client has one and is attended, else wait]
+    #[arg(long, value_name = "WAY", ignore_case = true)]
+    ask: Option<AskMode>,
+    /// Judge and audit every call but enforce nothing, to try a policy at no risk
+    #[arg(long)]
+    observe: bool,
+    /// Confine shell commands in Claude Code's sandbox, and let those that no rule decides run there unasked
+    #[arg(long, conflicts_with_all = ["observe", "project", "local"])]
+    sandbox: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Uninstall {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Target {
+    fn scope(&self) -> Scope {
+        let chosen =
+            [(self.project, Scope::Project), (self.local, Scope::Local), (self.managed, Scope::Managed)];
+        chosen.into_iter().find(|(given, _)| *given).map_or(Scope::User, |(_, scope)| scope)
+    }
+
+    /// Writes the settings, or in a dry run prints them. `done` starts the sentence that says so.
+    fn save(&self, settings: &Settings, done: &str, mut notes: Notes, env: &Environment) -> Result<()> {
+        let path = settings.path.display();
+        if self.dry_run {
+            text::warn(format!("nothing was written; {path} would hold this:"));
+            output::document(&settings.text()?)?;
+        } else {
+            let backup = self.agent.setup().save(settings, &mut notes, env)?;
+            let backup =
+                backup.map_or_else(String::new, |backup| format!(" The old file is {}.", backup.display()));
+            output::line(if settings.is_changed() {
+                format!("{done} {path}.{backup}")
+            } else {
+                format!("Nothing to change in {path}.")
+            })?;
+            notes.lines.iter().try_for_each(output::line)?;
+        }
+        notes.warnings.iter().for_each(text::warn);
+        Ok(())
+    }
+}
+
+impl Install {
+    pub fn run(mut self, places: &FileFlags) -> Result<Exit> {
+        let (client, scope, env) = (self.target.agent.setup(), self.target.scope(), &environment(None)?);
+        let mut settings = client.settings(scope, env)?;
+        let files = &self.keep_choices(&settings.replaceable(), places, env)?;
+        let old_policy = Source::read_if_present(&files.policy)?;
+        let policy = self.policy(old_policy.clone(), files)?;
+        let (program, args) = self.command(files, env)?;
+        // The client would enforce these, and an observer enforces nothing.
+        let (denies, unexported) = read_denies(if self.observe { &[] } else { &policy.whole.rules }, env);
+        let wanted = Installation {
+            program: &program,
+            args: &args,
+            scope,
+            ask: self.ask,
+            is_observer: self.observe,
+            adds_sandbox: self.sandbox,
+            policy: &policy.source,
+            document: &policy.document,
+            read_denies: &denies,
+            unexported: &unexported.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            files,
+            env,
+        };
+        let mut notes = client.install(&mut settings, &wanted)?;
+
+        // Before the hook, which blocks every call while its policy is missing.
+        let writes_policy =
+            !self.target.dry_run && old_policy.as_ref().is_none_or(|old| old.text != policy.source.text);
+        if writes_policy {
+            files::replace(&files.policy, &policy.source.text)?;
+            let done =
+                if old_policy.is_none() { "Wrote the standard policy to" } else { "Added \"sandbox\" to" };
+            notes.lines.insert(0, format!("{done} {}.", files.policy.display()));
+        }
+        notes.lines.extend(self.ungated_clients(env));
+        let done = if self.observe {
+            "Registered the hook, to observe and not enforce, in"
+        } else {
+            "Registered the hook in"
+        };
+        let saved = self.target.save(&settings, done, notes, env);
+        // If only the printing failed, the hook is registered and needs its policy.
+        if writes_policy && saved.as_ref().is_err_and(|why| !output::has_lost_reader(why)) {
+            old_policy.map_or_else(
+                || Ok(fs::remove_file(&files.policy)?),
+                |old| files::replace(&files.policy, &old.text),
+            )?;
+        }
+        saved.map(|()| Exit::Success)
+    }
+
+    /// The user's policy or else the starter, checked: a broken one would block every call.
+    fn policy(&self, own: Option<Source>, files: &Files) -> Result<Draft> {
+        let draft = Draft::new(
+            own.unwrap_or_else(|| Source { name: "the standard policy".into(), text: STANDARD.into() }),
+        )?;
+        if !self.sandbox || draft.document.sandbox.is_some() {
+            return Ok(draft);
+        }
+        draft.changed(&files.policy, |document| {
+            document.sandbox = Some(Default::default());
+            Ok(())
+        })
+    }
+
+    /// Names the other clients on this machine that askgate does not gate yet, unless the user has chosen one.
+    fn ungated_clients(&self, env: &Environment) -> impl Iterator<Item = String> {
+        SETUPS.iter().skip(1).filter(|_| !self.target.agent.is_given()).filter_map(|client| {
+            let profile = client.profile();
+            let is_here =
+                profile.switches.folder.path(env).is_dir() || files::program(profile.program).is_some();
+            (is_here && !client.is_registered(env)).then(|| {
+                format!("You also have {}; `{}` gates it too.", profile.title, client.install_command())
+            })
+        })
+    }
+
+    /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
+    fn keep_choices(
+        &mut self,
+        hooks: &[Registration],
+        places: &FileFlags,
+        env: &Environment,
+    ) -> Result<Files> {
+        let mut files = places.locate()?;
+        // A project's settings may be a stranger's.
+        let is_own = matches!(self.target.scope(), Scope::User | Scope::Managed);
+        let kept = |flag: &str, is_given: bool, usual: &Path| {
+            let value = hooks.iter().find_map(|hook| hook.value_of(flag));
+            let value = value.filter(|value| !is_given && Path::new(value) != usual)?;
+            let fate = if is_own {
+                "is kept; uninstall first to drop it"
+            } else {
+                "is dropped; give it again to keep it"
+            };
+            text::warn(format!("the hook's earlier {flag} {value} {fate}"));
+            is_own.then_some(value)
+        };
+        self.ask =
+            kept("--ask", self.ask.is_some(), Path::new("")).and_then(|way| way.parse().ok()).or(self.ask);
+        let has_home = files::variable("ASKGATE_HOME").is_some();
+        for (flag, given, file) in
+            [("--policy", &places.policy, &mut files.policy), ("--db", &places.db, &mut files.db)]
+        {
+            if let Some(earlier) = kept(flag, given.is_some() || has_home, file) {
+                *file = env.absolute(earlier);
+            }
+        }
+        Ok(files)
+    }
+
+    /// The program to register, and its arguments.
+    fn command(&self, files: &Files, env: &Environment) -> Result<(String, Vec<String>)> {
+        let text = |path: &Path| {
+            path.to_str()
+                .map(str::to_owned)
+                .with_context(|| format!("{} is not UTF-8; move it", path.display()))
+        };
+        // Named in full, since a project's settings can set the hook's environment.
+        let mut args = vec!["--policy".to_owned(), text(&files.policy)?, "--db".to_owned(), text(&files.db)?];
+        args.extend([
+            "--home".to_owned(),
+            text(env.home())?,
+            "--tmp".to_owned(),
+            env.folders.tmp.written().to_owned(),
+        ]);
+        args.extend(self.ask.iter().flat_map(|way| ["--ask".to_owned(), way.to_string()]));
+        args.extend(self.observe.then(|| "--observe".to_owned()));
+        args.extend(["--registered-in".to_owned(), self.target.scope().to_string()]);
+        let hook = std::env::current_exe()?.with_file_name("askgate-hook");
+        ensure!(
+            hook.is_file(),
+            "{} is missing; put askgate-hook beside askgate, as install.sh does",
+            hook.display()
+        );
+        Ok((text(&hook)?, args))
+    }
+}
+
+impl Uninstall {
+    pub fn run(&self) -> Result<Exit> {
+        let (client, scope, env) = (self.target.agent.setup(), self.target.scope(), &environment(None)?);
+        let mut settings = client.settings(scope, env)?;
+        let notes = client.uninstall(&mut settings, scope, env)?;
+        self.target.save(&settings, "Removed the hook from", notes, env).map(|()| Exit::Success)
+    }
+}
