@@ -88,6 +88,13 @@ impl Checkout {
             && !entry.stat.is_racy(index.timestamp(), stat::Options { use_nsec: true, ..Default::default() })
     }
 
+    /// When a tracked file had last been modified as git read it, in microseconds since 1970.
+    pub fn modified(&self, file: &Path) -> Option<i64> {
+        self.entry(file).map(|entry| {
+            i64::from(entry.stat.mtime.secs) * 1_000_000 + i64::from(entry.stat.mtime.nsecs / 1000)
+        })
+    }
+
     /// The blob that the index has for a tracked file.
     pub fn blob(&self, file: &Path) -> Option<ObjectId> {
         self.entry(file).map(|entry| entry.id)

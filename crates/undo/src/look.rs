@@ -4,6 +4,7 @@
 //! recorded for a suspect comes from the disk, under the lock.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -34,7 +35,8 @@ struct Suspect<'t> {
 struct Look<'l> {
     tree: &'l Tree,
     recorder: Recorder<'l>,
-    suspects: BTreeMap<PathBuf, Suspect<'l>>,
+    /// In the order of their bytes, which puts each folder before its entries.
+    suspects: BTreeMap<OsString, Suspect<'l>>,
     /// The digests to store, for the folders whose versions turn out to match their listings.
     digests: HashMap<&'l Path, i64>,
 }
@@ -55,6 +57,7 @@ impl Store {
             stop_reading: stop - left / 4,
             room,
             checkouts: Checkouts::default(),
+            last_folder: None,
             repositories: tree.listings.iter().filter_map(|listing| listing.role.repository()).collect(),
         };
         let mut look = Look { tree, recorder, suspects: BTreeMap::new(), digests: HashMap::new() };
@@ -92,7 +95,8 @@ impl<'l> Look<'l> {
     fn run(&mut self, stop: Instant) -> Result<bool> {
         self.find_suspects()?;
         let suspects = std::mem::take(&mut self.suspects).into_iter();
-        let mut suspects: Vec<_> = suspects.map(|(path, it)| (self.rank(&path, &it), path, it)).collect();
+        let mut suspects: Vec<_> =
+            suspects.map(|(path, it)| (self.rank(path.as_ref(), &it), PathBuf::from(path), it)).collect();
         suspects.sort_by_key(|(rank, _, it)| {
             (*rank, it.listed.filter(|_| *rank == Rank::Bulk).map(|it| it.size))
         });
@@ -129,10 +133,10 @@ impl<'l> Look<'l> {
         // With the folders above them, so that a folder's deletion always ends what was in it.
         let paths = tree.scope.named.iter().chain(tree.scope.roots.iter().filter(is_top));
         for path in paths.flat_map(|path| path.ancestors()).filter(|path| path.parent().is_some()) {
-            if !self.suspects.contains_key(path) && !self.recorder.store.bounds.is_closed(path) {
+            if !self.suspects.contains_key(path.as_os_str()) && !self.recorder.store.bounds.is_closed(path) {
                 let role = tree.listing_of(disk::split(path).0).map_or(&Role::Work, |listing| &listing.role);
                 let listed = disk::status(path).unwrap_or_default();
-                self.suspects.insert(path.to_owned(), Suspect { role, listed });
+                self.suspects.insert(path.into(), Suspect { role, listed });
             }
         }
         Ok(())
@@ -157,11 +161,12 @@ impl<'l> Look<'l> {
                 .remove(name.as_os_str())
                 .is_none_or(|it| !it.is_settled || it.stamp != role.stamp(status))
             {
-                self.suspects.insert(folder.join(name), Suspect { role, listed: Some(*status) });
+                self.suspects.insert(folder.join(name).into(), Suspect { role, listed: Some(*status) });
             }
         }
-        self.suspects
-            .extend(present.into_values().map(|gone| (gone.path.clone(), Suspect { role, listed: None })));
+        self.suspects.extend(
+            present.into_values().map(|gone| (gone.path.clone().into(), Suspect { role, listed: None })),
+        );
         self.digests.extend(is_settled.then_some((folder.as_path(), listing.digest)));
         Ok(())
     }
@@ -172,12 +177,13 @@ impl<'l> Look<'l> {
         let Some(status) = listed.filter(|status| status.kind() != Kind::Folder) else {
             return if is_named && listed.is_none() { Rank::Named } else { Rank::Free };
         };
-        let mut checkout =
-            || self.recorder.checkouts.around(disk::split(path).0).map(|it| it.looks_clean(path));
+        let checkout = self.recorder.checkouts.around(disk::split(path).0);
         match role {
             _ if is_named => Rank::Named,
             Role::Git(_) | Role::Objects(..) => Rank::Git,
-            Role::Work if checkout() == Some(true) => Rank::Clean,
+            Role::Work if checkout.is_some_and(|it| it.modified(path) == Some(status.modified)) => {
+                Rank::Clean
+            }
             Role::Work if status.size <= SMALL && status.modified > self.recorder.time - LATELY => Rank::Work,
             Role::Work => Rank::Bulk,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Instant;
 use std::{fs, io};
 
@@ -29,6 +30,8 @@ pub(crate) struct Recorder<'r> {
     pub checkouts: Checkouts,
     /// The repositories whose objects this look keeps. Only their blobs may stand in for a copy.
     pub repositories: HashSet<&'r Path>,
+    /// Most files are in the same folder as the one before.
+    pub last_folder: Option<(PathBuf, Rc<Folder>)>,
 }
 
 /// A file, a symlink or a folder that is on the disk.
@@ -47,12 +50,13 @@ impl Recorder<'_> {
     /// Records what is at `path`, and says whether its version is now settled and as the walk `listed` it.
     /// A SQLite database is read together with its logs.
     pub fn record(&mut self, path: &Path, role: &Role, rank: Rank, listed: Option<Status>) -> Result<bool> {
-        let is_folder = listed.is_some_and(|status| status.kind() == Kind::Folder);
-        let files =
-            if *role == Role::Work && !is_folder { with_logs(path).to_vec() } else { vec![path.to_owned()] };
+        // A log beside a clean file is a suspect itself.
+        let is_alone =
+            *role != Role::Work || rank == Rank::Clean || listed.is_some_and(|it| it.kind() == Kind::Folder);
+        let files = if is_alone { vec![path.to_owned()] } else { with_logs(path).to_vec() };
         let olds: Vec<_> =
             files.iter().map(|file| Version::present(&self.store.db, file)).collect::<Result<_>>()?;
-        let news = match Folder::open(disk::split(path).0) {
+        let news = match self.open(disk::split(path).0) {
             Ok(Some(folder)) => self.read_steadily(&folder, &files, &olds, role, rank)?,
             Ok(None) => Some(vec![None; files.len()]),
             Err(_) => None,
@@ -63,6 +67,13 @@ impl Recorder<'_> {
             own.map(|own| (own.stamp, own.is_settled)) == listed.map(|listed| (role.stamp(&listed), true));
         olds.into_iter().zip(news).try_for_each(|(old, new)| self.replace(old, new))?;
         Ok(is_as_listed)
+    }
+
+    fn open(&mut self, folder: &Path) -> io::Result<Option<Rc<Folder>>> {
+        if self.last_folder.as_ref().is_none_or(|(last, _)| last.as_os_str() != folder) {
+            self.last_folder = Folder::open(folder)?.map(|open| (folder.to_owned(), Rc::new(open)));
+        }
+        Ok(self.last_folder.as_ref().map(|(_, open)| Rc::clone(open)))
     }
 
     /// Reads `files` until none of them has changed meanwhile. `None` if their status cannot be had.
@@ -147,6 +158,7 @@ impl Recorder<'_> {
     fn keep_file(&mut self, found: &Found, new: &mut Version) -> Result<Option<Flaw>> {
         let Found { file, folder, status, role, rank, .. } = *found;
         let checkout = self.checkouts.around(disk::split(file).0).filter(|_| *role == Role::Work);
+        let checkout = checkout.as_deref();
         let hash_kind = checkout.map_or(HashKind::Sha1, |checkout| checkout.hash_kind());
         let checkout =
             checkout.filter(|it| rank != Rank::Named && self.repositories.contains(&*it.repository));

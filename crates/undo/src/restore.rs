@@ -30,6 +30,20 @@ pub struct Restore {
     pub dry_run: bool,
 }
 
+impl Restore {
+    /// Everything that `target` deleted or overwrote, where that replaces no later work.
+    pub fn of(target: Target) -> Self {
+        Self {
+            target,
+            paths: Vec::new(),
+            beyond_git: false,
+            force: false,
+            remove_created: false,
+            dry_run: false,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Restored {
     /// The id of the call that undoes this restore, if it has changed a file.

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
@@ -270,15 +271,18 @@ impl Listing {
     }
 }
 
-/// Reads each checkout's index at most once.
+/// Finds each folder's checkout once, and reads each checkout's index at most once.
 #[derive(Default)]
-pub(crate) struct Checkouts(HashMap<PathBuf, Option<Checkout>>);
+pub(crate) struct Checkouts(HashMap<OsString, Option<Rc<Checkout>>>);
 
 impl Checkouts {
-    pub fn around(&mut self, folder: &Path) -> Option<&Checkout> {
-        let root =
-            folder.ancestors().find(|above| self.0.contains_key(*above) || above.join(".git").exists())?;
-        self.0.entry(root.to_owned()).or_insert_with(|| Checkout::at(root)).as_ref()
+    pub fn around(&mut self, folder: &Path) -> Option<Rc<Checkout>> {
+        if let Some(known) = self.0.get(folder.as_os_str()) {
+            return known.clone();
+        }
+        let found = Checkout::at(folder).map(Rc::new).or_else(|| self.around(folder.parent()?));
+        self.0.insert(folder.into(), found.clone());
+        found
     }
 
     fn is_build_folder(&mut self, folder: &Path) -> bool {

@@ -159,14 +159,7 @@ impl Rig {
 }
 
 fn request(target: &Target) -> Restore {
-    Restore {
-        target: target.clone(),
-        paths: Vec::new(),
-        beyond_git: false,
-        force: false,
-        remove_created: false,
-        dry_run: false,
-    }
+    Restore::of(target.clone())
 }
 
 fn session(id: &str) -> Target {
