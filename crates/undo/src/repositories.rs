@@ -42,6 +42,8 @@ pub(crate) struct GitChange {
     after: Time,
     is_created: bool,
     is_destroyed: bool,
+    /// Object files were deleted, and none was written.
+    has_lost_objects: bool,
 }
 
 /// A branch, a tag, a stash or a detached `HEAD`.
@@ -99,15 +101,23 @@ pub(crate) fn separate(steps: Vec<Change>, started: Time) -> (Vec<Change>, Vec<G
     }
     let summed_up = internal.into_iter().filter_map(|(repository, steps)| {
         let is_object = |it: &Option<Version>| it.as_ref().is_some_and(|it| it.kept == Kept::Object);
-        // `git gc` deletes objects too, but it writes new ones.
-        let lost_objects =
+        let has_lost_objects =
             steps.iter().any(|it| is_object(&it.before)) && !steps.iter().any(|it| is_object(&it.after));
         let is_destroyed =
-            lost_objects || ["HEAD", "refs"].iter().any(|it| deleted.contains(&repository.join(it)));
+            ["HEAD", "refs", "objects"].iter().any(|it| deleted.contains(&repository.join(it)));
         let is_created = steps.iter().any(|it| it.before.is_none() && it.path == repository.join("HEAD"));
         let after = steps.iter().map(|step| step.seen.1).max()?;
-        (is_destroyed || steps.iter().any(|step| is_among(&step.path, &repository, &REFS)))
-            .then_some(GitChange { repository, before: started, after, is_created, is_destroyed })
+        (is_destroyed
+            || has_lost_objects
+            || steps.iter().any(|step| is_among(&step.path, &repository, &REFS)))
+        .then_some(GitChange {
+            repository,
+            before: started,
+            after,
+            is_created,
+            is_destroyed,
+            has_lost_objects,
+        })
     });
     (files, summed_up.collect())
 }
@@ -116,17 +126,21 @@ impl Store {
     /// The repositories, branches, tags, stashes and commits that `changes` have lost.
     pub fn lost_history(&self, changes: &Changes) -> Vec<LostHistory> {
         let (mut created, mut lost) = (HashSet::new(), Vec::new());
-        for change @ GitChange { repository, before, is_destroyed, .. } in &changes.git {
+        for change @ GitChange { repository, before, .. } in &changes.git {
             created.extend(change.is_created.then_some(repository));
-            if change.is_created || *is_destroyed && created.contains(repository) {
+            if change.is_created || change.is_destroyed && created.contains(repository) {
                 continue;
             }
+            // `git gc` deletes object files too, but only those that the repository can do without.
+            let check = ["rev-list", "--objects", "--quiet", "--indexed-objects", RECENT_COMMITS, "--all"];
+            let is_destroyed =
+                change.is_destroyed || change.has_lost_objects && Git::real(repository).run(&check).is_err();
             let (tips, problem) = match self.lost_tips(change) {
                 Ok(tips) => (tips, None),
                 Err(why) => (Vec::new(), Some(format!("{why:#}"))),
             };
-            if *is_destroyed || !tips.is_empty() || problem.is_some() {
-                let (repository, before, is_destroyed) = (repository.clone(), *before, *is_destroyed);
+            if is_destroyed || !tips.is_empty() || problem.is_some() {
+                let (repository, before) = (repository.clone(), *before);
                 lost.push(LostHistory { repository, is_destroyed, tips, problem, before });
             }
         }

@@ -247,13 +247,14 @@ fn apply(steps: &mut [Step], reader: &mut Reader) {
         let expected = step.found.as_ref().map(|found| found.stamp);
         let mut act = || -> Result<()> {
             let open = || Folder::make(folder).context("cannot open its folder");
-            Ok(match &step.change.before {
+            match &step.change.before {
                 None => open()?.remove(name, expected)?,
                 Some(it) if it.kind() == Kind::Folder => {
                     open()?.put_folder(name, it.mode | extra_mode, expected)?
                 }
                 Some(it) => open()?.put(name, it.mode, &reader.read(it)?, expected)?,
-            })
+            }
+            Ok(())
         };
         if let Err(why) = act() {
             step.action = Action::Leave(Obstacle::Failed(format!("{why:#}")));

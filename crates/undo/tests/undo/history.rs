@@ -72,6 +72,8 @@ fn ordinary_work_with_git_loses_no_history() {
     for script in [
         "commit",
         "git switch -c side; echo x > x; commit",
+        "git repack -q",
+        "git prune-packed",
         "git gc -q",
         "git switch main; git merge side",
         "git status",

@@ -44,6 +44,25 @@ fn without_time_the_named_files_are_saved_and_nothing_passes_for_new() {
 }
 
 #[test]
+fn excluded_files_are_never_saved() {
+    let mut rig = Rig::new("touch gate.db gate.db-wal other");
+    rig.store.exclude(&rig.project.join("gate.db"));
+    assert_eq!(rig.losses(&rig.call_in("s", &[".", "gate.db"], "rm gate.db* other")), ["other"]);
+}
+
+#[test]
+fn packs_that_gc_has_replaced_do_not_pile_up() {
+    let limits = Limits { file: 1_000_000, store: 3_000_000, ..LIMITS };
+    let rig = Rig::within(limits, &format!("git init; {}; commit; git gc -q", junk("big", 2_000_000)));
+    (0..3).for_each(|n| drop(rig.call(&format!("echo {n} > small; commit; git gc -q"))));
+    assert!(rig.store.size().unwrap() > 6_000_000);
+    rig.store.prune().unwrap();
+    assert!(rig.store.size().unwrap() < 1_000_000);
+    rig.undo(&rig.call("rm -rf .git"));
+    assert_eq!(rig.sh("git fsck; git rev-list --count HEAD"), "4");
+}
+
+#[test]
 fn each_content_is_stored_once_and_a_clean_file_not_at_all() {
     let rig = Rig::new(&format!(
         "git init; {}; commit; {}; cp a b",
