@@ -205,17 +205,9 @@ impl Bench {
                 "Write",
                 json!({ "file_path": self.sandbox.project.join("big.rs"), "content": content }),
             );
-            let mut contenders = vec![self.cat(&event), self.hook("askgate", "large.db", &[], &event)];
-            contenders.extend(self.earlier_release(&event));
+            let contenders = vec![self.cat(&event), self.hook("askgate", "large.db", &[], &event)];
             race(&format!("A {mebibytes} MiB Write"), 50, contenders);
         }
-    }
-
-    /// The `askgate` that `ASKGATE_BASELINE` names, with its own starter policy and database.
-    fn earlier_release(&self, event: &Value) -> Option<Contender> {
-        let mut earlier = self.other("the baseline", env::var_os("ASKGATE_BASELINE")?.into(), event, "allow");
-        earlier.command.arg("hook").env("ASKGATE_HOME", self.sandbox.home.join("baseline"));
-        Some(earlier)
     }
 
     fn waiting(&self) {
