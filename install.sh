@@ -41,8 +41,11 @@ for binary in askgate-hook askgate; do
     # The status alone is not enough: a shell runs an empty file as a script that succeeds.
     answer=$("$staging/$binary" --version 2>&1 </dev/null) && [ "${answer%% *}" = "$binary" ] && continue
     advice="Use the archive for this platform, and check its checksum."
-    [ "$(uname)" != Darwin ] ||
+    if [ "$(uname)" = Darwin ]; then
         advice="$advice If macOS blocked it as a download, run: xattr -dr com.apple.quarantine \"$here\""
+    else
+        advice="$advice With a glibc older than 2.31, or with musl, run ./install.sh in a checkout instead."
+    fi
     fail "$built/$binary does not run on this machine ($(uname -sm)), so nothing was installed." ${answer:+"$answer"} "$advice"
 done
 # Renamed into place, so that a session that is running never finds half a binary.

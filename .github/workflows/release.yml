@@ -14,8 +14,14 @@ jobs:
   package:
     strategy:
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
+        include:
+          # askgate is linked dynamically, so it runs only with a glibc as new as the builder's: here 2.31.
+          - { os: ubuntu-24.04, container: "rust:1.95-bullseye" }
+          - { os: ubuntu-24.04-arm, container: "rust:1.95-bullseye" }
+          - { os: macos-15-intel, container: "" }
+          - { os: macos-15, container: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     permissions:
       contents: read
