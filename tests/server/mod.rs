@@ -13,4 +13,5 @@ mod rig;
 mod roles;
 mod running;
 mod setup;
+mod sso;
 mod trust;

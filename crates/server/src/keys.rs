@@ -17,9 +17,8 @@ pub struct Secret(String);
 
 impl Secret {
     pub(crate) fn generate() -> Result<Self> {
-        let bytes: [u8; 32] = rand::generate(&SystemRandom::new()).map_err(no_randomness)?.expose();
         // The prefix lets a secret scanner know it.
-        Ok(Self(format!("askgate_{}", hex::encode(bytes))))
+        Ok(Self(format!("askgate_{}", hex::encode(random()?))))
     }
 
     pub fn expose(&self) -> &str {
@@ -71,6 +70,10 @@ impl PublicKey {
         let (Ok(key), Ok(signature)) = (decode(&self.0), decode(signature)) else { return false };
         UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key).verify(message, &signature).is_ok()
     }
+}
+
+pub(crate) fn random() -> Result<[u8; 32]> {
+    Ok(rand::generate(&SystemRandom::new()).map_err(no_randomness)?.expose())
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {

@@ -66,7 +66,7 @@ async fn by_code(State(app): Shared, _: Stranger, Json(form): Json<ByCode>) -> R
     let oidc = provider(&app)?;
     let name = app
         .store
-        .admit(&oidc.finish(&app.public_url, form.code, form.verifier).await?, oidc.lifetime)
+        .admit(&oidc.finish(&app.public_url, &form.code, &form.verifier).await?, oidc.lifetime)
         .await?;
     tracing::info!(person = name.as_str(), "signed in at the provider");
     Ok(Json(NewToken { token: app.store.add_device(&form.device, &name, oidc.lifetime).await? }))
