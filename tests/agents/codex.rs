@@ -87,10 +87,10 @@ fn a_patch_is_judged_by_each_of_its_files_as_a_tool_and_in_the_shell() {
     let codex = Session::start(&world, "codex");
     for (expected, body) in [
         ("allow", "*** Add File: a\n+1\n*** Update File: b\n*** Move to: c\n@@\n-1\n+2\n*** Delete File: d"),
-        ("allow", "*** Add File: a\n+*** Delete File: .env"),
-        ("deny", "*** Add File: a\n+1\n*** Delete File: .env"),
-        ("deny", "*** Update File: .env\n*** Move to: plain"),
-        ("deny", "*** Update File: plain\n*** Move to: sub/../.env"),
+        ("allow", "*** Add File: a\n+*** Delete File: .netrc"),
+        ("deny", "*** Add File: a\n+1\n*** Delete File: .netrc"),
+        ("deny", "*** Update File: .netrc\n*** Move to: plain"),
+        ("deny", "*** Update File: plain\n*** Move to: sub/../.netrc"),
         ("ask", "*** Add File: ../beside\n+1"),
         ("ask", "*** Add File: missing/../outside/new\n+1"),
         ("ask", "*** Add File: .codex/config.toml\n+1"),

@@ -25,7 +25,7 @@ fn its_tools_and_fields_go_by_claude_codes_names() {
         ("deny", "create", json!({ "path": "a.lock", "file_text": "" })),
         ("allow", "edit", json!({ "path": "a.lock", "old_str": "1", "new_str": "2" })),
         ("deny", "str_replace_editor", json!({ "command": "create", "path": "a.lock" })),
-        ("deny", "apply_patch", json!(patch("*** Delete File: .env"))),
+        ("deny", "apply_patch", json!(patch("*** Delete File: .netrc"))),
         ("allow", "apply_patch", json!(patch("*** Add File: a\n+1"))),
         ("allow", "rg", json!({ "pattern": "x", "paths": "src" })),
         ("ask", "grep", json!({ "pattern": "x", "paths": ["src", "api"] })),

@@ -54,7 +54,7 @@ fn the_registered_command_gates_and_outlasts_any_request() {
             world.program("/bin/sh").args(["-c", gate["command"].as_str().unwrap()]),
             event.to_string(),
         );
-        assert!(denial(&reply.finish()).unwrap().contains("deny-secrets"));
+        assert!(denial(&reply.finish()).unwrap().contains("deny-env-files"));
         assert_eq!(failures(&world, &["--agent", agent]), "");
     }
     assert_eq!(failures(&world, &[]), "");

@@ -170,7 +170,7 @@ def test_the_standard_policy_keeps_a_secret_from_the_shell(rig, model, name):
     model.will(secret, plain, lambda: eventually(lambda: rig.lines("log")) and "Done.")
     rig.run_client(*BYPASS)
     assert rig.lines("log") == ["plain words"]
-    assert "deny-secrets" in model.result_of(secret)
+    assert "deny-env-files" in model.result_of(secret)
 
 
 def test_ordinary_calls_are_audited_as_run_unchanged(rig, model):

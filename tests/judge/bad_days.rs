@@ -45,7 +45,7 @@ fn a_line_that_would_fill_the_memory_is_asked_about_and_the_reason_names_the_lim
         let said = within_memory(limited(&sandbox, 30, &line)).finish();
         assert_eq!(said.decision(), "ask", "{line:.60}");
         assert!(
-            said.reason().contains("limit_reached") && !said.reason().contains("deny-secrets"),
+            said.reason().contains("limit_reached") && !said.reason().contains("deny-"),
             "{}",
             said.reason()
         );

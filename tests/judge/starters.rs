@@ -77,3 +77,21 @@ fn the_starters_ask_before_a_secret_is_staged_or_work_is_deleted() {
         assert_eq!(sandbox.effect_of(line), "allow", "{line}");
     }
 }
+
+#[test]
+fn a_file_with_a_secret_name_is_open_only_while_git_has_its_content() {
+    let sandbox = Sandbox::new();
+    let git = |arguments: &[&str]| {
+        let mut git = std::process::Command::new("git");
+        git.args(arguments).current_dir(&sandbox.project).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        assert!(git.output().unwrap().status.success());
+    };
+    sandbox.write("infra/dev.tfvars", "password = \"\"\n");
+    let outcomes = || ["cat infra/dev.tfvars", "grep -r password infra"].map(|line| sandbox.effect_of(line));
+    git(&["init"]);
+    assert_eq!(outcomes(), ["ask"; 2]);
+    git(&["add", "infra"]);
+    assert_eq!(outcomes(), ["allow"; 2]);
+    sandbox.write("infra/dev.tfvars", "password = \"filled in\"\n");
+    assert_eq!(outcomes(), ["ask"; 2]);
+}

@@ -253,7 +253,7 @@ fn a_retention_that_would_empty_the_audit_is_an_error() {
 
 #[test]
 fn it_checks_included_files_and_the_names_of_exceptions() {
-    let lift = json!({ "id": "lift", "effect": "allow", "command": "frob", "overrides": "deny-secrets" });
+    let lift = json!({ "id": "lift", "effect": "allow", "command": "frob", "overrides": "deny-disks" });
     let sandbox = Sandbox::with_policy(json!({
         "version": 1, "include": ["guard", "team.json"], "disable": ["ask-instal", "ask-root"], "rules": [lift],
     }));
@@ -267,4 +267,18 @@ fn it_checks_included_files_and_the_names_of_exceptions() {
     assert_eq!(codes, ["disables_nothing", "overrides_nothing", "never_matches"]);
     assert!(found[0]["message"].as_str().unwrap().ends_with("did you mean \"ask-install\"?"));
     assert!(found[2]["file"].as_str().unwrap().ends_with("team.json"));
+}
+
+#[test]
+fn it_tells_whoever_lifts_deny_secrets_of_the_rules_on_env_files() {
+    let codes = |disable: &[&str]| {
+        let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["guard"], "disable": disable }));
+        sandbox
+            .records(&["policy", "check"])
+            .iter()
+            .map(|finding| finding["code"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(codes(&["deny-secrets"]), ["split_rule"]);
+    assert!(codes(&["deny-secrets", "deny-env-files"]).is_empty());
 }

@@ -66,5 +66,6 @@ fn every_released_rule_keeps_its_id() {
     let ids: Vec<Value> =
         released()["rules"].as_array().unwrap().iter().map(|rule| rule["id"].clone()).collect();
     let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["standard"], "disable": ids }));
-    assert_eq!(sandbox.records(&["policy", "check"]), [] as [Value; 0]);
+    let found = sandbox.records(&["policy", "check"]);
+    assert_eq!(found.iter().map(|finding| &finding["code"]).collect::<Vec<_>>(), ["split_rule"]);
 }

@@ -71,6 +71,8 @@ pub struct HostUse {
     pub name: Option<String>,
     pub port: Option<u16>,
     pub method: Option<String>,
+    /// `host:port/path?query`, decoded and in lower case.
+    pub url: Option<String>,
 }
 
 text_enum! {
@@ -82,9 +84,20 @@ text_enum! {
     }
 }
 
+text_enum! {
+    /// What may become of a file's content.
+    pub enum Treatment {
+        /// It may reach the model, and is not just loaded or copied.
+        Shown = "shown",
+        /// All of it is overwritten, and not edited or added to.
+        Replaced = "replaced",
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileUse {
     pub access: Access,
+    pub treatment: Option<Treatment>,
     /// `None` if only the run will tell.
     pub path: Option<FilePath>,
     pub below: Below,
@@ -95,6 +108,10 @@ pub struct FileUse {
     pub unignored: Option<Vec<FilePath>>,
     /// Whether it is in a git checkout, once [`FileUse::look_up_checkout`] has found out.
     pub is_in_checkout: Option<bool>,
+    /// The files that [`FileUse::look_up_uncommitted`] has found so far.
+    pub uncommitted: Option<Vec<FilePath>>,
+    /// The path is in a container or on another machine, and was resolved here for want of that disk.
+    pub is_remote: bool,
 }
 
 /// What a recursive read or write reaches under its path.
@@ -145,6 +162,23 @@ impl Actions {
     }
 }
 
+impl FileUse {
+    /// A sure use of one file, of which git has not been asked anything.
+    pub(crate) fn new(access: Access, path: Option<FilePath>) -> Self {
+        Self {
+            access,
+            treatment: None,
+            path,
+            below: Below::Nothing,
+            guessed: false,
+            unignored: None,
+            is_in_checkout: None,
+            uncommitted: None,
+            is_remote: false,
+        }
+    }
+}
+
 impl Nested {
     pub fn runner(self) -> usize {
         let (Self::Script(runner) | Self::Elsewhere(runner)) = self;
@@ -153,6 +187,16 @@ impl Nested {
 }
 
 impl Action {
+    /// Whether the text shows nothing of the action, or not which file or host it is about.
+    pub fn is_unknown(&self) -> bool {
+        matches!(
+            self,
+            Self::Unknown(_)
+                | Self::File(FileUse { path: None, .. })
+                | Self::Host(HostUse { name: None, .. })
+        )
+    }
+
     pub fn needs_allow(&self) -> bool {
         !matches!(self, Self::File(FileUse { guessed: true, .. }) | Self::Print(_) | Self::Sql(_))
     }

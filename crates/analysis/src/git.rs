@@ -27,6 +27,14 @@ impl FileUse {
         self.unignored = Some([path].into_iter().chain(below).filter(is_kept).cloned().collect());
     }
 
+    /// Adds to [`Self::uncommitted`] those of `files` that exist, and whose present content git does not have.
+    pub fn look_up_uncommitted(&mut self, mut files: Vec<FilePath>, env: &Environment) {
+        if self.path.is_some() && env.fs.is_visible() {
+            files.retain(|file| env.fs.kind(file.real.as_ref()) == Some(FileKind::File));
+            self.uncommitted.get_or_insert_default().extend(env.fs.uncommitted(files));
+        }
+    }
+
     /// Fills in [`Self::is_in_checkout`]. The home folder is no checkout, even with a `.git`, and neither are the
     /// hidden folders in it, where password stores and dotfiles live, nor git's own folder.
     pub fn look_up_checkout(&mut self, env: &Environment) {

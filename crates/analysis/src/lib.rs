@@ -27,7 +27,7 @@ mod variables;
 mod walk;
 mod word;
 
-pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Step};
+pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Step, Treatment};
 pub use environment::{Environment, Folders};
 pub use fs::{Disk, FileKind, FileSystem, IgnoreFiles, Memory};
 pub use operation::{Operation, analyze};

@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use url::Url;
+use askgate_common::glob;
+use percent_encoding::percent_decode_str;
+use url::{Position, Url};
 
 use crate::budget::{Budget, limit, price};
 use crate::changes::Changes;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
-use crate::{Access, Action, Below, Environment, FilePath, FileUse, HostUse, Nested, Step, Word, listing};
+use crate::{
+    Access, Action, Below, Environment, FilePath, FileUse, HostUse, Nested, Step, Treatment, Word, globbing,
+    listing,
+};
 
 const MOST_ACTIONS: usize = 10_000;
 /// The kernel takes no longer one.
@@ -21,6 +26,8 @@ pub(crate) struct Recorder<'s> {
     pub budget: Budget,
     /// Where the actions that are found now are.
     pub nested: Option<Nested>,
+    /// Whether they are in a container or on another machine.
+    pub is_remote: bool,
     /// The real path of each script that was read, and the step that runs it.
     pub scripts: Vec<(String, usize)>,
     /// Moving or editing a folder looks at the same files several times.
@@ -31,6 +38,7 @@ pub(crate) struct Recorder<'s> {
 #[derive(Clone, Copy)]
 pub(crate) struct Usage<'u> {
     pub access: Access,
+    pub treatment: Option<Treatment>,
     pub guessed: bool,
     /// What is reached below a folder, if anything is.
     pub recursion: Option<&'u Filter>,
@@ -40,8 +48,19 @@ pub(crate) struct Usage<'u> {
 
 impl From<Access> for Usage<'_> {
     fn from(access: Access) -> Self {
-        Self { access, guessed: false, recursion: None, of_entry: false }
+        let treatment = (access == Access::Read).then_some(Treatment::Shown);
+        Self { access, treatment, guessed: false, recursion: None, of_entry: false }
     }
+}
+
+impl Usage<'_> {
+    pub const REPLACE: Self = Self {
+        access: Access::Write,
+        treatment: Some(Treatment::Replaced),
+        guessed: false,
+        recursion: None,
+        of_entry: false,
+    };
 }
 
 impl<'s> Recorder<'s> {
@@ -53,6 +72,7 @@ impl<'s> Recorder<'s> {
             budget: Budget::new(),
             last_walk: None,
             nested: None,
+            is_remote: false,
             scripts: Vec::new(),
         }
     }
@@ -104,6 +124,40 @@ impl<'s> Recorder<'s> {
         parent: Option<usize>,
     ) {
         let usage = usage.into();
+        if let Some(text) = word.text().filter(|text| text.contains(Word::STAMP)) {
+            match globbing::matches(self, &glob::escape(text).replace(Word::STAMP, "*"), cwd) {
+                Some(names) => {
+                    names.into_iter().for_each(|name| self.named_file(usage, &Word::Text(name), cwd, parent))
+                }
+                None => self.named_file(usage, &Word::ANY, cwd, parent),
+            }
+        }
+        self.named_file(usage, word, cwd, parent);
+    }
+
+    /// Notes that the files which were read from step `first` on are loaded, and not shown.
+    pub fn mark_loaded(&mut self, first: usize) {
+        for step in &mut self.steps[first..] {
+            if let Action::File(file) = &mut step.action {
+                file.treatment.take_if(|treatment| *treatment == Treatment::Shown);
+            }
+        }
+    }
+
+    /// Whether a word that starts with `prefix` may lead to a file that exists, or to a hidden one that does not yet.
+    fn may_start_path(&self, prefix: &str, cwd: Option<&Path>) -> bool {
+        let (folder, name) = prefix.split_at(prefix.rfind('/').map_or(0, |slash| slash + 1));
+        let Some(folder) = absolute(folder, cwd).filter(|_| self.env.fs.is_visible()) else { return true };
+        let starts_so = |entry: &str| entry.to_lowercase().starts_with(&name.to_lowercase());
+        prefix.is_empty()
+            || prefix.ends_with(['=', '@'])
+            || prefix.split('/').any(|step| step.starts_with('.'))
+            || self.changes.touches(&self.env.resolve(&folder).real)
+            || name.is_empty() && self.env.fs.kind(&folder).is_some()
+            || self.env.fs.read_folder(&folder).any(|(entry, _)| starts_so(&entry.to_string_lossy()))
+    }
+
+    fn named_file(&mut self, usage: Usage, word: &Word, cwd: Option<&Path>, parent: Option<usize>) {
         let found = match word {
             Word::Text(text) if text.is_empty() => return,
             Word::Listed(listing) if cwd == Some(&listing.cwd) => {
@@ -113,6 +167,11 @@ impl<'s> Recorder<'s> {
             Word::Text(text) => absolute(text, cwd),
             // Among words that may be no paths at all, a number is none.
             Word::Number if usage.guessed => return,
+            Word::Dynamic { prefix, splits: false, .. }
+                if usage.guessed && !self.may_start_path(prefix, cwd) =>
+            {
+                return;
+            }
             Word::Number | Word::Listed(_) | Word::Dynamic { .. } => None,
         };
         if !usage.of_entry && found.as_deref().is_some_and(|path| is_stream(path, usage.access)) {
@@ -161,17 +220,9 @@ impl<'s> Recorder<'s> {
                 }
             }
         }
-        self.push(
-            Action::File(FileUse {
-                access: usage.access,
-                path,
-                below,
-                guessed: usage.guessed,
-                unignored: None,
-                is_in_checkout: None,
-            }),
-            parent,
-        );
+        let (Usage { access, treatment, guessed, .. }, is_remote) = (usage, self.is_remote);
+        let file = FileUse { treatment, below, guessed, is_remote, ..FileUse::new(access, path) };
+        self.push(Action::File(file), parent);
     }
 
     pub fn url(&mut self, word: &Word, method: Option<String>, cwd: Option<&Path>, parent: Option<usize>) {
@@ -198,8 +249,20 @@ impl<'s> Recorder<'s> {
                 // Under a scheme that it does not know, the parser leaves the host as written.
                 let host = url.as_ref().and_then(|url| url::Host::parse(url.host_str()?).ok());
                 let name = host.map(|host| host.to_string().trim_end_matches('.').to_owned());
-                let port = url.and_then(|url| url.port_or_known_default());
-                self.push(Action::Host(HostUse { name, port, method }), parent);
+                let port = url.as_ref().and_then(Url::port_or_known_default);
+                // curl makes several URLs of one with braces.
+                let url = url
+                    .filter(|_| word.text().is_some() && !text.contains('{'))
+                    .zip(name.as_ref())
+                    .map(|(url, name)| {
+                        let rest = percent_decode_str(&url[Position::BeforePath..Position::AfterQuery]);
+                        format!(
+                            "{name}:{}{}",
+                            port.unwrap_or_default(),
+                            rest.decode_utf8_lossy().to_lowercase()
+                        )
+                    });
+                self.push(Action::Host(HostUse { name, port, method, url }), parent);
             }
         }
     }

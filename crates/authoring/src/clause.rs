@@ -6,7 +6,7 @@ use std::fmt;
 use std::mem::discriminant;
 use std::path::Path;
 
-use askgate_analysis::{Access, Action, Actions, Environment, Statement, runs_any_code};
+use askgate_analysis::{Access, Action, Actions, Environment, Statement, Treatment, runs_any_code};
 use askgate_common::glob;
 use askgate_hosts::tools;
 use askgate_policy::{Call, Effect, Input, OneOrMore, RuleSpec, WILDCARD};
@@ -164,6 +164,9 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.branch, &other.branch)
             && is_absent_or(&own.method, &other.method)
             && is_absent_or(&own.port, &other.port)
+            && is_absent_or(&own.url, &other.url)
+            && is_absent_or(&own.when, &other.when)
+            && (!own.uncommitted || other.uncommitted)
             && is_absent_or(&own.value, &other.value)
             && is_absent_or(&own.vetted, &other.vetted)
             && is_absent_or(&own.remote, &other.remote)
@@ -190,11 +193,17 @@ impl<'r> Clause<'r> {
             vetted,
             ignored,
             checkout,
+            url,
+            when,
+            uncommitted,
             ..
         } = self.rule;
-        [project, subcommand, branch, remote, method, value].iter().any(|list| list.is_some())
+        [project, subcommand, branch, remote, method, value, url].iter().any(|list| list.is_some())
             || [inline, vetted, ignored, checkout].iter().any(|switch| switch.is_some())
             || port.is_some()
+            || *uncommitted
+            // Whatever the client reads, it shows.
+            || *when == Some(Treatment::Replaced)
     }
 
     pub fn applies_to(&self, tool: &str) -> bool {

@@ -41,6 +41,7 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
         wrappers: &draft.whole.wrappers,
     };
     warnings.extend(unknown_names(draft)?);
+    warnings.extend(split_rule(draft));
     for (index, rule) in document.rules.iter().enumerate() {
         let mut warn = |code, part: &str, said: String| {
             let fault =
@@ -87,7 +88,7 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
             warn("never_matches", &part, said);
         }
         for field in rule.unknown_conditions() {
-            let said = "is not one of const, enum, glob and not, so it is never more than a maybe";
+            let said = "is not one of const, enum, glob, has and not, so it is never more than a maybe";
             warn(
                 "unknown_condition",
                 &format!("/input/{field}"),
@@ -131,6 +132,27 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
     }
     warnings.sort_by_key(|warning| (warning.fault.line, warning.fault.column));
     Ok(warnings)
+}
+
+/// `deny-secrets` once covered env files too, so whoever switches it off may be after those.
+fn split_rule(draft: &Draft) -> Option<Warning> {
+    const OLD: &str = "deny-secrets";
+    let Document { disable, rules, .. } = &draft.document;
+    let overrides_it =
+        |rule: &RuleSpec| rule.overrides.iter().flat_map(|names| names.iter()).any(|name| name == OLD);
+    let disabled = disable.iter().position(|name| name == OLD).map(|place| format!("/disable/{place}"));
+    let pointer =
+        disabled.or_else(|| Some(format!("/rules/{}/overrides", rules.iter().position(overrides_it)?)))?;
+    let is_on = |id: &str| draft.whole.rules.iter().any(|rule| rule.id == id);
+    let said = format!(
+        "{OLD:?} covers the home folder's credentials and private keys, and no longer env files; those have the rules \
+         \"deny-env-files\" and \"ask-env-files\". If you meant env files, name those rules in its place"
+    );
+    is_on("deny-env-files").then(|| Warning {
+        code: "split_rule",
+        rule_id: None,
+        fault: draft.outline.fault(&pointer, said),
+    })
 }
 
 /// The names in `disable` and `overrides` that mean nothing.

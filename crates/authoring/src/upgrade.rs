@@ -35,6 +35,10 @@ pub fn upgrade(old: &Document) -> Option<Document> {
             _ => new.disable.push(rule.id.clone()),
         }
     }
+    // The released rule covered env files too.
+    if new.disable.iter().any(|id| id == "deny-secrets") {
+        new.disable.extend(["deny-env-files", "ask-env-files"].map(str::to_owned));
+    }
     Some(new)
 }
 

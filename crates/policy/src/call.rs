@@ -196,6 +196,9 @@ impl Call {
                 let Action::File(file) = &mut actions.steps[step].action else { break };
                 test.ignored.inspect(|_| file.look_up_ignored(&self.env));
                 test.checkout.inspect(|_| file.look_up_checkout(&self.env));
+                if test.uncommitted {
+                    file.look_up_uncommitted(test.matching(file, &self.env.folders), &self.env);
+                }
             }
         }
     }

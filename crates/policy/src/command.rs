@@ -346,7 +346,9 @@ fn with_value(run: &Run, flag: &str) -> Presence {
             ("", Some(next)) if next.kind == ArgKind::Doubtful => is_wanted(&next.word).min(Presence::Likely),
             (rest, _) if rest.starts_with('=') => is_wanted(&arg.word.after(end + 1)),
             (rest, _) if !rest.is_empty() && letter.is_some() => {
-                is_wanted(&arg.word.after(end)).min(Presence::Likely)
+                // Only the first letter of a bundle is surely an option, and only a listed one surely has a value.
+                let is_sure = end == 2 && arg.kind == ArgKind::Option;
+                is_wanted(&arg.word.after(end)).min(if is_sure { Presence::Yes } else { Presence::Likely })
             }
             _ => Presence::No,
         }

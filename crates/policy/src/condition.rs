@@ -6,6 +6,7 @@ use askgate_analysis::{FilePath, Folders};
 use askgate_common::glob;
 use serde_json::Value;
 
+use crate::credentials::has_credential;
 use crate::decide::{Match, MatchMode};
 use crate::paths::Pattern;
 
@@ -14,6 +15,8 @@ pub(crate) enum Condition {
     /// `const` or `enum`.
     OneOf(Vec<Value>),
     Glob(String),
+    /// The text has an API key or a token in it.
+    HasCredential,
     Not(Box<Condition>),
     /// Perhaps from a later release.
     Unknown,
@@ -32,6 +35,7 @@ impl Condition {
             ("enum", _) => Err("\"enum\" takes a list of values".into()),
             ("glob", Value::String(pattern)) => glob::validate(&pattern).map(|()| Self::Glob(pattern)),
             ("glob", _) => Err("\"glob\" takes a string".into()),
+            ("has", kind) if kind == "credential" => Ok(Self::HasCredential),
             ("not", inner) => Ok(Self::Not(Box::new(Self::new(inner)?))),
             _ => Ok(Self::Unknown),
         }
@@ -48,7 +52,9 @@ impl Condition {
         let names = |pattern: &str, path| Pattern::rooted(pattern, mode).names(path, folders, mode);
         match (self, value) {
             (Self::Unknown, _) | (Self::Not(_), None) => Match::Maybe,
-            (Self::OneOf(_) | Self::Glob(_), None) => Match::No,
+            (Self::OneOf(_) | Self::Glob(_) | Self::HasCredential, None) => Match::No,
+            (Self::HasCredential, Some(Value::String(text))) => has_credential(text).into(),
+            (Self::HasCredential, Some(other)) => has_credential(&other.to_string()).into(),
             (Self::Not(inner), Some(_)) => inner.test(value, path, folders, mode.negated()).negated(),
             (Self::OneOf(values), Some(value)) => {
                 let mut comparable =

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use askgate_analysis::{Actions, FilePath, Folders, LONGEST_PATH, Nested};
+use askgate_analysis::{Actions, FilePath, Folders, LONGEST_PATH, Nested, Step};
 use askgate_common::text_enum;
 
+use crate::shipping::reaches_out;
 use crate::{Call, Content, Input, Policy, Rule, Tool, Walls};
 
 text_enum! {
@@ -178,6 +179,18 @@ impl<'r> Active<'r> {
         Self { rule, origin: None, exceptions: Vec::new() }
     }
 
+    pub fn is_from_pack(&self) -> bool {
+        matches!(self.origin, Some((_, Content::Pack(_))))
+    }
+
+    /// Whether a pack's rule might match only as every rule might: the text does not show what the call is about.
+    fn is_bystander(&self, facts: &Facts) -> bool {
+        let mut known = facts.actions.steps.iter().enumerate().filter(|(_, step)| !step.action.is_unknown());
+        self.is_from_pack()
+            && self.rule.has_subject()
+            && known.all(|(step, _)| self.catches_step(facts, step) == Match::No)
+    }
+
     pub fn origin_name(&self) -> Option<String> {
         self.origin.map(|(_, part)| part.name().into_owned())
     }
@@ -224,12 +237,12 @@ pub(crate) fn decide(
     facts: &Facts,
 ) -> (Decision, Option<usize>) {
     let by = |index: usize, effect| (rules[index].decision(effect), Some(index));
-    let mut doubt = None;
+    let mut doubts = Vec::new();
     for effect in [Effect::Deny, Effect::Ask] {
         for (index, active) in rules.iter().enumerate().filter(|(_, active)| active.rule.effect == effect) {
             match active.catches(facts) {
                 Match::Yes => return by(index, effect),
-                Match::Maybe => doubt = doubt.or(Some(index)),
+                Match::Maybe => doubts.push(index),
                 Match::No => {}
             }
         }
@@ -239,9 +252,13 @@ pub(crate) fn decide(
         Some(index) => by(index, Effect::Allow),
         None => (Decision::because(default(), "default"), None),
     };
-    let outcome = match doubt {
-        Some(index) if outcome.0.effect < Effect::Ask => by(index, Effect::Ask),
-        _ => outcome,
+    let outcome = if doubts.is_empty() || outcome.0.effect >= Effect::Ask {
+        outcome
+    } else if let Some(index) = doubts.into_iter().find(|index| !rules[*index].is_bystander(facts)) {
+        by(index, Effect::Ask)
+    } else {
+        let advice = "Part of the call is only known when it runs. Write out its commands, paths and hosts.";
+        (Decision { advice: Some(advice.into()), ..Decision::because(Effect::Ask, "unknown_action") }, None)
     };
     match facts.actions.limit {
         // Any rule may match what was not followed, and none is to blame for that.
@@ -274,7 +291,22 @@ fn allowing_all(rules: &[Active], facts: &Facts, nested: Option<Nested>) -> Opti
 
 /// The rule that allows one action: by covering it, or all that its script does.
 pub(crate) fn allowing(rules: &[Active], facts: &Facts, step: usize) -> Option<usize> {
-    covering(rules, facts, step).or_else(|| allowing_all(rules, facts, Some(Nested::Script(step))))
+    let by_name = covering(rules, facts, step)
+        .filter(|index| !rules[*index].is_from_pack() || !script_overreaches(rules, facts, step));
+    by_name.or_else(|| allowing_all(rules, facts, Some(Nested::Script(step))))
+}
+
+/// Whether the program at `step` runs a script that reaches out of the project in a way that no rule allows.
+fn script_overreaches(rules: &[Active], facts: &Facts, step: usize) -> bool {
+    let overreaches = |inner: usize| {
+        let Step { action, nested, .. } = &facts.actions.steps[inner];
+        matches!(nested, Some(Nested::Script(_)))
+            && reaches_out(action, facts.folders)
+            && covering(rules, facts, inner).is_none()
+            && allowing_all(rules, facts, Some(Nested::Script(inner))).is_none()
+    };
+    facts.actions.run(step).is_some_and(|run| run.script.is_some())
+        && facts.actions.under(step).into_iter().any(overreaches)
 }
 
 fn covering(rules: &[Active], facts: &Facts, step: usize) -> Option<usize> {

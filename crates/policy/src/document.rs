@@ -5,7 +5,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 
 use anyhow::Result;
-use askgate_analysis::{Access, Statement};
+use askgate_analysis::{Access, Statement, Treatment};
 use askgate_common::address::Address;
 use askgate_common::names::Principal;
 use askgate_common::{json, text_enum};
@@ -110,7 +110,7 @@ pub struct RuleSpec {
     /// Tool names, or globs over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<OneOrMore>,
-    /// For each field of the input a condition: `const`, `enum`, `glob`, or `not` around one of them.
+    /// For each field of the input a condition: `const`, `enum`, `glob`, `has`, or `not` around one of them.
     #[serde(default, deserialize_with = "json::without_repeats", skip_serializing_if = "Option::is_none")]
     pub input: Option<Input>,
     /// The folders whose projects it applies in, from `/` or `~/`. Without it, a rule applies in all.
@@ -143,6 +143,12 @@ pub struct RuleSpec {
     /// Which uses of `path` the rule is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<OneOrMore<Access>>,
+    /// Narrows `access` to reads that may show the file to the model, or to writes that replace all of its content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<Treatment>,
+    /// Looks only at existing files whose present content git does not have.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncommitted: bool,
     /// `false` looks only at the files that git does not ignore; `true` needs it to ignore all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignored: Option<bool>,
@@ -155,6 +161,9 @@ pub struct RuleSpec {
     /// With `host`: the ports. A URL that names none has the usual one of its scheme.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<OneOrMore<u16>>,
+    /// With `host`: globs over `host:port/path?query`, decoded and in lower case. A `!` makes an exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<OneOrMore>,
     /// HTTP methods, with `host` or `command`. A `GET` or `HEAD` is one only if it is literal and has no body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<OneOrMore>,
@@ -211,6 +220,8 @@ impl RuleSpec {
             flags: None,
             path: None,
             access: None,
+            when: None,
+            uncommitted: false,
             subcommand: None,
             project: None,
             branch: None,
@@ -224,6 +235,7 @@ impl RuleSpec {
             prints: None,
             host: None,
             port: None,
+            url: None,
             env: None,
             value: None,
             vetted: None,

@@ -8,8 +8,10 @@
 mod call;
 mod command;
 mod condition;
+mod credentials;
 mod decide;
 mod document;
+mod hosts;
 mod judge;
 mod layers;
 mod lifetime;
@@ -20,6 +22,7 @@ mod protect;
 mod retention;
 mod rule;
 mod sandbox;
+mod shipping;
 mod source;
 mod switches;
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::iter;
 
-use askgate_analysis::{Access, Below, FilePath, FileUse, Folders};
+use askgate_analysis::{Access, Below, FilePath, FileUse, Folders, Treatment};
 use askgate_common::glob;
 use askgate_common::text::composed;
 
@@ -20,6 +20,8 @@ pub(crate) struct FileTest {
     /// Whether git must ignore the files, or must not.
     pub ignored: Option<bool>,
     pub checkout: Option<bool>,
+    pub uncommitted: bool,
+    when: Option<Treatment>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,22 +54,63 @@ impl FileTest {
             access,
             ignored: spec.ignored,
             checkout: spec.checkout,
+            uncommitted: spec.uncommitted,
+            when: spec.when,
         })
+    }
+
+    pub fn asks_git(&self) -> bool {
+        self.ignored.is_some() || self.checkout.is_some() || self.uncommitted
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {
         let in_checkout = self.checkout.map_or(Match::Yes, |wanted| {
             file.is_in_checkout.map_or(Match::Maybe, |is_in| (is_in == wanted).into())
         });
-        in_checkout.min(self.catches_path(file, folders))
+        match in_checkout.min(self.catches_path(file, folders)) {
+            Match::Yes if file.is_remote && !self.has_name_of(file, folders) => Match::Maybe,
+            caught => caught,
+        }
+    }
+
+    /// The files that the patterns match, among those that a use reaches.
+    pub fn matching(&self, file: &FileUse, folders: &Folders) -> Vec<FilePath> {
+        let Some(path) = file.path.as_ref().filter(|_| self.is_about(file)) else { return Vec::new() };
+        let own = Some(path).filter(|path| self.holds(path, folders, MatchMode::Broad));
+        let below = match &file.below {
+            Below::Files(files) => self.caught_among(files, folders).collect(),
+            Below::Nothing | Below::Unknown => Vec::new(),
+        };
+        own.into_iter().chain(below).cloned().collect()
+    }
+
+    fn is_about(&self, file: &FileUse) -> bool {
+        let may_read = file.guessed && file.access == Access::Write && self.access.contains(&Access::Read);
+        (self.access.contains(&file.access) || may_read)
+            && self.when.is_none_or(|when| file.treatment == Some(when))
+    }
+
+    /// A bare name means the same on every machine, while `/var` and `~` are this machine's.
+    fn has_name_of(&self, file: &FileUse, folders: &Folders) -> bool {
+        let mut names =
+            self.patterns.iter().filter(|listed| !listed.takes_back && listed.pattern.anchor == Anchor::Name);
+        file.path.as_ref().is_some_and(|path| {
+            names.any(|listed| {
+                listed.pattern.contains(path.written(), folders, true, Fold::of(path, MatchMode::Broad))
+            })
+        })
     }
 
     fn catches_path(&self, file: &FileUse, folders: &Folders) -> Match {
-        let may_read = file.guessed && file.access == Access::Write && self.access.contains(&Access::Read);
-        if !self.access.contains(&file.access) && !may_read {
+        if !self.is_about(file) {
             return Match::No;
         }
         let caught = |path: &FilePath| self.holds(path, folders, MatchMode::Broad);
+        if let (true, Some(files)) = (self.uncommitted && file.below != Below::Unknown, &file.uncommitted)
+            && !files.iter().any(caught)
+        {
+            return Match::No;
+        }
         match (self.ignored, &file.unignored) {
             (Some(false), Some(files)) => return self.catches_any(files, folders).into(),
             (Some(true), Some(files)) if !files.is_empty() => return Match::No,
@@ -102,17 +145,27 @@ impl FileTest {
             }
     }
 
-    /// There may be a hundred thousand, so a file is matched only if it has a pattern's plain text in it.
     fn catches_any(&self, files: &[FilePath], folders: &Folders) -> bool {
+        self.caught_among(files, folders).next().is_some()
+    }
+
+    /// There may be a hundred thousand, so a file is matched only if it has a pattern's plain text in it.
+    fn caught_among<'f>(
+        &self,
+        files: &'f [FilePath],
+        folders: &Folders,
+    ) -> impl Iterator<Item = &'f FilePath> {
         let all = Fold { case: true, form: true, mode: MatchMode::Broad };
         let patterns = self.patterns.iter().filter(|listed| !listed.takes_back);
         let texts: BTreeSet<String> =
             patterns.flat_map(|listed| glob::plain_texts(&all.apply(&listed.pattern.glob))).collect();
-        let has_one = |spelling: &str| {
+        let has_one = move |spelling: &str| {
             let spelling = all.apply(spelling);
             texts.iter().any(|text| spelling.contains(&**text))
         };
-        files.iter().any(|file| file.spellings().any(has_one) && self.holds(file, folders, MatchMode::Broad))
+        files
+            .iter()
+            .filter(move |file| file.spellings().any(&has_one) && self.holds(file, folders, MatchMode::Broad))
     }
 
     fn holds(&self, path: &FilePath, folders: &Folders, mode: MatchMode) -> bool {

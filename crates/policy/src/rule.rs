@@ -2,15 +2,16 @@
 
 use std::fmt;
 
-use askgate_analysis::{Action, Actions, Folders, HostUse, Setting, Statement, Step};
+use askgate_analysis::{Action, Actions, Folders, Setting, Statement, Step};
 use askgate_common::glob;
 use askgate_common::names::Approvers;
 use serde::de;
 
-use crate::command::{Commands, has_method, last_match};
+use crate::command::{Commands, last_match};
 use crate::condition::Condition;
 use crate::decide::{Decision, Effect, Facts, Match, MatchMode, ToolUse};
 use crate::document::{OneOrMore, RuleSpec};
+use crate::hosts::HostTest;
 use crate::paths::{FileTest, Pattern};
 use crate::protect::Guarded;
 use crate::{Call, Input, Lifetime, Tool};
@@ -81,8 +82,7 @@ pub(crate) enum Subject {
     /// Programs, and perhaps their file operands.
     Run(Commands, Option<Box<FileTest>>),
     File(Box<FileTest>),
-    /// Names, and ports and methods if they matter.
-    Host(Box<[String]>, Box<[u16]>, Box<[String]>),
+    Host(Box<HostTest>),
     /// Names, and if they matter, values and whether those are vetted.
     Env(Box<[String]>, Box<[String]>, Option<bool>),
     Print(Box<[String]>),
@@ -143,7 +143,7 @@ impl Rule {
 
     /// Whether it needs to know what git would say of a file.
     pub(crate) fn asks_git(&self) -> bool {
-        matches!(&self.subject, Some(Subject::File(files) | Subject::Run(_, Some(files))) if files.ignored.is_some() || files.checkout.is_some())
+        matches!(&self.subject, Some(Subject::File(files) | Subject::Run(_, Some(files))) if files.asks_git())
     }
 
     /// The test that it would put to the file at `step`.
@@ -233,6 +233,11 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| glob::matches_text(pattern, name))
 }
 
+/// `prints` that are written in capitals hold for `$github_token` too.
+pub(crate) fn names_variable(patterns: &[String], name: &str) -> bool {
+    last_match(patterns, name) || last_match(patterns, &name.to_ascii_uppercase())
+}
+
 /// For a list that asks nothing if it is empty, and a part of an action that only the run may tell.
 pub(crate) fn is_among<L, T>(list: &[L], part: Option<T>, is_listed: impl FnOnce(T) -> bool) -> Match {
     if list.is_empty() { Match::Yes } else { part.map_or(Match::Maybe, |part| is_listed(part).into()) }
@@ -244,11 +249,7 @@ impl Subject {
         match (self, &facts.actions.steps[step].action) {
             (_, Action::Unknown(_)) | (Self::Sql(_), Action::Sql(None)) => Match::Maybe,
             (Self::Sql(kinds), Action::Sql(Some(kind))) => kinds.contains(kind).into(),
-            (Self::Host(patterns, ports, methods), Action::Host(HostUse { name, port, method })) => name
-                .as_ref()
-                .map_or(Match::Maybe, |name| any_matches(patterns, name).into())
-                .min(is_among(ports, *port, |port| ports.contains(&port)))
-                .min(has_method(methods, method.as_deref())),
+            (Self::Host(hosts), Action::Host(host)) => hosts.matches(host),
             (Self::Protected(guarded), _) => guarded.catches(facts.actions, step),
             (Self::Run(commands, files), Action::Run(run)) => match (commands.catch(run, folders), files) {
                 (Match::No, _) => Match::No,
@@ -261,7 +262,7 @@ impl Subject {
                 Match::from(any_matches(names, name) && vetted.is_none_or(|wanted| wanted == *is_vetted))
                     .min(is_among(values, value.as_deref(), |value| any_matches(values, value)))
             }
-            (Self::Print(patterns), Action::Print(name)) => last_match(patterns, name).into(),
+            (Self::Print(patterns), Action::Print(name)) => names_variable(patterns, name).into(),
             (
                 Self::Run(..)
                 | Self::File(_)
@@ -343,6 +344,11 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
             r#"write each "project" as a folder or a glob that starts with / or ~/"#,
         ),
         (spec.host.is_none() && spec.port.is_some(), r#""port" needs a "host""#),
+        (spec.host.is_none() && spec.url.is_some(), r#""url" needs a "host""#),
+        (
+            (allows || !has_path) && (spec.when.is_some() || spec.uncommitted),
+            r#""when" and "uncommitted" need a "path", and can only deny or ask"#,
+        ),
         (
             spec.env.is_none() && (spec.value.is_some() || spec.vetted.is_some()),
             r#""value" and "vetted" need an "env""#,
@@ -376,11 +382,7 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
     let subject = match (files, spec.host.take()) {
         (files, _) if is_run => Some(Subject::Run(Commands::new(spec)?, files)),
         (Some(files), _) => Some(Subject::File(files)),
-        (_, Some(hosts)) => Some(Subject::Host(
-            hosts.iter().map(|host| host_pattern(host)).collect::<Result<_, _>>()?,
-            spec.port.take().map(OneOrMore::into_vec).unwrap_or_default().into(),
-            globs(&mut spec.method)?,
-        )),
+        (_, Some(hosts)) => Some(Subject::Host(HostTest::new(&hosts, spec)?.into())),
         _ if spec.env.is_some() => {
             Some(Subject::Env(globs(&mut spec.env)?, globs(&mut spec.value)?, spec.vetted))
         }
@@ -413,22 +415,6 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
 pub(crate) fn globs(list: &mut Option<OneOrMore>) -> Result<Box<[String]>, String> {
     let Some(patterns) = list.take() else { return Ok(Box::default()) };
     patterns.iter().try_for_each(|pattern| glob::validate(pattern)).map(|()| patterns.into_vec().into())
-}
-
-/// A host pattern in the form that parsed URLs have: lower case, Punycode, no final dot.
-fn host_pattern(written: &str) -> Result<String, String> {
-    let name = written.trim().trim_end_matches('.');
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "*?.-_".contains(c);
-    if !name.is_empty() && name.chars().all(is_plain) {
-        return Ok(name.to_ascii_lowercase());
-    }
-    match url::Host::parse(name) {
-        Ok(url::Host::Domain(domain)) => Ok(domain),
-        Ok(address) => Ok(glob::escape(&address.to_string())),
-        Err(_) => Err(format!(
-            "{written:?} is no host name; leave out the scheme, port and path; a port goes in \"port\""
-        )),
-    }
 }
 
 // By hand and not with `try_from`, so that the check runs while the reader still stands at the rule.

@@ -6,9 +6,11 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use askgate_checkout::Checkout;
 use nix::unistd::{AccessFlags, access};
 
 use super::{FileKind, FileSystem, Permission};
+use crate::FilePath;
 
 #[derive(Debug)]
 pub struct Disk;
@@ -52,6 +54,18 @@ impl FileSystem for Disk {
             Permission::Write => AccessFlags::W_OK,
         };
         access(&folder.join("."), flags).is_ok()
+    }
+
+    fn uncommitted(&self, mut files: Vec<FilePath>) -> Vec<FilePath> {
+        // A checkout reads its index once, and neighbours mostly share one.
+        let mut last: Option<Checkout> = None;
+        files.retain(|file| {
+            let file = Path::new(&file.real);
+            let Some(found) = file.parent().and_then(Checkout::around) else { return true };
+            let known = last.take().filter(|last| last.root == found.root);
+            !last.insert(known.unwrap_or(found)).is_clean(file)
+        });
+        files
     }
 
     fn folds_case(&self, path: &Path) -> bool {

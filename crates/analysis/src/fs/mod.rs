@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 pub use disk::Disk;
 pub use memory::Memory;
 
+use crate::FilePath;
+
 /// No larger file is read whole.
 pub(crate) const LARGEST_FILE: usize = 1 << 20;
 
@@ -78,6 +80,11 @@ pub trait FileSystem: Debug {
 
     fn permits(&self, _folder: &Path, _permission: Permission) -> bool {
         false
+    }
+
+    /// Those of the files whose present content is not in the index of the checkout around them.
+    fn uncommitted(&self, files: Vec<FilePath>) -> Vec<FilePath> {
+        files
     }
 
     /// Whether `path`, which exists, answers to its name in the other letter case too.

@@ -1,6 +1,7 @@
 //! Sorts a program's arguments into options, their values and operands, going by its row.
 
 use super::row::{GENERIC, Role, Row, Style};
+use super::table;
 use crate::{Arg, ArgKind, Presence, Word};
 
 pub(super) struct Parsed {
@@ -227,10 +228,12 @@ impl Parsed {
                 None if letter.is_ascii_alphanumeric() => {
                     self.flags.push((name, presence));
                     // The next letters may be its value.
+                    let is_value = |after: &Word| match after.start() {
+                        text if presence == Presence::Yes || at == 0 => text.contains(['.', '/', '_']),
+                        text => at == 1 && text.starts_with(['.', '/']),
+                    };
+                    self.unknown_option(after.filter(is_value));
                     presence = Presence::Likely;
-                    self.unknown_option(
-                        after.filter(|after| at == 0 && after.start().starts_with(['.', '/'])),
-                    );
                 }
                 None => return self.unknown_option(after.filter(|_| letter == '=')),
             }
@@ -281,8 +284,11 @@ impl Parsed {
         if let Some(arg) = self.args.last_mut() {
             arg.kind = ArgKind::UnknownOption;
         }
-        if self.row.operands.iter().any(|role| matches!(role, Role::Guess | Role::Edit)) && attached.is_some()
-        {
+        // A row with no options and no files is that of a program such as `echo`, to which every word is text.
+        let takes_only_text = self.row.operands == [Role::Text]
+            && self.scope.iter().all(|row| row.options.is_empty())
+            && table::is_utility(self.row);
+        if attached.is_some() && !takes_only_text {
             self.values.push(Value { role: Role::Guess, spellings: "", word: attached });
         }
     }

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::Invocation;
 use super::row::Role;
 use crate::budget::limit;
-use crate::recorder::absolute;
+use crate::recorder::{Usage, absolute};
 use crate::walk::{self, Filter, Links};
-use crate::{Access, Below, FilePath, Word};
+use crate::{Below, FilePath, Word};
 
 pub(super) fn cp(it: &mut Invocation) -> Word {
     if it.parsed.has("-l|-s") {
@@ -106,7 +106,7 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
     let (disk, cwd) = (&it.env.fs, it.state.cwd());
     let place = |word: &Word| absolute(word.text()?, cwd);
     let (Some(from), Some(to), Some(filter)) = (place(source), place(made), recursion) else {
-        return it.shell.recorder.file(Access::Write, made, cwd, it.step);
+        return it.shell.recorder.file(Usage::REPLACE, made, cwd, it.step);
     };
     let from = disk.resolve(&from);
     let found = walk::below(&mut it.shell.recorder, &from, source.start(), cwd, filter, false);
@@ -142,7 +142,7 @@ fn make(it: &mut Invocation, source: &Word, made: &Word, recursion: Option<&Filt
         }
         other => other,
     };
-    it.shell.recorder.record(Access::Write.into(), Some(disk.resolve(&to)), below, it.step);
+    it.shell.recorder.record(Usage::REPLACE, Some(disk.resolve(&to)), below, it.step);
 }
 
 /// The first operand is the mode or owner, unless that came as `-x`, as `-022` or by `--reference`.
@@ -159,7 +159,7 @@ pub(super) fn chmod(it: &mut Invocation) -> Word {
     operands
         .iter()
         .skip(usize::from(is_mode))
-        .for_each(|file| it.apply(Role::Write, file, recursion.as_ref()));
+        .for_each(|file| it.apply(Role::Touch, file, recursion.as_ref()));
     Word::ANY
 }
 
@@ -168,6 +168,12 @@ pub(super) fn tar(it: &mut Invocation) -> Word {
     // The first word may be options without their dash.
     let old_style =
         it.words.get(1).map(Word::start).filter(|first| !first.starts_with('-')).unwrap_or_default();
+    let archive = if old_style.contains('f') { it.words.get(2) } else { it.parsed.values_of("-f").last() };
+    if archive
+        .is_some_and(|archive| archive.start().split('/').next().is_some_and(|first| first.contains(':')))
+    {
+        it.unknown("may take its archive from another machine");
+    }
     if it.parsed.has("-x") || old_style.contains(['x', 'I', 'F', 'T', 'C']) {
         it.apply(Role::Write, &Word::ANY, None);
     } else if it.parsed.has("-c|-r|-u|--create|--append|--update") || old_style.contains(['c', 'r', 'u']) {

@@ -1,13 +1,22 @@
 //! Commands that are handed to another machine, a container or a later process. Deny and ask rules see them.
 
 use super::{Invocation, analyze, wrappers};
-use crate::shell::Dialect;
+use crate::shell::{Dialect, Shell};
 use crate::{Nested, Word};
 
-/// A line for the shell over there. Its paths are judged as if they were here, which is all that can be seen.
+/// Walks what the program hands on. Only `tmux` and `parallel` run that on this machine's disk.
+fn hand_on(it: &mut Invocation, walk: impl FnOnce(&mut Shell)) {
+    let Some(step) = it.step else { return };
+    let was_remote = it.shell.recorder.is_remote;
+    it.shell.recorder.is_remote |= !["tmux", "parallel"].iter().any(|local| it.parsed.row.is_named(local));
+    it.shell.within(Nested::Elsewhere(step), walk);
+    it.shell.recorder.is_remote = was_remote;
+}
+
+/// A line for the shell over there.
 pub(super) fn line(it: &mut Invocation, line: &Word) {
-    let (Some(step), state, stdin) = (it.step, it.state.clone(), it.stdin) else { return };
-    it.shell.within(Nested::Elsewhere(step), |shell| match line.text() {
+    let (state, stdin) = (it.state.clone(), it.stdin);
+    hand_on(it, |shell| match line.text() {
         Some(text) if stdin.is_none() && is_a_shell(text) => {}
         Some(text) => shell.in_dialect(Dialect::Bash, |shell| drop(shell.script(text, state, stdin))),
         None => shell.recorder.unknown("a command that is only known at run time is handed on"),
@@ -27,9 +36,9 @@ fn joined(words: &[Word]) -> Word {
 }
 
 fn words(it: &mut Invocation, command: &[Word]) {
-    let (Some(step), state, stdin) = (it.step, it.state.clone(), it.stdin) else { return };
+    let (state, stdin) = (it.state.clone(), it.stdin);
     if !(command.is_empty() || stdin.is_none() && is_a_shell(joined(command).start())) {
-        it.shell.within(Nested::Elsewhere(step), |shell| drop(analyze(shell, command, &state, stdin, None)));
+        hand_on(it, |shell| drop(analyze(shell, command, &state, stdin, None)));
     }
 }
 
@@ -40,6 +49,12 @@ pub(super) fn after_name(it: &mut Invocation) -> Word {
     for skipped in 1..=1 + usize::from(it.parsed.is_doubtful) {
         words(it, operands.get(skipped..).unwrap_or_default());
     }
+    Word::ANY
+}
+
+/// `ddev artisan migrate`: a development environment runs the tool that is named in its container.
+pub(super) fn tool(it: &mut Invocation) -> Word {
+    words(it, &it.parsed.operands.clone());
     Word::ANY
 }
 

@@ -163,6 +163,25 @@ pub(super) fn fetch(it: &mut Invocation) -> Word {
     if operands.iter().any(|word| word.start().starts_with('+')) {
         it.imply(&["-f", "--force"], Presence::Yes);
     }
+    // A refspec that lands on local branches loses their commits if it is forced, or prunes those that were never pushed.
+    for refspec in operands.iter().skip(remotes).map(Word::start) {
+        let is_local = |to: &str| {
+            !to.is_empty()
+                && ["refs/heads/", "refs/*"]
+                    .iter()
+                    .any(|start| to.starts_with(start) || !to.starts_with("refs/"))
+        };
+        let overwrites = refspec.starts_with('+') || refspec.contains('*') || it.parsed.has("-f");
+        match refspec.split_once(':').map(|(_, to)| to) {
+            Some(to) if is_local(to) && overwrites => {
+                it.count_as(&["git", "branch", "-D", to].map(Word::from))
+            }
+            Some(to) if to.starts_with("refs/tags/") && it.parsed.has("-p") => {
+                it.count_as(&["git", "tag", "-d", to].map(Word::from))
+            }
+            _ => {}
+        }
+    }
     Word::ANY
 }
 

@@ -2,6 +2,8 @@
 
 mod args;
 mod awk;
+mod containers;
+mod conventions;
 mod copy;
 mod databases;
 mod elsewhere;
@@ -13,6 +15,7 @@ mod launchers;
 mod net;
 mod patch;
 mod prints;
+mod processes;
 mod push;
 mod quirks;
 mod rewrites;
@@ -34,7 +37,7 @@ use self::row::{ALWAYS, GENERIC, Role, Row};
 use super::recorder::{Usage, absolute};
 use super::shell::{Dialect, Shell, ShellState, Stdin};
 use super::walk::{Filter, Links};
-use super::{Access, Action, Environment, Presence, Run, Word};
+use super::{Access, Action, Environment, Nested, Presence, Run, Treatment, Word};
 
 /// Whether allowing the program as such would allow any code at all.
 pub fn runs_any_code(program: &str) -> bool {
@@ -55,6 +58,9 @@ pub(super) struct Invocation<'i, 's> {
     stdin: Stdin<'i>,
     words: &'i [Word],
     parsed: Parsed,
+    /// The files that it loads into its environment.
+    loaded: Vec<Word>,
+    is_toolchain: bool,
     /// Its place among the actions.
     step: Option<usize>,
 }
@@ -95,11 +101,17 @@ pub(crate) fn analyze(
         shell.values.given.iter().for_each(|variable| shell.recorder.print(variable.clone(), step));
     }
 
-    let mut invocation = Invocation { shell, env, state: state.child(), stdin, words, parsed, step };
+    let (loaded, is_toolchain) = (conventions::env_files(words), table::is_toolchain(row));
+    let mut invocation =
+        Invocation { shell, env, state: state.child(), stdin, words, parsed, loaded, is_toolchain, step };
     invocation.apply_roles();
+    conventions::programs_in_options(&mut invocation);
+    if is_toolchain {
+        conventions::argument_files(&mut invocation);
+    }
     git::note_changes(&mut invocation, name);
     workplace::note(&mut invocation, row);
-    if table::is_toolchain(row) || table::is_interpreter(row) {
+    if is_toolchain || table::is_interpreter(row) {
         quirks::code_in_urls(&mut invocation);
     }
     if (row.names == GENERIC.names || row.is_open_ended) && program.contains('/') {
@@ -121,7 +133,7 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         own
     });
     // To a rule, the options in `npx jest --watch` and `python -m pytest -x` are those of the whole command.
-    let is_one_command = row.is_named("npx") || table::is_interpreter(row);
+    let is_one_command = row.is_named("npx") || parsed.row.is_named("dlx") || table::is_interpreter(row);
     let tool = parsed.command.as_deref().filter(|_| is_one_command).and_then(<[Word]>::split_first);
     let tool = tool.map(|(name, rest)| {
         Parsed::new(
@@ -200,11 +212,13 @@ impl Invocation<'_, '_> {
 
     fn apply(&mut self, role: Role, word: &Word, recursion: Option<&Filter>) {
         let usage = |access: Access| Usage { recursion, ..access.into() };
-        let guess = |access| Usage { guessed: true, ..usage(access) };
         match role {
             Role::List => self.use_file(Access::List.into(), word),
             Role::Read | Role::PatternFile | Role::TextAndFile => self.use_file(usage(Access::Read), word),
-            Role::Write => self.use_file(usage(Access::Write), word),
+            Role::Write if !self.parsed.has("--append") => {
+                self.use_file(Usage { recursion, ..Usage::REPLACE }, word)
+            }
+            Role::Write | Role::Touch => self.use_file(usage(Access::Write), word),
             Role::Edit => [Access::Read, Access::Write]
                 .into_iter()
                 .for_each(|access| self.use_file(usage(access), word)),
@@ -215,15 +229,11 @@ impl Invocation<'_, '_> {
                 self.step,
             ),
             Role::Guess | Role::GuessRead if word.start().contains('\n') => {}
-            Role::Guess | Role::GuessRead => {
-                let usage = guess(if role == Role::Guess { Access::Write } else { Access::Read });
-                self.use_file(usage, word);
-                if self.names_a_place_outside(word) {
-                    self.use_file(Usage { guessed: false, ..usage }, word);
-                }
-                // `@FILE`, `if=FILE`.
-                word.start().rfind(['=', '@']).inspect(|mark| self.use_file(usage, &word.after(mark + 1)));
-            }
+            Role::Guess => self.guess(usage(Access::Write), word),
+            Role::GuessRead => self.guess(usage(Access::Read), word),
+            Role::Emptied => self.empty(word),
+            Role::Interpreter if word.text().is_some_and(quirks::is_python_version) => {}
+            Role::Interpreter => self.unknown("is given a program to run as Python"),
             Role::Folder => {
                 self.shell.recorder.file(Access::List, word, self.state.cwd(), None);
                 let folder = self.path(word);
@@ -259,30 +269,28 @@ impl Invocation<'_, '_> {
         }
     }
 
-    /// Whether a guess is as good as sure, and so needs an allow: `tsc ~/other/app.ts` is no work in the project.
-    /// Of the arguments of a script, or of a program without a row, too little is known to say so.
-    fn names_a_place_outside(&self, word: &Word) -> bool {
-        let env = self.env;
-        let is_place = |path: PathBuf| {
-            let real = PathBuf::from(env.resolve(&path).real);
-            let mut folders = real.ancestors().take(2).filter(|folder| folder.parent().is_some());
-            !real.starts_with(&env.folders.project.real)
-                && folders.any(|folder| env.fs.is_folder(folder) != Some(false))
-        };
-        !self.parsed.is_generic()
-            && !table::is_interpreter(self.parsed.row)
-            && word
-                .text()
-                .filter(|text| text.contains('/') || *text == "..")
-                .and_then(|text| absolute(text, self.state.cwd()))
-                .is_some_and(is_place)
-    }
-
-    fn use_file(&mut self, usage: Usage, word: &Word) {
+    fn use_file(&mut self, mut usage: Usage, word: &Word) {
+        usage.treatment.take_if(|treatment| {
+            *treatment == Treatment::Shown && (self.is_silent() || self.loaded.contains(word))
+        });
         // A lone dash is the standard input or output.
         if !word.is("-") {
             self.shell.recorder.file(usage, word, self.state.cwd(), self.step);
         }
+    }
+
+    /// Whether it keeps what it reads from its output. `cp .env /dev/stdout` does not.
+    fn is_silent(&self) -> bool {
+        let silent = self.parsed.row.silent;
+        let names_stream =
+            |word: &Word| ["/dev/", "/proc/"].iter().any(|folder| word.start().contains(folder));
+        (silent == ALWAYS || self.parsed.has(silent)) && !self.words.iter().any(names_stream)
+    }
+
+    /// Shows deny and ask rules another command that has the same effect. That command needs no allow.
+    fn count_as(&mut self, command: &[Word]) {
+        let (Some(step), state) = (self.step, &self.state) else { return };
+        self.shell.within(Nested::Elsewhere(step), |shell| drop(analyze(shell, command, state, None, None)));
     }
 
     /// Runs the command of a wrapper, which is sure only if all the wrapper's own words are.

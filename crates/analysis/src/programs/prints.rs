@@ -74,12 +74,34 @@ pub(super) fn date(it: &mut Invocation) -> Word {
                 Word::Number
             }
         }
+        // With another option it may fail, and print nothing.
+        [Word::Text(format)] if format.starts_with('+') && it.parsed.only_has(&["-u"]) => {
+            stamped(&format[1..]).map_or(Word::ANY, Word::Text)
+        }
+        [] if matches!(it.words, [_, option] if option.is("-I")) => Word::STAMP.into(),
         [time] if !time.start().starts_with('+') && !it.parsed.has("-j") => {
             it.unknown("may set the clock");
             Word::ANY
         }
         _ => Word::ANY,
     }
+}
+
+/// A format of `date` with a stand-in for each conversion, unless one may print a blank, a slash or nothing.
+fn stamped(format: &str) -> Option<String> {
+    let mut parts = format.split('%');
+    let start = parts.next()?.to_owned();
+    parts.try_fold(start, |text, part| {
+        let rest = part
+            .strip_prefix('3')
+            .unwrap_or(part)
+            .strip_prefix(|letter| "CdFGgHIjMmNRSsTUuVWwYy".contains(letter))?;
+        Some(if text.ends_with(Word::STAMP) { text + rest } else { text + Word::STAMP + rest })
+    })
+}
+
+pub(super) fn uuid(it: &mut Invocation) -> Word {
+    if it.words.len() == 1 { Word::UNCHOSEN.into() } else { Word::ANY }
 }
 
 /// `head`, `sort` and the like hand on some of a listing's lines, whole.

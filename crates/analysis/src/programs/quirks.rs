@@ -43,6 +43,16 @@ pub(super) fn pytest(it: &mut Invocation) -> Word {
     if it.parsed.values_of("-p").any(|plugin| !plugin.start().starts_with("no:")) {
         it.unknown("-p loads a plugin");
     }
+    for setting in it.parsed.values_of("-o").cloned().collect::<Vec<_>>() {
+        match setting.start().split_once('=').map(|(key, _)| (key.trim(), setting.after(key.len() + 1))) {
+            Some(("addopts", options)) if !options.is("") => it.unknown("is given more options in a setting"),
+            Some(("cache_dir", folder)) => it.apply(Role::Emptied, &folder, None),
+            None if setting.text().is_none() => {
+                it.unknown("is given a setting that is only known at run time")
+            }
+            _ => {}
+        }
+    }
     for report in it.parsed.values_of("--cov-report").cloned().collect::<Vec<_>>() {
         match report.start().split_once(':') {
             Some((kind, _)) if !kind.starts_with("term") => {
@@ -53,6 +63,14 @@ pub(super) fn pytest(it: &mut Invocation) -> Word {
         }
     }
     Word::ANY
+}
+
+/// `3.12`, `python3.12` or `pypy@3.11`.
+pub(super) fn is_python_version(text: &str) -> bool {
+    let number =
+        ["cpython", "python", "pypy"].iter().find_map(|name| text.strip_prefix(name)).unwrap_or(text);
+    let number = number.trim_start_matches(['@', '-']);
+    number.starts_with(|c: char| c.is_ascii_digit()) && number.chars().all(|c| c.is_ascii_digit() || c == '.')
 }
 
 /// JavaScript tools import what an option names, and a `data:` URL holds the code itself.

@@ -15,6 +15,8 @@ pub(super) struct Row {
     pub style: Style,
     /// The options that make it enter folders, or [`ALWAYS`].
     pub recursive: &'static str,
+    /// The options with which it shows nothing of the files that it reads, or [`ALWAYS`].
+    pub silent: &'static str,
     /// With no operand it works on the current folder.
     pub defaults_to_cwd: bool,
     pub subcommands: &'static [Row],
@@ -37,6 +39,7 @@ pub(super) const GENERIC: Row = Row {
     operands: &[Role::Guess],
     style: Style::Gnu,
     recursive: "",
+    silent: "",
     defaults_to_cwd: false,
     subcommands: &[],
     shares_options: true,
@@ -76,6 +79,10 @@ pub(super) enum Role {
     List,
     Read,
     Write,
+    /// Written without losing what it holds: `touch`, `mkdir`.
+    Touch,
+    /// A folder that it empties, and then writes to.
+    Emptied,
     /// Read and written.
     Edit,
     /// Deleted: a symlink itself, and not its target.
@@ -107,6 +114,8 @@ pub(super) enum Role {
     Module,
     /// An option whose value is source code, and which ends the options: `python -c`.
     Code,
+    /// A version of Python, or else a program to run as Python.
+    Interpreter,
     /// `git -c`: opaque, but for a few keys.
     GitSetting,
     /// An option with a value that can make it run, read or write anything.
@@ -129,6 +138,8 @@ impl Role {
         matches!(
             self,
             Self::Write
+                | Self::Emptied
+                | Self::Interpreter
                 | Self::Edit
                 | Self::Script
                 | Self::Module

@@ -22,6 +22,13 @@ pub(super) fn sed(it: &mut Invocation) -> Word {
             it.apply(Role::Edit, file, None);
         }
     }
+    // To BSD's, any other word there is the suffix too, and so GNU's first file is the script.
+    if let (Some(None), None, [], [_, script, ..]) = (&in_place, &suffix, &scripts[..], &operands[..]) {
+        let is_file = !script.start().contains(char::is_whitespace)
+            && it.path(script).is_some_and(|path| it.env.fs.kind(&path).is_some());
+        let files = script.text().filter(|_| !is_file).and_then(files_in).unwrap_or_default();
+        files.into_iter().for_each(|(role, file)| it.apply(role, &Word::Text(file), None));
+    }
     if scripts.is_empty() && !operands.is_empty() && !it.parsed.has("-f") {
         scripts.push(operands.remove(0));
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::row::Row;
 use super::{Invocation, table};
-use crate::{Access, Action, ArgKind, Below, FileUse, Folders, Word};
+use crate::{Access, Action, ArgKind, FileUse, Folders, Word};
 
 const GIT_WRITERS: &str = "add stage commit mv rm reset revert cherry-pick merge stash switch checkout restore rebase pull \
     apply am init bisect worktree submodule branch tag notes clean";
@@ -35,14 +35,7 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
     // Not the folder itself, which a rule would take for its removal.
     let anything = it.env.resolve(&folder.join("*"));
     if is_project_unsure || !Path::new(&anything.real).starts_with(&it.env.folders.project.real) {
-        let file = FileUse {
-            access,
-            path: Some(anything),
-            below: Below::Nothing,
-            guessed: false,
-            unignored: None,
-            is_in_checkout: None,
-        };
+        let file = FileUse::new(access, Some(anything));
         it.shell.recorder.push(Action::File(file), None);
     }
 }

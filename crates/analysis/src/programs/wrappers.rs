@@ -53,6 +53,7 @@ pub(super) fn shell(it: &mut Invocation) -> Word {
     {
         it.unknown("has an option that changes what its script means");
     }
+    it.state.traces = it.parsed.has("-x") || it.parsed.values_of("-o").any(|name| name.is("xtrace"));
     match inline_script(&it.parsed, it.stdin).cloned() {
         // After the script comes `$0`.
         Some(script) => {

@@ -41,7 +41,7 @@ impl Expander<'_, '_> {
             ArithmeticExpr::Literal(number) => Some(*number),
             ArithmeticExpr::Reference(ArithmeticTarget::Variable(name)) => {
                 let value = self.state.value(name, self.shell.recorder.env);
-                value.text().filter(|text| !is_octal(text) && *text != Word::UNCHOSEN)?.parse().ok()
+                value.text().filter(|text| !is_octal(text) && !text.contains(Word::UNCHOSEN))?.parse().ok()
             }
             ArithmeticExpr::BinaryOp(operator, left, right) => {
                 let (left, right) = (self.computed(left)?, self.computed(right)?);

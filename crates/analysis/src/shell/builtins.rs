@@ -102,7 +102,7 @@ impl Builtin<'_, '_> {
                 Some(texts) => return Some(self.shell.script(&texts.join(" "), self.state, stdin)),
                 None => self.unknown("eval runs text that is only known at run time"),
             },
-            "trap" => self.trap(operands),
+            "trap" => self.shell.set_trap(operands, &self.state),
             "source" | "." => {
                 let script = operands.first().and_then(|file| absolute(file.text()?, self.state.cwd()));
                 if script.is_none_or(|file| file.starts_with("/dev") || self.is_overwritten(&file)) {
@@ -198,29 +198,6 @@ impl Builtin<'_, '_> {
         self.shell.recorder.changes.overwrites(&self.env.resolve(path).real) > 0
     }
 
-    /// A trap runs later, in whatever state the shell is by then.
-    fn trap(&mut self, operands: &[Word]) {
-        let [script, signals @ ..] = operands else { return };
-        let at_exit = signals.iter().all(|signal| signal.is("EXIT") || signal.is("0"));
-        match script.text() {
-            Some("" | "-") => {}
-            Some(text) => {
-                self.shell.has_trap = true;
-                let later = ShellState {
-                    cwd: None,
-                    functions: self.state.functions.clone(),
-                    has_sourced: true,
-                    ..ShellState::default()
-                };
-                let after = self.shell.subshell(|this| this.script(text, later.clone(), None)).states();
-                if !at_exit && after.iter().any(|after| *after != later) {
-                    self.unknown("a trap changes the shell at a time that the text does not show");
-                }
-            }
-            None => self.unknown("a trap runs text that is only known at run time"),
-        }
-    }
-
     fn set(&mut self, arguments: &[Word]) {
         let mut arguments = arguments.iter();
         while let Some(word) = arguments.next() {
@@ -238,6 +215,9 @@ impl Builtin<'_, '_> {
             };
             let named: Vec<&Word> = arguments.by_ref().take(letters.matches('o').count()).collect();
             self.state.exports_all |= letters.contains('a') || named.iter().any(|name| name.is("allexport"));
+            if letters.contains('x') || named.iter().any(|name| name.is("xtrace")) {
+                self.state.traces = word.start().starts_with('-');
+            }
             let is_harmless =
                 |name: &&Word| name.is("allexport") || HARMLESS_OPTIONS.iter().any(|known| name.is(known));
             if letters.contains(|letter| !"aeuxvoEC".contains(letter)) || !named.iter().all(is_harmless) {

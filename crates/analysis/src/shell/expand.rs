@@ -71,6 +71,11 @@ impl Field {
         if *word == Word::Number && self.unknown.is_none() && matches!(self.text.as_str(), "-j" | "--jobs=") {
             return self.push(Word::UNCHOSEN, true);
         }
+        // In `build-$(git rev-parse HEAD)` the id makes no option, and leads to no other folder.
+        let is_in_name = !self.text.starts_with('-') && self.text.ends_with(['-', '_']);
+        if word.is_commit() && self.unknown.is_none() && is_in_name {
+            return self.push(Word::STAMP, true);
+        }
         // `main..$branch` and `origin/$branch` are revisions too.
         let leads_revision = word.is_commit()
             && !self.text.starts_with(['-', '.', '/'])
@@ -78,7 +83,7 @@ impl Field {
             && !self.text.contains("../");
         let is_alone = (self.text.is_empty() || leads_revision) && self.unknown.is_none();
         let splits = word.splits()
-            || !is_quoted && *word != Word::Number
+            || !is_quoted && *word != Word::Number && (is_alone || !word.is_commit())
             || self.unknown.as_ref().is_some_and(Word::splits);
         self.push(word.start(), true);
         self.unknown = Some(match word {

@@ -14,6 +14,8 @@ mod probe;
 mod redirect;
 mod simple;
 mod state;
+mod traps;
+mod truncation;
 mod values;
 mod variables;
 mod vetted;
@@ -53,6 +55,8 @@ pub(crate) struct Shell<'s> {
     /// The states at each expansion that may fail, from which bash goes on with its next line.
     aborted: Vec<ShellState>,
     has_trap: bool,
+    traps: Vec<traps::Trap>,
+    streams: truncation::Streams,
     depth: usize,
     commands: usize,
     /// The text of the script being walked, and of those around it.
@@ -110,6 +114,8 @@ impl<'s> Shell<'s> {
             values,
             aborted,
             has_trap,
+            traps: Vec::new(),
+            streams: Default::default(),
             depth,
             commands,
             scripts,
@@ -164,6 +170,7 @@ impl<'s> Shell<'s> {
             self.recorder.nested = self.functions[index].nested;
             self.call(index, ShellState { has_sourced: true, ..state.clone() }, None, None);
         }
+        self.revisit_traps();
         self.recorder.nested = None;
         // `command -v` is no action, but a line without any could never be allowed.
         if self.recorder.steps.is_empty() && self.looks_up_a_program {
@@ -322,6 +329,7 @@ impl<'s> Shell<'s> {
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline, states: Vec<ShellState>, stdin: Stdin) -> Flow {
+        let named_outside = mem::take(&mut self.streams.named);
         let flow = match pipeline.seq.as_slice() {
             [] => Flow::either(states),
             [command] => self.command(command, states, stdin),
@@ -338,6 +346,7 @@ impl<'s> Shell<'s> {
                 Flow { prints, ..Flow::either(self.distinct([states, last.states()].concat())) }
             }
         };
+        self.streams.named = named_outside;
         if pipeline.bang { Flow { ok: flow.failed, failed: flow.ok, ..flow } } else { flow }
     }
 
@@ -348,7 +357,8 @@ impl<'s> Shell<'s> {
             // Running out shows in `nested`.
             let _ = self.recorder.budget.spend(6 * state.size(), limit::WORK);
             let _ = self.recorder.budget.work(1, price::COMMAND, limit::WORK);
-            let given = self.values.given.len();
+            let (given, emptied) = (self.values.given.len(), self.streams.emptied.len());
+            self.may_trap_in(&state);
             let flow = self.nested(|this| match command {
                 Command::Simple(simple) => this.simple(simple, state.clone(), stdin),
                 Command::Compound(compound, redirects) => {
@@ -366,8 +376,13 @@ impl<'s> Shell<'s> {
                 }
                 Command::Function(definition) => this.define(definition, state.clone()),
             });
+            if state.traces {
+                self.values.given[given..].iter().for_each(|name| self.recorder.print(name.clone(), None));
+            }
             self.values.given.truncate(given);
+            self.streams.emptied.truncate(emptied);
             let Some(flow) = flow else { return Flow::either(vec![state]) };
+            flow.ok.iter().chain(&flow.failed).for_each(|after| self.may_trap_in(after));
             all.prints = if index == 0 || all.prints == flow.prints { flow.prints } else { Word::ANY };
             all.ok.extend(flow.ok);
             all.failed.extend(flow.failed);

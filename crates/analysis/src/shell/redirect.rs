@@ -2,7 +2,9 @@
 
 use brush_parser::ast::{self, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect};
 
+use super::truncation::path_of;
 use super::{Flow, Shell, ShellState, Stdin, zsh};
+use crate::recorder::Usage;
 use crate::{Access, Word};
 
 impl Shell<'_> {
@@ -37,6 +39,7 @@ impl Shell<'_> {
                 input = (!is_device).then_some(if is_joined { Word::ANY } else { new });
             }
         }
+        self.check_truncation(&state);
         let quiet = |redirect: &&IoRedirect| matches!(redirect, IoRedirect::File(Some(2), _, Target::Filename(file)) if file.value == "/dev/null");
         if redirects.iter().all(quiet) {
             return run(self, state, input.as_ref());
@@ -62,8 +65,8 @@ impl Shell<'_> {
             IoRedirect::HereDocument(descriptor, document) => {
                 (descriptor, self.here_document(document, state))
             }
-            IoRedirect::OutputAndError(word, _) => {
-                self.open(&[Access::Write], word, state);
+            IoRedirect::OutputAndError(word, appends) => {
+                self.open(&[Access::Write], !appends, word, state);
                 return None;
             }
             IoRedirect::File(descriptor, kind, target) => {
@@ -89,7 +92,10 @@ impl Shell<'_> {
                             );
                         }
                     }
-                    Target::Filename(word) | Target::Duplicate(word) => self.open(accesses, word, state),
+                    Target::Filename(word) | Target::Duplicate(word) => {
+                        let replaces = matches!(kind, Kind::Write | Kind::Clobber | Kind::DuplicateOutput);
+                        self.open(accesses, replaces, word, state)
+                    }
                     Target::ProcessSubstitution(_, inner) => {
                         input = self.subshell(|this| this.list(&inner.list, vec![state.clone()], None)).prints
                     }
@@ -103,7 +109,7 @@ impl Shell<'_> {
         descriptor.is_none_or(|number| number == 0).then_some(input)
     }
 
-    fn open(&mut self, accesses: &[Access], word: &ast::Word, state: &mut ShellState) {
+    fn open(&mut self, accesses: &[Access], replaces: bool, word: &ast::Word, state: &mut ShellState) {
         if zsh::is_part_of_operator(&word.value) && self.is_zsh() {
             self.unknown(zsh::OTHERWISE);
         }
@@ -115,7 +121,12 @@ impl Shell<'_> {
         for word in words {
             match ["/dev/tcp/", "/dev/udp/"].iter().find(|socket| word.start().starts_with(**socket)) {
                 Some(socket) => self.recorder.url(&word.after(socket.len()), None, None, None),
+                None if replaces => {
+                    self.streams.emptied.extend(path_of(&word, state));
+                    self.recorder.file(Usage::REPLACE, &word, state.cwd(), None);
+                }
                 None => {
+                    self.streams.named.extend(path_of(&word, state).filter(|_| accesses == [Access::Read]));
                     accesses.iter().for_each(|access| self.recorder.file(*access, &word, state.cwd(), None))
                 }
             }

@@ -34,6 +34,7 @@ impl Shell<'_> {
             .map_or_else(Vec::new, |name| self.expander(&mut state).words(&name.value));
         let declares =
             command.word_or_name.as_ref().is_some_and(|name| DECLARATIONS.contains(&name.value.as_str()));
+        let first_step = self.recorder.steps.len();
         let (mut assignments, mut redirects): (Vec<&ast::Assignment>, Vec<&IoRedirect>) = Default::default();
         for (item, is_prefix) in prefix.map(|item| (item, true)).chain(suffix.map(|item| (item, false))) {
             match item {
@@ -63,6 +64,13 @@ impl Shell<'_> {
             }
         }
 
+        // `export $(xargs < .env)` loads the file.
+        if words.len() > 1 && ["export", "eval"].iter().any(|loader| words[0].is(loader))
+            || words.len() > 2 && words[0].is("env")
+        {
+            self.recorder.mark_loaded(first_step);
+        }
+        self.note_operands(&words, &state);
         if self.recorder.budget.spend(words.len() * 256, limit::WORK).is_err() {
             return Flow::either(vec![state]);
         }

@@ -24,6 +24,8 @@ pub(crate) struct ShellState {
     pub functions: BTreeMap<String, usize>,
     /// `set -a`.
     pub exports_all: bool,
+    /// `set -x`, which prints the words of each command.
+    pub traces: bool,
     /// A file was sourced, and may have set anything.
     pub has_sourced: bool,
 }
@@ -36,9 +38,8 @@ impl ShellState {
     pub fn value(&self, name: &str, env: &Environment) -> Word {
         let known = match name {
             _ if self.frozen.contains(name) => None,
-            "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "UID" | "EUID" | "BASHPID" | "EPOCHSECONDS" => {
-                Some(Word::Number)
-            }
+            "RANDOM" => Some(Word::UNCHOSEN.into()),
+            "SECONDS" | "LINENO" | "PPID" | "UID" | "EUID" | "BASHPID" | "EPOCHSECONDS" => Some(Word::Number),
             "BASH_SOURCE" => self.script.as_deref().map(Word::from),
             // The shell sets these as it goes.
             _ if matches!(
@@ -99,6 +100,7 @@ impl ShellState {
         self.exported.extend(other.exported.iter().cloned());
         self.frozen.extend(other.frozen.iter().cloned());
         self.exports_all |= other.exports_all;
+        self.traces |= other.traces;
         self.has_sourced |= other.has_sourced;
         (self.functions == other.functions).then_some(self)
     }

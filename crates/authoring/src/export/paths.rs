@@ -40,13 +40,14 @@ fn is_one_step(anchor: &str, rest: &str) -> bool {
     anchor == "./" && !rest.contains('/') && rest != "**"
 }
 
-/// The take-backs that can bear on a pattern. `!.env.example` has none on `.env`.
+/// The take-backs that can bear on a pattern. `!.env.example` has none on `.env`, and `!**/.env/bin` has none on a
+/// file of that name.
 fn exceptions<'p>(pattern: &Pattern<'p>) -> Vec<&'p str> {
     let is_apart = |taken: &str| {
         let misses = |glob, name| is_literal(name) && !glob::matches(glob, name);
         is_name(pattern.text)
-            && is_name(taken)
-            && (misses(pattern.text, taken) || misses(taken, pattern.text))
+            && (is_name(taken) && (misses(pattern.text, taken) || misses(taken, pattern.text))
+                || taken.starts_with(&format!("**/{}/", pattern.text)))
     };
     pattern.except.iter().copied().filter(|taken| !is_apart(taken)).collect()
 }

@@ -9,7 +9,7 @@ use super::{Breadth, Held, allow};
 
 const WEB_PORTS: [u16; 2] = [80, 443];
 
-pub(super) fn host(HostUse { name, port, method }: &HostUse, breadth: Breadth) -> Option<Kind> {
+pub(super) fn host(HostUse { name, port, method, .. }: &HostUse, breadth: Breadth) -> Option<Kind> {
     let name = name.as_ref()?;
     let (place, ports) = match port {
         _ if breadth == Breadth::Wide => (format!("{name} on any port"), Vec::new()),

@@ -8,11 +8,10 @@ use askgate_common::glob;
 
 use super::defaults::{PERSONAL, REGISTRIES};
 use super::{SandboxSpec, is_host};
-use crate::command::last_match;
 use crate::decide::{Active, Facts};
 use crate::paths::FileTest;
-use crate::rule::Subject;
-use crate::{Content, Effect, Protected, Rule, below};
+use crate::rule::{Subject, names_variable};
+use crate::{Effect, Protected, Rule, below};
 
 /// A glob with no braces, which takes in all that is below what it matches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,7 +124,7 @@ impl Walls {
         let is_conditional = rule.is_conditional() || rule.asks_git();
         match (rule.effect, &rule.subject) {
             // What a pack allows is meant for commands whose text shows it.
-            (Effect::Allow, _) if !is_users || is_conditional || is_from_pack(active) => {}
+            (Effect::Allow, _) if !is_users || is_conditional || active.is_from_pack() => {}
             (Effect::Allow, Some(Subject::File(files)))
                 if files.access.contains(&Access::Write)
                     && files.patterns.iter().all(|listed| !listed.takes_back) =>
@@ -136,16 +135,14 @@ impl Walls {
                     _ => None,
                 }));
             }
-            (Effect::Allow, Some(Subject::Host(names, ports, methods)))
-                if ports.is_empty() && methods.is_empty() =>
-            {
-                self.hosts.extend(names.iter().filter(|name| is_host(name)).cloned());
+            (Effect::Allow, Some(Subject::Host(hosts))) if hosts.is_whole() => {
+                self.hosts.extend(hosts.names.iter().filter(|name| is_host(name)).cloned());
             }
             (Effect::Allow, _) => {}
             (_, Some(Subject::Print(names))) => self.secrets.push(names.to_vec()),
-            (_, Some(Subject::Host(names, ports, methods))) => {
-                let is_whole = !is_conditional && ports.is_empty() && methods.is_empty();
-                for name in names {
+            (_, Some(Subject::Host(hosts))) => {
+                let is_whole = !is_conditional && hosts.is_whole();
+                for name in &hosts.names {
                     match is_whole {
                         true if is_host(name) => _ = self.denied_hosts.insert(name.clone()),
                         true => self.unspelled_hosts.push((name.clone(), None)),
@@ -276,7 +273,8 @@ impl Walls {
             self.gaps.extend((is_open || glob.contains("/**/")).then_some(gap));
         }
         let (readable, unreadable) = (&mut self.readable, &mut self.unreadable);
-        // One rule's exception must not open what another closes.
+        // One rule's exception must not open what another closes, unless that rule makes the same exception.
+        let excepted = readable.clone();
         readable.retain(|(place, rule)| match rule.is_empty() {
             true => unreadable.iter().any(|(closed, _)| below(closed.glob(), place.glob()).is_some()),
             false => unreadable.iter().all(|(closed, by)| {
@@ -284,7 +282,7 @@ impl Walls {
                     below(place.glob(), closed.glob()).or(below(closed.glob(), place.glob())).is_some();
                 let is_named =
                     !matches!(closed, Place::Absolute(_)) && glob::may_overlap(closed.name(), place.name());
-                by == rule || !is_inside && !is_named
+                excepted.contains(&(place.clone(), by.clone())) || !is_inside && !is_named
             }),
         });
         let lifted: BTreeSet<_> = readable.intersection(unreadable).cloned().collect();
@@ -303,17 +301,18 @@ impl Walls {
 
     /// Whether confined code is to be kept from reading this variable.
     pub fn is_secret(&self, variable: &str) -> bool {
-        self.secrets.iter().any(|patterns| last_match(patterns, variable))
+        self.secrets.iter().any(|patterns| names_variable(patterns, variable))
     }
 
     /// Whether a rule that only may match an action has nothing to fear from it within these walls.
     pub(crate) fn settle(&self, active: &Active, facts: &Facts, step: usize) -> bool {
         let rule = active.rule;
         // The packs' gaps are in folders whose code no call takes out of the sandbox unasked.
-        let is_enforced = is_from_pack(active) || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
+        let is_enforced = active.is_from_pack() || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
         match (&facts.actions.steps[step].action, &rule.subject) {
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
                 is_enforced
+                    && !files.asks_git()
                     && files.access.contains(&Access::Read)
                     && below(&facts.folders.project.real, &path.real).is_some()
             }
@@ -324,10 +323,6 @@ impl Walls {
             _ => false,
         }
     }
-}
-
-fn is_from_pack(active: &Active) -> bool {
-    matches!(active.origin, Some((_, Content::Pack(_))))
 }
 
 fn is_literal(glob: &str) -> bool {

@@ -2,7 +2,9 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
-use crate::programs::{awk, copy, environment, find, net, patch, prints, quirks, scripts, search, sed};
+use crate::programs::{
+    awk, copy, environment, find, net, patch, prints, processes, quirks, scripts, search, sed,
+};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 const READER: Row = Row { operands: &[Read], ..GENERIC };
@@ -14,8 +16,11 @@ pub(super) const ROWS: &[Row] = &[
     // Their operands are no files, or the shell's walk has dealt with them.
     Row { names: "echo", style: Style::Ordered, handler: Some(prints::echo), ..TEXT },
     Row { names: "printf test [ cd pushd popd export set read", style: Style::Ordered, ..TEXT },
-    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname pgrep pkill kill killall \
+    Row { names: "true false sleep yes tr expr which type whereis whoami id groups uname pgrep \
                   uptime free tput clear getconf locale sw_vers arch", ..TEXT },
+    Row { names: "kill", handler: Some(processes::kill), ..TEXT },
+    Row { names: "pkill killall", options: &[(Flag, "-0"), (Text, "-u|--euid|--user -U|--uid")], handler: Some(processes::kill_by_name), ..TEXT },
+    Row { names: "uuidgen", handler: Some(prints::uuid), ..TEXT },
     Row { names: "printenv", handler: Some(environment::printenv), ..TEXT },
     Row { names: "ps", handler: Some(environment::ps),
           options: &[(Flag, "-E"), (Text, "-o|--format -O -p|--pid --ppid -q -u|--user -U|--User -g|--group -G|--Group -C -s -t --sort")], ..TEXT },
@@ -24,8 +29,8 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "seq", options: &[(Text, "-f|--format -s|--separator")], handler: Some(prints::seq), ..TEXT },
     Row { names: "nproc", handler: Some(prints::numbers), ..TEXT },
     Row { names: "date gdate", handler: Some(prints::date),
-          options: &[(Text, "-d|--date -v"), (Attached, "-I"), (Read, "-f|--file"), (GuessRead, "-r|--reference"), (Opaque, "-s|--set")], ..TEXT },
-    Row { names: "source .", operands: &[Read, Guess], style: Style::Ordered, handler: Some(scripts::sourced), ..GENERIC },
+          options: &[(Flag, "-u|--utc"), (Text, "-d|--date -v"), (Attached, "-I"), (Read, "-f|--file"), (GuessRead, "-r|--reference"), (Opaque, "-s|--set")], ..TEXT },
+    Row { names: "source .", operands: &[Read, Guess], style: Style::Ordered, silent: ALWAYS, handler: Some(scripts::sourced), ..GENERIC },
 
     Row { names: "ls gls", options: &[(Text, "--ignore --hide --sort --time-style --width")], ..LISTER },
     Row { names: "tree", options: &[(Text, "-I -L -P -H -T --filelimit --charset --sort --timefmt"), (Write, "-o"),
@@ -65,8 +70,8 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "-U -C -I|--ignore-matching-lines -x|--exclude -L|--label -W|--width"), (Read, "-X|--exclude-from --from-file --to-file")], ..READER },
     Row { names: "jq gojq", operands: &[Pattern, Read], handler: Some(quirks::jq),
           options: &[(TwoTexts, "--arg --argjson"), (TextAndFile, "--slurpfile --rawfile"), (Text, "--indent"), (Flag, "--raw-output --args --jsonargs"),
-                     (PatternFile, "-f|--from-file"), (Read, "-L")], ..GENERIC },
-    Row { names: "grep egrep fgrep rgrep ggrep", operands: &[Pattern, Text], handler: Some(search::grep),
+                     (PatternFile, "-f|--from-file --run-tests"), (Read, "-L")], ..GENERIC },
+    Row { names: "grep egrep fgrep rgrep ggrep", operands: &[Pattern, Text], silent: "-q|--quiet|--silent", handler: Some(search::grep),
           options: &[(Flag, "-r|--recursive -R|--dereference-recursive -S -l|--files-with-matches -L|--files-without-match -c|--count -H --color \
                              -v|--invert-match -i|--ignore-case -E|--extended-regexp -F|--fixed-strings -w|--word-regexp -x|--line-regexp --binary"),
                      (Pattern, "-e|--regexp"), (PatternFile, "-f|--file"), (Read, "--exclude-from"),
@@ -81,36 +86,36 @@ pub(super) const ROWS: &[Row] = &[
                              -E|--encoding --engine --pre-glob --path-separator --context-separator --field-context-separator \
                              --field-match-separator --dfa-size-limit --regex-size-limit --hyperlink-format --generate")], ..GENERIC },
     Row { names: "ag ack", operands: &[Pattern, Text], options: &[(Opaque, "--pager --output")], handler: Some(search::other), ..GENERIC },
-    Row { names: "sed gsed", handler: Some(sed::sed),
+    Row { names: "sed gsed", silent: "-i", handler: Some(sed::sed),
           options: &[(Pattern, "-e|--expression"), (Attached, "-i|-I|--in-place"), (Opaque, "-f|--file -l|--line-length")], ..TEXT },
     Row { names: "awk gawk mawk nawk", operands: &[Pattern, Text], style: Style::Ordered, handler: Some(awk::awk),
           options: &[(Text, "-F|--field-separator -v|--assign"), (Pattern, "-e|--source"), (Opaque, "-f|--file -E|--exec -i|--include -l|--load -W"),
                      (OpaqueFlag, "-d|--dump-variables -D|--debug -o|--pretty-print -p|--profile")], ..GENERIC },
 
-    Row { names: "tee", ..WRITER },
-    Row { names: "touch", options: &[(Text, "-d|--date -t"), (List, "-r|--reference")], ..WRITER },
+    Row { names: "tee", options: &[(Flag, "-a|--append")], ..WRITER },
+    Row { names: "touch", operands: &[Touch], options: &[(Text, "-d|--date -t"), (List, "-r|--reference")], ..WRITER },
     Row { names: "truncate", options: &[(Text, "-s|--size"), (List, "-r|--reference")], ..WRITER },
-    Row { names: "mkdir", options: &[(Flag, "-p|--parents"), (Text, "-m|--mode")], handler: Some(prints::mkdir), ..WRITER },
+    Row { names: "mkdir", operands: &[Touch], options: &[(Flag, "-p|--parents"), (Text, "-m|--mode")], handler: Some(prints::mkdir), ..WRITER },
     Row { names: "mktemp", options: &[(Text, "-p --suffix")], handler: Some(prints::mktemp), ..TEXT },
     Row { names: "shred", options: &[(Text, "-n|--iterations -s|--size")], ..WRITER },
     Row { names: "rm grm rmdir unlink", operands: &[Remove], recursive: "-r", options: &[(Flag, "-r|-R|--recursive -f|--force")], ..GENERIC },
     Row { names: "chmod chown chgrp", options: &[(Flag, "-R|--recursive"), (List, "--reference")], handler: Some(copy::chmod), ..TEXT },
-    Row { names: "cp gcp", handler: Some(copy::cp),
+    Row { names: "cp gcp", silent: ALWAYS, handler: Some(copy::cp),
           options: &[(Flag, "-r|-R|--recursive -a|--archive -L|--dereference -l|--link -s|--symbolic-link -T|--no-target-directory --parents -f|--force"),
                      (Text, "-t|--target-directory"), (Opaque, "-S|--suffix")], ..TEXT },
-    Row { names: "install", handler: Some(copy::cp),
+    Row { names: "install", silent: ALWAYS, handler: Some(copy::cp),
           options: &[(Flag, "-T|--no-target-directory --strip"), (Text, "-t|--target-directory -m|--mode -o|--owner -g|--group"),
                      (Opaque, "--strip-program -S|--suffix"), (OpaqueFlag, "-d|--directory")], ..TEXT },
-    Row { names: "mv gmv", handler: Some(copy::mv), options: &[(Flag, "-T|--no-target-directory -f|--force"), (Text, "-t|--target-directory"), (Opaque, "-S|--suffix")], ..TEXT },
-    Row { names: "ln gln link", handler: Some(copy::ln),
+    Row { names: "mv gmv", silent: ALWAYS, handler: Some(copy::mv), options: &[(Flag, "-T|--no-target-directory -f|--force"), (Text, "-t|--target-directory"), (Opaque, "-S|--suffix")], ..TEXT },
+    Row { names: "ln gln link", silent: ALWAYS, handler: Some(copy::ln),
           options: &[(Flag, "-s|--symbolic -r|--relative -n|--no-dereference -T|--no-target-directory -f|--force"), (Text, "-t|--target-directory"), (Opaque, "-S|--suffix")], ..TEXT },
     Row { names: "dd", handler: Some(copy::dd), ..TEXT },
     Row { names: "gzip gunzip bzip2 xz zstd", operands: &[Edit], recursive: "-r", options: &[(Flag, "-r|--recursive"), (Write, "-o")], ..GENERIC },
     Row { names: "tar gtar bsdtar", operands: &[GuessRead], recursive: ALWAYS, handler: Some(copy::tar),
-          options: &[(Flag, "-x|--extract|--get --checkpoint"), (Guess, "-f|--file"), (Folder, "-C|--directory"), (Text, "--exclude --strip-components"),
+          options: &[(Flag, "-x|--extract|--get -t|--list -v|--verbose -z|--gzip -j|--bzip2 -J|--xz --checkpoint"), (Guess, "-f|--file"), (Folder, "-C|--directory"), (Text, "--exclude --strip-components"),
                      (Opaque, "-T|--files-from -I|--use-compress-program -F|--info-script --new-volume-script --to-command --checkpoint-action --rsh-command --rmt-command")], ..GENERIC },
     Row { names: "zip", operands: &[Write, Read], recursive: "-r|-R", options: &[(Flag, "-r|--recurse-paths"), (Text, "-x|--exclude"), (OpaqueFlag, "-T|--unzip-command -@ -m|--move")], ..GENERIC },
-    Row { names: "rsync scp", recursive: ALWAYS, options: &[(Flag, "-a -h -n|--dry-run -r -v -z"), (Text, "--exclude"), (Opaque, "-e|--rsh --rsync-path --files-from")], ..GENERIC },
+    Row { names: "rsync scp", silent: ALWAYS, recursive: ALWAYS, options: &[(Flag, "-a -h -n|--dry-run -r -v -z"), (Text, "--exclude"), (Opaque, "-e|--rsh --rsync-path --files-from")], ..GENERIC },
 
     Row { names: "curl", operands: &[Url], handler: Some(net::curl),
           options: &[(Flag, "-O|--remote-name --remote-name-all -J|--remote-header-name -k|--insecure -L|--location -I|--head --ssl --http2 --compressed"),

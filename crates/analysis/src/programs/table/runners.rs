@@ -1,7 +1,7 @@
 //! Programs that run other programs, or code.
 
 use crate::programs::row::Role::*;
-use crate::programs::row::{GENERIC, Row, Style};
+use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
 use crate::programs::{launchers, scripts, wrappers};
 
 pub(super) const WRAPPER: Row = Row { operands: &[Command], style: Style::Ordered, ..GENERIC };
@@ -34,6 +34,7 @@ pub(super) const WRAPPERS: &[Row] = &[
           options: &[(Flag, "--no-install|--no --bun -q|--quiet -y|--yes"), (Script, "-c|--call"), (Opaque, "-p|--package")], ..WRAPPER },
     Row { names: "run-s run-p npm-run-all concurrently", operands: &[Text], handler: Some(scripts::several), is_open_ended: true,
           options: &[(Text, "--names --prefix-colors --max-parallel --success")], ..GENERIC },
+    Row { names: "dotenv dotenvx env-cmd", silent: ALWAYS, is_open_ended: true, ..GENERIC },
     Row { names: "cross-env", operands: &[Assign], ..WRAPPER },
     Row { names: "rtk", options: &[(Flag, "-v|--verbose -u|--ultra-compact")], handler: Some(launchers::rtk), ..WRAPPER },
     Row { names: "asdf pyenv rbenv nodenv", subcommands: &[Row { names: "exec", ..WRAPPER }], is_open_ended: true, ..GENERIC },
@@ -46,7 +47,7 @@ pub(super) const INTERPRETERS: &[Row] = &[
     Row { names: wrappers::SHELLS, operands: &[Text], handler: Some(wrappers::shell),
           options: &[(Flag, "-c -s -e -u -x -v -n -l|--login --norc --noprofile --version --help"), (Text, "-o")], ..INTERPRETER },
     Row { names: "python pypy", options: &[(Flag, "-u -B -O -s -S -E -I -q -V|--version -h|--help"), (Text, "-W -X"), (Module, "-m"), (Code, "-c")], ..INTERPRETER },
-    Row { names: "node nodejs", options: &[(Flag, "-v|--version -h|--help --test"), (Code, "-e|--eval -p|--print"), (Opaque, "-r|--require --import --loader")], ..INTERPRETER },
+    Row { names: "node nodejs", options: &[(Flag, "-v|--version -h|--help --test --check"), (Code, "-e|--eval -p|--print"), (Opaque, "-r|--require --import --loader")], ..INTERPRETER },
     Row { names: "ruby perl lua rscript osascript", options: &[(Flag, "-v|--version -h|--help -n -p -w -a"), (Attached, "-i -l"), (Code, "-e|-E")], ..INTERPRETER },
     Row { names: "php", options: &[(Flag, "-v|--version -h|--help"), (Code, "-r")], ..INTERPRETER },
     Row { names: "fish csh tcsh nu pwsh powershell", options: &[(Flag, "--version --help"), (Opaque, "-c|-C|--command")], ..INTERPRETER },

@@ -3,26 +3,39 @@
 use super::runners::WRAPPER;
 use super::toolchains::SUITE;
 use crate::programs::row::Role::*;
-use crate::programs::row::{GENERIC, Row, Style};
-use crate::programs::{databases, elsewhere};
+use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
+use crate::programs::{containers, databases, elsewhere};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 const DATABASE: Row = Row { handler: Some(databases::client), ..TEXT };
 #[rustfmt::skip]
-const IN_CONTAINER: Row = Row { names: "exec run", style: Style::Ordered, handler: Some(elsewhere::after_name),
+const IN_CONTAINER: Row = Row { names: "exec run", style: Style::Ordered, silent: ALWAYS, handler: Some(elsewhere::after_name),
     options: &[(Flag, "-i|--interactive -t|--tty -T|--no-TTY -d|--detach --rm --privileged --init --no-deps --build --service-ports --read-only"),
-               (Text, "-e|--env -u|--user -w|--workdir --name --network|--net --platform --publish --memory --cpus --label --pull --restart --gpus --index"),
+               (Text, "-e|--env -u|--user -w|--workdir --name --network|--net --platform --publish --memory --cpus --label --pull --restart --gpus --index --runtime"),
                (Guess, "-v|--volume --mount"), (GuessRead, "--env-file"), (RemoteScript, "--entrypoint")], ..TEXT };
+#[rustfmt::skip]
+const INSPECT: Row = Row { names: "inspect", options: &[(Text, "-f|--format --type")], handler: Some(containers::inspect), ..TEXT };
 const COMPOSE: Row = Row {
-    options: &[(Guess, "-f|--file"), (Text, "-p|--project-name --profile")],
-    subcommands: &[IN_CONTAINER],
+    options: &[
+        (Guess, "-f|--file --project-directory"),
+        (GuessRead, "--env-file"),
+        (Text, "-p|--project-name --profile"),
+    ],
+    subcommands: &[
+        IN_CONTAINER,
+        Row { names: "config convert", handler: Some(containers::config), ..GENERIC },
+    ],
     ..GENERIC
 };
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    Row { names: "docker podman nerdctl", options: &[(Text, "-H|--host --context --log-level")],
-          subcommands: &[IN_CONTAINER, Row { names: "compose", ..COMPOSE }, Row { names: "container", subcommands: &[IN_CONTAINER], ..SUITE }], ..SUITE },
+    Row { names: "docker podman nerdctl", options: &[(Text, "-H|--host --context --log-level"), (Opaque, "--conmon --hooks-dir --module --storage-opt --runtime")],
+          subcommands: &[IN_CONTAINER, INSPECT, Row { names: "compose", ..COMPOSE }, Row { names: "container service", subcommands: &[IN_CONTAINER, INSPECT], ..SUITE }], ..SUITE },
+    Row { names: "ddev lando fin herd symfony", style: Style::Ordered, is_open_ended: true, handler: Some(elsewhere::tool),
+          subcommands: &[Row { names: "exec . ssh", style: Style::Ordered, options: &[(Text, "-s|--service -d|--dir"), (RemoteScript, "-c|--command")], handler: Some(elsewhere::operands), ..TEXT }], ..GENERIC },
+    Row { names: "adb", options: &[(Flag, "-d -e"), (Text, "-s -t -H -P")], is_open_ended: true,
+          subcommands: &[Row { names: "shell exec-out", style: Style::Ordered, handler: Some(elsewhere::operands), ..TEXT }], ..SUITE },
     Row { names: "docker-compose podman-compose", ..COMPOSE },
     Row { names: "kubectl oc helm",
           options: &[(Text, "-n|--namespace --context --kube-context --cluster --user -s|--server -o|--output -l|--selector"), (GuessRead, "--kubeconfig")],

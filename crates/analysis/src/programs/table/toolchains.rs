@@ -43,11 +43,16 @@ pub(super) const ROWS: &[Row] = &[
           subcommands: &[Row { names: "exec x", options: &[(Script, "-c|--command")], handler: Some(launchers::mise), ..WRAPPER },
                          Row { names: "run r", handler: Some(targets::each), ..TASKS }], ..TOOL },
     Row { names: "dotnet", style: Style::Words, options: &[(Text, "--filter"), (Write, "-o|--output --results-directory --artifacts-path")], handler: Some(quirks::dotnet), ..TOOL },
-    Row { names: "actionlint astro ava bandit basedpyright bazel brakeman clang-tidy codespell compileall composer cppcheck ctest dart deno flutter \
-                  golangci-lint govulncheck hadolint hk knip ktlint lefthook markdownlint markdownlint-cli2 meson mix next ng nx oxlint pest php-cs-fixer \
-                  phpcbf phpcs phpstan phpunit pint playwright pre-commit prek prisma psalm pycodestyle pydocstyle pyflakes pyrefly rails rebar3 rspec rumdl \
-                  rubocop scalafmt standardrb staticcheck stylelint svelte-check swift swift-format swiftformat swiftlint taplo tflint tox tsup ty typos \
-                  unittest venv vite vue-tsc vulture yamllint zig", ..TOOL },
+    Row { names: "actionlint ava bandit basedpyright bazel brakeman clang-tidy codespell compileall composer cppcheck ctest dart deno flutter \
+                  golangci-lint govulncheck hadolint hk knip ktlint lefthook markdownlint markdownlint-cli2 meson mix next nx oxlint pest php-cs-fixer \
+                  phpcbf phpcs phpstan phpunit pint pre-commit prek prisma psalm pycodestyle pydocstyle pyflakes pyrefly rails rebar3 rspec rumdl \
+                  rubocop scalafmt standardrb staticcheck stylelint svelte-check swift swift-format swiftformat swiftlint taplo tflint tox ty typos \
+                  unittest venv vue-tsc vulture yamllint zig", ..TOOL },
+    Row { names: "vite astro", options: &[(Emptied, "--outDir")], ..TOOL },
+    Row { names: "tsup tsdown", options: &[(Emptied, "-d|--out-dir|--outDir")], ..TOOL },
+    Row { names: "ng", options: &[(Emptied, "--output-path")], ..TOOL },
+    Row { names: "playwright", options: &[(Emptied, "--output")], ..TOOL },
+    Row { names: "mkdocs", options: &[(Emptied, "-d|--site-dir")], ..TOOL },
 
     Row { names: "npm", subcommands: NODE_SUBCOMMANDS, handler: Some(quirks::package),
           synonyms: "install|i|in|add ci|clean-install uninstall|un|unlink|remove|rm|r update|up|upgrade test|t run|run-script exec|x",
@@ -60,10 +65,12 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "tsc", style: Style::Words, options: &[(Write, "--outDir --outFile --declarationDir --tsBuildInfoFile"), (Guess, "-p|--project")], ..GENERIC },
     Row { names: "prettier eslint", options: &[(Text, "--ext -f|--format --max-warnings --rule --parser --ignore-pattern"), (Read, "-c|--config"), (Write, "-o|--output-file")], ..FORMATTER },
     Row { names: "biome", operands: &[Text, Edit], ..FORMATTER },
-    Row { names: "jest vitest mocha", options: &[(Text, "-t|--testNamePattern -g|--grep"), (Write, "--outputFile --coverageDirectory")], ..GENERIC },
+    Row { names: "jest vitest mocha", options: &[(Text, "-t|--testNamePattern -g|--grep"), (Flag, "--coverage --cache"), (Write, "--outputFile"),
+                                                 (Emptied, "--coverageDirectory --coverage.reportsDirectory --cacheDirectory")], ..GENERIC },
 
     Row { names: "pytest", handler: Some(quirks::pytest),
-          options: &[(Text, "-k -m -p -W -n -r --tb --maxfail --cov-report"), (Attached, "--cov --co"), (Write, "--basetemp --junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..GENERIC },
+          options: &[(Text, "-k -m -p -W -n -r --tb --maxfail --cov-report"), (Guess, "-o|--override-ini"), (Attached, "--cov --co"),
+                     (Emptied, "--basetemp --output"), (Write, "--junitxml|--junit-xml --log-file"), (Read, "-c"), (Opaque, "--pastebin")], ..GENERIC },
     Row { names: "coverage", subcommands: &[Row { names: "run", style: Style::Ordered, options: &[(Flag, "-a|--append --branch"), (Text, "--source"), (Module, "-m")], ..GENERIC }], ..SUITE },
     Row { names: "ruff", operands: &[Text, Edit],
           options: &[(Text, "--select --ignore --extend-select --exclude --extend-exclude --line-length --output-format --config"), (Write, "-o|--output-file")], ..FORMATTER },
@@ -73,10 +80,10 @@ pub(super) const ROWS: &[Row] = &[
                      (Write, "--output-file --junit-xml --cache-dir --html-report --txt-report --xml-report --cobertura-xml-report --xslt-html-report \
                               --xslt-txt-report --any-exprs-report --linecount-report --linecoverage-report --lineprecision-report")], ..GENERIC },
     Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
-    Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --no-dev --dev"), (Text, "--extra --group --package"), (Module, "-m|--module")],
+    Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --all-groups --all-packages --no-dev --dev --isolated --no-project"), (Text, "--extra --group --no-group --only-group --package"), (Module, "-m|--module")],
                                            handler: Some(launchers::uv), ..WRAPPER }],
           options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Guess, "--project"), (Read, "--env-file"),
-                     (Opaque, "--with --with-requirements --with-editable -p|--python")], ..SUITE },
+                     (Opaque, "--with --with-requirements --with-editable"), (Interpreter, "-p|--python")], ..SUITE },
     Row { names: "poetry pipenv pdm hatch rye", subcommands: &[Row { names: "run", ..WRAPPER }], options: &[(Flag, "-q|--quiet"), (Folder, "-C|--directory")], ..SUITE },
     Row { names: "bundle", subcommands: &[Row { names: "exec", ..WRAPPER }], ..SUITE },
     Row { names: "mvn mvnw", operands: &[Text], handler: Some(targets::each),
