@@ -82,6 +82,7 @@ fn cut(rule: &Value) -> Vec<(String, Value)> {
         }),
         Some("subcommand") => vec![("run *".into(), rule.clone())],
         Some("path") if texts(&rule["access"]) == ["write"] => vec![("path written".into(), rule.clone())],
+        Some("path") if texts(&rule["access"]) == ["delete"] => vec![("path deleted".into(), rule.clone())],
         Some(kind) => vec![(kind.into(), rule.clone())],
         None => by("tool", |tool| match tool.contains(['*', '?', '[', '{']) {
             true if tool.starts_with("mcp__") => "tool mcp__*".into(),

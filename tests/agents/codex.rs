@@ -83,6 +83,7 @@ fn with_no_start_on_record_the_project_allows_nothing_and_its_denies_hold_anywhe
 fn a_patch_is_judged_by_each_of_its_files_as_a_tool_and_in_the_shell() {
     let world = standard(json!([]));
     world.write("../other/sub/file", "");
+    world.write("untracked", "work");
     symlink(world.home.join("other"), world.project.join("outside")).unwrap();
     let codex = Session::start(&world, "codex");
     for (expected, body) in [
@@ -91,6 +92,8 @@ fn a_patch_is_judged_by_each_of_its_files_as_a_tool_and_in_the_shell() {
         ("deny", "*** Add File: a\n+1\n*** Delete File: .netrc"),
         ("deny", "*** Update File: .netrc\n*** Move to: plain"),
         ("deny", "*** Update File: plain\n*** Move to: sub/../.netrc"),
+        ("ask", "*** Delete File: untracked"),
+        ("allow", "*** Update File: untracked\n+1"),
         ("ask", "*** Add File: ../beside\n+1"),
         ("ask", "*** Add File: missing/../outside/new\n+1"),
         ("ask", "*** Add File: .codex/config.toml\n+1"),

@@ -23,6 +23,8 @@ fn every_example_policy_passes_its_own_tests() {
     assert!(policies.len() >= 4);
     for policy in policies {
         let sandbox = Sandbox::with_policy(policy.clone());
+        // The example on losses needs something to lose.
+        sandbox.write("data/old.csv", "");
         for test in policy["tests"].as_array().unwrap() {
             let input =
                 test.get("input").cloned().unwrap_or(json!({ "command": test["command"] })).to_string();

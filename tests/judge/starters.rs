@@ -70,10 +70,12 @@ fn the_starters_ask_before_a_secret_is_staged_or_work_is_deleted() {
     assert_eq!(["git add src", "git add -u"].map(|line| sandbox.effect_of(line)), ["allow"; 2]);
     sandbox.write(".gitignore", ".env\nlogs/\ngen\n");
     assert_eq!(staging.map(|line| sandbox.effect_of(line)), ["allow"; 4]);
-    for line in ["git add -f .", "rm -rf src", "rm -r *", "cd src && rm -fr ../src/"] {
+    for line in
+        ["git add -f .", "rm -rf src", "rm -r *", "cd src && rm -fr ../src/", "rm -rf logs", "rm src/main.rs"]
+    {
         assert_eq!(sandbox.effect_of(line), "ask", "{line}");
     }
-    for line in ["rm -rf logs src/gen dist", "rm src/main.rs", "rm -rf not-there"] {
+    for line in ["rm -rf dist", "rm -rf not-there"] {
         assert_eq!(sandbox.effect_of(line), "allow", "{line}");
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use askgate_common::text_enum;
 
-use crate::{FilePath, Run, Statement};
+use crate::{FilePath, Loss, Run, Statement};
 
 /// Everything that one call would do, in the order of its text.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Actions {
     pub moves_head: bool,
     /// For each step, the steps whose parent it is.
     children: Vec<Vec<usize>>,
+    /// For each step, how many of the steps may have run by the last time that it runs.
+    pub(crate) horizons: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +82,30 @@ text_enum! {
         /// Learns names, and no contents.
         List = "list",
         Read = "read",
+        /// In a rule, all of the four below. In an action, creating or overwriting, where the disk cannot tell which.
         Write = "write",
+        Create = "create",
+        /// Changes a file that exists, whether it replaces, edits or adds to it.
+        Overwrite = "overwrite",
+        Delete = "delete",
+        /// Takes a file from its place. Where it arrives, it creates or overwrites.
+        Move = "move",
+    }
+}
+
+impl Access {
+    pub fn is_write(self) -> bool {
+        !matches!(self, Self::List | Self::Read)
+    }
+
+    /// `Write` for any kind of write.
+    pub fn broad(self) -> Self {
+        if self.is_write() { Self::Write } else { self }
+    }
+
+    /// Whether a rule that names this access is about `other` too.
+    pub fn includes(self, other: Self) -> bool {
+        self == other || self == other.broad()
     }
 }
 
@@ -110,6 +135,8 @@ pub struct FileUse {
     pub is_in_checkout: Option<bool>,
     /// The files that [`FileUse::look_up_uncommitted`] has found so far.
     pub uncommitted: Option<Vec<FilePath>>,
+    /// What the use would lose, once [`Actions::look_up_losses`] has found out.
+    pub loss: Option<Rc<Loss>>,
     /// The path is in a container or on another machine, and was resolved here for want of that disk.
     pub is_remote: bool,
 }
@@ -124,12 +151,17 @@ pub enum Below {
 }
 
 impl Actions {
-    pub(crate) fn new(steps: Vec<Step>, limit: Option<&'static str>, moves_head: bool) -> Self {
+    pub(crate) fn new(
+        steps: Vec<Step>,
+        horizons: Vec<usize>,
+        limit: Option<&'static str>,
+        moves_head: bool,
+    ) -> Self {
         let mut children = vec![Vec::new(); steps.len()];
         for (index, step) in steps.iter().enumerate() {
             step.parent.inspect(|parent| children[*parent].push(index));
         }
-        Self { steps, limit, moves_head, children }
+        Self { steps, limit, moves_head, children, horizons }
     }
 
     /// The program at `index`, if that step is one.
@@ -174,8 +206,19 @@ impl FileUse {
             unignored: None,
             is_in_checkout: None,
             uncommitted: None,
+            loss: None,
             is_remote: false,
         }
+    }
+
+    /// The path, and the files below it.
+    pub(crate) fn reached(&self) -> impl Iterator<Item = &FilePath> {
+        self.path.iter().chain(if let Below::Files(files) = &self.below { &files[..] } else { &[] })
+    }
+
+    /// Whether [`Self::reached`] is all that the use reaches.
+    pub(crate) fn is_seen(&self) -> bool {
+        self.path.is_some() && self.below != Below::Unknown
     }
 }
 

@@ -1,9 +1,11 @@
 //! Where a call would run: its folders, its disk and its variables.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::fs::{Empty, FileKind, FileSystem, Remote};
+use crate::loss::Created;
 use crate::path::REMOTE_HOME;
 use crate::{FilePath, Variables};
 
@@ -34,6 +36,10 @@ pub struct Environment {
     pub may_have_terminal: bool,
     /// The model can choose the shell that runs a line, and the host does not say which it chose.
     pub may_be_any_shell: bool,
+    /// The files that this session has made, and may therefore delete.
+    pub created: Rc<dyn Created>,
+    /// Every deletion outside a build folder counts as a loss, so that a policy's tests do not depend on git's state.
+    pub assumes_loss: bool,
 }
 
 impl Environment {
@@ -67,6 +73,8 @@ impl Environment {
             variables: Variables::new(variables),
             may_have_terminal: false,
             may_be_any_shell: false,
+            created: Rc::new(BTreeSet::new()),
+            assumes_loss: false,
         }
     }
 
@@ -78,7 +86,7 @@ impl Environment {
     /// A project without any files, for judging a call by its text alone.
     pub fn empty() -> Self {
         let [project, home, tmp] = ["/home/user/project", "/home/user", "/tmp"].map(Path::new);
-        Self::new(Rc::new(Empty), |_| None, project, project, home, tmp)
+        Self { assumes_loss: true, ..Self::new(Rc::new(Empty), |_| None, project, project, home, tmp) }
     }
 
     pub fn cwd(&self) -> &Path {

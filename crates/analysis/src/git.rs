@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::checkouts::Checkouts;
 use crate::fs::FileKind;
 use crate::ignores::Skips;
 use crate::{Below, Environment, FilePath, FileUse};
@@ -9,12 +10,10 @@ use crate::{Below, Environment, FilePath, FileUse};
 impl FileUse {
     /// Fills in [`Self::unignored`], unless the files cannot be seen.
     pub fn look_up_ignored(&mut self, env: &Environment) {
-        let (Some(path), None, true) = (&self.path, &self.unignored, env.fs.is_visible()) else { return };
-        let below = match &self.below {
-            Below::Nothing => &[][..],
-            Below::Files(files) => files,
-            Below::Unknown => return,
-        };
+        let (Some(path), None) = (&self.path, &self.unignored) else { return };
+        if !env.fs.is_visible() || !self.is_seen() {
+            return;
+        }
         // A repository that is deleted whole takes its history with it, so it is the one around it that counts.
         let root = Path::new(&path.real).parent().and_then(|folder| env.fs.work_tree(folder));
         let mut rules = root.as_deref().map(|root| (root, Skips::of_git(env, root)));
@@ -24,14 +23,16 @@ impl FileUse {
                 file.strip_prefix(root).is_ok_and(|file| skips.leaves_out(file, false))
             }) && env.fs.kind(file).is_some_and(|kind| kind != FileKind::Folder)
         };
-        self.unignored = Some([path].into_iter().chain(below).filter(is_kept).cloned().collect());
+        self.unignored = Some(self.reached().filter(is_kept).cloned().collect());
     }
 
     /// Adds to [`Self::uncommitted`] those of `files` that exist, and whose present content git does not have.
     pub fn look_up_uncommitted(&mut self, mut files: Vec<FilePath>, env: &Environment) {
         if self.path.is_some() && env.fs.is_visible() {
             files.retain(|file| env.fs.kind(file.real.as_ref()) == Some(FileKind::File));
-            self.uncommitted.get_or_insert_default().extend(env.fs.uncommitted(files));
+            let mut checkouts = Checkouts::new(env);
+            files.retain(|file| !checkouts.around(file.real.as_ref()).is_clean(file.real.as_ref()));
+            self.uncommitted.get_or_insert_default().extend(files);
         }
     }
 

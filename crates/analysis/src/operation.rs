@@ -41,7 +41,8 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Shell(line) => recorder = shell::analyze(line, recorder, wrappers),
             Operation::File(access, path) => {
                 let path = path.map_or(Word::ANY, |path| tool_path(&mut recorder, path));
-                recorder.file(access, &path, cwd, None);
+                let of_entry = access == Access::Delete;
+                recorder.file(Usage { of_entry, ..access.into() }, &path, cwd, None);
             }
             Operation::Indirect(access, path) => {
                 let path = path.map_or(Word::ANY, |path| tool_path(&mut recorder, path));
@@ -74,7 +75,12 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Unknown(why) => recorder.unknown(why),
         }
     }
-    Actions::new(recorder.steps, recorder.budget.reached(), recorder.changes.has_moved_head)
+    Actions::new(
+        recorder.steps,
+        recorder.horizons,
+        recorder.budget.reached(),
+        recorder.changes.has_moved_head,
+    )
 }
 
 fn tool_path(recorder: &mut Recorder, path: &str) -> Word {

@@ -1,5 +1,6 @@
 //! Collects the actions of one call, and turns words into the files and hosts that they name.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use askgate_common::glob;
@@ -8,6 +9,7 @@ use url::{Position, Url};
 
 use crate::budget::{Budget, limit, price};
 use crate::changes::Changes;
+use crate::fs::FileKind;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
 use crate::{
@@ -22,6 +24,10 @@ pub const LONGEST_PATH: usize = 4_096;
 pub(crate) struct Recorder<'s> {
     pub env: &'s Environment,
     pub steps: Vec<Step>,
+    /// For each step, how many of the steps may have run by the last time that it runs.
+    pub horizons: Vec<usize>,
+    /// The actions that are found now are in a trap or a background job, and may run after any later one.
+    pub is_deferred: bool,
     pub changes: Changes,
     pub budget: Budget,
     /// Where the actions that are found now are.
@@ -68,6 +74,8 @@ impl<'s> Recorder<'s> {
         Self {
             env,
             steps: Vec::new(),
+            horizons: Vec::new(),
+            is_deferred: false,
             changes: Changes::default(),
             budget: Budget::new(),
             last_walk: None,
@@ -85,12 +93,15 @@ impl<'s> Recorder<'s> {
     pub fn push(&mut self, action: Action, parent: Option<usize>) -> usize {
         let step = Step { action, parent, nested: self.nested };
         let recent = self.steps.len().saturating_sub(32);
-        self.steps[recent..].iter().position(|other| *other == step).map(|at| recent + at).unwrap_or_else(
-            || {
-                self.steps.push(step);
-                self.steps.len() - 1
-            },
-        )
+        let horizon = if self.is_deferred { usize::MAX } else { self.steps.len() };
+        if let Some(twin) = self.steps[recent..].iter().position(|other| *other == step).map(|at| recent + at)
+        {
+            self.horizons[twin] = horizon.max(self.horizons[twin]);
+            return twin;
+        }
+        self.steps.push(step);
+        self.horizons.push(horizon);
+        self.steps.len() - 1
     }
 
     pub fn unknown(&mut self, why: impl Into<String>) {
@@ -208,10 +219,12 @@ impl<'s> Recorder<'s> {
                 .is_some_and(|rest| rest.split('/').any(|step| matches!(step, "cwd" | "root" | "fd" | "exe")))
         };
         let path = path.filter(|path| !is_indirect(path));
-        if usage.access == Access::Write
-            && !usage.guessed
-            && !matches!(self.nested, Some(Nested::Elsewhere(_)))
-        {
+        let is_sure_write = usage.access == Access::Write && !usage.guessed && !self.is_remote;
+        let access = path
+            .as_ref()
+            .filter(|_| is_sure_write)
+            .map_or(usage.access, |path| self.kind_of_write(path, &below));
+        if access.is_write() && !usage.guessed && !matches!(self.nested, Some(Nested::Elsewhere(_))) {
             path.iter().for_each(|path| self.changes.write(&path.real));
             if let (Below::Files(files), false) = (&below, usage.of_entry) {
                 // Past the budget nothing more is followed, so nothing would ask for them.
@@ -220,9 +233,55 @@ impl<'s> Recorder<'s> {
                 }
             }
         }
-        let (Usage { access, treatment, guessed, .. }, is_remote) = (usage, self.is_remote);
+        let (Usage { treatment, guessed, .. }, is_remote) = (usage, self.is_remote);
         let file = FileUse { treatment, below, guessed, is_remote, ..FileUse::new(access, path) };
+        let moved_here = self.moved_into(&file);
         self.push(Action::File(file), parent);
+        moved_here.into_iter().for_each(|file| _ = self.push(Action::File(file), None));
+    }
+
+    fn kind_of_write(&self, path: &FilePath, below: &Below) -> Access {
+        // A listing's names stand under a nameless entry of their folder.
+        let kind = if path.real.ends_with("/*") {
+            Some(FileKind::Folder)
+        } else {
+            self.env.fs.kind(path.real.as_ref())
+        };
+        match kind {
+            None if self.env.fs.is_visible() && !self.changes.touches(&path.real) => Access::Create,
+            None => Access::Write,
+            Some(FileKind::Folder) if *below == Below::Nothing => Access::Write,
+            Some(_) => Access::Overwrite,
+        }
+    }
+
+    /// For a deletion of files that the line has moved: their deletion under the names that they have on the disk now.
+    fn moved_into(&self, deletion: &FileUse) -> Vec<FileUse> {
+        if deletion.access != Access::Delete || !self.changes.has_moves() {
+            return Vec::new();
+        }
+        let origins: Option<Vec<_>> =
+            deletion.reached().map(|path| self.changes.origins(&path.real, &self.budget)).collect();
+        let Some(origins) = origins.filter(|_| !self.changes.has_unknown_move) else {
+            return vec![FileUse::new(Access::Delete, None)];
+        };
+        // In order, a folder comes just before its files, which can then be below it in one action.
+        let origins: BTreeSet<PathBuf> = origins.into_iter().flatten().map(PathBuf::from).collect();
+        let mut groups: Vec<(PathBuf, FilePath, Vec<FilePath>)> = Vec::new();
+        for origin in origins {
+            match groups.last_mut().and_then(|group| Some((origin.strip_prefix(&group.0).ok()?, group))) {
+                Some((rest, (_, top, files))) => files.push(top.join(&rest.to_string_lossy())),
+                None => groups.push((origin.clone(), self.env.fs.resolve_entry(&origin), Vec::new())),
+            }
+        }
+        // The move has needed an allow for these paths already.
+        let deleted = |(_, top, files): (_, _, Vec<FilePath>)| FileUse {
+            below: if files.is_empty() { Below::Nothing } else { Below::Files(files.into()) },
+            guessed: true,
+            is_remote: self.is_remote,
+            ..FileUse::new(Access::Delete, Some(top))
+        };
+        groups.into_iter().map(deleted).collect()
     }
 
     pub fn url(&mut self, word: &Word, method: Option<String>, cwd: Option<&Path>, parent: Option<usize>) {
@@ -284,5 +343,5 @@ fn is_stream(path: &Path, access: Access) -> bool {
             && !path.iter().any(|step| step == "..")
     };
     is_one_of(&["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/tty", PIPE])
-        || access != Access::Write && is_one_of(&["/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"])
+        || !access.is_write() && is_one_of(&["/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"])
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{FilePath, Word};
+use crate::{Discard, FilePath, Word};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -36,6 +36,8 @@ pub struct Run {
     /// The program table has no row for it, or none that knows its subcommands.
     pub is_generic: bool,
     pub script: Option<Script>,
+    /// For a git command that throws work away: which work, if its arguments tell.
+    pub discard: Option<Box<Discard>>,
     /// Whether it is handed code, SQL or a command for somewhere else, that is in no file.
     pub inline: Presence,
     /// Its standard input is piped or redirected.

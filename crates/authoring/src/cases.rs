@@ -37,6 +37,7 @@ pub fn run_tests(
             .and_then(|policy| files.protect(policy))
     };
     let starters: Vec<Layers> = STARTERS.into_iter().rev().map(starter).collect::<Result<_>>()?;
+    let env = Environment { assumes_loss: true, ..env.clone() };
     let mut results = Vec::new();
     for (place, part) in policy.parts.iter().enumerate() {
         let is_it = |other: &Part| other.content.name() == part.content.name();

@@ -172,6 +172,7 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.remote, &other.remote)
             && is_absent_or(&own.inline, &other.inline)
             && is_absent_or(&own.project, &other.project)
+            && is_absent_or(&own.loses, &other.loses)
             && is_absent_or(&own.checkout, &other.checkout)
             && (own.subcommand.is_none()
                 || own.subcommand == other.subcommand && own.command.is_some() == other.command.is_some())
@@ -193,13 +194,14 @@ impl<'r> Clause<'r> {
             vetted,
             ignored,
             checkout,
+            loses,
             url,
             when,
             uncommitted,
             ..
         } = self.rule;
         [project, subcommand, branch, remote, method, value, url].iter().any(|list| list.is_some())
-            || [inline, vetted, ignored, checkout].iter().any(|switch| switch.is_some())
+            || [inline, vetted, ignored, checkout, loses].iter().any(|switch| switch.is_some())
             || port.is_some()
             || *uncommitted
             // Whatever the client reads, it shows.
@@ -261,7 +263,7 @@ impl<'r> Paths<'r> {
         let takes_back = |paths: &Paths| paths.patterns.iter().any(|pattern| !pattern.except.is_empty());
         (!covers || !takes_back(self) || takes_back(narrow))
             && self.ignored.is_none_or(|ignored| narrow.ignored == Some(ignored))
-            && narrow.access.iter().all(|access| self.access.contains(access))
+            && narrow.access.iter().all(|access| self.access.iter().any(|wide| wide.includes(*access)))
             && narrow.patterns.iter().all(|pattern| self.patterns.iter().any(|wide| wide.includes(pattern)))
     }
 }

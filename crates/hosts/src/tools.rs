@@ -2,7 +2,7 @@
 //!
 //! The policy format takes these names from Claude Code. Every other host's tools are translated to them.
 
-use askgate_analysis::Access::{List, Read, Write};
+use askgate_analysis::Access::{Delete, List, Read, Write};
 use askgate_analysis::{Access, Environment, IgnoreFiles, Operation};
 use askgate_policy::{BuiltIn, Call, Input, Tool, ToolKind};
 use serde_json::Value;
@@ -14,12 +14,10 @@ const SHELL: BuiltIn = BuiltIn {
     ..plain("")
 };
 pub(crate) const READ: BuiltIn = BuiltIn { kind: ToolKind::Read, path_field: Some("path"), ..plain("") };
-const EDIT: BuiltIn = BuiltIn {
-    kind: ToolKind::Edit,
-    path_field: Some("file_path"),
-    operations: |input| vec![Operation::File(Write, text(input, "file_path"))],
-    ..plain("")
-};
+/// Marks a `Write` that stands for a patch's deletion of the file.
+pub(crate) const DELETES: &str = "deletes";
+const EDIT: BuiltIn =
+    BuiltIn { kind: ToolKind::Edit, path_field: Some("file_path"), operations: edit, ..plain("") };
 
 #[rustfmt::skip]
 pub static TABLE: &[BuiltIn] = &[
@@ -129,6 +127,12 @@ fn shell(input: &Input) -> Vec<Operation<'_>> {
         input.get("ws").and_then(|socket| socket["url"].as_str()).map(|url| Operation::Fetch(Some(url)));
     let nothing = socket.is_none().then_some(Operation::Unknown("the call has no command"));
     socket.into_iter().chain(text(input, "command").map(Operation::Shell).or(nothing)).collect()
+}
+
+/// A model can put [`DELETES`] in a real `Write` too, so the deletion never replaces the write.
+fn edit(input: &Input) -> Vec<Operation<'_>> {
+    let accesses = [Some(Write), input.contains_key(DELETES).then_some(Delete)];
+    accesses.into_iter().flatten().map(|access| Operation::File(access, text(input, "file_path"))).collect()
 }
 
 fn glob(input: &Input) -> Vec<Operation<'_>> {

@@ -5,7 +5,7 @@ use askgate_common::patch::{Change, Mark, Patch};
 use askgate_policy::{BuiltIn, Call, Input, Tool, Translation};
 use serde_json::Value;
 
-use crate::tools::{self, text};
+use crate::tools::{self, DELETES, text};
 
 pub(crate) struct Row {
     /// The client's names for the tool, separated by spaces.
@@ -130,7 +130,11 @@ fn patched_files(whole: Use, env: &Environment) -> Vec<Use> {
             (Value::from(file.path), [Mark::Removed, Mark::Added].map(|mark| file.text_with(mark)));
         let write = |path| Use::of("Write", [("file_path", path), ("content", new.as_str().into())]);
         uses.push(match file.change {
-            Change::Add | Change::Delete => write(path.clone()),
+            Change::Add => write(path.clone()),
+            Change::Delete => Use::of(
+                "Write",
+                [("file_path", path.clone()), ("content", "".into()), (DELETES, true.into())],
+            ),
             Change::Update => Use::of(
                 "Edit",
                 [

@@ -187,13 +187,19 @@ impl Call {
     pub(crate) fn look_up(&self, actions: &mut Actions, rules: &[Active]) {
         let asking: Vec<&Rule> =
             rules.iter().map(|active| active.rule).filter(|rule| rule.asks_git()).collect();
+        let asks_of_commands = rules.iter().any(|active| active.rule.extras().loses.is_some());
+        let mut may_lose = Vec::new();
         for step in 0..actions.steps.len() {
+            if asks_of_commands && actions.run(step).is_some_and(|run| run.discard.is_some()) {
+                may_lose.push(step);
+            }
             for test in asking
                 .iter()
                 .filter_map(|rule| rule.file_test(actions, step, &self.env.folders))
                 .collect::<Vec<_>>()
             {
                 let Action::File(file) = &mut actions.steps[step].action else { break };
+                may_lose.extend((test.loses.is_some() && test.is_about(file)).then_some(step));
                 test.ignored.inspect(|_| file.look_up_ignored(&self.env));
                 test.checkout.inspect(|_| file.look_up_checkout(&self.env));
                 if test.uncommitted {
@@ -201,5 +207,7 @@ impl Call {
                 }
             }
         }
+        may_lose.dedup();
+        actions.look_up_losses(&may_lose, &self.env);
     }
 }

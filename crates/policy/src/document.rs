@@ -149,6 +149,9 @@ pub struct RuleSpec {
     /// Looks only at existing files whose present content git does not have.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncommitted: bool,
+    /// Whether the action would lose work that git cannot give back. With `path`, only those files are looked at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loses: Option<bool>,
     /// `false` looks only at the files that git does not ignore; `true` needs it to ignore all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignored: Option<bool>,
@@ -232,6 +235,7 @@ impl RuleSpec {
             sql: None,
             overrides: None,
             ignored: None,
+            loses: None,
             prints: None,
             host: None,
             port: None,

@@ -23,6 +23,7 @@ mod retention;
 mod rule;
 mod sandbox;
 mod shipping;
+mod sieve;
 mod source;
 mod switches;
 

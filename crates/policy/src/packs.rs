@@ -97,7 +97,10 @@ pub(crate) fn pieces_of(call: &Call, actions: &Actions) -> Vec<&'static Piece> {
                 let all = pieces_for(names.map(|name| format!("run {}", name.to_lowercase())));
                 found.extend(all.into_iter().filter(|piece| piece.may_concern(run)));
             }
-            Action::File(file) if file.access != Access::Write => _ = keys.insert("path".into()),
+            Action::File(file) if !file.access.is_write() => _ = keys.insert("path".into()),
+            Action::File(file) if file.access == Access::Delete => {
+                keys.extend(["path", "path written", "path deleted"].map(String::from))
+            }
             // Every rule might match an unknown action, and to ask about it one is enough.
             Action::File(_) | Action::Unknown(_) => keys.extend(["path".into(), "path written".into()]),
             Action::Host(..) => _ = keys.insert("host".into()),

@@ -1,7 +1,6 @@
 //! Path patterns, and rules' tests on files.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::iter;
 
 use askgate_analysis::{Access, Below, FilePath, FileUse, Folders, Treatment};
@@ -9,6 +8,7 @@ use askgate_common::glob;
 use askgate_common::text::composed;
 
 use crate::decide::{CacheKey, Effect, Match, MatchMode};
+use crate::sieve::Sieve;
 use crate::{Place, RuleSpec};
 
 /// A rule's `path` and `access`.
@@ -21,6 +21,7 @@ pub(crate) struct FileTest {
     pub ignored: Option<bool>,
     pub checkout: Option<bool>,
     pub uncommitted: bool,
+    pub loses: Option<bool>,
     when: Option<Treatment>,
 }
 
@@ -55,19 +56,23 @@ impl FileTest {
             ignored: spec.ignored,
             checkout: spec.checkout,
             uncommitted: spec.uncommitted,
+            loses: spec.loses,
             when: spec.when,
         })
     }
 
     pub fn asks_git(&self) -> bool {
-        self.ignored.is_some() || self.checkout.is_some() || self.uncommitted
+        self.ignored.is_some() || self.checkout.is_some() || self.uncommitted || self.loses.is_some()
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {
         let in_checkout = self.checkout.map_or(Match::Yes, |wanted| {
             file.is_in_checkout.map_or(Match::Maybe, |is_in| (is_in == wanted).into())
         });
-        match in_checkout.min(self.catches_path(file, folders)) {
+        // A rule on creating or on overwriting only might match a write that could be either.
+        let is_either = file.access == Access::Write && !self.names(file.access) && !self.may_be_read(file);
+        let surely = if is_either { Match::Maybe } else { Match::Yes };
+        match in_checkout.min(surely).min(self.catches_path(file, folders)) {
             Match::Yes if file.is_remote && !self.has_name_of(file, folders) => Match::Maybe,
             caught => caught,
         }
@@ -77,16 +82,21 @@ impl FileTest {
     pub fn matching(&self, file: &FileUse, folders: &Folders) -> Vec<FilePath> {
         let Some(path) = file.path.as_ref().filter(|_| self.is_about(file)) else { return Vec::new() };
         let own = Some(path).filter(|path| self.holds(path, folders, MatchMode::Broad));
-        let below = match &file.below {
-            Below::Files(files) => self.caught_among(files, folders).collect(),
-            Below::Nothing | Below::Unknown => Vec::new(),
-        };
-        own.into_iter().chain(below).cloned().collect()
+        own.into_iter().chain(self.caught_below(file, folders)).cloned().collect()
     }
 
-    fn is_about(&self, file: &FileUse) -> bool {
-        let may_read = file.guessed && file.access == Access::Write && self.access.contains(&Access::Read);
-        (self.access.contains(&file.access) || may_read)
+    fn names(&self, access: Access) -> bool {
+        self.access.iter().any(|own| own.includes(access))
+    }
+
+    fn may_be_read(&self, file: &FileUse) -> bool {
+        file.guessed && file.access == Access::Write && self.names(Access::Read)
+    }
+
+    pub fn is_about(&self, file: &FileUse) -> bool {
+        let may_be_named =
+            file.access == Access::Write && (self.names(Access::Create) || self.names(Access::Overwrite));
+        (self.names(file.access) || may_be_named || self.may_be_read(file))
             && self.when.is_none_or(|when| file.treatment == Some(when))
     }
 
@@ -111,8 +121,16 @@ impl FileTest {
         {
             return Match::No;
         }
+        match (self.loses, file.loss.as_deref()) {
+            (Some(true), Some(loss)) if loss.files().any(caught) => return Match::Yes,
+            (Some(true), Some(loss)) if !loss.is_unsure => return Match::No,
+            (Some(false), Some(loss)) if loss.files().next().is_some() => return Match::No,
+            (Some(false), Some(loss)) if !loss.is_unsure => {}
+            (Some(_), _) => return Match::Maybe,
+            (None, _) => {}
+        }
         match (self.ignored, &file.unignored) {
-            (Some(false), Some(files)) => return self.catches_any(files, folders).into(),
+            (Some(false), Some(files)) => return files.iter().any(caught).into(),
             (Some(true), Some(files)) if !files.is_empty() => return Match::No,
             (Some(_), None) => {
                 return file
@@ -125,14 +143,19 @@ impl FileTest {
         match (&file.path, &file.below) {
             (Some(path), _) if caught(path) => Match::Yes,
             (Some(_), Below::Nothing) => Match::No,
-            (Some(_), Below::Files(files)) => Match::from(self.catches_any(files, folders)).min(Match::Maybe),
+            (Some(_), Below::Files(_)) => {
+                Match::from(self.caught_below(file, folders).next().is_some()).min(Match::Maybe)
+            }
             (None, _) | (_, Below::Unknown) => Match::Maybe,
         }
     }
 
     pub fn covers(&self, file: &FileUse, folders: &Folders) -> bool {
         let covered = |path: &FilePath| self.holds(path, folders, MatchMode::Strict);
-        self.access.contains(&file.access)
+        self.names(file.access)
+            && self
+                .loses
+                .is_none_or(|loses| file.loss.as_ref().is_some_and(|loss| loss.is_nothing() != loses))
             && self.checkout.is_none_or(|wanted| file.is_in_checkout == Some(wanted))
             && self.ignored.is_none_or(|ignored| {
                 file.unignored.as_ref().is_some_and(|files| files.is_empty() == ignored)
@@ -145,27 +168,22 @@ impl FileTest {
             }
     }
 
-    fn catches_any(&self, files: &[FilePath], folders: &Folders) -> bool {
-        self.caught_among(files, folders).next().is_some()
-    }
-
-    /// There may be a hundred thousand, so a file is matched only if it has a pattern's plain text in it.
-    fn caught_among<'f>(
-        &self,
-        files: &'f [FilePath],
-        folders: &Folders,
-    ) -> impl Iterator<Item = &'f FilePath> {
-        let all = Fold { case: true, form: true, mode: MatchMode::Broad };
-        let patterns = self.patterns.iter().filter(|listed| !listed.takes_back);
-        let texts: BTreeSet<String> =
-            patterns.flat_map(|listed| glob::plain_texts(&all.apply(&listed.pattern.glob))).collect();
-        let has_one = move |spelling: &str| {
-            let spelling = all.apply(spelling);
-            texts.iter().any(|text| spelling.contains(&**text))
-        };
-        files
-            .iter()
-            .filter(move |file| file.spellings().any(&has_one) && self.holds(file, folders, MatchMode::Broad))
+    /// The files below a use's path that the patterns match. There may be a hundred thousand, so the patterns are tried
+    /// only on a file with a name on its way that a pattern could end in.
+    fn caught_below<'f>(&self, file: &'f FileUse, folders: &Folders) -> impl Iterator<Item = &'f FilePath> {
+        let files = if let Below::Files(files) = &file.below { &files[..] } else { &[] };
+        let wanted =
+            || self.patterns.iter().filter(|listed| !listed.takes_back).map(|listed| &listed.pattern);
+        let mut sieve = file.path.as_ref().filter(|_| !files.is_empty()).and_then(|root| {
+            let fold = Fold::of(root, MatchMode::Broad);
+            let is_in_match = |path| wanted().any(|pattern| pattern.contains(path, folders, true, fold));
+            let ends = wanted().map(|pattern| pattern.glob.as_str());
+            (!root.spellings().any(is_in_match)).then(|| Sieve::new(root, ends))
+        });
+        files.iter().filter(move |file| {
+            sieve.as_mut().is_none_or(|sieve| sieve.passes(file))
+                && self.holds(file, folders, MatchMode::Broad)
+        })
     }
 
     fn holds(&self, path: &FilePath, folders: &Folders, mode: MatchMode) -> bool {

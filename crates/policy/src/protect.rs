@@ -53,7 +53,7 @@ impl Protected {
             actions
                 .steps
                 .iter()
-                .any(|step| matches!(&step.action, Action::File(file) if file.access == access))
+                .any(|step| matches!(&step.action, Action::File(file) if file.access.broad() == access))
         };
         let writes = has(Access::Write);
         // Resolving takes system calls that most calls do not need.
@@ -131,8 +131,7 @@ impl Guarded {
     pub fn catches(&self, actions: &Actions, step: usize) -> Match {
         match &actions.steps[step].action {
             Action::File(file)
-                if file.access == Access::Write
-                    || file.access == Access::Read && !self.private.is_empty() =>
+                if file.access.is_write() || file.access == Access::Read && !self.private.is_empty() =>
             {
                 self.is_used(file)
             }
@@ -149,7 +148,7 @@ impl Guarded {
 
     fn is_used(&self, file: &FileUse) -> Match {
         let Some(path) = &file.path else { return Match::Maybe };
-        let writes = file.access == Access::Write;
+        let writes = file.access.is_write();
         let is_one = |path: &FilePath| self.is_private(path) || writes && self.is(path);
         let own = self.private.iter().chain(self.files.iter().filter(|_| writes));
         let holds_one = |folder: &str| {

@@ -38,6 +38,8 @@ pub(crate) struct Extras {
     message: Option<String>,
     /// Empty for any project.
     projects: Vec<Pattern>,
+    /// For a rule on commands alone: whether they must throw work away, or must not.
+    pub loses: Option<bool>,
 }
 
 impl Extras {
@@ -48,15 +50,18 @@ impl Extras {
         reason_code: None,
         message: None,
         projects: Vec::new(),
+        loses: None,
     };
 
     fn of(spec: &mut RuleSpec) -> Option<Box<Self>> {
+        let loses = spec.loses.filter(|_| spec.path.is_none());
         let RuleSpec { id, overrides, expires_after, approvers, reason_code, message, project, .. } = spec;
         let has_any = overrides.is_some()
             || expires_after.is_some()
             || approvers.is_some()
             || reason_code.is_some()
             || message.is_some()
+            || loses.is_some()
             || project.is_some();
         let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
         has_any.then(|| {
@@ -71,6 +76,7 @@ impl Extras {
                 reason_code: reason_code.take(),
                 message: message.take(),
                 projects: project.as_deref().unwrap_or_default().iter().map(with_all_below).collect(),
+                loses,
             })
         })
     }
@@ -164,7 +170,7 @@ impl Rule {
     pub(crate) fn catches(&self, facts: &Facts, step: usize) -> Match {
         match self.subject.as_ref().map_or(Match::No, |subject| subject.catches(facts, step)) {
             Match::No => Match::No,
-            caught => caught.min(self.matches_call(facts)),
+            caught => caught.min(self.matches_loss(facts, step)).min(self.matches_call(facts)),
         }
     }
 
@@ -198,7 +204,17 @@ impl Rule {
     pub(crate) fn covers(&self, facts: &Facts, step: usize) -> bool {
         self.effect == Effect::Allow
             && self.subject.as_ref().is_some_and(|subject| subject.covers(facts, step))
+            && self.matches_loss(facts, step) == Match::Yes
             && self.matches_call(facts) == Match::Yes
+    }
+
+    fn matches_loss(&self, facts: &Facts, step: usize) -> Match {
+        let (Some(wanted), Some(run)) = (self.extras().loses, facts.actions.run(step)) else {
+            return Match::Yes;
+        };
+        // A command loses work unless the analysis has shown that it does not.
+        let loss = run.discard.as_ref().and_then(|discard| discard.loss.as_ref());
+        (loss.is_none_or(|loss| !loss.is_nothing()) == wanted).into()
     }
 
     pub(crate) fn matches_call(&self, facts: &Facts) -> Match {
@@ -343,6 +359,7 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
             }),
             r#"write each "project" as a folder or a glob that starts with / or ~/"#,
         ),
+        (!has_command && !has_path && spec.loses.is_some(), r#""loses" needs a "command" or a "path""#),
         (spec.host.is_none() && spec.port.is_some(), r#""port" needs a "host""#),
         (spec.host.is_none() && spec.url.is_some(), r#""url" needs a "host""#),
         (

@@ -3,7 +3,7 @@
 //! A pack allows `npm run build` for what builds usually do. If this build deploys or writes outside the project, it
 //! gets no further than the same commands would by themselves.
 
-use askgate_analysis::{Access, Action, ArgKind, FileUse, Folders, HostUse, Presence, Run, is_utility};
+use askgate_analysis::{Action, ArgKind, FileUse, Folders, HostUse, Presence, Run, is_utility};
 use askgate_common::text::is_among;
 
 use crate::below;
@@ -18,7 +18,7 @@ const LOOPBACK: &str = "localhost 127.0.0.1 [::1] 0.0.0.0";
 pub(crate) fn reaches_out(action: &Action, folders: &Folders) -> bool {
     match action {
         Action::Run(run) => run.has("--dry-run") != Presence::Yes && ships(run),
-        Action::File(FileUse { access: Access::Write, guessed: false, path: Some(path), .. }) => {
+        Action::File(FileUse { access, guessed: false, path: Some(path), .. }) if access.is_write() => {
             below(&folders.project.real, &path.real).is_none()
         }
         Action::Host(HostUse { name: Some(name), method: Some(method), .. }) => {

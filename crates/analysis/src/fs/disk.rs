@@ -10,7 +10,6 @@ use askgate_checkout::Checkout;
 use nix::unistd::{AccessFlags, access};
 
 use super::{FileKind, FileSystem, Permission};
-use crate::FilePath;
 
 #[derive(Debug)]
 pub struct Disk;
@@ -56,16 +55,8 @@ impl FileSystem for Disk {
         access(&folder.join("."), flags).is_ok()
     }
 
-    fn uncommitted(&self, mut files: Vec<FilePath>) -> Vec<FilePath> {
-        // A checkout reads its index once, and neighbours mostly share one.
-        let mut last: Option<Checkout> = None;
-        files.retain(|file| {
-            let file = Path::new(&file.real);
-            let Some(found) = file.parent().and_then(Checkout::around) else { return true };
-            let known = last.take().filter(|last| last.root == found.root);
-            !last.insert(known.unwrap_or(found)).is_clean(file)
-        });
-        files
+    fn checkout(&self, root: &Path) -> Option<Checkout> {
+        Checkout::at(root)
     }
 
     fn folds_case(&self, path: &Path) -> bool {

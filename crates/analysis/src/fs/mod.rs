@@ -7,10 +7,9 @@ use std::ffi::OsString;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
+use askgate_checkout::Checkout;
 pub use disk::Disk;
 pub use memory::Memory;
-
-use crate::FilePath;
 
 /// No larger file is read whole.
 pub(crate) const LARGEST_FILE: usize = 1 << 20;
@@ -82,9 +81,9 @@ pub trait FileSystem: Debug {
         false
     }
 
-    /// Those of the files whose present content is not in the index of the checkout around them.
-    fn uncommitted(&self, files: Vec<FilePath>) -> Vec<FilePath> {
-        files
+    /// The git checkout whose top is `root`.
+    fn checkout(&self, _root: &Path) -> Option<Checkout> {
+        None
     }
 
     /// Whether `path`, which exists, answers to its name in the other letter case too.

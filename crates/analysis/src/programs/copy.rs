@@ -19,7 +19,7 @@ pub(super) fn cp(it: &mut Invocation) -> Word {
 }
 
 pub(super) fn mv(it: &mut Invocation) -> Word {
-    transfer(it, Role::Edit, Some(&Filter::All(Links::Opened)))
+    transfer(it, Role::Move, Some(&Filter::All(Links::Opened)))
 }
 
 /// Whatever a link leads to can be read and written through it.
@@ -84,12 +84,27 @@ fn transfer(it: &mut Invocation, source_role: Role, recursion: Option<&Filter>) 
             };
             make(it, &source, &made, recursion);
             it.apply(source_role, &source, recursion);
+            if source_role == Role::Move {
+                note_move(it, &source, &made, &target);
+            }
         }
     }
     if sources.is_empty() {
         it.apply(source_role, &target, None);
     }
     Word::ANY
+}
+
+/// Notes where a file goes, so that deleting it there counts as deleting it here.
+fn note_move(it: &mut Invocation, source: &Word, made: &Word, target: &Word) {
+    if target.is("/dev/null") {
+        return it.apply(Role::GuessRemove, source, Some(&Filter::All(Links::Itself)));
+    }
+    let real = |word: &Word| it.path(word).map(|path| it.env.fs.resolve_entry(&path).real);
+    match (real(source), real(made)) {
+        (Some(from), Some(to)) => it.shell.recorder.changes.note_move(from, to),
+        _ => it.shell.recorder.changes.has_unknown_move = true,
+    }
 }
 
 /// A symlink's relative target starts at the link's own folder.

@@ -6,6 +6,7 @@ mod containers;
 mod conventions;
 mod copy;
 mod databases;
+mod discards;
 mod elsewhere;
 mod environment;
 mod find;
@@ -118,6 +119,7 @@ pub(crate) fn analyze(
         scripts::executable(&mut invocation);
     }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
+    discards::note(&mut invocation, name);
     inline::note(&mut invocation, row);
     terminal::note(&mut invocation, row);
     // A program of the same name in another folder may print anything.
@@ -157,6 +159,7 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         remotes: Vec::new(),
         head: None,
         inline: Presence::No,
+        discard: None,
         has_input: false,
         is_generic: parsed.is_generic() || row.is_open_ended && parsed.command.is_none(),
         script: scripts::named(program, row, parsed, state.cwd(), env),
@@ -222,8 +225,11 @@ impl Invocation<'_, '_> {
             Role::Edit => [Access::Read, Access::Write]
                 .into_iter()
                 .for_each(|access| self.use_file(usage(access), word)),
-            Role::Remove => self.shell.recorder.file(
-                Usage { of_entry: true, ..usage(Access::Write) },
+            Role::Move => {
+                [Access::Read, Access::Move].into_iter().for_each(|access| self.use_file(usage(access), word))
+            }
+            Role::Remove | Role::GuessRemove => self.shell.recorder.file(
+                Usage { of_entry: true, guessed: role == Role::GuessRemove, ..usage(Access::Delete) },
                 word,
                 self.state.cwd(),
                 self.step,

@@ -1,6 +1,6 @@
 //! `apply_patch` as a program, which is how some models send a patch.
 
-use askgate_common::patch::Patch;
+use askgate_common::patch::{Change, Patch};
 
 use super::Invocation;
 use super::row::Role;
@@ -18,7 +18,11 @@ pub(super) fn apply(it: &mut Invocation) -> Word {
         return Word::ANY;
     };
     for file in &patch.files {
-        let source = if file.moved_to.is_some() { Role::Edit } else { Role::Write };
+        let source = match file.change {
+            _ if file.moved_to.is_some() => Role::Move,
+            Change::Delete => Role::Remove,
+            Change::Add | Change::Update => Role::Write,
+        };
         for (role, path) in [(source, file.path)].into_iter().chain(file.moved_to.map(|to| (Role::Write, to)))
         {
             // It takes `..` by the text, before it follows any link.

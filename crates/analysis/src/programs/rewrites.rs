@@ -27,7 +27,10 @@ pub(super) fn formatter(it: &mut Invocation) -> Word {
     };
     let places = parsed.operands.iter().zip(parsed.roles()).filter(|(_, role)| *role == Role::Edit);
     let places = or_current_folder(places.map(|(place, _)| place.clone()).collect());
-    places.iter().filter(|_| writes).for_each(|place| change_below(it, place, names, IgnoreFiles::Git));
+    places
+        .iter()
+        .filter(|_| writes)
+        .for_each(|place| change_below(it, Role::Guess, place, names, IgnoreFiles::Git));
     Word::ANY
 }
 
@@ -39,7 +42,11 @@ pub(super) fn pathspecs(it: &mut Invocation) -> Word {
         it.imply(&["-W", "--worktree"], Presence::Yes);
     }
     if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
-        it.parsed.operands.clone().iter().for_each(|pathspec| change(it, pathspec, IgnoreFiles::Git));
+        it.parsed
+            .operands
+            .clone()
+            .iter()
+            .for_each(|pathspec| change(it, Role::Guess, pathspec, IgnoreFiles::Git));
     }
     Word::ANY
 }
@@ -84,11 +91,13 @@ pub(super) fn add(it: &mut Invocation) -> Word {
     Word::ANY
 }
 
-/// Which files git tracks is not looked up, so `git clean` may remove any.
+/// Which files git tracks is not looked up here, so `git clean` may remove any.
 pub(super) fn clean(it: &mut Invocation) -> Word {
     let ignored = if it.parsed.has("-x|-X") || it.parsed.open { IgnoreFiles::None } else { IgnoreFiles::Git };
     if !surely_has(it, "--dry-run") {
-        or_current_folder(it.parsed.operands.clone()).iter().for_each(|place| change(it, place, ignored));
+        or_current_folder(it.parsed.operands.clone())
+            .iter()
+            .for_each(|place| change(it, Role::GuessRemove, place, ignored));
     }
     Word::ANY
 }
@@ -103,19 +112,19 @@ fn surely_has(it: &Invocation, options: &str) -> bool {
     it.parsed.has(options) && !may_be_undone
 }
 
-fn change(it: &mut Invocation, pathspec: &Word, ignored: IgnoreFiles) {
+fn change(it: &mut Invocation, role: Role, pathspec: &Word, ignored: IgnoreFiles) {
     // After a colon come words that change where it starts and how it matches.
     let pathspec = if pathspec.start().starts_with(':') { const { &Word::ANY } } else { pathspec };
-    it.apply(Role::Guess, pathspec, None);
-    change_below(it, pathspec, "", ignored);
+    it.apply(role, pathspec, None);
+    change_below(it, role, pathspec, "", ignored);
 }
 
 /// Notes that the files in a folder may change, as far as `names`, unless empty, matches them. A pattern stands
 /// for its fixed folder and its ending.
-fn change_below(it: &mut Invocation, place: &Word, names: &str, ignored: IgnoreFiles) {
+fn change_below(it: &mut Invocation, role: Role, place: &Word, names: &str, ignored: IgnoreFiles) {
     if let Some((folder, mut found)) = place.text().map(|text| files_below(text, names, ignored)) {
         found.globs.push("!node_modules".into());
-        it.apply(Role::Guess, &folder, Some(&Filter::Ripgrep(found)));
+        it.apply(role, &folder, Some(&Filter::Ripgrep(found)));
     }
 }
 

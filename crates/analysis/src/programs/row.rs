@@ -87,6 +87,10 @@ pub(super) enum Role {
     Edit,
     /// Deleted: a symlink itself, and not its target.
     Remove,
+    /// The same for a folder in which the program picks the files to delete. It needs no allow of its own.
+    GuessRemove,
+    /// Read, and taken from its place.
+    Move,
     /// Perhaps a path, and perhaps written.
     Guess,
     /// Perhaps a path, and only read.

@@ -220,6 +220,14 @@ impl<'s> Shell<'s> {
         result
     }
 
+    /// Walks a subshell that may run at any later time.
+    fn deferred<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = mem::replace(&mut self.recorder.is_deferred, true);
+        let result = self.subshell(walk);
+        self.recorder.is_deferred = outer;
+        result
+    }
+
     /// Walks something that the line does not do itself.
     pub fn within(&mut self, nested: Nested, walk: impl FnOnce(&mut Self)) {
         let outer = (self.recorder.nested.replace(nested), mem::take(&mut self.values.given), self.has_trap);
@@ -263,7 +271,7 @@ impl<'s> Shell<'s> {
                 SeparatorOperator::Async => {
                     // It may run after any later part of the line, such as a checkout.
                     self.recorder.changes.has_background_job = true;
-                    self.subshell(|this| this.chain(chain, last.clone(), stdin));
+                    self.deferred(|this| this.chain(chain, last.clone(), stdin));
                     Flow::either(last.clone())
                 }
             };

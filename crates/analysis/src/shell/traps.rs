@@ -75,7 +75,7 @@ impl Shell<'_> {
     }
 
     fn follow_trap(&mut self, trap: &Trap) {
-        let after = self.subshell(|this| this.script(&trap.script, trap.state.clone(), None)).states();
+        let after = self.deferred(|this| this.script(&trap.script, trap.state.clone(), None)).states();
         if !trap.is_at_exit && after.iter().any(|after| *after != trap.state) {
             self.unknown("a trap changes the shell at a time that the text does not show");
         }

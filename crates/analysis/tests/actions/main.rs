@@ -32,12 +32,12 @@ fn shell(line: &str) -> Vec<String> {
 #[test]
 fn a_line_becomes_its_programs_files_hosts_and_variables() {
     for (line, expected) in [
-        ("cat notes > out/x", "write ./out/x; run cat notes; read ./.env"),
+        ("cat notes > out/x", "create ./out/x; run cat notes; read ./.env"),
         ("cd src && wc *.rs", "run cd src; list ./src; run wc a.rs; read ./src/a.rs"),
         ("cat up/other", "run cat up/other; read /home/me/other"),
         ("CI=1 curl docs.test", "set CI; run curl docs.test; reach docs.test"),
         ("just pwd", "run just pwd; run pwd"),
-        ("f=a; true || f=b; rm $f", "run true; run rm b; write ./b; run rm a; write ./a"),
+        ("f=a; true || f=b; rm $f", "run true; run rm b; delete ./b; run rm a; delete ./a"),
         ("cat \"$FILE\"", "run cat …; print $FILE; read a path known only at run time"),
         ("$PROGRAM", "unknown: the program is only known at run time"),
     ] {
@@ -57,7 +57,7 @@ fn a_recursive_program_reaches_what_its_filters_leave() {
 #[test]
 fn a_tools_operation_needs_no_shell() {
     for (operation, expected) in [
-        (Operation::File(Access::Write, Some("~/x")), "write /home/me/x"),
+        (Operation::File(Access::Write, Some("~/x")), "create /home/me/x"),
         (Operation::File(Access::Read, None), "read a path known only at run time"),
         (Operation::Glob { folder: "src", pattern: "deep/**/*.rs" }, "list ./src/deep"),
         (

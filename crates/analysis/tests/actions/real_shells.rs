@@ -216,7 +216,7 @@ fn changed(folder: &Path) -> Vec<PathBuf> {
 /// Whether a rule about this use of the file would match the call, or might.
 fn accounts_for(actions: &Actions, access: Access, real: &Path) -> bool {
     actions.steps.iter().any(|step| match &step.action {
-        Action::File(file) if file.access == access => {
+        Action::File(file) if file.access.broad() == access => {
             let below = if let Below::Files(files) = &file.below { &files[..] } else { &[] };
             file.path.is_none() || file.path.iter().chain(below).any(|path| Path::new(&path.real) == real)
         }

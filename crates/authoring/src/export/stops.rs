@@ -10,6 +10,19 @@ use super::{Projection, entry, loosened, paths, starred, start_of};
 use crate::clause::{Clause, Command, Subject, sole, values};
 use crate::native::{Treatment, kind_of, tool_name};
 
+const DELETING: [&str; 10] = [
+    "rm *",
+    "rmdir *",
+    "unlink *",
+    "find *-delete*",
+    "find * rm *",
+    "xargs *rm *",
+    "*rimraf *",
+    "git clean *",
+    "git worktree remove *",
+    "rsync *--del*",
+];
+
 pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
     let projection = match &clause.subject {
         Subject::Call => return of_call(clause, env),
@@ -31,9 +44,18 @@ pub(super) fn project(clause: &Clause, env: &Environment) -> Projection {
                 "the client matches text, and knows no flags",
             )
             .noting(files.is_some(), Treatment::Widened, "the client cannot judge a program by its files"),
+        // None of the client's file tools deletes.
+        Subject::File(files) if files.access == [Access::Delete] => {
+            Projection::of(DELETING.map(|line| entry("Bash", line))).noting(
+                true,
+                Treatment::Widened,
+                "the client cannot tell which files a command deletes, so the commands that delete are named",
+            )
+        }
         Subject::File(files) => {
-            let reads = files.access.iter().any(|access| *access != Access::Write);
-            let tools = [reads.then_some("Read"), files.access.contains(&Access::Write).then_some("Edit")];
+            let reads = files.access.iter().any(|access| !access.is_write());
+            let writes = files.access.iter().any(|access| access.is_write());
+            let tools = [reads.then_some("Read"), writes.then_some("Edit")];
             paths::at_least(&files.patterns[0], &tools.into_iter().flatten().collect::<Vec<_>>(), env)
         }
         Subject::Host(host) => of_host(&host.trim().to_lowercase()),

@@ -13,7 +13,7 @@ use super::{Breadth, Held, allow};
 impl Held<'_> {
     pub(super) fn file(&self, step: usize, file: &FileUse, breadth: Breadth) -> Option<Kind> {
         let (env, path) = (&self.call.env, Path::new(real(file)?));
-        let (writes, is_edit) = (file.access == Access::Write, self.call.tool.is(ToolKind::Edit));
+        let (writes, is_edit) = (file.access.is_write(), self.call.tool.is(ToolKind::Edit));
         // What a rule asks about is a reason to name that file, and no reason to open its neighbours.
         let breadth = if self.objections.is_empty() { breadth } else { breadth.narrower() };
         let repository = env
@@ -56,7 +56,7 @@ impl Held<'_> {
                 Some(kind)
             }
             (None, _) => {
-                let (access, name) = (file.access, anchored(real(file)?, env));
+                let (access, name) = (file.access.broad(), anchored(real(file)?, env));
                 let mut kind =
                     allow(&format!("{access} {}", last_name(&name)), format!("{access} {name}"), |_| {});
                 limit(&mut kind.rule, [file], env)?;
@@ -80,7 +80,8 @@ pub(super) fn limit<'f>(
     let (mut patterns, mut access) = (BTreeSet::new(), BTreeSet::new());
     for file in files {
         patterns.insert(glob::escape(&anchored(real(file)?, env)));
-        access.insert(file.access);
+        // A file that is created now is overwritten the next time.
+        access.insert(file.access.broad());
     }
     (rule.path, rule.access) = (OneOrMore::of(patterns), OneOrMore::of(access));
     Some(())

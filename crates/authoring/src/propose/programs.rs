@@ -1,6 +1,6 @@
 //! The kinds of command: a program with its subcommands, a script, a push to a branch.
 
-use askgate_analysis::{Access, ArgKind, Nested, Presence, Run, is_utility, runs_any_code};
+use askgate_analysis::{ArgKind, Nested, Presence, Run, is_utility, runs_any_code};
 use askgate_common::glob;
 use askgate_common::text::shortened;
 use askgate_policy::{Kind, OneOrMore, Pin};
@@ -145,7 +145,7 @@ impl Held<'_> {
     fn usual(&self, step: usize, run: &Run) -> Option<usize> {
         let pins = Pin::all(self.actions, step, &self.call.env)?;
         let has_code = run.inline == Presence::Yes || run.inline != Presence::No && !takes_only_data(run);
-        let writes = self.actions.operands(step).any(|file| file.access == Access::Write && !file.guessed);
+        let writes = self.actions.operands(step).any(|file| file.access.is_write() && !file.guessed);
         let harms = writes && is_utility(run.name()) || matches!(run.name(), "kill" | "killall" | "pkill");
         // Each word after `make docs` is one more thing that it does.
         if has_code || harms || run.unordered_from.is_some() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use askgate_analysis::{Access, Action, Actions, Below, Environment, Nested, Step};
+use askgate_analysis::{Action, Actions, Below, Environment, Nested, Step};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +95,7 @@ impl Pin {
     fn of(file: &Path, actions: &Actions, env: &Environment) -> Option<Self> {
         let real = env.resolve(file).real;
         let writes_it = |step: &Step| match &step.action {
-            Action::File(used) if used.access == Access::Write && !used.guessed => {
+            Action::File(used) if used.access.is_write() && !used.guessed => {
                 let is_mode = step
                     .parent
                     .and_then(|parent| actions.run(parent))

@@ -117,11 +117,11 @@ impl Need {
                     need(false, format!("the host {name} is closed there"))
                 }
                 Action::File(FileUse { path: Some(path), access, guessed: false, .. }) => match &path.real {
-                    path if *access == Access::Write && !openings.is_open(path) => {
+                    path if access.is_write() && !openings.is_open(path) => {
                         need(true, format!("{path} cannot be written there"))
                     }
                     path if *access != Access::List && openings.is_hidden(path) => {
-                        need(*access == Access::Write, format!("{path} is hidden there"))
+                        need(access.is_write(), format!("{path} is hidden there"))
                     }
                     _ => None,
                 },

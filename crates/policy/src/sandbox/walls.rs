@@ -227,6 +227,9 @@ impl Walls {
                         }
                         self.unreadable.insert((place, rule.id.clone()));
                     }
+                    _ if !writes && files.access.iter().any(|access| access.is_write()) => {
+                        self.gaps.insert(gap("the sandbox stops all writes to a path, or none"));
+                    }
                     _ if !writes => _ = self.gaps.insert(gap("the sandbox hides no names")),
                     // Commits write there. Its config and hooks are closed in any case.
                     Place::Anywhere(name) | Place::InProject(name) if name == ".git" => {}
@@ -310,6 +313,8 @@ impl Walls {
         // The packs' gaps are in folders whose code no call takes out of the sandbox unasked.
         let is_enforced = active.is_from_pack() || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
         match (&facts.actions.steps[step].action, &rule.subject) {
+            // No wall keeps confined code from deleting the project's files.
+            (Action::File(_), Some(Subject::File(files))) if files.loses.is_some() => false,
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
                 is_enforced
                     && !files.asks_git()

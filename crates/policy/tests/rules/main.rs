@@ -4,6 +4,7 @@ mod cases;
 mod includes;
 mod keys;
 mod layers;
+mod losses;
 mod paths;
 mod platforms;
 mod restated;

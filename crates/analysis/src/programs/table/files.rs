@@ -3,7 +3,7 @@
 use crate::programs::row::Role::*;
 use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
 use crate::programs::{
-    awk, copy, environment, find, net, patch, prints, processes, quirks, scripts, search, sed,
+    awk, copy, discards, environment, find, net, patch, prints, processes, quirks, scripts, search, sed,
 };
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
@@ -99,6 +99,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "mktemp", options: &[(Text, "-p --suffix")], handler: Some(prints::mktemp), ..TEXT },
     Row { names: "shred", options: &[(Text, "-n|--iterations -s|--size")], ..WRITER },
     Row { names: "rm grm rmdir unlink", operands: &[Remove], recursive: "-r", options: &[(Flag, "-r|-R|--recursive -f|--force")], ..GENERIC },
+    Row { names: "rimraf del-cli", handler: Some(discards::rimraf), ..TEXT },
     Row { names: "chmod chown chgrp", options: &[(Flag, "-R|--recursive"), (List, "--reference")], handler: Some(copy::chmod), ..TEXT },
     Row { names: "cp gcp", silent: ALWAYS, handler: Some(copy::cp),
           options: &[(Flag, "-r|-R|--recursive -a|--archive -L|--dereference -l|--link -s|--symbolic-link -T|--no-target-directory --parents -f|--force"),

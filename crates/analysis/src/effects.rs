@@ -2,7 +2,7 @@
 
 use askgate_common::text::is_among;
 
-use crate::{Access, Action, Actions, Below, FilePath, Nested, Run, Word, is_utility};
+use crate::{Access, Action, Actions, FilePath, Run, Word, is_utility};
 
 /// They write nothing themselves, and the command that they run is an action of its own.
 const WRAPPERS: &str = "env genv gtime gtimeout gxargs ionice nice rtk stdbuf time timeout xargs";
@@ -36,8 +36,7 @@ impl Action {
     }
 
     pub(crate) fn may_write(&self) -> bool {
-        matches!(self, Self::File(file) if file.access == Access::Write)
-            || self.writes_unseen() != Unseen::Nothing
+        matches!(self, Self::File(file) if file.access.is_write()) || self.writes_unseen() != Unseen::Nothing
     }
 }
 
@@ -69,14 +68,14 @@ impl Actions {
 
     /// The paths that the call plainly overwrites, deletes or moves away, with all that it reaches below them.
     pub fn destroyed(&self) -> impl Iterator<Item = (Access, &FilePath)> {
-        let here = self.steps.iter().filter(|step| !matches!(step.nested, Some(Nested::Elsewhere(_))));
-        let files = here.filter_map(|step| match &step.action {
-            Action::File(file) if file.access == Access::Write && !file.guessed => Some(file),
+        let files = self.steps.iter().filter_map(|step| match &step.action {
+            Action::File(file)
+                if matches!(file.access, Access::Overwrite | Access::Delete | Access::Move) =>
+            {
+                Some(file).filter(|file| !file.is_remote)
+            }
             _ => None,
         });
-        files.flat_map(|file| {
-            let below = if let Below::Files(files) = &file.below { &files[..] } else { &[] };
-            file.path.iter().chain(below).map(|path| (file.access, path))
-        })
+        files.flat_map(|file| file.reached().map(|path| (file.access, path)))
     }
 }
