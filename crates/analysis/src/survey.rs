@@ -13,8 +13,8 @@ use crate::ignores::Skips;
 use crate::loss::{Discard, Discarded, Loss, Why};
 use crate::{Access, Action, Actions, Below, Environment, FilePath, FileUse, Nested};
 
-/// Listing more lost files of one action would only take memory.
-const MOST_LISTED: usize = 100_000;
+/// Each file costs a system call, and counting more of one action's would not change a verdict.
+const MOST_LISTED: usize = 10_000;
 
 impl Actions {
     /// Fills in the loss of each of these steps that lacks it. That takes time, so it is done only for rules that ask.
@@ -138,17 +138,21 @@ impl<'s> Survey<'s> {
         if place.is_built {
             return None;
         }
-        let kind = self.env.fs.kind(file);
+        let kind = || self.env.fs.kind(file);
         if self.assumes_loss() {
-            return (kind != Some(FileKind::Folder) || !self.checkouts.inside(file).is_built)
-                .then_some(Why::Assumed);
+            let is_built = kind() == Some(FileKind::Folder) && self.checkouts.inside(file).is_built;
+            return (!is_built).then_some(Why::Assumed);
         }
         // A worktree's `.git` file only points at the repository.
-        kind.filter(|kind| matches!(kind, FileKind::File | FileKind::Link) && !file.ends_with(".git"))?;
+        let has_content =
+            || matches!(kind(), Some(FileKind::File | FileKind::Link)) && !file.ends_with(".git");
         let root = place.checkout.as_ref().map(|checkout| checkout.root.as_path());
         let why = if place.is_in_git_folder {
-            file.iter().any(|name| name == "objects").then_some(Why::History)?
+            (file.iter().any(|name| name == "objects") && has_content()).then_some(Why::History)?
         } else if !place.tracks(file) {
+            if !has_content() {
+                return None;
+            }
             let is_ignored = self.ignores.leaves_out(file.strip_prefix("/").unwrap_or(file), false);
             if is_ignored { Why::Ignored } else { Why::Untracked }
         } else if spared.is_some() {
@@ -156,7 +160,7 @@ impl<'s> Survey<'s> {
         } else if place.is_clean(file) {
             may_change.then_some(Why::Assumed)?
         } else {
-            Why::Changed
+            has_content().then_some(Why::Changed)?
         };
         (!self.env.created.contains(file)).then_some(why)
     }
