@@ -13,3 +13,4 @@ mod reliability;
 mod sandbox;
 mod server;
 mod support;
+mod undo;

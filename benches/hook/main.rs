@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod timing;
+mod undo;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
@@ -39,7 +40,7 @@ fn main() {
     let bench = Bench { sandbox };
 
     type Section = fn(&Bench);
-    let sections: [(&str, Section); 7] = [
+    let sections: [(&str, Section); 8] = [
         ("peers", Bench::peers),
         ("files", Bench::files),
         ("events", Bench::events),
@@ -47,6 +48,7 @@ fn main() {
         ("large", Bench::large),
         ("waiting", Bench::waiting),
         ("audit", Bench::audit),
+        ("undo", Bench::undo),
     ];
     for (name, run) in sections {
         if chosen.is_empty() || chosen.iter().any(|section| section == name) {

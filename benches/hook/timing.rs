@@ -86,7 +86,7 @@ fn report(title: &str, contenders: &[Contender], mut times: Vec<Vec<Duration>>) 
         format!("{title}, {rounds} rounds"),
         "median",
         "p99",
-        "× cat",
+        format!("× {}", contenders[0].name.rsplit('/').next().unwrap().split(' ').next().unwrap()),
         "peak"
     );
     let baseline = percentile(&mut times[0], 50);

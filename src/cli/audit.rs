@@ -4,7 +4,9 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, ensure};
-use askgate_gate::{Audit, AuditFilter, AuditRecord, Blocked, Files, Side, Stats, Time, gist, roughly};
+use askgate_gate::{
+    Audit, AuditFilter, AuditRecord, Blocked, Files, NotSaved, Side, Stats, Time, gist, roughly,
+};
 use clap::{Args, Subcommand};
 use comfy_table::Cell;
 use jiff::SignedDuration;
@@ -180,6 +182,17 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         ran
     } else {
         format!("{ran}, blocked from {}", blocked.collect::<Vec<_>>().join(", "))
+    };
+    let ran = match &record.not_saved {
+        Some(NotSaved { files, count, .. }) if let Some(first) = files.first() => {
+            let more = if *count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            format!(
+                "{ran}, not saved: {} ({}){more}",
+                view::folder_name(first.path.as_ref()),
+                first.reason.as_str().replace('_', " ")
+            )
+        }
+        _ => ran,
     };
     let side = view::side(record.sandbox == Some(Side::Outside));
     vec![

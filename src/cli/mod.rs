@@ -14,6 +14,7 @@ mod queue;
 mod schemas;
 mod serve;
 mod summary;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -82,6 +83,11 @@ enum Command {
         after_help = "Example:\n  askgate audit --since 2h --effect deny\n  askgate audit --summary\n  askgate audit --project shop --tool 'mcp__*' --stats"
     )]
     Audit(audit::AuditCommand),
+    /// List what recent calls deleted or overwrote, or bring it back
+    #[command(
+        after_help = "Example:\n  askgate undo\n  askgate undo 7QK2MD --dry-run\n  askgate undo 7QK2MD src/app.js\n  askgate undo --session 42264fd2"
+    )]
+    Undo(undo::UndoCommand),
     /// Say how a call would be judged, and why; nothing is recorded
     #[command(after_help = "Example:\n  askgate explain 'cd sub && rm -fr .'")]
     Explain(explain::Explain),
@@ -162,6 +168,7 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Disconnect => connect::disconnect(&files()?),
         Command::Relay(relay) => relay.run(files()?),
         Command::Audit(audit) => audit.run(&files()?),
+        Command::Undo(undo) => undo.run(&files()?),
         Command::Explain(explain) => explain.run(files()?),
         Command::Policy(command) => command.run(files()?),
     };

@@ -4,11 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use askgate_authoring::{Cost, costs};
+use askgate_common::text;
 use askgate_common::text::counted;
 use askgate_common::text::shortened;
+use askgate_gate::Undo;
 use askgate_gate::{Audit, AuditFilter, Files, Judge, Session, Summary, Time, roughly};
 use askgate_policy::Effect;
+use askgate_review::losses::Losses;
+use askgate_undo::Target;
 use jiff::SignedDuration;
+use serde::Serialize;
 use serde_json::json;
 
 use super::output::{self, cell, effect_cell};
@@ -16,7 +21,7 @@ use askgate_review::view;
 
 /// From Friday morning to Monday's.
 const USUAL_SPAN: SignedDuration = SignedDuration::from_hours(3 * 24);
-/// The rows of each table, so that all three fit one screen.
+/// The rows of each table, so that all of them fit one screen.
 const ROWS: usize = 8;
 
 pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files: &Files) -> Result<()> {
@@ -27,12 +32,13 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     let costs = costs(&Judge::open(files.clone())?, &requests, now)?;
     let prompts: usize = sessions.iter().map(|session| session.asked).sum();
     let left_out = prompts - requests.len();
+    let losses = losses(&sessions, files)?;
     if is_json {
         let costs: Vec<_> = costs.iter().map(|cost| {
             json!({ "kind": cost.kind, "prompts": cost.prompts, "denied": cost.denied, "waited_ms": cost.waited_ms, "command": command(cost) })
         }).collect();
         return output::json(
-            &json!({ "since": since, "until": until, "sessions": sessions, "kinds": costs, "prompts_left_out": left_out }),
+            &json!({ "since": since, "until": until, "sessions": sessions, "losses": losses, "kinds": costs, "prompts_left_out": left_out }),
         );
     }
     if sessions.is_empty() {
@@ -45,6 +51,7 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     // Those that were kept from something need a person most.
     sessions.sort_by_key(|session| session.stopped.is_empty());
     print_sessions(&sessions)?;
+    print_losses(&losses)?;
     print_stopped(&sessions)?;
     print_costs(&costs)?;
     if left_out > 0 {
@@ -70,6 +77,46 @@ fn print_sessions(sessions: &[Session]) -> Result<()> {
     };
     let header = ["SESSION", "CALLS", "RAN", "ASKED", "DENIED", "EXPIRED", "WHERE"];
     section(&header, sessions.iter().map(row).collect(), "--json lists them")
+}
+
+/// What one session lost that git cannot give back.
+#[derive(Serialize)]
+struct Lost {
+    session_id: String,
+    project: String,
+    #[serde(flatten)]
+    losses: Losses,
+    command: String,
+}
+
+fn losses(sessions: &[Session], files: &Files) -> Result<Vec<Lost>> {
+    // The rest of the summary is of use without the store.
+    let undo = Undo::open(files).inspect_err(|why| text::warn(format!("{why:#}")));
+    let Ok(Some(undo)) = undo else { return Ok(Vec::new()) };
+    undo.catch_up().unwrap_or_else(|why| text::warn(format!("{why:#}")));
+    let mut all = Vec::new();
+    for Session { session_id, project, .. } in
+        sessions.iter().filter(|session| undo.may_show(Some(&session.session_id)))
+    {
+        let losses = Losses::beyond_git(&undo, &Target::Session(session_id.clone()))?;
+        let command = format!(
+            "askgate undo --session {} --beyond-git",
+            shlex::try_quote(view::session_name(session_id))?
+        );
+        all.extend((!losses.is_empty()).then(|| Lost {
+            session_id: session_id.clone(),
+            project: project.clone(),
+            losses,
+            command,
+        }));
+    }
+    Ok(all)
+}
+
+fn print_losses(all: &[Lost]) -> Result<()> {
+    let rows =
+        all.iter().map(|lost| vec![cell(&lost.command), cell(lost.losses.in_words(lost.project.as_ref()))]);
+    section(&["TO RESTORE IT", "LOST, AND NOT IN GIT"], rows.collect(), "--json lists them")
 }
 
 fn print_stopped(sessions: &[Session]) -> Result<()> {

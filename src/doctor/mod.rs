@@ -5,6 +5,7 @@ mod round_trip;
 mod sandbox;
 mod server;
 mod trial;
+mod undo;
 
 use anyhow::Result;
 use askgate_analysis::Environment;
@@ -74,6 +75,7 @@ fn file_checks(client: &Profile, files: &Files, own: &Files, env: &Environment) 
     checks.extend(policy_checks(files, env));
     checks.extend(starter_check(files));
     checks.extend(database::checks(files, &client.host, client.title)?);
+    checks.extend(undo::check(files));
     checks.extend(server::check(files));
     Ok(checks)
 }

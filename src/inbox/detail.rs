@@ -35,6 +35,7 @@ impl Detail {
     pub fn of(request: &Request, judge: &Judge) -> Self {
         let labelled = |(label, text): (&str, String)| match label {
             "Needs" => DetailLine::new("Needs   ".dim(), &text, Color::Yellow),
+            "Loses" => DetailLine::new("Loses   ".dim(), &text, Color::Yellow),
             "Push" => DetailLine::new("Push    ".dim(), &text, Color::Magenta),
             // It goes on from the rule above it.
             "Advice" => fact("", &text),
@@ -81,6 +82,12 @@ impl Detail {
             };
             [call].into_iter().chain(kinds)
         });
+        Self::new(lines.collect())
+    }
+
+    /// What a restore would do to each path, with its diff.
+    pub fn of_restore(paths: impl Iterator<Item = (String, Vec<(Mark, String)>)>) -> Self {
+        let lines = paths.flat_map(|(label, diff)| block(&Block { label, body: Body::File(diff) }));
         Self::new(lines.collect())
     }
 

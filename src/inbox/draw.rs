@@ -19,7 +19,7 @@ use askgate_review::view;
 const SMALLEST: Size = Size::new(50, 14);
 /// The least rows of the lower pane, with its borders.
 const SMALLEST_DETAIL: u16 = 8;
-const HELP: [(&str, &str); 13] = [
+const HELP: [(&str, &str); 14] = [
     ("↓ ↑  j k", "Go to the next or previous request"),
     ("a  enter", "Approve it once, when you have seen its end"),
     ("s  enter", "Approve it, and its kind for this session"),
@@ -27,6 +27,7 @@ const HELP: [(&str, &str); 13] = [
     ("← →  p", "In between: narrower, wider; in the project's policy"),
     ("d  enter", "Deny it; type a message for the model in between"),
     ("x", "Mark it; an answer goes to all that are marked"),
+    ("u  enter", "In the history: restore what it deleted or overwrote"),
     ("esc", "Leave a prompt without answering, or clear the marks"),
     ("space b", "Scroll the details by a page"),
     ("J K  G g", "Scroll them by a line, or to their end or start"),
@@ -55,6 +56,14 @@ pub(super) fn inbox(frame: &mut Frame, inbox: &mut Inbox, now: Time) {
     footer(frame, bottom, inbox);
     if matches!(inbox.mode, Mode::Help) {
         return help(frame, body);
+    }
+    if let Mode::Undoing(undoing) = &mut inbox.mode {
+        return text(
+            frame,
+            body,
+            &mut undoing.detail,
+            pane().title(" What this restores ".bold()).border_style(Color::Green),
+        );
     }
     list::draw(frame, list, inbox, now);
     if let Mode::Answering(Prompt { answer: Answer::Lasting(lasting), .. }) = &mut inbox.mode {
@@ -164,6 +173,13 @@ fn footer(frame: &mut Frame, area: Rect, inbox: &Inbox) {
         (_, Some(Notice::Warning(text))) => format!(" {}", visible(text)).yellow().into(),
         (Mode::Help, _) => keys(&[("any key", "close")]),
         (Mode::Browsing, _) => browsing(inbox, area.width),
+        (Mode::Undoing(undoing), _) => {
+            let hints = keys(&[("enter", "restore"), ("space", "scroll"), ("esc", "cancel")]);
+            [format!(" Undo {}? ", undoing.subject).green().bold().reversed()]
+                .into_iter()
+                .chain(hints)
+                .collect()
+        }
         (Mode::Answering(prompt), _) => {
             let (breadth, end) = (("←→", "narrower, wider"), ("esc", "cancel"));
             let (question, hints) = match &prompt.answer {
@@ -193,6 +209,7 @@ fn browsing(inbox: &Inbox, width: u16) -> Line<'static> {
         Some(Status::Approved | Status::Expired) => answers[1..3].to_vec(),
         Some(Status::Denied) | None => Vec::new(),
     };
+    shown.extend((inbox.tab == Tab::History && status == Some(Status::Approved)).then_some(("u", "undo")));
     let end = [("?", "help"), ("q", "quit")];
     for key in [("↓↑", "select"), ("tab", "switch"), ("space", "scroll")] {
         if keys(&[&shown[..], &[key], &end].concat()).width() <= usize::from(width) {

@@ -8,6 +8,7 @@ mod screen;
 mod state;
 #[cfg(test)]
 mod tests;
+mod undoing;
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;

@@ -15,6 +15,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModif
 use super::detail::Detail;
 use super::list;
 use super::prompt::{Answer, Lasting, Prompt};
+use super::undoing::Undoing;
 use askgate_review::{Approver, Reach};
 
 /// Nobody reads a request faster, so an earlier key was meant for something else.
@@ -55,6 +56,7 @@ pub(super) enum Mode {
     Browsing,
     Help,
     Answering(Prompt),
+    Undoing(Box<Undoing>),
 }
 
 pub(super) enum Notice {
@@ -120,10 +122,15 @@ impl Inbox {
     /// Notes that the frame has reached the terminal.
     pub fn mark_drawn(&mut self, at: Instant) {
         let since = |drawn_at: Option<Instant>, is_visible: bool| is_visible.then(|| drawn_at.unwrap_or(at));
-        let is_covered =
-            matches!(self.mode, Mode::Help | Mode::Answering(Prompt { answer: Answer::Lasting(_), .. }));
+        let is_covered = matches!(
+            self.mode,
+            Mode::Help | Mode::Undoing(_) | Mode::Answering(Prompt { answer: Answer::Lasting(_), .. })
+        );
         if let Some(cursor) = &mut self.cursor {
             cursor.drawn_at = since(cursor.drawn_at, !is_covered && cursor.detail.is_on_screen());
+        }
+        if let Mode::Undoing(undoing) = &mut self.mode {
+            undoing.drawn_at = since(undoing.drawn_at, undoing.detail.is_on_screen());
         }
         if let Mode::Answering(Prompt { answer: Answer::Lasting(lasting), .. }) = &mut self.mode {
             lasting.drawn_at = since(lasting.drawn_at, lasting.detail.is_on_screen());
@@ -153,6 +160,7 @@ impl Inbox {
             Mode::Browsing => self.browse(code, at),
             Mode::Help => self.mode = Mode::Browsing,
             Mode::Answering(_) => self.answer(code, at),
+            Mode::Undoing(_) => self.confirm_undo(code, at),
         }
     }
 
@@ -194,6 +202,31 @@ impl Inbox {
         }
     }
 
+    fn show_undo(&mut self) {
+        match self.cursor.as_ref().map(|cursor| Undoing::new(&cursor.request, &self.approver.files)) {
+            Some(Ok(undoing)) => self.mode = Mode::Undoing(undoing.into()),
+            Some(Err(why)) => self.notice = Some(Notice::Warning(format!("Cannot undo: {why:#}."))),
+            None => {}
+        }
+    }
+
+    /// A key while a restore is shown.
+    fn confirm_undo(&mut self, key: KeyCode, at: Instant) {
+        use KeyCode::{Char, Enter, PageDown, PageUp};
+        let Mode::Undoing(undoing) = &mut self.mode else { return };
+        let Undoing { detail, drawn_at, .. } = &mut **undoing;
+        match key {
+            PageDown | Char(' ') => detail.scroll(detail.page()),
+            PageUp | Char('b') => detail.scroll(-detail.page()),
+            Char('u') => {}
+            Enter if let Some(why) = unseen(detail, *drawn_at, false, at) => {
+                self.notice = Some(Notice::Warning(why.into()))
+            }
+            Enter => (self.notice, self.mode) = (Some(undoing.carry_out()), Mode::Browsing),
+            _ => self.mode = Mode::Browsing,
+        }
+    }
+
     fn browse(&mut self, key: KeyCode, at: Instant) {
         use KeyCode::{BackTab, Char, Down, End, Home, PageDown, PageUp, Up};
         let position = self.position().unwrap_or_default();
@@ -218,6 +251,7 @@ impl Inbox {
             (Char('s'), _) => self.begin(at, lasting(Reach::Grant(Term::Session))),
             (Char('A'), _) => self.begin(at, lasting(Reach::UserPolicy)),
             (Char('x'), _) => self.mark(at),
+            (Char('u'), _) if self.tab == Tab::History => self.show_undo(),
             (KeyCode::Esc, _) => self.marked.clear(),
             _ => {}
         }

@@ -6,6 +6,7 @@ import shlex
 import signal
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -119,3 +120,22 @@ def test_it_ends_with_its_terminal(pane):
         return state.stdout.strip()[:1] in (b"", b"Z")
 
     eventually(has_ended)
+
+
+def test_a_call_is_undone_from_the_history(rig, pane):
+    notes = rig.write("notes.txt", "the only copy\n")
+    rig.policy()
+    hook = ask(rig, "rm notes.txt")
+    pane.begin("a", "Approve")
+    pane.tmux("send-keys", "Enter")
+    assert reply(rig, hook)["permissionDecision"] == "allow"
+    notes.unlink()
+
+    pane.tmux("send-keys", "Tab")
+    pane.await_text("u undo")
+    pane.begin("u", "+ the only copy")
+    assert not notes.exists()
+    time.sleep(1)  # Enter counts only once the diff has been on screen for a moment.
+    pane.tmux("send-keys", "Enter")
+    pane.await_text("Restored 1 path.")
+    assert notes.read_text() == "the only copy\n"

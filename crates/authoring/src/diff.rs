@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, OneOrMore, Pack, RuleSpec};
+use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, OneOrMore, Pack, RuleSpec, UndoSettings};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -126,6 +126,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         default,
         expires_after,
         retention,
+        undo,
         sandbox,
         require_schema,
         notify,
@@ -147,6 +148,12 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         })
     };
     let by_records_kept = match (keeps_less(new, old), keeps_less(old, new)) {
+        (true, _) => Direction::Looser,
+        (false, true) => Direction::Tighter,
+        (false, false) => Direction::Neutral,
+    };
+    let [old_undo, new_undo] = [&old.undo, undo].map(|spec| UndoSettings::DEFAULT.under(spec.as_ref()));
+    let by_files_kept = match (new_undo.keep_less_than(old_undo), old_undo.keep_less_than(new_undo)) {
         (true, _) => Direction::Looser,
         (false, true) => Direction::Tighter,
         (false, false) => Direction::Neutral,
@@ -174,6 +181,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
             by_strictness(lifetime(old.expires_after).cmp(&lifetime(*expires_after))),
         ),
         setting("retention", &old.retention, retention, by_records_kept),
+        setting("undo", &old.undo, undo, by_files_kept),
         setting(
             "require_schema",
             old.require_schema,

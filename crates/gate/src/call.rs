@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
 
 use askgate_analysis::{Environment, Variables};
 use askgate_policy::{Call, HostFacts, Input, Lifetime};
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Host;
+use crate::created::Created;
 
 /// Starts the `tool_use_id` that askgate makes for a call that came without one.
 pub(crate) const MADE_ID: &str = "askgate_";
@@ -21,6 +24,7 @@ pub struct HostCall {
     /// What the event itself tells. An [`crate::Adapter`] adds what the host's settings do.
     pub facts: HostFacts,
     pub options: HostOptions,
+    pub(crate) created: Rc<Created>,
 }
 
 /// A `tool_use_id` is unique only within its session and agent.
@@ -49,6 +53,8 @@ pub struct HostOptions {
     /// The host has a sandbox for this call.
     pub can_confine: bool,
     pub parent: Option<Parent>,
+    /// How long a finished call ran, if the host tells.
+    pub duration: Option<Duration>,
 }
 
 /// The shell call that another call was found in.
@@ -103,10 +109,12 @@ impl StoredEnvironment {
 }
 
 impl HostCall {
-    pub fn new(id: CallId, call: Call, options: HostOptions) -> Self {
+    pub fn new(id: CallId, mut call: Call, options: HostOptions) -> Self {
+        let created = Rc::new(Created::by(&id.session));
+        call.env.created = created.clone();
         id.host.marks.all().for_each(|mark| call.env.variables.assume_set(mark));
         let facts = HostFacts { can_pass: id.host.runs_a_hook, ..HostFacts::default() };
-        Self { id, call, facts, options }
+        Self { id, call, created, facts, options }
     }
 }
 

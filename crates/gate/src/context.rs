@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::judge::Judged;
+use crate::saving::Saving;
 use crate::{StoredEnvironment, mask};
 
-/// The reason code of a denial after which the model may send the same call again.
+/// The reason codes of the denials after which the model may send the same call again.
+pub(crate) const NOT_SAVED: &str = "not_saved";
 pub(crate) const SCRIPT_CHANGED: &str = "script_changed";
 /// A long script has thousands of actions. Past this many, only those that are not allowed are kept.
 const MOST_FINDINGS: usize = 100;
@@ -31,6 +33,11 @@ pub struct Context {
     /// The branch on which each push would land, where that is sure.
     pub pushes: Vec<Option<String>>,
     pub findings: Vec<FindingRecord>,
+    /// What the call would lose, and whether askgate can restore it, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<String>,
+    /// The person was told that askgate can restore the loss.
+    is_restorable: bool,
     #[serde(skip_serializing_if = "Quorum::is_empty")]
     pub quorum: Quorum,
     /// The scripts that the call runs, as they were when it was held.
@@ -57,7 +64,7 @@ pub struct FindingRecord {
 impl Context {
     pub(crate) fn of(
         call: &Call,
-        Judged { layers, facts, verdict, .. }: &Judged,
+        Judged { layers, facts, verdict, saving, .. }: &Judged,
         title: Option<String>,
     ) -> Self {
         let actions = verdict.actions();
@@ -78,7 +85,27 @@ impl Context {
             .chain(scripts.iter().flat_map(|text| mask::secrets(text)));
         let secrets: BTreeSet<&str> =
             secrets.filter(|secret| secret.len() >= mask::SHORTEST_SECRET).collect();
+        let losses = actions.losses();
+        let gap = match saving {
+            Some(saving) => saving.gap(actions),
+            None => Some(
+                if layers.undo().is_on { "askgate has saved nothing" } else { "undo is turned off" }
+                    .to_owned(),
+            ),
+        };
+        let can_restore = || {
+            format!(
+                "askgate can restore {}",
+                if losses.changed + losses.untracked + losses.ignored + losses.repositories == 1 {
+                    "it"
+                } else {
+                    "them"
+                }
+            )
+        };
         Self {
+            is_restorable: !losses.is_empty() && gap.is_none(),
+            loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
             // A longer one before any that it starts with.
             secrets: secrets.into_iter().rev().take(MOST_SECRETS).map(str::to_owned).collect(),
@@ -106,6 +133,13 @@ impl Context {
             }
             Effect::Allow | Effect::Pass | Effect::Ask => self.changed_script(env),
         }
+    }
+
+    /// A denial, if the person was promised that askgate can restore what the call loses, and it no longer can.
+    pub(crate) fn broken_promise(&self, saving: Option<&Saving>, actions: &Actions) -> Option<Decision> {
+        let gap = saving.filter(|_| self.is_restorable)?.gap(actions)?;
+        let advice = Some(format!("It was approved as one that can be undone, but {gap}."));
+        Some(Decision { advice, ..Decision::because(Effect::Deny, NOT_SAVED) })
     }
 
     /// A denial, if the call would no longer run what it would have when it was held.

@@ -7,7 +7,7 @@ use askgate_policy::ToolKind;
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Recalled, Recorded, Ticket, Wait};
-use crate::{Adapter, Gate, HostCall, Time};
+use crate::{Adapter, Gate, HostCall, Time, saving};
 
 /// How long the dialog of an earlier, identical call may take to open. None opens if another hook denied that call.
 const DIALOG_DELAY: Duration = Duration::from_secs(3);
@@ -15,6 +15,9 @@ const DIALOG_DELAY: Duration = Duration::from_secs(3);
 const HEAD_START: Duration = Duration::from_secs(5);
 /// How often the scripts of a call are compared with those of its request while the dialog is open.
 const SCRIPT_CHECK: Duration = Duration::from_millis(200);
+
+/// The least time between two savings for undo while the dialog is open.
+const SAVING_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Dialog<'g> {
     pub(crate) gate: &'g Gate,
@@ -44,6 +47,13 @@ impl Dialog<'_> {
             && self.gate.wait_until(ticket, interrupt, || {
                 Ok(!store.has_earlier_duplicate(ticket)? || start.elapsed() > DIALOG_DELAY)
             })?)
+    }
+
+    /// Saves a held call's files before the call goes to its dialog, where a yes runs it with no word to askgate.
+    pub fn hand_over(&self, call: &HostCall, ticket: &mut Ticket) -> Result<()> {
+        let Some(mut saving) = ticket.saving.take() else { return Ok(()) };
+        saving.begin_again(&self.gate.judge.files);
+        self.gate.store().note_saving(ticket, &saving, call)
     }
 
     /// Finds the call that a dialog is about, or records it as a new one. If askgate had let the call through, it is
@@ -110,8 +120,15 @@ impl Dialog<'_> {
         interrupt: &Interrupt,
     ) -> Result<DialogEnd<'c>> {
         let (mut denial, mut checked) = (None, None::<Instant>);
-        // A yes in the dialog runs the call with no word to askgate, so a change of script must close the dialog.
+        let (undo_id, mut next_saving) = (self.gate.store().undo_id(&ticket)?, Instant::now() + SAVING_PAUSE);
+        // A yes in the dialog runs the call with no word to askgate. So a change of script must close the dialog, and
+        // what the person edits meanwhile must be saved as they go.
         self.gate.wait_for_end(call, &ticket, interrupt, || {
+            if let Some(id) = undo_id.as_ref().filter(|_| Instant::now() > next_saving) {
+                let started = Instant::now();
+                saving::with_store(&self.gate.judge.files, |store| store.refresh(id));
+                next_saving = Instant::now() + SAVING_PAUSE.max(started.elapsed() * 10);
+            }
             if checked.is_none_or(|at| at.elapsed() > SCRIPT_CHECK) {
                 (denial, checked) = (ticket.context.changed_script(&call.call.env), Some(Instant::now()));
             }

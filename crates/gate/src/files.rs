@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use askgate_common::files::{self, beside, variable};
-use askgate_policy::{Bounds, Layers, Policy, Protected, Source, Switches};
+use askgate_policy::{Bounds, Layers, Policy, Protected, Source, Switches, UndoSettings};
 
 use crate::Host;
 use crate::store::Store;
@@ -94,6 +94,36 @@ impl Files {
         // This makes the folder, for its owner alone.
         Store::open(&self.db)?;
         files::replace(&list, &serde_json::to_string(&all)?)
+    }
+
+    pub fn undo_folder(&self) -> PathBuf {
+        beside(&self.db, "-undo")
+    }
+
+    /// The settings for undo where no call is being judged.
+    pub fn undo_settings(&self) -> Result<UndoSettings> {
+        // A pipe has been read already.
+        let user = Self { policy_may_be_pipe: false, ..self.clone() }
+            .user_policy()
+            .and_then(|source| Policy::parse(&source))?;
+        let system = Source::read_if_present(&self.system_policy)?.as_ref().map(Policy::parse).transpose()?;
+        Ok(UndoSettings::of(&user, system.as_ref()))
+    }
+
+    pub(crate) fn open_undo(
+        &self,
+        UndoSettings { file_size, size, age, time, .. }: UndoSettings,
+    ) -> Result<askgate_undo::Store> {
+        let limits = askgate_undo::Limits { file: file_size, store: size, age, time };
+        let mut store = askgate_undo::Store::open(&self.undo_folder(), &self.home(), limits)?;
+        store.exclude(&self.db);
+        Ok(store)
+    }
+
+    /// A policy that cannot be read keeps nobody from their files, so the default limits stand in for it.
+    pub fn open_undo_if_made(&self) -> Result<Option<askgate_undo::Store>> {
+        let open = || self.open_undo(self.undo_settings().unwrap_or(UndoSettings::DEFAULT));
+        askgate_undo::Store::exists(&self.undo_folder()).then(open).transpose()
     }
 
     /// Whether what this process prints may be read by a model.

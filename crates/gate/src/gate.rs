@@ -12,6 +12,7 @@ use askgate_policy::{Decision, Effect, Layers};
 
 use crate::judge::Judged;
 use crate::process::Interrupt;
+use crate::saving::{self, Saving};
 use crate::store::{Admission, Answer, Recorded, Store, Ticket, Wait};
 use crate::{
     Adapter, Context, Dialog, Dispatch, Files, HostCall, Judge, Report, Time, connection, notify, roughly,
@@ -36,10 +37,23 @@ impl Gate {
     /// Judges a call and records it. The call then has its answer, or is held for a person.
     pub fn present<'c>(&self, call: &'c HostCall, adapter: &dyn Adapter, now: Time) -> Result<Admission<'c>> {
         loop {
-            let judged = self.judge.judge(call, adapter).or_else(|why| {
+            let mut judged = self.judge.judge_and_save(call, adapter).or_else(|why| {
                 self.store().refuse(call, &Decision::because(Effect::Deny, "policy_unusable")).and(Err(why))
             })?;
-            let Some(admission) = self.admit(call, &judged, adapter, now)? else { continue };
+            let mut admission = self.admit(call, &judged, adapter, now)?;
+            match (judged.saving.take(), &mut admission) {
+                (Some(saving), Some(Admission::Answered(recorded))) if !recorded.is_denial() => {
+                    self.store().note_saving(recorded, &saving, call)?
+                }
+                // A held call is saved again when it is about to run.
+                (Some(saving), Some(Admission::Held(ticket))) => {
+                    saving.cancel(&self.judge.files);
+                    ticket.saving = Some(saving.into());
+                }
+                (Some(saving), _) => saving.cancel(&self.judge.files),
+                (None, _) => {}
+            }
+            let Some(admission) = admission else { continue };
             if call.id.host.runs_a_hook {
                 // The process is about to end, and that frees a large policy faster.
                 mem::forget(judged);
@@ -75,7 +89,7 @@ impl Gate {
 
     /// Records what the host says has become of a call or a session.
     pub fn report(&self, report: Report) -> Result<()> {
-        report.record(self.store(), Time::now())
+        report.record(self.store(), &self.judge.files, Time::now())
     }
 
     /// The folder in which a session started, if its host has reported that.
@@ -96,7 +110,15 @@ impl Gate {
     pub fn maintain(&self) -> Result<()> {
         // A pipe has been read already, by the process that started this one.
         let files = Files { policy_may_be_pipe: false, ..self.judge.files.clone() };
-        self.store().maintain(|| Ok(files.load_user_policy()?.document.retention))
+        let kept = self.store().maintain(|| Ok(files.load_user_policy()?.document.retention));
+        // The default limits could remove what a policy that cannot be read would keep.
+        if files.undo_settings().is_ok() {
+            saving::with_store(
+                &files,
+                |store| if store.is_due_for_pruning()? { store.prune() } else { Ok(()) },
+            );
+        }
+        kept
     }
 
     /// Records a verdict. `None` if the call would be held although a person has just given a grant or written a rule:
@@ -182,7 +204,22 @@ impl Gate {
         let HostCall { id, call, .. } = presented;
         let layers = self.judge.layers(&call.env)?;
         let verdict = self.judge.verdict(&layers, call, Some(&id.session), &ticket.context.host)?;
-        let denial = ticket.context.denial(&verdict, &call.env);
+        let mut denial = ticket.context.denial(&verdict, &call.env);
+        if denial.is_none() && self.store().is_approved(&ticket)? {
+            let saving = Saving::begin(
+                presented,
+                &layers,
+                &verdict,
+                self.store().undo_id(&ticket)?,
+                &self.judge.files,
+            );
+            denial = ticket.context.broken_promise(saving.as_ref(), verdict.actions());
+            match saving {
+                Some(saving) if denial.is_some() => saving.cancel(&self.judge.files),
+                Some(saving) => self.store().note_saving(&ticket, &saving, presented)?,
+                None => {}
+            }
+        }
         self.store().conclude(presented, ticket, denial.as_ref(), verdict.revision(), Time::now())
     }
 

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use askgate_analysis::Environment;
 use askgate_policy::{Call, Effect, HostFacts, Layers, Records, SchemaCheck, Verdict, judge};
 
+use crate::saving::Saving;
 use crate::store::Store;
 use crate::{Adapter, Connection, Files, HostCall, Request, Time, schema};
 
@@ -18,6 +19,8 @@ pub(crate) struct Judged {
     pub records: Records,
     pub facts: HostFacts,
     pub verdict: Verdict,
+    /// What has been saved for undo.
+    pub saving: Option<Saving>,
 }
 
 impl Judge {
@@ -67,9 +70,30 @@ impl Judge {
 
     /// Judges a call as its host presents it.
     pub(crate) fn judge(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
+        self.judge_after(None, presented, adapter)
+    }
+
+    /// Judges a call, and saves the files that it may change. If that fails, the verdict takes it into account.
+    pub(crate) fn judge_and_save(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
+        let judged = self.judge(presented, adapter)?;
+        let saving = Saving::begin(presented, &judged.layers, &judged.verdict, None, &self.files);
+        let judged = match saving.as_ref().and_then(Saving::failure) {
+            Some(why) => self.judge_after(Some(why.to_owned()), presented, adapter)?,
+            None => judged,
+        };
+        Ok(Judged { saving, ..judged })
+    }
+
+    fn judge_after(
+        &self,
+        saving_failure: Option<String>,
+        presented: &HostCall,
+        adapter: &dyn Adapter,
+    ) -> Result<Judged> {
+        presented.created.locate(&self.files);
         let HostCall { id, call, options, .. } = presented;
         let (layers, mut facts) = (self.layers(&call.env)?, presented.facts.clone());
-        let mut records = Records { schema: self.check_schema(call)?, ..Records::default() };
+        let mut records = Records { schema: self.check_schema(call)?, saving_failure, ..Records::default() };
         let mut actions = layers.actions(call);
         let walls = options.can_confine.then(|| layers.walls(&call.tool, &call.env)).flatten();
 
@@ -85,7 +109,7 @@ impl Judge {
                 Effect::Ask => false,
             };
             if is_final {
-                return Ok(Judged { layers, records, facts, verdict });
+                return Ok(Judged { layers, records, facts, verdict, saving: None });
             }
             actions = verdict.into_actions();
         }
@@ -94,7 +118,7 @@ impl Judge {
         records.is_approved_in_parent = self.store.is_approved_in_parent(presented)?;
         adapter.read_settings(&mut facts, call, walls.as_ref());
         let verdict = judge(&layers, &records, call, actions, &facts);
-        Ok(Judged { layers, records, facts, verdict })
+        Ok(Judged { layers, records, facts, verdict, saving: None })
     }
 
     /// Whether a person has given a grant or changed a policy since the call was judged.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use askgate_policy::{Decision, Effect};
 
 use crate::store::Store;
-use crate::{Blocked, Host, HostCall, Time};
+use crate::{Blocked, Files, Host, HostCall, Time, saving};
 
 #[derive(Debug)]
 pub enum Report<'r> {
@@ -37,11 +37,16 @@ pub enum Closed {
 }
 
 impl Report<'_> {
-    pub(crate) fn record(self, store: &Store, now: Time) -> Result<()> {
+    pub(crate) fn record(self, store: &Store, files: &Files, now: Time) -> Result<()> {
         let refuse = |call, reason_code| store.refuse(call, &Decision::because(Effect::Deny, reason_code));
         match self {
             Self::SessionStarted { session, root } => store.start_session(session, root, now),
-            Self::Finished(call, blocked) => store.finish(call, blocked, now),
+            Self::Finished(call, blocked) => {
+                for id in store.finish(call, blocked, now)? {
+                    saving::with_store(files, |undo| undo.finish(&id, call.options.duration));
+                }
+                Ok(())
+            }
             Self::Unconfined { tool_use_id } => store.stop_unconfined(tool_use_id),
             Self::Unreadable(call) => refuse(call, "unreadable_call"),
             Self::Closed(call @ HostCall { id, .. }, how) => match store.is_finished(id)? {
@@ -60,11 +65,17 @@ impl Report<'_> {
                 }
             },
             Self::TurnEnded { host, session, agent, calls } => {
-                store.abandon(host, session, Some((agent, calls)), now)
+                store.abandon(host, session, Some((agent, calls)), now)?;
+                if store.has_unfinished_saving(session, calls)? {
+                    saving::with_store(files, |undo| undo.end_open_calls(Some(session)));
+                }
+                Ok(())
             }
             Self::SessionEnded { host, session } => {
                 store.end_grants(session, now)?;
-                store.abandon(host, session, None, now)
+                store.abandon(host, session, None, now)?;
+                saving::with_store(files, |undo| undo.end_open_calls(Some(session)));
+                Ok(())
             }
         }
     }

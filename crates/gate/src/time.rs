@@ -44,6 +44,12 @@ impl Time {
     }
 }
 
+impl From<std::time::SystemTime> for Time {
+    fn from(time: std::time::SystemTime) -> Self {
+        Self::whole(time.try_into().unwrap_or_default())
+    }
+}
+
 /// Reads how long ago (`2h`, `7d`), a timestamp, or a date and time in the machine's zone.
 impl FromStr for Time {
     type Err = String;

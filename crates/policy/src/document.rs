@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Condition;
-use crate::{Effect, Input, Lifetime, Retention, SandboxSpec, Source};
+use crate::{Effect, Input, Lifetime, Retention, SandboxSpec, Source, UndoSpec};
 
 /// An askgate policy.
 // With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
@@ -41,6 +41,9 @@ pub struct Document<R = RuleSpec> {
     /// How much of the audit to keep. It counts only in the user's policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// `false` stops saving files before a call, and an object sets the limits. It counts only in the user's and the system's policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoSpec>,
     /// Confine shell commands, and run those that no rule decides without asking. It counts only in the user's policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxSpec>,
@@ -289,6 +292,7 @@ impl Document {
             default: Some(default),
             expires_after: None,
             retention: None,
+            undo: None,
             sandbox: None,
             require_schema: false,
             notify: Vec::new(),

@@ -26,6 +26,7 @@ mod shipping;
 mod sieve;
 mod source;
 mod switches;
+mod undo;
 
 pub use call::{BuiltIn, Call, Input, Spelling, Tool, ToolKind, Translation};
 pub use command::{WILDCARD, is_option, words};
@@ -45,3 +46,4 @@ pub use rule::Rule;
 pub use sandbox::{Gap, Place, Placement, SandboxSpec, Walls, caches, is_host};
 pub use source::{Revision, STANDARD, STARTERS, Source};
 pub use switches::{ConfigFolder, Switches};
+pub use undo::{UndoSettings, UndoSpec};

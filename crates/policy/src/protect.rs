@@ -185,8 +185,9 @@ impl Guarded {
 
     fn is_private(&self, path: &FilePath) -> bool {
         let fold = Fold::of(path, MatchMode::Broad);
-        // The files beside it add to its name: `-wal`, `-connection`, `-server-wal`.
-        let mut stems = path.spellings().flat_map(|spelling| {
+        // The files and folders beside it add to its name: `-wal`, `-server-wal`, `-undo`.
+        let folders = |spelling| Path::new(spelling).ancestors().filter_map(Path::to_str);
+        let mut stems = path.spellings().flat_map(folders).flat_map(|spelling| {
             std::iter::successors(Some(spelling), |name| {
                 name.rsplit_once('-').filter(|(_, end)| !end.contains(['/', '.'])).map(|(stem, _)| stem)
             })
@@ -227,7 +228,9 @@ fn changes_askgate(run: &Run, binaries: &[PathBuf], may_lose_marks: impl Fn() ->
         return match (run.args.split_first(), operands.first()) {
             (Some((first, rest)), _) if first.word.is("hook") && is_prelude(rest) => Match::No,
             // These mask the requests only for an agent.
-            (_, Some(Some("pending" | "show"))) if may_lose_marks() => Match::Maybe,
+            (_, Some(Some("pending" | "show" | "undo"))) if may_lose_marks() => {
+                is_changing_command(&operands, run).max(Match::Maybe)
+            }
             _ => is_changing_command(&operands, run),
         };
     }
@@ -252,6 +255,8 @@ fn is_changing_command(operands: &[Option<&str>], run: &Run) -> Match {
         | [Some("audit" | "grants" | "policy" | "schemas")]
         | [Some("grants" | "schemas"), Some("list"), ..]
         | [Some("policy"), Some("check" | "test" | "diff" | "export" | "schema" | "packs"), ..] => Match::No,
+        // Without a call or a session to undo, it only lists.
+        [Some("undo")] => (run.has("--session") != Presence::No).into(),
         [Some("policy"), Some("suggest"), ..] => (run.has("--apply") != Presence::No).into(),
         [Some("policy"), Some("import"), ..] => (run.has("--write") != Presence::No).into(),
         [Some("policy"), Some("upgrade"), ..] => unless("--dry-run"),

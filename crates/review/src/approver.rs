@@ -18,7 +18,7 @@ pub struct Approver {
     pub approvals: Approvals,
     pub judge: Judge,
     pub actor: String,
-    files: Files,
+    pub files: Files,
 }
 
 impl Approver {

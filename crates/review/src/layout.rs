@@ -44,6 +44,7 @@ pub fn facts(request: &Request) -> Vec<(&'static str, String)> {
     let facts = [
         ("Folder", Some(request.cwd.display().to_string())),
         ("Rule", Some(grounds)),
+        ("Loses", request.context.loss.clone()),
         ("Needs", view::approvers(request)),
         ("Advice", request.advice.clone()),
         ("Push", view::pushes(request)),
@@ -74,7 +75,8 @@ pub fn reasons(request: &Request) -> Vec<String> {
         (None, Some(_)) => format!("askgate itself holds it{cause}."),
     };
     let push = view::pushes(request).map(|place| format!("The push {place}."));
-    [Some(held), request.advice.clone(), push]
+    let loss = request.context.loss.as_ref().map(|loss| format!("It would lose {loss}."));
+    [Some(held), request.advice.clone(), loss, push]
         .into_iter()
         .flatten()
         .map(|words| request.context.masked(&words))

@@ -5,6 +5,7 @@
 
 mod approver;
 pub mod layout;
+pub mod losses;
 mod offer;
 pub mod view;
 

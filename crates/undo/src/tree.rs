@@ -49,15 +49,11 @@ impl Scope {
         self.named.extend(found.filter(is_plain).map(|path| path.components().collect()));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.roots.is_empty() && self.named.is_empty()
-    }
-
     pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.roots.iter().chain(&self.named)
     }
 
-    pub(crate) fn contains(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         path.ancestors().any(|above| self.roots.contains(above) || self.named.contains(above))
     }
 }

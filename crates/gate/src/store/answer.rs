@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::calls::RowId;
 use super::{Store, Survives};
-use crate::context::SCRIPT_CHANGED;
+use crate::context::{NOT_SAVED, SCRIPT_CHANGED};
 use crate::{Dispatch, HostCall, Side};
 
 #[derive(Debug)]
@@ -38,6 +38,12 @@ pub struct Permit<'c> {
 pub struct Recorded<'c> {
     pub(super) row: RowId,
     pub(super) answer: Answer<'c>,
+}
+
+impl Recorded<'_> {
+    pub(crate) fn is_denial(&self) -> bool {
+        matches!(self.answer, Answer::Deny(_))
+    }
 }
 
 impl Permit<'_> {
@@ -71,7 +77,7 @@ impl<'c> Answer<'c> {
         let by = decision.rule_id.as_ref().map_or_else(|| "askgate".to_owned(), |id| format!("rule {id}"));
         let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
         let next = match decision.reason_code.as_deref() {
-            Some(SCRIPT_CHANGED) => "Send the call again if you still want it.",
+            Some(SCRIPT_CHANGED | NOT_SAVED) => "Send the call again if you still want it.",
             _ => "Do not retry this call.",
         };
         advised(format!("Denied by {by}{reason}. {next}"), decision)

@@ -13,10 +13,10 @@ use super::outcomes::Remark;
 use super::requests::{json, json_or_default};
 use super::{Audit, Parsed};
 use crate::time::Time;
-use crate::{Blocked, Side};
+use crate::{Blocked, NotSaved, Side};
 
 /// Whoever approved a call that was then refused did not decide it.
-const RECORD: &str =
+pub(super) const RECORD: &str =
     "SELECT c.*, iif(d.decision = 'allow' AND c.effect = 'deny', NULL, ifnull(d.actor, g.actor)) AS actor
     FROM calls c LEFT JOIN decisions d USING (approval_id) LEFT JOIN grants g ON g.id = c.rule_id
     WHERE c.id = ? AND c.input IS NOT NULL";
@@ -55,6 +55,8 @@ pub struct AuditRecord {
     /// Null if askgate did not rely on a sandbox.
     pub sandbox: Option<Side>,
     pub blocked: Vec<Blocked>,
+    /// Null unless something could not be saved for undo before the call.
+    pub not_saved: Option<NotSaved>,
     /// False if askgate only observed.
     pub enforced: bool,
 }
@@ -132,7 +134,7 @@ impl Audit {
     }
 }
 
-fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
+pub(super) fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
     let (Parsed(effect), ran): (Parsed<Effect>, Option<bool>) = (row.get("effect")?, row.get("ran")?);
     let was_dropped = effect == Effect::Deny && ran.is_none() && row.get("enforced")?;
     Ok(AuditRecord {
@@ -158,6 +160,7 @@ fn record(row: &rusqlite::Row) -> rusqlite::Result<AuditRecord> {
         remark: row.get::<_, Option<Remark>>("remark")?.or(was_dropped.then_some(Remark::Unknown)),
         sandbox: row.get("sandbox")?,
         blocked: json_or_default(row, "blocked")?,
+        not_saved: json_or_default(row, "not_saved")?,
         enforced: row.get("enforced")?,
     })
 }

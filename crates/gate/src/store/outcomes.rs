@@ -23,7 +23,9 @@ text_enum! {
         OtherInput = "ran_with_other_input",
         /// It was allowed to run confined, and found no sandbox.
         Unconfined = "stopped_because_unconfined",
-        /// The host dropped the request, perhaps after starting the call.
+        /// Nothing could be saved for undo before the call.
+NotSaved = "saving_failed",
+/// The host dropped the request, perhaps after starting the call.
         Unknown = "unknown_whether_it_ran",
     }
 }
@@ -36,7 +38,8 @@ struct CallRow {
 }
 
 impl Store {
-    pub fn finish(&self, call: &HostCall, blocked: &[Blocked], now: Time) -> Result<()> {
+    /// Returns the undo ids of the records that it has marked.
+    pub fn finish(&self, call: &HostCall, blocked: &[Blocked], now: Time) -> Result<Vec<String>> {
         let fingerprint = fingerprint(&call.call.tool.name, &call.call.input);
         self.write(Survives::Crash, |db| {
             let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
@@ -67,7 +70,7 @@ impl Store {
                 let note = "UPDATE calls SET blocked = ? WHERE id = ? AND sandbox = 'inside'";
                 db.execute(note, params![serde_json::to_string(blocked)?, found.row.0])?;
             }
-            ran.iter().try_for_each(|found| mark_finished(db, found, call, now))
+            ran.iter().filter_map(|found| mark_finished(db, found, call, now).transpose()).collect()
         })
     }
 
@@ -123,8 +126,15 @@ fn newest(db: &Connection, id: &CallId, fingerprint: &[u8], condition: &str) -> 
 /// A host that asks anew before a call leaves its sandbox has given that call a second record, under a made id.
 fn finish_second_record(db: &Connection, first: RowId, id: &CallId, key: &[u8]) -> Result<()> {
     let mark = "UPDATE calls SET stage = 'finished', ran = 1 WHERE id = (SELECT min(id) FROM calls
-        WHERE session_id = ? AND agent_id = ? AND id > ? AND key = ? AND stage = 'released' AND sandbox = 'outside')";
-    Ok(db.execute(mark, params![id.session, id.agent, first.0, key]).map(drop)?)
+        WHERE session_id = ? AND agent_id = ? AND id > ? AND key = ? AND stage = 'released' AND sandbox = 'outside') RETURNING undo_id";
+    // The call ran after the second saving, so both records name that one.
+    if let Some(Some(undo_id)) = db
+        .query_row(mark, params![id.session, id.agent, first.0, key], |row| row.get::<_, Option<String>>(0))
+        .optional()?
+    {
+        db.execute("UPDATE calls SET undo_id = ? WHERE id = ?", params![undo_id, first.0])?;
+    }
+    Ok(())
 }
 
 /// Where the dialogs of identical calls could not be told apart, the approval of one may have released the
@@ -149,7 +159,8 @@ fn untangle(db: &Connection, own: CallRow, call: &HostCall) -> Result<CallRow> {
     Ok(CallRow { row, request, stage: Stage::Released, ..own })
 }
 
-fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<()> {
+/// Returns the call's undo id, if it has one.
+fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<Option<String>> {
     let CallRow { row, request, has_this_input, .. } = found;
     if let Some(request) = request {
         let reason: Option<String> =
@@ -160,9 +171,7 @@ fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -
     // The answers to a question are added to its input.
     let rewritten = (!has_this_input && !call.call.tool.is(ToolKind::Dialog)).then_some(Remark::OtherInput);
     let overruled = if request.is_some() { Remark::HostAllowedFirst } else { Remark::DespiteDeny };
-    db.execute(
-        "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = remark IS NOT ? WHERE id = ?",
- params![rewritten, overruled, Remark::Unconfined, row.0],
-    )?;
-    Ok(())
+    let mark = "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = remark IS NOT ?
+        WHERE id = ? RETURNING undo_id";
+    Ok(db.query_row(mark, params![rewritten, overruled, Remark::Unconfined, row.0], |row| row.get(0))?)
 }

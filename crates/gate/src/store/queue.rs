@@ -11,6 +11,7 @@ use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
 use crate::ancestry::ClientProcess;
 use crate::judge::Judged;
+use crate::saving::Saving;
 use crate::time::Time;
 use crate::{Adapter, Context, Dispatch, HostCall};
 
@@ -27,6 +28,8 @@ pub struct Ticket {
     /// How it is to run, as the person is told.
     pub dispatch: Box<Dispatch>,
     pub(crate) context: Box<Context>,
+    /// What was saved for undo when the call was presented.
+    pub(crate) saving: Option<Box<Saving>>,
     /// This call made the request, and did not find it.
     pub(crate) is_new: bool,
     /// When its holder must stop waiting. Monotonic, so that setting the clock back cannot prolong a wait.
@@ -37,6 +40,13 @@ pub struct Ticket {
 pub(crate) struct Wait {
     pub lifetime: Lifetime,
     pub context: Context,
+}
+
+impl Ticket {
+    /// What the call would lose, in words.
+    pub fn loss(&self) -> Option<&str> {
+        self.context.loss.as_deref()
+    }
 }
 
 impl Wait {
@@ -130,6 +140,7 @@ impl Store {
                 advice: found.get("advice")?,
                 dispatch: requests::json_or_default(found, "dispatch")?,
                 context: requests::json_or_default(found, "context")?,
+                saving: None,
                 is_new,
                 deadline: Instant::now() + left.try_into().unwrap_or_default(),
             })
@@ -193,6 +204,11 @@ impl Store {
         })?;
         self.waiters.leave(row)?;
         Ok(Recorded { row, answer })
+    }
+
+    pub fn is_approved(&self, ticket: &Ticket) -> Result<bool> {
+        let Standing { status, stage, .. } = self.read(|db| standing(db, &ticket.request))?;
+        Ok((status, stage) == (Status::Approved, Stage::Held))
     }
 
     /// Whether the call has gone ahead without this waiter.

@@ -56,6 +56,8 @@ pub struct Records {
     pub server: Option<Address>,
     /// The call was part of a shell call that a person has approved.
     pub is_approved_in_parent: bool,
+    /// Why the call's files could not be saved for undo.
+    pub saving_failure: Option<String>,
 }
 
 /// How a call's input fits the stored schema of its tool.

@@ -3,7 +3,7 @@
 mod facts;
 mod host_denies;
 
-use askgate_analysis::Actions;
+use askgate_analysis::{Access, Actions};
 pub use facts::{Confinement, HostFacts, Records, SchemaCheck};
 pub use host_denies::{Denied, HostDeny};
 
@@ -27,6 +27,13 @@ pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, 
     }
 
     ruling = layers.apply_grants_and_sandbox(&records.grants, call, ruling, host);
+    if let Some(why) = &records.saving_failure
+        && ruling.decision.effect < Effect::Ask
+        && ruling.actions.destroyed().any(|(access, _)| access == Access::Delete)
+    {
+        let advice = Some(format!("It deletes files, and nothing could be saved for undo: {why}."));
+        ruling.decision = Decision { advice, ..Decision::because(Effect::Ask, "saving_failed") };
+    }
     if ruling.decision.effect == Effect::Pass && !host.can_pass {
         ruling.decision.effect = Effect::Ask;
     }

@@ -14,7 +14,7 @@ use askgate_analysis::{Actions, Environment, Folders};
 use crate::decide::{Active, Facts, decide};
 use crate::{
     Bounds, Call, Decision, Effect, Fallback, Lifetime, Placement, Policy, Protected, Revision, Rule, Source,
-    Walls, protect,
+    UndoSettings, Walls, protect,
 };
 pub use approvers::Quorum;
 pub use findings::{Finding, Hold, Objection};
@@ -141,6 +141,12 @@ impl Layers {
         let system = self.others.iter().filter(|layer| layer.is_system).map(|layer| &layer.policy);
         let documents = [&self.user].into_iter().chain(system).map(|policy| &policy.document);
         documents.map(|document| Notifier { command: &document.notify, hears_end: document.notify_end })
+    }
+
+    /// The user's settings for undo, with the system's over them. A project has no say.
+    pub fn undo(&self) -> UndoSettings {
+        let system = self.others.iter().find(|layer| layer.is_system);
+        UndoSettings::of(&self.user, system.map(|layer| &layer.policy))
     }
 
     /// How long a request lives: as the most pressing of its rules says, or else as the user's policy does.

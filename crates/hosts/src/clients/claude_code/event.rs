@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use askgate_gate::{CallId, HostCall};
@@ -74,6 +75,7 @@ pub(super) struct Event<'t> {
     tool_use_id: Option<String>,
     #[serde(default)]
     pub tool_calls: Vec<BatchedCall>,
+    duration_ms: Option<f64>,
     timestamp: Option<IgnoredAny>,
     pub source: Option<String>,
     pub file_path: Option<PathBuf>,
@@ -129,6 +131,7 @@ impl Event<'_> {
         options.withholds_allow = is_dialog && self.permission_mode.as_deref() == Some("plan");
         // A skill's command cannot be given another input.
         options.can_confine = !is_skill && tool.name == sandbox::TOOL;
+        options.duration = self.duration_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
         let id = CallId::new(
             if is_skill { &SKILL } else { &PROFILE.host },
             session,

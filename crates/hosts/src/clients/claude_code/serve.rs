@@ -133,7 +133,8 @@ impl Session {
         let interrupt = Interrupt::watch(call.options.client_pid)?;
         let recorded = match gate.present(call, self, Time::now())? {
             Admission::Answered(recorded) => recorded,
-            Admission::Held(ticket) if has_dialog && gate.dialog().await_turn(&ticket, &interrupt)? => {
+            Admission::Held(mut ticket) if has_dialog && gate.dialog().await_turn(&ticket, &interrupt)? => {
+                gate.dialog().hand_over(call, &mut ticket)?;
                 return reply::ask(&visible(&question(&ticket)), ticket.dispatch.input.as_ref());
             }
             Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
@@ -169,12 +170,13 @@ impl Session {
 }
 
 /// What the dialog says of a held call.
-fn question(Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
+fn question(ticket @ Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
     let note = dispatch.note.as_deref().unwrap_or_default();
     let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
     let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
     let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
     let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
     let note = if note.is_empty() { String::new() } else { format!(" {note}") };
-    format!("askgate: {rule}{reason}.{note} Answer here, or run: askgate approve {request}")
+    let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
+    format!("askgate: {rule}{reason}.{note}{loss} Answer here, or run: askgate approve {request}")
 }
