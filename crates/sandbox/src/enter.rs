@@ -1,0 +1,182 @@
+//! The way in: `inside`, `enter` and the shell prefix. This runs in the static hook binary for every call.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, io};
+
+use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+
+use crate::ticket::{KeeperName, TicketId, UNKNOWN};
+use crate::wire::{Reply, Request, Shell};
+use crate::{Sandbox, Session, sys};
+
+/// Starts the message of a call that did not run because its walls could not be built.
+pub const NOT_CONFINED: &str = "askgate: this command did not run, because its sandbox could not be built";
+/// The exit code of a call that did not run, as for `env` and `timeout`.
+pub(crate) const NOT_RUN: u8 = 125;
+/// The keeper sets this variable to the call's ticket. Nobody knows a ticket before its line has started to run.
+pub(crate) const TICKET_VARIABLE: &str = "ASKGATE_TICKET";
+
+const RELAYED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH];
+
+/// Runs `inside TICKET`, `enter TICKET` or `prefix SHELL_LINE`.
+pub fn run(sandbox: &Sandbox, arguments: &[OsString]) -> ExitCode {
+    let [verb, argument] = arguments else {
+        return not_run("expected inside, enter or prefix, and one argument");
+    };
+    match (verb.to_str(), TicketId::find(&argument.to_string_lossy())) {
+        (Some("inside"), Some(ticket)) => inside(sandbox, &ticket),
+        (Some("enter"), Some(ticket)) => enter(sandbox, ticket, None),
+        (Some("prefix"), Some(ticket)) => enter(sandbox, ticket, Some(users_shell(argument))),
+        // A client also gives its prefix the lines of hooks and servers.
+        (Some("prefix"), None) => {
+            let shell = users_shell(argument).program;
+            not_run(&Command::new(shell).arg("-c").arg(argument).exec().to_string())
+        }
+        _ => not_run(UNKNOWN),
+    }
+}
+
+/// Outside, this saves the shell's arguments for `enter`, since `exec` is about to replace them.
+fn inside(sandbox: &Sandbox, ticket: &TicketId) -> ExitCode {
+    if env::var_os(TICKET_VARIABLE).is_some_and(|value| value == ticket.as_str()) {
+        return ExitCode::SUCCESS;
+    }
+    if let (Some((key, _)), Ok(shell)) = (ticket.parts(), sys::parent_command()) {
+        // `enter` reports a file that is missing.
+        _ = fs::write(shell_file(ticket, &sandbox.session_by_key(key)), shell.to_bytes());
+    }
+    ExitCode::FAILURE
+}
+
+fn enter(sandbox: &Sandbox, ticket: TicketId, shell: Option<Shell>) -> ExitCode {
+    let Some((key, keeper)) = ticket.parts() else { return not_run(UNKNOWN) };
+    let session = sandbox.session_by_key(key);
+    let reply = call(sandbox, &session, keeper, ticket, shell);
+    match reply.unwrap_or_else(|why| Reply::Failed(format!("{why:#}"))) {
+        Reply::Exited(code) => ExitCode::from(code as u8),
+        Reply::Killed(signal) => {
+            // The other fatal signals would leave a core dump of this process.
+            if [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&signal) {
+                _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+            ExitCode::from(128 + signal as u8)
+        }
+        Reply::Refused(why) => not_run(&why),
+        Reply::Failed(why) => {
+            _ = session.record_failure(&why);
+            _ = writeln!(
+                io::stderr(),
+                "{NOT_CONFINED}: {why}. Send it again, and it is judged without a sandbox."
+            );
+            NOT_RUN.into()
+        }
+    }
+}
+
+fn call(
+    sandbox: &Sandbox,
+    session: &Session,
+    name: KeeperName,
+    ticket: TicketId,
+    shell: Option<Shell>,
+) -> Result<Reply> {
+    let saved_shell = take_saved_shell(&ticket, session);
+    if !ticket.file(&session.folder).exists() {
+        // Inside a client's own sandbox, the whole folder may be hidden.
+        fs::metadata(&session.folder).with_context(|| format!("cannot read {}", session.folder.display()))?;
+        return Ok(Reply::Refused(UNKNOWN.into()));
+    }
+    let request = Request {
+        shell: shell.map_or(saved_shell, Ok)?,
+        ticket,
+        folder: env::current_dir().context("the current folder is gone")?,
+        umask: rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode() as _,
+        variables: env::vars_os().collect(),
+    };
+    // A socket's path may be only about 100 bytes long.
+    env::set_current_dir(&session.folder)?;
+    let keeper = UnixStream::connect(name.to_string()).or_else(|_| start_keeper(sandbox, name))?;
+    let (read, write) = UnixStream::pair()?;
+    let signals = SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?;
+    request.send(&keeper)?;
+    wait(&keeper, signals)
+}
+
+fn shell_file(ticket: &TicketId, session: &Session) -> PathBuf {
+    ticket.file(&session.folder).with_extension("shell")
+}
+
+fn take_saved_shell(ticket: &TicketId, session: &Session) -> Result<Shell> {
+    let file = shell_file(ticket, session);
+    let bytes = fs::read(&file).with_context(|| format!("cannot write in {}", session.folder.display()))?;
+    fs::remove_file(file)?;
+    if memchr::memmem::find(&bytes, ticket.as_str().as_bytes()).is_none() {
+        bail!("the client's shell did not get the command as an argument, so it cannot be started again");
+    }
+    Ok(Shell::from_bytes(&bytes))
+}
+
+/// Clients run commands in the user's shell if it is bash or zsh, and in bash otherwise.
+fn users_shell(line: &OsStr) -> Shell {
+    let is_usable = |shell: &PathBuf| shell.ends_with("bash") || shell.ends_with("zsh");
+    let named =
+        ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env::var_os).map(PathBuf::from).find(is_usable);
+    let program = named.or_else(|| askgate_common::files::program("bash")).unwrap_or("/bin/sh".into());
+    Shell { arguments: vec![program.clone().into(), "-c".into(), line.into()], program }
+}
+
+/// Of parallel calls, the first to get the lock starts the keeper, and the others find it.
+fn start_keeper(sandbox: &Sandbox, name: KeeperName) -> Result<UnixStream> {
+    let socket = name.to_string();
+    let lock = File::create(Path::new(&socket).with_extension("lock"))?;
+    lock.lock()?;
+    if let Ok(keeper) = UnixStream::connect(&socket) {
+        return Ok(keeper);
+    }
+    let (program, arguments) = sandbox.keeper.split_first().context("no keeper is named")?;
+    let mut command = Command::new(program);
+    command.args(arguments).arg(&socket).env_clear();
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut starter = command.spawn().with_context(|| format!("cannot start {program}"))?;
+    let mut problem = String::new();
+    BufReader::new(starter.stdout.take().context("the keeper has no output")?).read_line(&mut problem)?;
+    starter.wait()?;
+    match problem.trim() {
+        "" => UnixStream::connect(&socket).context("the keeper did not start"),
+        problem => bail!("{problem}"),
+    }
+}
+
+/// Relays signals until the keeper replies. If this process is killed, the keeper kills the call.
+fn wait(mut keeper: &UnixStream, mut signals: SignalDelivery<UnixStream, SignalOnly>) -> Result<Reply> {
+    loop {
+        let mut ready = [PollFd::new(keeper, PollFlags::IN), PollFd::new(signals.get_read(), PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut ready, None))?;
+        if !ready[0].revents().is_empty() {
+            let mut reply = Vec::new();
+            // A signal that the keeper did not read shows as an error, after the reply.
+            _ = keeper.read_to_end(&mut reply);
+            return Ok(serde_json::from_slice(&reply).unwrap_or_else(|_| {
+                _ = writeln!(io::stderr(), "askgate: the sandbox ended while this command ran.");
+                Reply::Killed(SIGKILL)
+            }));
+        }
+        _ = keeper.write_all(&signals.pending().map(|signal| signal as u8).collect::<Vec<u8>>());
+    }
+}
+
+fn not_run(why: &str) -> ExitCode {
+    _ = writeln!(io::stderr(), "askgate: this command did not run: {why}.");
+    NOT_RUN.into()
+}

@@ -1,0 +1,159 @@
+//! The search for the files that a call's globs name.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use askgate_checkout::{Checkout, is_build_folder};
+use askgate_common::glob;
+use serde::{Deserialize, Serialize};
+
+use crate::paths;
+use crate::walls::{Hidden, Walls, covers};
+
+const LONGEST_SEARCH: Duration = Duration::from_secs(5);
+
+/// What the globs of some [`Walls`] match on the disk.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Found {
+    /// The project's secret files and env files.
+    #[serde(with = "paths::as_bytes")]
+    pub(crate) secret: Vec<PathBuf>,
+    #[serde(with = "paths::as_bytes")]
+    pub(crate) closed: Vec<PathBuf>,
+    #[serde(with = "paths::as_bytes")]
+    pub(crate) reopened: Vec<PathBuf>,
+    /// The folders that were searched, where the keeper watches for new secret files.
+    #[serde(with = "paths::as_bytes")]
+    pub(crate) folders: Vec<PathBuf>,
+}
+
+impl Found {
+    /// Searches the project, except for its dependency and build folders.
+    pub fn search(walls: &Walls) -> Result<Self> {
+        Ok(Self::below(&walls.project, walls, |_| {})?.with_absolute_globs(walls))
+    }
+
+    /// Takes the project's files and folders from a walk that the caller has made anyway. Paths are absolute or
+    /// start at the project's root, and a symlink counts as a file.
+    pub fn among(
+        walls: &Walls,
+        files: impl IntoIterator<Item = impl AsRef<Path>>,
+        folders: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Self> {
+        let mut found = Self { folders: vec![walls.project.clone()], ..Self::default() };
+        files.into_iter().for_each(|file| found.add_file(walls.project.join(file), walls));
+        for folder in folders {
+            found.add_folder(walls.project.join(folder), walls);
+        }
+        Ok(found.with_absolute_globs(walls))
+    }
+
+    /// Searches one folder of the project. `before_listing` lets a watch start without missing a file.
+    pub(crate) fn below(top: &Path, walls: &Walls, mut before_listing: impl FnMut(&Path)) -> Result<Self> {
+        let started = Instant::now();
+        let checkout = LazyCell::new(|| Checkout::around(&walls.project));
+        let is_skipped = |folder: &Path| {
+            let has_tracked_files =
+                || checkout.as_ref().is_some_and(|checkout| checkout.tracks_below(folder));
+            folder != walls.project
+                && (folder.ends_with(".git") || is_build_folder(folder, has_tracked_files))
+        };
+        let mut found = Self::default();
+        let mut pending = vec![top.to_owned()];
+        while let Some(folder) = pending.pop() {
+            if is_skipped(&folder) || !found.add_folder(folder.clone(), walls) {
+                continue;
+            }
+            ensure!(
+                started.elapsed() < LONGEST_SEARCH,
+                "{} is too large to search for secret files; start the session in a smaller folder",
+                top.display()
+            );
+            before_listing(&folder);
+            let entries = match fs::read_dir(&folder) {
+                Ok(entries) => entries,
+                Err(why) if matches!(why.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+                // Confined code could take the folder's permissions away, to hide a secret file from the search.
+                Err(why) if why.kind() == ErrorKind::PermissionDenied => {
+                    found.closed.extend(is_ours(&folder).then_some(folder));
+                    continue;
+                }
+                Err(why) => return Err(why).with_context(|| format!("cannot search {}", folder.display())),
+            };
+            for entry in entries {
+                let entry = entry.with_context(|| format!("cannot search {}", folder.display()))?;
+                match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    true => pending.push(entry.path()),
+                    false => found.add_file(entry.path(), walls),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn add_file(&mut self, file: PathBuf, walls: &Walls) {
+        self.secret.extend(walls.hides_in_project(&file).map(|_| file));
+    }
+
+    /// Returns whether the folder is open, so that its entries matter. One named `.env` is a Python environment.
+    fn add_folder(&mut self, folder: PathBuf, walls: &Walls) -> bool {
+        let is_open = walls.hides_in_project(&folder) != Some(Hidden::SecretFile);
+        if is_open { &mut self.folders } else { &mut self.closed }.push(folder);
+        is_open
+    }
+
+    fn with_absolute_globs(mut self, walls: &Walls) -> Self {
+        let mut listings = Listings::default();
+        for glob in &walls.closed {
+            // A glob such as `~/*/.env` must not close the file of which the project gets a copy.
+            let is_closed = |path: &PathBuf| walls.hides(path) == Some(Hidden::Closed);
+            self.closed.extend(listings.expand(glob).into_iter().filter(is_closed));
+        }
+        let inside_closed = walls.reopened.iter().flat_map(|glob| listings.expand(glob));
+        self.reopened = inside_closed.filter(|path| covers(&walls.closed, path)).collect();
+        self
+    }
+}
+
+fn is_ours(path: &Path) -> bool {
+    // Where a folder cannot be examined, the one above it is what lacks permissions.
+    fs::symlink_metadata(path).map_or(true, |found| found.uid() == rustix::process::geteuid().as_raw())
+}
+
+/// The names in each folder that a glob has needed. Many globs share their folders.
+#[derive(Default)]
+struct Listings(HashMap<PathBuf, Vec<OsString>>);
+
+impl Listings {
+    /// The paths that exist and that an absolute glob matches.
+    fn expand(&mut self, glob: &str) -> Vec<PathBuf> {
+        let mut paths = vec![PathBuf::from("/")];
+        let mut parts = glob.trim_end_matches("/**").split('/').filter(|part| !part.is_empty()).peekable();
+        while let Some(part) = parts.next() {
+            if !part.contains(glob::is_special) {
+                paths.iter_mut().for_each(|path| path.push(part));
+                continue;
+            }
+            paths = paths.iter().flat_map(|folder| self.matching(folder, part)).collect();
+            if parts.peek().is_some() && part.contains('*') {
+                paths.retain(|folder| !is_build_folder(folder, || true));
+            }
+        }
+        paths.retain(|path| fs::symlink_metadata(path).is_ok());
+        paths
+    }
+
+    fn matching(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
+        let list = || fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let names = self.0.entry(folder.to_owned()).or_insert_with(|| list().collect());
+        let matched = names.iter().filter(|name| glob::matches(glob, &name.to_string_lossy()));
+        matched.map(|name| folder.join(name)).collect()
+    }
+}

@@ -1,0 +1,42 @@
+//! Setting aside a read-only path that confined code has made. Only what exists can be covered, and a stand-in
+//! would show in `git status`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{CWD, OFlags, renameat};
+
+use crate::layout::Layout;
+use crate::paths::open_exactly;
+use crate::{Refusal, Session};
+
+pub(super) fn sweep(layout: &Layout, session: &Session) -> Vec<Refusal> {
+    let made = layout.absent.iter().filter_map(|path| Some((path, made_for(path)?)));
+    let unexpected = made.filter(|(path, _)| !session.expected().iter().any(|it| it.starts_with(path)));
+    unexpected
+        .filter_map(|(_, path)| Some(Refusal::SetAside { to: set_aside(&path, session)?, path }))
+        .collect()
+}
+
+/// The path itself, or a symlink or file that stands where one of its folders would. A `.git` file, for example,
+/// supplies a config from elsewhere.
+fn made_for(path: &Path) -> Option<PathBuf> {
+    let steps: Vec<&Path> = path.ancestors().collect();
+    let is_made = |step: &&Path| step.symlink_metadata().is_ok_and(|found| *step == path || !found.is_dir());
+    steps.into_iter().rev().find(is_made).map(Path::to_owned)
+}
+
+/// Nothing is deleted, since it may have been the person who made the file.
+fn set_aside(path: &Path, session: &Session) -> Option<PathBuf> {
+    let (folder, name) = (open_exactly(path.parent()?, OFlags::DIRECTORY).ok()?, path.file_name()?);
+    let time = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_micros();
+    let new_name = format!("{}.set-aside-{time}", name.to_string_lossy());
+    let store = session.state().join("set-aside");
+    _ = fs::create_dir(&store);
+    if renameat(&folder, name, CWD, store.join(&new_name)).is_ok() {
+        return Some(store.join(new_name));
+    }
+    // The store is on another file system.
+    renameat(&folder, name, &folder, &new_name).ok().map(|()| path.with_file_name(new_name))
+}

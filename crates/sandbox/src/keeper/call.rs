@@ -1,0 +1,181 @@
+//! One call, from its ticket to its exit status.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::output::Output;
+use super::{Keeper, Plan, Started};
+use crate::enter::TICKET_VARIABLE;
+use crate::layout::Layout;
+use crate::refusal::Complaints;
+use crate::secrets::{Mask, Secret};
+use crate::ticket::{Terms, UNKNOWN};
+use crate::wire::{Reply, Request};
+use crate::{Found, Refusal, lock};
+
+/// An older ticket has waited for a person, who may have saved a secret file meanwhile.
+const FRESH: Duration = Duration::from_secs(2);
+const MOST_TOLD: usize = 5;
+
+struct Call {
+    request: Request,
+    plan: Arc<Plan>,
+    secrets: Vec<Secret>,
+    output: Output,
+    began: Instant,
+}
+
+impl Keeper {
+    pub(super) fn serve(&self, caller: &UnixStream) {
+        let (request, streams, terms) = match self.admit(caller) {
+            Ok(admitted) => admitted,
+            Err(why) => return reply(caller, &Reply::Refused(format!("{why:#}"))),
+        };
+        let (call, mut started) = match self.begin(request, streams, terms) {
+            Ok(running) => running,
+            Err(why) => return reply(caller, &Reply::Failed(format!("{why:#}"))),
+        };
+        let (group, has_ended) = (Pid::from_child(&started.shell), AtomicBool::new(false));
+        thread::scope(|scope| {
+            scope.spawn(|| relay_signals(caller, group, &has_ended));
+            let status = started.shell.wait().unwrap_or(ExitStatus::from_raw(Signal::KILL.as_raw()));
+            has_ended.store(true, Ordering::SeqCst);
+            self.finish(call, status);
+            reply(caller, &status.code().map_or(Reply::Killed(status.signal().unwrap_or(0)), Reply::Exited));
+        });
+    }
+
+    fn admit(&self, caller: &UnixStream) -> Result<(Request, [OwnedFd; 3], Terms)> {
+        poll(&mut [PollFd::new(caller, PollFlags::IN)], None)?;
+        let (streams, length) = {
+            let _no_call_starts = lock(&self.shared.state);
+            Request::receive_streams(caller)?
+        };
+        let request = Request::receive(caller, length)?;
+        ensure!(request.ticket.parts().is_some_and(|(_, keeper)| keeper == self.name), UNKNOWN);
+        let terms = request.ticket.redeem(&self.shared.session.folder)?;
+        Ok((request, streams, terms))
+    }
+
+    fn begin(&self, request: Request, streams: [OwnedFd; 3], terms: Terms) -> Result<(Call, Started)> {
+        let (shared, began) = (&self.shared, Instant::now());
+        let mut state = lock(&shared.state);
+        state.client =
+            Some(i32::try_from(terms.client_pid).ok().and_then(Pid::from_raw).context("no client")?);
+        // What confined code has just made must be set aside before it is taken for the person's own.
+        self.tend(&mut state)?;
+
+        let walls = shared.session.open(terms.walls)?;
+        let is_fresh = terms.issued.elapsed().is_ok_and(|age| age < FRESH);
+        let mut found = if is_fresh { terms.found } else { Found::search(&walls)? };
+        shared.committed.note_once(&found);
+        self.backend.watch(&walls, &mut found)?;
+        let layout = Layout::new(&walls, &found, &shared.committed, shared.session.state());
+        let plan = Arc::new(Plan { walls, layout });
+        state.plan = Some(Arc::clone(&plan));
+
+        let mut command = shell_command(&request, self.backend.wrapper(&plan, &state.groups)?);
+        let mut secrets = Secret::among_variables(&request.variables, &plan.walls);
+        if !plan.walls.secrets {
+            command.envs(secrets.iter().map(|secret| (&secret.name, &secret.placeholder)));
+        }
+        secrets.extend(plan.layout.secrets().cloned());
+        if let Some(proxy) = &self.proxy {
+            proxy.take_over(&mut command, &request.variables);
+        }
+        let [stdin, stdout, stderr] = streams;
+        let output = Output::between(command.stdin(stdin), stdout, stderr, Mask::new(&secrets))?;
+
+        rustix::process::umask(Mode::from_raw_mode(request.umask as _));
+        let started = self.backend.start(command, &plan)?;
+        state.groups.push(Pid::from_child(&started.shell));
+        state.was_busy = true;
+        Ok((Call { request, plan, secrets, output, began }, started))
+    }
+
+    /// Records the walls that the call met, and ends its output with them.
+    fn finish(&self, call: Call, status: ExitStatus) {
+        let text = call.output.drain();
+        // An error here recurs at the next tick, which ends the keeper.
+        _ = self.tend(&mut lock(&self.shared.state));
+        let mut met = BTreeSet::from_iter(self.shared.journal.refused_since(call.began));
+        if !status.success() {
+            met.extend(self.inferred_from(&text, &call));
+        }
+        let news = self.shared.journal.take_news();
+        for refusal in met.iter().take(MOST_TOLD).chain(&news) {
+            _ = self.shared.session.record_refusal(&call.request.ticket, refusal);
+        }
+        let told = met.iter().filter(|_| !status.success()).take(MOST_TOLD).chain(&news);
+        call.output.append(&told.map(|refusal| format!("{refusal}\n")).collect::<String>());
+    }
+
+    fn inferred_from(&self, text: &str, Call { request, plan, secrets, .. }: &Call) -> BTreeSet<Refusal> {
+        let complaints = Complaints { text, folder: &request.folder, layout: &plan.layout };
+        let mut refusals = complaints.files();
+        if self.proxy.is_some() {
+            refusals.extend(complaints.network(|| self.backend.closed_ports(plan)));
+        }
+        let replaced =
+            secrets.iter().filter(|secret| !plan.walls.secrets && secret.placeholder != secret.value);
+        refusals.extend(
+            complaints.secrets(&replaced.map(|secret| secret.placeholder.as_str()).collect::<Vec<_>>()),
+        );
+        refusals
+    }
+}
+
+/// The client's shell as it was started, but in a process group of its own and with no controlling terminal.
+fn shell_command(
+    Request { shell, folder, variables, ticket, .. }: &Request,
+    wrapper: Vec<OsString>,
+) -> Command {
+    let mut command = match wrapper.split_first() {
+        Some((program, arguments)) => {
+            let mut command = Command::new(program);
+            command.args(arguments).arg(&shell.program);
+            command
+        }
+        None => {
+            let mut command = Command::new(&shell.program);
+            command.arg0(shell.arguments.first().map_or(shell.program.as_os_str(), OsString::as_os_str));
+            command
+        }
+    };
+    command.args(shell.arguments.iter().skip(1)).current_dir(folder).process_group(0);
+    command.env_clear().envs(variables.iter().cloned()).env(TICKET_VARIABLE, ticket.as_str());
+    command
+}
+
+/// If `enter` is killed, as by a client's timeout, the call is killed too.
+fn relay_signals(mut caller: &UnixStream, group: Pid, has_ended: &AtomicBool) {
+    let mut number = [0];
+    while caller.read_exact(&mut number).is_ok() {
+        if let Some(signal) = Signal::from_named_raw(number[0].into()) {
+            _ = kill_process_group(group, signal);
+        }
+    }
+    if !has_ended.load(Ordering::SeqCst) {
+        _ = kill_process_group(group, Signal::KILL);
+    }
+}
+
+fn reply(mut caller: &UnixStream, reply: &Reply) {
+    _ = caller.write_all(&serde_json::to_vec(reply).unwrap_or_default());
+    _ = caller.shutdown(Shutdown::Both);
+}

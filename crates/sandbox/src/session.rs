@@ -1,0 +1,170 @@
+//! A session's folder, where the hook, `enter` and the keeper meet.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use askgate_checkout::{HashKind, blob_id};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::ticket::{KeeperName, Terms, Ticket, TicketId};
+use crate::{Found, Level, Refusal, Sandbox, Walls};
+
+const FAILURE: &str = "failure";
+const OPENINGS: &str = "openings";
+const REFUSALS: &str = "refusals";
+const EXPECTED: &str = "expected";
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub(crate) folder: PathBuf,
+    program: Vec<String>,
+}
+
+/// What has been opened for some call of a session. Any call can drive what an earlier one left running, so it
+/// stays open for all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Openings {
+    pub folders: BTreeSet<PathBuf>,
+    pub hosts: BTreeSet<String>,
+    pub ports: BTreeSet<u16>,
+}
+
+impl Sandbox {
+    /// `id` is any text that the client knows the session by.
+    pub fn session(&self, id: &str) -> Session {
+        self.session_by_key(digest(id.as_bytes()).get(..16).unwrap_or_default())
+    }
+
+    pub(crate) fn session_by_key(&self, key: &str) -> Session {
+        Session { folder: self.folder.join("sessions").join(key), program: self.program.clone() }
+    }
+}
+
+impl Session {
+    /// The call is confined at exactly `level`, or it does not run. The session ends when `client_pid` is gone.
+    pub fn issue(&self, client_pid: u32, level: Level, walls: &Walls, found: &Found) -> Result<Ticket> {
+        self.create()?;
+        let key = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        let id = TicketId::new(&key, KeeperName { level, secrets: walls.secrets })?;
+        let terms =
+            Terms { client_pid, issued: SystemTime::now(), walls: walls.clone(), found: found.clone() };
+        fs::write(id.file(&self.folder), serde_json::to_vec(&terms)?)
+            .with_context(|| format!("cannot write a ticket in {}", self.folder.display()))?;
+        Ok(Ticket { id, program: shlex::try_join(self.program.iter().map(String::as_str))? })
+    }
+
+    /// Why a call's walls could not be built. The session's next calls must be judged without them.
+    pub fn failure(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join(FAILURE)).ok()
+    }
+
+    /// For a call whose output has [`NOT_CONFINED`](crate::NOT_CONFINED). Inside a client's own sandbox, the call
+    /// itself cannot record that.
+    pub fn record_failure(&self, why: &str) -> Result<()> {
+        self.create()?;
+        Ok(fs::write(self.folder.join(FAILURE), why)?)
+    }
+
+    pub fn openings(&self) -> Openings {
+        self.records(OPENINGS).into_iter().fold(Openings::default(), |mut all, more: Openings| {
+            all.folders.extend(more.folders);
+            all.hosts.extend(more.hosts);
+            all.ports.extend(more.ports);
+            all
+        })
+    }
+
+    /// Announces that a call outside the sandbox will make this read-only path, so that it is not set aside.
+    pub fn expect(&self, path: &Path) -> Result<()> {
+        self.create()?;
+        self.append(EXPECTED, &path)
+    }
+
+    /// What calls have been refused since this was last called, each with the id of its ticket.
+    pub fn take_refusals(&self) -> Vec<(String, Refusal)> {
+        let mut text = String::new();
+        if let Ok(mut file) = File::options().read(true).write(true).open(self.folder.join(REFUSALS)) {
+            _ = file.lock().and_then(|()| file.read_to_string(&mut text)).and_then(|_| file.set_len(0));
+        }
+        parse_lines(&text)
+    }
+
+    /// The keepers notice within a moment that their folder is gone, and end the session's processes.
+    pub fn end(&self) -> Result<()> {
+        // Renaming takes one step, whatever a keeper is writing there.
+        let ended = self.folder.with_extension(format!("ended{}", std::process::id()));
+        match fs::rename(&self.folder, &ended) {
+            Err(why) if why.kind() == ErrorKind::NotFound => Ok(()),
+            renamed => renamed
+                .and_then(|()| fs::remove_dir_all(ended))
+                .with_context(|| format!("cannot remove {}", self.folder.display())),
+        }
+    }
+
+    /// The keeper issues no tickets, so it needs no program.
+    pub(crate) fn at(folder: PathBuf) -> Self {
+        Self { folder, program: Vec::new() }
+    }
+
+    /// The [`Sandbox::folder`] that the session is in.
+    pub(crate) fn state(&self) -> &Path {
+        self.folder.ancestors().nth(2).unwrap_or(&self.folder)
+    }
+
+    /// Records what a call's walls open, and returns the walls with all that earlier calls opened.
+    pub(crate) fn open(&self, walls: Walls) -> Result<Walls> {
+        let earlier = self.openings();
+        let mut all = earlier.clone();
+        all.folders.extend(walls.writable);
+        all.hosts.extend(walls.hosts);
+        all.ports.extend(walls.ports);
+        if all != earlier {
+            self.append(OPENINGS, &all)?;
+        }
+        Ok(Walls {
+            writable: all.folders.into_iter().collect(),
+            hosts: all.hosts.into_iter().collect(),
+            ports: all.ports.into_iter().filter(|port| !walls.own_ports.contains(port)).collect(),
+            ..walls
+        })
+    }
+
+    pub(crate) fn expected(&self) -> Vec<PathBuf> {
+        self.records(EXPECTED)
+    }
+
+    pub(crate) fn record_refusal(&self, ticket: &TicketId, refusal: &Refusal) -> Result<()> {
+        self.append(REFUSALS, &(ticket.as_str(), refusal))
+    }
+
+    fn create(&self) -> Result<()> {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
+        created.with_context(|| format!("cannot make {}", self.folder.display()))
+    }
+
+    fn append(&self, name: &str, record: &impl Serialize) -> Result<()> {
+        let mut file = File::options().append(true).create(true).open(self.folder.join(name))?;
+        file.lock()?;
+        Ok(file.write_all((serde_json::to_string(record)? + "\n").as_bytes())?)
+    }
+
+    fn records<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
+        parse_lines(&fs::read_to_string(self.folder.join(name)).unwrap_or_default())
+    }
+}
+
+fn parse_lines<T: DeserializeOwned>(text: &str) -> Vec<T> {
+    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+/// A SHA-256 in hexadecimal.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    // Only SHA-1 can fail, on a collision.
+    blob_id(HashKind::Sha256, bytes).map(|id| id.to_string()).unwrap_or_default()
+}
