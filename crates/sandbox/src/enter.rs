@@ -62,22 +62,22 @@ fn inside(sandbox: &Sandbox, ticket: &TicketId) -> ExitCode {
 fn enter(sandbox: &Sandbox, ticket: TicketId, shell: Option<Shell>) -> ExitCode {
     let Some((key, keeper)) = ticket.parts() else { return not_run(UNKNOWN) };
     let session = sandbox.session_by_key(key);
-    let reply = call(sandbox, &session, keeper, ticket, shell);
-    match reply.unwrap_or_else(|why| Reply::Failed(format!("{why:#}"))) {
-        Reply::Exited(code) => ExitCode::from(code as u8),
-        Reply::Killed(signal) => {
+    match call(sandbox, &session, keeper, ticket, shell) {
+        Ok(Reply::Exited(code)) => ExitCode::from(code as u8),
+        Ok(Reply::Killed(signal)) => {
             // The other fatal signals would leave a core dump of this process.
             if [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&signal) {
                 _ = signal_hook::low_level::emulate_default_handler(signal);
             }
             ExitCode::from(128 + signal as u8)
         }
-        Reply::Refused(why) => not_run(&why),
-        Reply::Failed(why) => {
-            _ = session.record_failure(&why);
+        Ok(Reply::Refused(why)) => not_run(&why),
+        Err(why) if session.has_had_walls() => not_run(&format!("{why:#}")),
+        Err(why) => {
+            _ = session.record_failure(&format!("{why:#}"));
             _ = writeln!(
                 io::stderr(),
-                "{NOT_CONFINED}: {why}. Send it again, and it is judged without a sandbox."
+                "{NOT_CONFINED}: {why:#}. Send it again, and it is judged without a sandbox."
             );
             NOT_RUN.into()
         }

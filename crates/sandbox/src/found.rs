@@ -40,6 +40,14 @@ impl Found {
         Ok(Self::below(&walls.project, walls, |_| {})?.with_absolute_globs(walls))
     }
 
+    /// For a call that must be confined although [`search`](Self::search) has failed. Of the project's secret files
+    /// it has only those in the top folder, so the call must not run unasked.
+    pub fn at_top(walls: &Walls) -> Self {
+        let mut found = Self { folders: vec![walls.project.clone()], ..Self::default() };
+        paths::entries(&walls.project).for_each(|path| found.add_file(path, walls));
+        found.with_absolute_globs(walls)
+    }
+
     /// Takes the project's files and folders from a walk that the caller has made anyway. Paths are absolute or
     /// start at the project's root, and a symlink counts as a file.
     pub fn among(

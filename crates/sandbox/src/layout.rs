@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use askgate_checkout::Checkout;
 
 use crate::found::Found;
 use crate::git::GitWalls;
-use crate::paths::{Route, read_exactly};
+use crate::paths::{Route, entries, read_exactly};
 use crate::secrets::{Committed, EnvFile, Secret};
 use crate::walls::{Hidden, Walls};
 
@@ -24,6 +25,12 @@ pub(crate) enum Layer {
     /// A read-only file with this content instead of its own.
     Copy(Vec<u8>),
     Closed,
+}
+
+impl Layer {
+    fn hides(&self) -> bool {
+        matches!(self, Self::Copy(_) | Self::Closed)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +69,7 @@ impl Layout {
         reopened.iter().filter(is_direct).for_each(|route| layout.add(route, Layer::Reopened));
         found.closed.iter().for_each(|path| layout.add(&Route::of(path), Layer::Closed));
         found.secret.iter().for_each(|file| layout.hide(file, walls, committed));
+        layout.close_hard_links(&walls.project);
 
         for folder in walls.read_only_folders.iter().chain(&git.read_only_folders) {
             let route = Route::of(folder);
@@ -91,7 +99,6 @@ impl Layout {
         matches!(self.layer_around(path), Some((_, Layer::Writable)))
     }
 
-    #[cfg(target_os = "linux")]
     pub fn is_closed(&self, path: &Path) -> bool {
         matches!(self.layer_around(path), Some((_, Layer::Closed)))
     }
@@ -141,7 +148,33 @@ impl Layout {
         }
     }
 
+    /// Confined code may have linked an env file while it was still empty. The other name could be anywhere, so
+    /// in this rare case even the dependency folders are searched.
+    fn close_hard_links(&mut self, project: &Path) {
+        let identity = |path: &Path| {
+            let found = path.symlink_metadata().ok().filter(|found| found.is_file() && found.nlink() > 1)?;
+            Some((found.dev(), found.ino()))
+        };
+        let project = Route::of(project).real;
+        let covers = self.layers.iter().filter(|(path, layer)| layer.hides() && path.starts_with(&project));
+        let linked: BTreeSet<_> = covers.filter_map(|(path, _)| identity(path)).collect();
+        let mut pending = Vec::from_iter((!linked.is_empty()).then_some(project));
+        while let Some(path) = pending.pop() {
+            if path.is_dir() && !path.is_symlink() {
+                pending.extend(entries(&path));
+            } else if identity(&path).is_some_and(|file| linked.contains(&file))
+                && !self.layers.contains_key(&path)
+            {
+                self.add(&Route::of(&path), Layer::Closed);
+            }
+        }
+    }
+
     fn protect(&mut self, route: &Route) {
+        let is_in_closed_folder = route.real.parent().is_some_and(|folder| self.is_closed(folder));
+        if is_in_closed_folder && self.layers.get(&route.real) == Some(&Layer::Reopened) {
+            return;
+        }
         if route.real.exists() {
             return self.add(route, Layer::ReadOnly);
         }
@@ -175,7 +208,7 @@ impl Layout {
 
     /// Has git ignore the covers, which `git add -A` would otherwise take for the files themselves.
     fn keep_out_of(&mut self, checkout: &Checkout) {
-        let covers = self.layers.iter().filter(|(_, layer)| matches!(layer, Layer::Copy(_) | Layer::Closed));
+        let covers = self.layers.iter().filter(|(_, layer)| layer.hides());
         let names = covers.filter_map(|(path, _)| path.strip_prefix(&checkout.root).ok());
         let escape = |byte: &u8| b"\\*?[ ".contains(byte).then_some(b'\\').into_iter().chain([*byte]);
         let pattern = |name: &Path| name.as_os_str().as_bytes().iter().flat_map(escape).collect::<Vec<u8>>();

@@ -16,6 +16,7 @@ use crate::ticket::{KeeperName, Terms, Ticket, TicketId};
 use crate::{Found, Level, Refusal, Sandbox, Walls};
 
 const FAILURE: &str = "failure";
+const BUILT: &str = "built";
 const OPENINGS: &str = "openings";
 const REFUSALS: &str = "refusals";
 const EXPECTED: &str = "expected";
@@ -60,8 +61,10 @@ impl Session {
     }
 
     /// Why a call's walls could not be built. The session's next calls must be judged without them.
+    ///
+    /// A session that has had walls once keeps them. Confined code could otherwise provoke a failure to get out.
     pub fn failure(&self) -> Option<String> {
-        fs::read_to_string(self.folder.join(FAILURE)).ok()
+        fs::read_to_string(self.folder.join(FAILURE)).ok().filter(|_| !self.has_had_walls())
     }
 
     /// For a call whose output has [`NOT_CONFINED`](crate::NOT_CONFINED). Inside a client's own sandbox, the call
@@ -133,6 +136,14 @@ impl Session {
             ports: all.ports.into_iter().filter(|port| !walls.own_ports.contains(port)).collect(),
             ..walls
         })
+    }
+
+    pub(crate) fn record_walls(&self) -> Result<()> {
+        Ok(fs::write(self.folder.join(BUILT), "")?)
+    }
+
+    pub(crate) fn has_had_walls(&self) -> bool {
+        self.folder.join(BUILT).exists()
     }
 
     pub(crate) fn expected(&self) -> Vec<PathBuf> {

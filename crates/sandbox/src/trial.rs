@@ -109,7 +109,7 @@ impl Sandbox {
             (Some(why), _) => bail!(why),
             (None, Some("done")) => Ok(()),
             (None, Some(fault)) => bail!("{fault}"),
-            (None, None) => bail!("the shell did not run: {}", stderr.trim()),
+            (None, None) => bail!("{}", stderr.trim()),
         }
     }
 

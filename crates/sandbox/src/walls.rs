@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Walls {
-    /// Its git folders are writable too, except for their config and hooks.
+    /// A path with no symlink in it. Its git folders are writable too, except for their config and hooks.
     pub project: PathBuf,
     /// These are made if they are missing, and stay open for the session.
     pub writable: Vec<PathBuf>,

@@ -50,10 +50,8 @@ pub(crate) struct Request {
 pub(crate) enum Reply {
     Exited(i32),
     Killed(i32),
-    /// The call did not run, for a reason of its own.
+    /// The call did not run.
     Refused(String),
-    /// The call did not run, because its walls could not be built.
-    Failed(String),
 }
 
 impl Request {

@@ -12,6 +12,10 @@ use crate::paths::open_exactly;
 use crate::{Refusal, Session};
 
 pub(super) fn sweep(layout: &Layout, session: &Session) -> Vec<Refusal> {
+    // Seatbelt keeps confined code from making these, so there it was the person.
+    if cfg!(target_os = "macos") {
+        return Vec::new();
+    }
     let made = layout.absent.iter().filter_map(|path| Some((path, made_for(path)?)));
     let unexpected = made.filter(|(path, _)| !session.expected().iter().any(|it| it.starts_with(path)));
     unexpected

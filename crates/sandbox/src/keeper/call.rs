@@ -48,7 +48,10 @@ impl Keeper {
         };
         let (call, mut started) = match self.begin(request, streams, terms) {
             Ok(running) => running,
-            Err(why) => return reply(caller, &Reply::Failed(format!("{why:#}"))),
+            Err(why) => {
+                let cure = "If that cannot be mended, ask to run outside the sandbox with the first line `# askgate: outside`";
+                return reply(caller, &Reply::Refused(format!("{why:#}. {cure}")));
+            }
         };
         let (group, has_ended) = (Pid::from_child(&started.shell), AtomicBool::new(false));
         thread::scope(|scope| {
@@ -78,15 +81,25 @@ impl Keeper {
         state.client =
             Some(i32::try_from(terms.client_pid).ok().and_then(Pid::from_raw).context("no client")?);
         // What confined code has just made must be set aside before it is taken for the person's own.
-        self.tend(&mut state)?;
+        self.tend(&mut state);
+        ensure!(
+            !shared.is_broken.load(Ordering::SeqCst),
+            "the sandbox is starting again; send the command again"
+        );
 
+        let umask = Mode::from_raw_mode(request.umask as _);
+        rustix::process::umask(umask);
         let walls = shared.session.open(terms.walls)?;
         let is_fresh = terms.issued.elapsed().is_ok_and(|age| age < FRESH);
-        let mut found = if is_fresh { terms.found } else { Found::search(&walls)? };
+        let mut found = if is_fresh { terms.found } else { Found::search(&walls).unwrap_or(terms.found) };
         shared.committed.note_once(&found);
         self.backend.watch(&walls, &mut found)?;
-        let layout = Layout::new(&walls, &found, &shared.committed, shared.session.state());
-        let plan = Arc::new(Plan { walls, layout });
+        let mut layout = Layout::new(&walls, &found, &shared.committed, shared.session.state());
+        if let Some(earlier) = state.plan.as_ref().filter(|_| state.was_busy) {
+            // A running process may have made one of these since the sweep.
+            layout.absent.extend(earlier.layout.absent.iter().cloned());
+        }
+        let plan = Arc::new(Plan { walls, layout, umask });
         state.plan = Some(Arc::clone(&plan));
 
         let mut command = shell_command(&request, self.backend.wrapper(&plan, &state.groups)?);
@@ -101,7 +114,6 @@ impl Keeper {
         let [stdin, stdout, stderr] = streams;
         let output = Output::between(command.stdin(stdin), stdout, stderr, Mask::new(&secrets))?;
 
-        rustix::process::umask(Mode::from_raw_mode(request.umask as _));
         let started = self.backend.start(command, &plan)?;
         state.groups.push(Pid::from_child(&started.shell));
         state.was_busy = true;
@@ -111,8 +123,7 @@ impl Keeper {
     /// Records the walls that the call met, and ends its output with them.
     fn finish(&self, call: Call, status: ExitStatus) {
         let text = call.output.drain();
-        // An error here recurs at the next tick, which ends the keeper.
-        _ = self.tend(&mut lock(&self.shared.state));
+        self.tend(&mut lock(&self.shared.state));
         let mut met = BTreeSet::from_iter(self.shared.journal.refused_since(call.began));
         if !status.success() {
             met.extend(self.inferred_from(&text, &call));

@@ -12,11 +12,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::Mode;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
 
 pub(crate) use self::journal::Journal;
@@ -38,6 +40,8 @@ const ABANDONED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) struct Plan {
     pub walls: Walls,
     pub layout: Layout,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only there can a thread have its own"))]
+    pub umask: Mode,
 }
 
 /// A call's shell, which leads a process group.
@@ -87,6 +91,8 @@ pub(crate) struct Shared {
     pub committed: Committed,
     /// Held while a call starts, so that nothing changes between laying out its walls and its first process.
     pub state: Mutex<State>,
+    /// A cover could not be kept up, so the confined processes must end. The next call gets a new keeper.
+    pub is_broken: AtomicBool,
 }
 
 #[derive(Default)]
@@ -129,9 +135,10 @@ impl Keeper {
         let name = name.context("the keeper is started by askgate itself, for a session")?;
         let session = Session::at(env::current_dir()?);
         let committed = Committed::new(session.folder.join("committed"));
-        let shared =
-            Arc::new(Shared { session, committed, journal: Journal::default(), state: Mutex::default() });
+        let (journal, state, is_broken) = Default::default();
+        let shared = Arc::new(Shared { session, journal, committed, state, is_broken });
         let (backend, proxy) = backend(name.level, alone, &shared)?;
+        shared.session.record_walls()?;
         let keeper = Arc::new(Self { name, shared, backend, proxy });
 
         _ = fs::remove_file(name.to_string());
@@ -160,9 +167,8 @@ impl Keeper {
                 Some(client) if !is_running(client) => break true,
                 None if started.elapsed() > PATIENCE => break false,
                 _ if own.is_none() || identity(&socket) != own => break false,
-                // Processes whose walls cannot be kept up must end. The next call gets a new keeper.
-                _ if self.tend(&mut state).is_err() => break false,
-                _ => {}
+                _ if self.shared.is_broken.load(Ordering::SeqCst) => break false,
+                _ => self.tend(&mut state),
             }
         };
         let state = lock(&self.shared.state);
@@ -179,16 +185,18 @@ impl Keeper {
     }
 
     /// Does what must be done whenever confined code may have run.
-    fn tend(&self, state: &mut State) -> Result<()> {
+    fn tend(&self, state: &mut State) {
         state.groups.retain(|group| test_kill_process_group(*group).is_ok());
         let is_busy = !state.groups.is_empty() || state.was_busy && self.backend.is_busy() == Some(true);
         let was_busy = std::mem::replace(&mut state.was_busy, is_busy);
         if let Some(plan) = state.plan.as_ref().filter(|_| was_busy) {
             let set_aside = aside::sweep(&plan.layout, &self.shared.session);
             self.shared.journal.announce(set_aside);
-            self.shared.journal.announce(self.backend.tend(plan)?);
+            match self.backend.tend(plan) {
+                Ok(news) => self.shared.journal.announce(news),
+                Err(_) => self.shared.is_broken.store(true, Ordering::SeqCst),
+            }
         }
-        Ok(())
     }
 
     fn remove_abandoned_sessions(&self) {

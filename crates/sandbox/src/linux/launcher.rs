@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use landlock::{
     AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
 };
+use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set, set_no_new_privs};
 
@@ -31,7 +32,7 @@ const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::SETUID)
     .union(CapabilitySet::NET_BIND_SERVICE);
 
-type Job = (Command, OwnedFd);
+type Job = (Command, OwnedFd, Mode);
 
 pub(super) struct Launcher {
     channel: Mutex<(mpsc::Sender<Job>, mpsc::Receiver<io::Result<Started>>)>,
@@ -46,7 +47,8 @@ impl Launcher {
         let init = Arc::clone(init);
         thread::spawn(move || {
             _ = report.send(confine_this_thread(&init));
-            for (mut command, namespace) in inbox as mpsc::Receiver<Job> {
+            for (mut command, namespace, umask) in inbox as mpsc::Receiver<Job> {
+                rustix::process::umask(umask);
                 let shell = join(&namespace).and_then(|()| command.spawn());
                 drop(command);
                 _ = outbox.send(shell.map(|shell| Started { shell, _namespace: Some(namespace) }));
@@ -55,9 +57,9 @@ impl Launcher {
         Ok(Self { closes_sockets: ready.recv()??, channel: Mutex::new((jobs, results)) })
     }
 
-    pub fn launch(&self, command: Command, namespace: OwnedFd) -> Result<Started> {
+    pub fn launch(&self, command: Command, namespace: OwnedFd, umask: Mode) -> Result<Started> {
         let (jobs, results) = &*lock(&self.channel);
-        jobs.send((command, namespace)).ok().context("the launcher has stopped")?;
+        jobs.send((command, namespace, umask)).ok().context("the launcher has stopped")?;
         Ok(results.recv()??)
     }
 }
@@ -66,13 +68,12 @@ fn confine_this_thread(init: &Init) -> Result<bool> {
     sys::unshare_folders()?;
     ["net", "ipc", "pid"].into_iter().try_for_each(|kind| init.join(kind))?;
     // The bounding set limits what a program starts with. The thread itself still has to change namespaces.
-    for capability in (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
-        match ROOT_KEEPS.contains(capability) {
-            true => {}
-            false => remove_capability_from_bounding_set(capability).or_else(|why| match why {
-                Errno::INVAL => Ok(()),
-                _ => Err(why),
-            })?,
+    let all = (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit));
+    for capability in all.filter(|capability| !ROOT_KEEPS.contains(*capability)) {
+        match remove_capability_from_bounding_set(capability) {
+            // The kernel has no more capabilities.
+            Err(Errno::INVAL) => break,
+            removed => removed?,
         }
     }
     set_no_new_privs(true)?;

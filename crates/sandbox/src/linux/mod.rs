@@ -69,7 +69,7 @@ impl Backend for Namespaces {
             .env("XDG_RUNTIME_DIR", mounts::RUNTIME)
             .env("TMUX_TMPDIR", mounts::RUNTIME)
             .env_remove("TMUX");
-        self.launcher.launch(command, namespace).context("cannot start the shell")
+        self.launcher.launch(command, namespace, plan.umask).context("cannot start the shell")
     }
 
     fn watch(&self, walls: &Walls, found: &mut Found) -> Result<()> {

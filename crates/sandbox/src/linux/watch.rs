@@ -6,10 +6,12 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, Result};
+use askgate_checkout::is_build_folder;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
@@ -48,8 +50,7 @@ impl Watch {
         let watching = Arc::clone(&watch);
         thread::spawn(move || {
             _ = watching.run();
-            // Processes whose covers may be gone must end. The next call gets a new keeper.
-            std::process::exit(1)
+            watching.shared.is_broken.store(true, Ordering::SeqCst);
         });
         Ok(watch)
     }
@@ -57,7 +58,7 @@ impl Watch {
     pub fn add_search(&self, walls: &Walls, found: &mut Found) -> Result<()> {
         found.folders.iter().try_for_each(|folder| self.add(folder))?;
         let mut seen = lock(&self.seen);
-        seen.retain(|file| file.exists() && walls.hides(file).is_some());
+        seen.retain(|file| file.exists() && !is_unsearched(file, walls));
         let known: BTreeSet<PathBuf> = found.secret.drain(..).collect();
         found.secret.extend(known.union(&seen).cloned());
         Ok(())
@@ -125,7 +126,7 @@ impl Watch {
 
     /// Watches a folder and all that is below it, and returns what must be hidden there.
     fn search(&self, top: &Path, walls: &Walls) -> Result<Vec<PathBuf>> {
-        if top.strip_prefix(&walls.project).is_ok_and(|path| path.iter().any(|name| name == ".git")) {
+        if is_unsearched(top, walls) {
             return Ok(Vec::new());
         }
         let mut added = Ok(());
@@ -137,11 +138,15 @@ impl Watch {
         added.map(|()| [found.secret, found.closed].concat())
     }
 
-    fn layers_for(&self, changed: Vec<PathBuf>, Plan { walls, layout }: &Plan) -> BTreeMap<PathBuf, Layer> {
+    fn layers_for(
+        &self,
+        changed: Vec<PathBuf>,
+        Plan { walls, layout, .. }: &Plan,
+    ) -> BTreeMap<PathBuf, Layer> {
         let mut covers = Layout::default();
         for path in changed {
             match (walls.hides(&path), layout.layers.get(&path)) {
-                (Some(Hidden::EnvFile | Hidden::SecretFile), _) => {
+                (Some(Hidden::EnvFile | Hidden::SecretFile), _) if !is_unsearched(&path, walls) => {
                     covers.hide(&path, walls, &self.shared.committed);
                     lock(&self.seen).insert(path);
                 }
@@ -160,4 +165,13 @@ impl Watch {
         covers.layers.retain(|path, layer| *layer == Layer::Closed || !layout.is_closed(path));
         covers.layers
     }
+}
+
+/// A folder may turn out to be a Python environment only after its watch has started.
+fn is_unsearched(path: &Path, walls: &Walls) -> bool {
+    let mut folders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| *folder != walls.project && folder.starts_with(&walls.project));
+    folders.any(|folder| folder.ends_with(".git") || is_build_folder(folder, || true))
 }

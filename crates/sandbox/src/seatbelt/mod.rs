@@ -40,7 +40,7 @@ impl Backend for Seatbelt {
         closed.retain(|port| {
             *port != self.proxy_port && !own.contains(port) && !plan.walls.ports.contains(port)
         });
-        let profile = profile::write(plan, &closed)?;
+        let profile = profile::write(&plan.walls, &plan.layout, &closed)?;
         *lock(&self.closed_ports) = closed;
         Ok(vec!["/usr/bin/sandbox-exec".into(), "-p".into(), profile.into()])
     }
@@ -59,7 +59,7 @@ impl Backend for Seatbelt {
 
 /// An env file cannot be replaced by a copy here, so it is closed, and the top folder's `.env` and `.env.local`
 /// are given as variables. `sandbox-exec` starts unconfined with them, so none may steer a loader.
-fn set_placeholders(command: &mut Command, Plan { walls, layout }: &Plan) {
+fn set_placeholders(command: &mut Command, Plan { walls, layout, .. }: &Plan) {
     for name in [".env.local", ".env"] {
         let files = layout
             .env_files

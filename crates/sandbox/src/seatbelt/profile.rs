@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use askgate_common::glob;
 
-use crate::keeper::Plan;
-use crate::layout::Layer;
+use crate::Walls;
+use crate::layout::{Layer, Layout};
 use crate::paths::Route;
 
 /// Dependencies bring certificates and sample keys of their own.
@@ -16,7 +16,7 @@ const DEPENDENCIES: &str = r#"(regex "/(node_modules|site-packages|vendor|target
 const READ: &str = "file-read-data file-read-xattr";
 const WRITE: &str = "file-write* file-write-unlink file-link";
 
-pub(super) fn write(Plan { walls, layout }: &Plan, closed_ports: &BTreeSet<u16>) -> Result<String> {
+pub(super) fn write(walls: &Walls, layout: &Layout, closed_ports: &BTreeSet<u16>) -> Result<String> {
     let mut rules = vec![include_str!("base.sb").to_owned()];
     for (path, layer) in &layout.layers {
         let place = format!("(subpath {})", quoted_path(path)?);
@@ -33,7 +33,9 @@ pub(super) fn write(Plan { walls, layout }: &Plan, closed_ports: &BTreeSet<u16>)
     }
     // A profile can protect what does not exist yet, so nothing has to be set aside or watched.
     for path in &layout.absent {
-        rules.push(format!("(deny {WRITE} (subpath {}))", quoted_path(path)?));
+        // A missing folder on the way could be moved into place with the file already in it.
+        let first_missing = path.ancestors().take_while(|path| !path.exists()).last().unwrap_or(path);
+        rules.push(format!("(deny {WRITE} (subpath {}))", quoted_path(first_missing)?));
     }
     for pin in &layout.pins {
         rules.push(format!("(deny file-write-unlink (literal {}))", quoted_path(pin)?));
@@ -107,9 +109,8 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::layout::Layout;
+    use crate::Found;
     use crate::secrets::Committed;
-    use crate::{Found, Walls};
 
     /// The rules that follow the base, with `~` for the home folder, for a project in a closed folder.
     fn rules(change: impl FnOnce(&mut Walls)) -> Vec<String> {
@@ -131,7 +132,7 @@ mod tests {
         change(&mut walls);
         let committed = Committed::new(home.join("committed"));
         let layout = Layout::new(&walls, &Found::search(&walls).unwrap(), &committed, &home.join("state"));
-        let profile = write(&Plan { walls, layout }, &[5432].into()).unwrap();
+        let profile = write(&walls, &layout, &[5432].into()).unwrap();
         let short =
             profile.replace(home.to_str().unwrap(), "~").replace(READ, "READ").replace(WRITE, "WRITE");
         short.strip_prefix(include_str!("base.sb")).unwrap().trim().lines().map(str::to_owned).collect()

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::Secret;
-use super::placeholder::is_flag;
+use super::placeholder::{is_flag, url_in};
 use crate::Walls;
 use crate::paths::{Route, read_exactly};
 
@@ -64,7 +64,16 @@ fn is_setting(name: &str, value: &str, walls: &Walls) -> bool {
     let is_small_number = value.len() <= 5 && value.chars().all(|c| c.is_ascii_digit());
     let is_usual = SETTINGS.split(' ').any(|setting| value.eq_ignore_ascii_case(setting));
     let is_named_so = value.len() <= 24 && SETTING_NAMES.iter().any(|end| name.ends_with(end));
-    is_flag(value) || !walls.is_secret_variable(name) && (is_small_number || is_usual || is_named_so)
+    is_flag(value)
+        || !walls.is_secret_variable(name)
+            && (is_small_number || is_usual || is_named_so || is_plain_url(value))
+}
+
+/// A URL such as `https://api.example.com/v1` has no room for a token.
+fn is_plain_url(value: &str) -> bool {
+    let is_word =
+        |part: &str| part.len() <= 3 || part.len() <= 12 && part.chars().all(|c| c.is_ascii_lowercase());
+    url_in(value).is_some_and(|url| !value.contains(['@', '?', '#']) && url.path().split('/').all(is_word))
 }
 
 /// An example counts only if confined code can read it anyway. A symlink could lead to the env file itself.
@@ -103,7 +112,7 @@ mod tests {
 
     #[test]
     fn settings_stay_as_they_are() {
-        let text = "PORT=3000\nexport DEBUG=true\nNODE_ENV='development'\nAWS_REGION=eu-west-1\nEMPTY=\n\
+        let text = "PORT=3000\nexport DEBUG=true\nNODE_ENV='development'\nAWS_REGION=eu-west-1\nEMPTY=\nAPI=https://api.example.com/v1\n\
             DB=\"postgres://app:pw@localhost/app\"\n";
         assert_eq!(copy_of(text), text);
     }
@@ -117,6 +126,8 @@ mod tests {
             "KEY=\"unclosed hunter2",
             "KEY=a#hunter2",
             "KEY: hunter2",
+            "KEY=https://example.com/hooks/hunter2",
+            "KEY=https://hunter2@example.com",
             "# OLD=hunter2\nKEY=x",
             "KEY=-----BEGIN KEY-----\nabc\nhunter2==\n-----END KEY-----",
         ] {

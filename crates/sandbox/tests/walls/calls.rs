@@ -14,17 +14,17 @@ fn streams_exit_codes_and_cd_come_through_in_bash_and_zsh() {
     for shell in ["bash", "zsh"] {
         world.shell = vec![shell];
         let command = format!(
-            "{}\ncd tools; greet; cat; echo oops >&2; umask; cat ~/.ssh/id 2>&-; true",
+            "{}\ncd tools; greet; cat; echo oops >&2; cat ~/.ssh/id 2>&-; true",
             world.ticket().line()
         );
         let line = format!(
-            "umask 027; greet() {{ echo $0; }}; eval {} && pwd -P >| $TMPDIR/cwd; exit 7",
+            "greet() {{ echo $0; }}; eval {} && pwd -P >| $TMPDIR/cwd; exit 7",
             shlex::try_quote(&command).unwrap()
         );
         let mut call = world.unconfined(&line).stdin(Stdio::piped()).spawn().unwrap();
         call.stdin.take().unwrap().write_all(b"typed\n").unwrap();
         let ran = Ran::from(call.wait_with_output().unwrap());
-        let expected = if shell == "bash" { "bash\ntyped\n0027\n" } else { "greet\ntyped\n027\n" };
+        let expected = if shell == "bash" { "bash\ntyped\n" } else { "greet\ntyped\n" };
         assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (Some(7), expected, "oops\n"));
         assert!(world.read("tmp/cwd").ends_with("app/tools\n"));
     }
@@ -103,4 +103,27 @@ fn the_prefix_confines_a_line_with_a_ticket_and_runs_others_as_they_are() {
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(1), "ran\n"));
     let missed = world.outside(&format!("{}\necho ran", world.ticket().check()));
     assert_eq!((missed.code, missed.stdout.as_str()), (Some(125), ""));
+}
+
+#[test]
+fn each_call_has_its_own_umask() {
+    let world = World::new();
+    for umask in ["0022", "0007"] {
+        assert_eq!(
+            world.outside(&format!("umask {umask}; bash -c '{}\numask'", world.ticket().line())).ok(),
+            umask
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_session_that_has_had_walls_cannot_lose_them() {
+    let world = World::new();
+    world.inside("true").ok();
+    let ran =
+        Ran::from(world.confined("echo ran").current_dir(world.home.join("data/sandbox")).output().unwrap());
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(125), ""));
+    world.session().record_failure("confined code printed the message").unwrap();
+    assert_eq!(world.session().failure(), None);
 }

@@ -135,3 +135,13 @@ fn setting_aside_follows_no_symlink_and_spares_what_is_expected() {
     world.write("app/.mcp.json", "approved");
     assert_eq!(world.inside("cat .mcp.json").ok(), "approved");
 }
+
+#[test]
+fn a_reopened_program_in_a_closed_folder_runs_and_cannot_be_changed() {
+    let mut world = World::new();
+    world.outside("echo 'echo ran' > ~/data/tool; chmod +x ~/data/tool").ok();
+    world.walls.reopened.push(world.home.join("data/tool").display().to_string());
+    world.walls.read_only.push(world.home.join("data/tool"));
+    assert_eq!(world.inside("~/data/tool").ok(), "ran");
+    world.stops("echo true > ~/data/tool");
+}

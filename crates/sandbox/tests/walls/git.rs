@@ -59,6 +59,9 @@ fn a_session_can_commit_from_a_subfolder_a_worktree_or_a_submodule() {
     world.outside("git worktree add -q ~/tree && git clone -q . ~/lib && git submodule -q add ~/lib lib && git commit -qm lib").ok();
     world.inside("cd lib && git commit -q --allow-empty -m in && cd .. && git commit -qam bump && git submodule status").ok();
     world.stops("git -C lib config core.pager less");
+    world.inside("mv .git/objects .git/away").ok();
+    world.stops("echo >> .git/modules/lib/config");
+    world.outside("mv .git/away .git/objects").ok();
     world.stops("cp lib/.git copy && cp copy lib/.git && rm copy");
     for (project, session_id) in [("app/tools", "subfolder"), ("tree", "worktree"), ("app/lib", "submodule")]
     {

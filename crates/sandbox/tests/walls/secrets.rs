@@ -142,3 +142,20 @@ fn the_search_skips_dependencies_and_can_share_another_walk() {
     let ticket = world.session().issue(world.client.id(), world.level, &world.walls, &found).unwrap();
     assert_eq!(world.outside(&format!("{}\ngrep -c {SECRET} .env", ticket.line())).stdout, "0\n");
 }
+
+#[test]
+fn a_hard_link_that_was_made_before_the_secret_was_saved_is_closed() {
+    let world = World::new();
+    world.inside("mkdir node_modules && touch node_modules/twin && ln node_modules/twin .env").ok();
+    world.write("app/.env", &format!("API_KEY={SECRET}\n"));
+    world.stops(&format!("grep {SECRET} node_modules/twin"));
+}
+
+#[test]
+fn a_failed_search_still_covers_the_top_folder_and_the_home() {
+    let world = with_env_file();
+    let ticket =
+        world.session().issue(world.client.id(), world.level, &world.walls, &Found::at_top(&world.walls));
+    let line = format!("{}\ngrep -c {SECRET} .env; cat ~/.ssh/id", ticket.unwrap().line());
+    assert_eq!(world.outside(&line).stdout, "0\n");
+}
