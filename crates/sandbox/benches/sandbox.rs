@@ -68,9 +68,8 @@ fn main() -> Result<()> {
     for files in [0, 100_000] {
         fill(&walls.project.join("node_modules"), files)?;
         println!("with {files} files in node_modules:");
-        let mut ways: Vec<Way> = vec![
-            ("bash -c true", &|| bash("true")),
-            ("confined by the line", &|| confined("true")),
+        let (plain, by_line) = (|| bash("true"), || confined("true"));
+let mut ways: Vec<Way> = vec![("bash -c true", &plain), ("confined by the line", &by_line),
             ("confined by the prefix", &prefixed),
         ];
         if Path::new("/usr/bin/bwrap").exists() {

@@ -54,3 +54,33 @@ fn tmux_keeps_a_session_from_call_to_call() {
     world.inside("tmux new-session -d -s dev 'sleep 600'").ok();
     assert_eq!(world.inside("tmux list-sessions -F '#S'").ok(), "dev");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs chromium"]
+fn a_headless_browser_loads_a_page_from_the_sessions_server() {
+    let (world, port) = (World::new(), crate::world::free_port());
+    world.write("app/index.html", "<body><script>document.body.textContent = 6 * 7</script>");
+    let start = "python3 -m http.server -b 127.0.0.1";
+    world.inside(&format!("{start} {port} >/dev/null 2>&1 & until curl -fs localhost:{port}; do sleep 0.05; done")).ok();
+    let browser = "chromium --headless --no-sandbox --disable-background-networking --dump-dom";
+    assert!(world.inside(&format!("{browser} http://localhost:{port}")).ok().contains("<body>42"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs PostgreSQL's server programs on PATH"]
+fn postgresql_runs_in_one_session_and_another_reaches_it_by_its_port() {
+    let (mut world, port) = (World::new(), crate::world::free_port());
+    // PostgreSQL refuses to run as root.
+    let user = if rustix::process::geteuid().is_root() { "setpriv --reuid 65534 --regid 65534 --clear-groups" } else { "" };
+    world.outside("chmod 755 ~; chmod 777 .").ok();
+    world.inside(&format!("{user} initdb -N -U test db && {user} pg_ctl -D db -l log -o \"-p {port} -k $PWD\" start")).ok();
+    let query = |host: &str| format!("psql -h {host} -p {port} -U test -Atc 'select 42' postgres");
+    assert_eq!(world.inside(&query("$PWD")).ok(), "42");
+    assert!(world.inside(&format!("{user} lsof -i :{port}")).ok().contains("postgres"));
+    world.session_id = "another";
+    world.inside(&query("localhost")).teaches(&format!("port {port}"));
+    world.walls.ports.push(port);
+    assert_eq!(world.inside(&query("localhost")).ok(), "42");
+}
