@@ -11,14 +11,14 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, ensure};
 use askgate_sandbox::{Found, Sandbox, Walls};
 
+const KEEPER: &str = env!("CARGO_BIN_EXE_sandbox-test-program");
 const COVERED: usize = 30;
 const MEGABYTES: usize = 100;
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let home = scratch.path().canonicalize()?;
-    let program =
-        env::var("SANDBOX_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_sandbox-test-program").into());
+    let program = env::var("SANDBOX_TEST_PROGRAM").unwrap_or(KEEPER.into());
     let folder = home.join("state");
     let sandbox = Sandbox {
         program: vec![program.clone(), folder.display().to_string()],
@@ -35,7 +35,7 @@ fn main() -> Result<()> {
     let command = |words: &[&str]| {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(&walls.project).stdin(Stdio::null()).stdout(Stdio::null());
-        command.env_clear().env("PATH", "/usr/bin:/bin");
+        command.env_clear().env("PATH", "/usr/bin:/bin").env("SANDBOX_TEST_KEEPER_PROGRAM", KEEPER);
         Ok(command)
     };
     let bash = |line: &str| command(&["/bin/bash", "-c", line]);
@@ -69,7 +69,9 @@ fn main() -> Result<()> {
         fill(&walls.project.join("node_modules"), files)?;
         println!("with {files} files in node_modules:");
         let (plain, by_line) = (|| bash("true"), || confined("true"));
-let mut ways: Vec<Way> = vec![("bash -c true", &plain), ("confined by the line", &by_line),
+        let mut ways: Vec<Way> = vec![
+            ("bash -c true", &plain),
+            ("confined by the line", &by_line),
             ("confined by the prefix", &prefixed),
         ];
         if Path::new("/usr/bin/bwrap").exists() {

@@ -18,7 +18,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use crate::ticket::{KeeperName, TicketId, UNKNOWN};
 use crate::wire::{Reply, Request, Shell};
-use crate::{Sandbox, Session, sys};
+use crate::{Sandbox, Session, Ticket, sys};
 
 /// Starts the message of a call that did not run because its walls could not be built.
 pub const NOT_CONFINED: &str = "askgate: this command did not run, because its sandbox could not be built";
@@ -98,7 +98,7 @@ fn call(
         return Ok(Reply::Refused(UNKNOWN.into()));
     }
     let request = Request {
-        shell: shell.map_or(saved_shell, Ok)?,
+        shell: without_line(shell.map_or(saved_shell, Ok)?, &session.ticket(ticket.clone())?),
         ticket,
         folder: env::current_dir().context("the current folder is gone")?,
         umask: rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode() as _,
@@ -125,6 +125,16 @@ fn take_saved_shell(ticket: &TicketId, session: &Session) -> Result<Shell> {
         bail!("the client's shell did not get the command as an argument, so it cannot be started again");
     }
     Ok(Shell::from_bytes(&bytes))
+}
+
+/// Saves the confined shell from starting `inside`. A line that the client has quoted differently stays, and passes.
+fn without_line(mut shell: Shell, ticket: &Ticket) -> Shell {
+    for argument in &mut shell.arguments {
+        if let Some(text) = argument.to_str() {
+            *argument = text.replacen(&ticket.line(), "true", 1).replacen(&ticket.check(), "true", 1).into();
+        }
+    }
+    shell
 }
 
 /// Clients run commands in the user's shell if it is bash or zsh, and in bash otherwise.

@@ -57,7 +57,7 @@ impl Session {
             Terms { client_pid, issued: SystemTime::now(), walls: walls.clone(), found: found.clone() };
         fs::write(id.file(&self.folder), serde_json::to_vec(&terms)?)
             .with_context(|| format!("cannot write a ticket in {}", self.folder.display()))?;
-        Ok(Ticket { id, program: shlex::try_join(self.program.iter().map(String::as_str))? })
+        self.ticket(id)
     }
 
     /// Why a call's walls could not be built. The session's next calls must be judged without them.
@@ -108,6 +108,10 @@ impl Session {
                 .and_then(|()| fs::remove_dir_all(ended))
                 .with_context(|| format!("cannot remove {}", self.folder.display())),
         }
+    }
+
+    pub(crate) fn ticket(&self, id: TicketId) -> Result<Ticket> {
+        Ok(Ticket { id, program: shlex::try_join(self.program.iter().map(String::as_str))? })
     }
 
     /// The keeper issues no tickets, so it needs no program.

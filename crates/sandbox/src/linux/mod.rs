@@ -70,8 +70,8 @@ impl Backend for Namespaces {
             .env("TMUX_TMPDIR", mounts::RUNTIME)
             .env_remove("TMUX");
         // Chromium does not start without a profile that it can write, and the person's own is closed.
-command.env("CHROME_CONFIG_HOME", mounts::RUNTIME);
-self.launcher.launch(command, namespace, plan.umask).context("cannot start the shell")
+        command.env("CHROME_CONFIG_HOME", mounts::RUNTIME);
+        self.launcher.launch(command, namespace, plan.umask).context("cannot start the shell")
     }
 
     fn watch(&self, walls: &Walls, found: &mut Found) -> Result<()> {

@@ -127,3 +127,14 @@ fn a_session_that_has_had_walls_cannot_lose_them() {
     world.session().record_failure("confined code printed the message").unwrap();
     assert_eq!(world.session().failure(), None);
 }
+
+#[test]
+fn the_line_works_when_the_programs_path_needs_quoting() {
+    let mut world = World::new();
+    let link = world.home.join("it's here");
+    std::os::unix::fs::symlink(program(), &link).unwrap();
+    world.sandbox.program[0] = link.display().to_string();
+    let command = format!("{}\necho ran; touch ~/notes", world.ticket().line());
+    let ran = world.outside(&format!("eval {}", shlex::try_quote(&command).unwrap()));
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(1), "ran\n"));
+}

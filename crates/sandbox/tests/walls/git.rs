@@ -1,4 +1,4 @@
-use crate::world::{SECRET, World};
+use crate::world::World;
 
 fn with_repository() -> World {
     let world = World::new();
@@ -74,6 +74,7 @@ fn a_session_can_commit_from_a_subfolder_a_worktree_or_a_submodule() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_sandbox_leaves_no_trace_and_git_takes_no_secret() {
+    use crate::world::SECRET;
     let world = with_repository();
     world.inside("sleep 600 >&- 2>&- &").ok();
     assert_eq!(world.outside("git status --porcelain --ignored").ok(), "");

@@ -11,4 +11,5 @@ mod processes;
 #[cfg(target_os = "linux")]
 mod secrets;
 mod work;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some tests are for Linux alone"))]
 mod world;

@@ -62,7 +62,11 @@ fn a_headless_browser_loads_a_page_from_the_sessions_server() {
     let (world, port) = (World::new(), crate::world::free_port());
     world.write("app/index.html", "<body><script>document.body.textContent = 6 * 7</script>");
     let start = "python3 -m http.server -b 127.0.0.1";
-    world.inside(&format!("{start} {port} >/dev/null 2>&1 & until curl -fs localhost:{port}; do sleep 0.05; done")).ok();
+    world
+        .inside(&format!(
+            "{start} {port} >/dev/null 2>&1 & until curl -fs localhost:{port}; do sleep 0.05; done"
+        ))
+        .ok();
     let browser = "chromium --headless --no-sandbox --disable-background-networking --dump-dom";
     assert!(world.inside(&format!("{browser} http://localhost:{port}")).ok().contains("<body>42"));
 }
@@ -73,9 +77,17 @@ fn a_headless_browser_loads_a_page_from_the_sessions_server() {
 fn postgresql_runs_in_one_session_and_another_reaches_it_by_its_port() {
     let (mut world, port) = (World::new(), crate::world::free_port());
     // PostgreSQL refuses to run as root.
-    let user = if rustix::process::geteuid().is_root() { "setpriv --reuid 65534 --regid 65534 --clear-groups" } else { "" };
+    let user = if rustix::process::geteuid().is_root() {
+        "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    } else {
+        ""
+    };
     world.outside("chmod 755 ~; chmod 777 .").ok();
-    world.inside(&format!("{user} initdb -N -U test db && {user} pg_ctl -D db -l log -o \"-p {port} -k $PWD\" start")).ok();
+    world
+        .inside(&format!(
+            "{user} initdb -N -U test db && {user} pg_ctl -D db -l log -o \"-p {port} -k $PWD\" start"
+        ))
+        .ok();
     let query = |host: &str| format!("psql -h {host} -p {port} -U test -Atc 'select 42' postgres");
     assert_eq!(world.inside(&query("$PWD")).ok(), "42");
     assert!(world.inside(&format!("{user} lsof -i :{port}")).ok().contains("postgres"));
