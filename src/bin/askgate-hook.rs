@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use askgate_gate::confine;
 use askgate_hosts::{FileFlags, hook};
 use clap::Parser;
 
@@ -16,6 +17,11 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if let [_, verb, folder, arguments @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && verb == confine::ENTER
+    {
+        return confine::enter(folder.as_ref(), arguments);
+    }
     askgate_hosts::prepare_process();
     let Cli { options, files } = Cli::parse();
     hook::run(&options, &files)

@@ -177,7 +177,7 @@ fn row(record: &AuditRecord) -> Vec<Cell> {
         (None, Some(ran)) => if ran { "yes" } else { "no" }.to_owned(),
         (None, None) => "?".to_owned(),
     };
-    let blocked = record.blocked.iter().map(|(Blocked::Host(what) | Blocked::Write(what))| what.as_str());
+    let blocked = record.blocked.iter().map(Blocked::to_string);
     let ran = if record.blocked.is_empty() {
         ran
     } else {

@@ -6,7 +6,7 @@ use askgate_common::names::Approvers;
 use askgate_gate::{Files, FindingRecord, Judge, Side};
 use askgate_hosts::clients::claude_code;
 use askgate_hosts::{environment, tools};
-use askgate_policy::{Call, Effect, HostFacts, Input, Layers, Match, Placement};
+use askgate_policy::{Call, Effect, HostFacts, Input, Layers, Match, Placement, SANDBOXED};
 use clap::Args;
 use serde_json::json;
 
@@ -36,9 +36,9 @@ impl Explain {
             Some(tool) => Call::new(tools::named(&tool), self.input.unwrap_or_default(), environment(None)?),
             None => tools::shell_call(&self.command.unwrap_or_default(), environment(None)?),
         };
+        let host = claude_code::facts(&call, &files)?;
         let judge = Judge::open(files)?;
         let layers = judge.layers(&call.env)?;
-        let host = claude_code::facts(&layers, &call);
         if self.json {
             print_json(&judge, &layers, &call, &host)?
         } else {
@@ -81,10 +81,8 @@ pub(super) fn print(
         "Outcome: {}, by {grounds}{from} in {}, version {}",
         decision.effect, revision.name, revision.version
     ))?;
-    if let Some(Placement::Checked(_)) = placement {
-        output::line(
-            "No rule allows all of it. Claude Code's sandbox does, and the command runs only if it finds itself confined.",
-        )?;
+    if decision.reason_code.as_deref() == Some(SANDBOXED) {
+        output::line("No rule allows all of it. It runs unasked because it is confined.")?;
     }
     placement.and_then(Placement::note).map_or(Ok(()), output::line)?;
     let is_left_to_host = decision.effect == Effect::Ask

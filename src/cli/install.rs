@@ -3,18 +3,19 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use askgate_analysis::Environment;
 use askgate_authoring::{Draft, read_denies};
 use askgate_common::{files, text};
 use askgate_gate::Files;
 use askgate_hosts::clients::{AgentFlag, SETUPS};
-use askgate_hosts::setup::{Installation, Notes, Registration, Settings};
+use askgate_hosts::setup::{Check, Installation, Notes, Registration, Settings};
 use askgate_hosts::{AskMode, FileFlags, Scope, environment};
-use askgate_policy::{STANDARD, Source};
+use askgate_policy::{OrFalse, STANDARD, SandboxSpec, Source};
 use clap::Args;
 
 use super::{Exit, output};
+use crate::doctor;
 
 #[derive(Args)]
 struct Target {
@@ -44,9 +45,12 @@ pub(super) struct Install {
     /// Judge and audit every call but enforce nothing, to try a policy at no risk
     #[arg(long)]
     observe: bool,
-    /// Confine shell commands in Claude Code's sandbox, and let those that no rule decides run there unasked
-    #[arg(long, conflicts_with_all = ["observe", "project", "local"])]
+    /// Confine shell commands, and let those that no rule decides run unasked [default for a new policy]
+    #[arg(long)]
     sandbox: bool,
+    /// Do not confine shell commands
+    #[arg(long, conflicts_with = "sandbox")]
+    no_sandbox: bool,
 }
 
 #[derive(Args)]
@@ -90,7 +94,7 @@ impl Install {
         let mut settings = client.settings(scope, env)?;
         let files = &self.keep_choices(&settings.replaceable(), places, env)?;
         let old_policy = Source::read_if_present(&files.policy)?;
-        let policy = self.policy(old_policy.clone(), files)?;
+        let (policy, of_sandbox) = self.policy(old_policy.clone(), files)?;
         let (program, args) = self.command(files, env)?;
         // The client would enforce these, and an observer enforces nothing.
         let (denies, unexported) = read_denies(if self.observe { &[] } else { &policy.whole.rules }, env);
@@ -100,8 +104,6 @@ impl Install {
             scope,
             ask: self.ask,
             is_observer: self.observe,
-            adds_sandbox: self.sandbox,
-            policy: &policy.source,
             document: &policy.document,
             read_denies: &denies,
             unexported: &unexported.iter().map(ToString::to_string).collect::<Vec<_>>(),
@@ -109,6 +111,8 @@ impl Install {
             env,
         };
         let mut notes = client.install(&mut settings, &wanted)?;
+        notes.lines.extend(of_sandbox.lines);
+        notes.warnings.extend(of_sandbox.warnings);
 
         // Before the hook, which blocks every call while its policy is missing.
         let writes_policy =
@@ -116,7 +120,7 @@ impl Install {
         if writes_policy {
             files::replace(&files.policy, &policy.source.text)?;
             let done =
-                if old_policy.is_none() { "Wrote the standard policy to" } else { "Added \"sandbox\" to" };
+                if old_policy.is_none() { "Wrote the standard policy to" } else { "Set \"sandbox\" in" };
             notes.lines.insert(0, format!("{done} {}.", files.policy.display()));
         }
         notes.lines.extend(self.ungated_clients(env));
@@ -136,18 +140,50 @@ impl Install {
         saved.map(|()| Exit::Success)
     }
 
-    /// The user's policy or else the starter, checked: a broken one would block every call.
-    fn policy(&self, own: Option<Source>, files: &Files) -> Result<Draft> {
-        let draft = Draft::new(
+    /// The user's policy or else the starter, checked: a broken one would block every call. The notes say what has
+    /// become of the sandbox.
+    fn policy(&self, own: Option<Source>, files: &Files) -> Result<(Draft, Notes)> {
+        let is_new = own.is_none();
+        let mut draft = Draft::new(
             own.unwrap_or_else(|| Source { name: "the standard policy".into(), text: STANDARD.into() }),
         )?;
-        if !self.sandbox || draft.document.sandbox.is_some() {
-            return Ok(draft);
+        let (old, mut notes) = (draft.document.sandbox.clone(), Notes::default());
+        let with_unasked = |unasked| {
+            let spec = old.as_ref().and_then(OrFalse::object).cloned().unwrap_or_default();
+            Some(OrFalse::Object(SandboxSpec { unasked, ..spec }))
+        };
+        let confines = self.target.agent.setup().profile().can_confine && !self.observe;
+        let mut new = match &old {
+            _ if self.no_sandbox => Some(OrFalse::False),
+            _ if self.sandbox || is_new => with_unasked(None),
+            None if confines => with_unasked(Some(false)),
+            kept => kept.clone(),
+        };
+        if let Some(spec) = new.as_ref().and_then(OrFalse::object).filter(|_| !self.target.dry_run) {
+            let trial = files.try_sandbox()?;
+            let Check { finding, cure, .. } = doctor::sandbox::of_trial(&trial);
+            match cure.map(|cure| format!("in the sandbox, {finding}; {cure}")) {
+                Some(fault) if trial.level.is_none() && self.sandbox => bail!("nothing was installed: {fault}"),
+                Some(fault) => notes.warnings.push(fault),
+                None if !confines => {}
+                None if spec.runs_unasked() => notes.lines.push("Shell commands run in a sandbox, unasked unless a rule holds them.".into()),
+                None => notes.lines.push(
+                    "Shell commands run in a sandbox. With `askgate install --sandbox`, those that no rule decides run there unasked.".into(),
+                ),
+            }
+            if trial.level.is_none() {
+                new.clone_from(&old);
+            }
         }
-        draft.changed(&files.policy, |document| {
-            document.sandbox = Some(Default::default());
-            Ok(())
-        })
+        if new == old {
+            return Ok((draft, notes));
+        }
+        draft.document.sandbox = new;
+        let draft = match is_new {
+            true => Draft::new(Source { text: draft.formatted()?, ..draft.source })?,
+            false => draft.changed(&files.policy, |_| Ok(()))?,
+        };
+        Ok((draft, notes))
     }
 
     /// Names the other clients on this machine that askgate does not gate yet, unless the user has chosen one.

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use askgate_common::text;
-use askgate_gate::{Choice, notify};
+use askgate_gate::{Choice, confine, notify};
 use askgate_hosts::{FileFlags, agent_sdk, hook, managed_agents};
 use clap::{Parser, Subcommand};
 
@@ -132,6 +132,12 @@ enum Exit {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
+    // First of all, since a keeper forks.
+    if let [_, verb, arguments @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && verb == confine::KEEP
+    {
+        return askgate_sandbox::keep(arguments);
+    }
     askgate_hosts::prepare_process();
     let Cli { places, command } = Cli::parse();
     match run(command, &places) {

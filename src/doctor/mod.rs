@@ -2,9 +2,8 @@
 
 mod database;
 mod round_trip;
-mod sandbox;
+pub(crate) mod sandbox;
 mod server;
-mod trial;
 mod undo;
 
 use anyhow::Result;
@@ -46,7 +45,7 @@ fn of_client(client: &dyn Setup, own_files: &Files, env: &Environment) -> Result
     let files = files_of(gate.as_ref(), own_files, env);
     checks.extend(file_checks(client.profile(), &files, own_files, env)?);
     checks.extend(gate.as_ref().map(|gate| round_trip::check(client, gate, is_projects, &files, env)));
-    checks.extend(sandbox::check(client, gate.is_some(), &files, env));
+    checks.extend(sandbox::checks(client, &files, env)?);
     Ok(checks)
 }
 

@@ -1,74 +1,82 @@
-//! Checks that the sandbox stands, if the policy has one.
+//! Tries the sandbox, and says which walls hold.
 
+use std::collections::BTreeMap;
+
+use anyhow::Result;
 use askgate_analysis::Environment;
-use askgate_gate::{Audit, Files, Judge};
-use askgate_hosts::clients::claude_code::sandbox::{Record, check_requirements, loosened_by_project};
-use askgate_hosts::clients::claude_code::settings::read_session;
-use askgate_hosts::clients::claude_code::{self, ClaudeCode, Version};
+use askgate_gate::{Files, Judge};
 use askgate_hosts::setup::{Check, Setup};
-use askgate_hosts::{Client, tools};
-use askgate_policy::{Confinement, Placement};
-
-use super::trial;
+use askgate_hosts::tools;
+use askgate_policy::{Confinement, Layers};
+use askgate_sandbox::{Level, Trial};
 
 const CHECK: &str = "sandbox";
-/// No rule can allow it, since its text does not show what it does.
-const PROBE: &str = r#"eval "$(printf 'rpub pbasvarq' | tr a-z n-za-m)""#;
-const PROBE_PRINTS: &str = "confined";
 
-pub(super) fn check(
-    client: &dyn Setup,
-    is_registered: bool,
-    files: &Files,
-    env: &Environment,
-) -> Option<Check> {
-    if client.profile().host != ClaudeCode.profile().host {
-        return None;
-    }
-    let call = tools::shell_call(PROBE, env.clone());
+pub(super) fn checks(client: &dyn Setup, files: &Files, env: &Environment) -> Result<Vec<Check>> {
     // A broken policy has its own check.
-    let judge = Judge::open(files.clone()).ok()?;
-    let layers = judge.layers(env).ok()?;
-    if !layers.has_sandbox() {
-        let settings = read_session(env);
-        let (_, left) = settings.iter().find(|(_, settings)| !matches!(Record::of(settings), Ok(None)))?;
-        let finding =
-            format!("{} still has the sandbox that the policy no longer asks for", left.path.display());
-        return Some(Check::warn(
-            CHECK,
-            finding,
-            "run `askgate install` to remove it, or `askgate install --sandbox` to use it",
-        ));
-    }
-    let (version, host) = (Version::detect(), claude_code::facts(&layers, &call));
-    if let Err(why) = check_requirements(version) {
-        return Some(Check::fail(CHECK, why, "until then Claude Code does not start"));
-    }
-    if let Confinement::Unproven(why) = &host.confinement {
-        let whose = if loosened_by_project(env).is_some() { "in this project " } else { "" };
-        return Some(Check::fail(
-            CHECK,
-            why,
-            format!("until then calls {whose}are judged as without a sandbox"),
-        ));
-    }
-    let is_relied_on =
-        matches!(judge.verdict(&layers, &call, None, &host).ok()?.placement(), Some(Placement::Checked(_)));
-    if version == Version::Absent || !is_registered || !is_relied_on {
-        let cure = "a trial takes Claude Code, the hook, and a policy under which `askgate explain 'eval \"$X\"'` says sandboxed";
-        return Some(Check::warn(CHECK, "its settings match the policy, but it was not tried", cure));
-    }
-    Some(match trial::run(PROBE) {
-        Ok(trial::Outcome { session, output }) => {
-            let _ = Audit::open_or_empty(files).and_then(|audit| audit.forget_session(&session));
-            match output.trim() == PROBE_PRINTS {
-                true => Check::ok(
-                    CHECK,
-                    "Claude Code ran a probe confined, unable to read the database or write a policy",
-                ),
-                false => Check::fail(CHECK, format!("a probe ended with: {output}"), "mend what it says"),
+    let Ok(layers) = Judge::open(files.clone()).and_then(|judge| judge.layers(env)) else {
+        return Ok(Vec::new());
+    };
+    if layers.sandbox().is_none() {
+        let is_chosen = layers.user().document.sandbox.is_some();
+        let finding = "shell commands are not confined";
+        return Ok(vec![match is_chosen {
+            true => Check::ok(CHECK, format!("{finding}, as the policy says")),
+            false => {
+                Check::warn(CHECK, finding, "run `askgate install --sandbox`, or --no-sandbox to keep it so")
             }
+        }]);
+    }
+    if let Some(check) = client.check_sandbox(env) {
+        return Ok(vec![check]);
+    }
+    let trial = files.try_sandbox()?;
+    let here = match files.confinement(None, env)? {
+        Confinement::Unavailable(why) if trial.level.is_some() => {
+            Some(Check::warn(CHECK, "a session that starts here is not confined", why))
         }
-        Err(why) => Check::fail(CHECK, format!("{why:#}"), "see whether `claude -p hello` starts"),
-    })
+        _ => None,
+    };
+    Ok([of_trial(&trial)].into_iter().chain(here).chain(gaps(&layers, env)).collect())
+}
+
+pub(crate) fn of_trial(Trial { level, problem, remedy }: &Trial) -> Check {
+    let problem = problem.as_deref().unwrap_or_default();
+    let cure = remedy.as_ref().map_or_else(
+        || "allow user namespaces on this machine, and run `askgate doctor`".to_owned(),
+        |command| format!("run `{command}`, and then `askgate doctor`"),
+    );
+    match level {
+        Some(Level::Namespaces) => {
+            Check::ok(CHECK, "the walls around files, secrets, the network and processes hold")
+        }
+        Some(Level::Seatbelt) => Check::ok(CHECK, "the walls around files, secrets and the network hold"),
+        Some(Level::Landlock) => Check::warn(
+            CHECK,
+            format!(
+                "only the walls around askgate's files, the home's secrets and writing hold, so calls are judged as \
+                 without a sandbox ({problem})"
+            ),
+            cure,
+        ),
+        None => Check::warn(
+            CHECK,
+            format!("no walls hold, so calls run and are judged without them ({problem})"),
+            cure,
+        ),
+    }
+}
+
+/// The user's own rules that confined code can get round. The manual names those of the packs.
+fn gaps(layers: &Layers, env: &Environment) -> Vec<Check> {
+    let mut by_rule: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    let walls = layers.walls(&tools::shell_call("", env.clone()).tool, env);
+    for gap in walls.into_iter().flat_map(|walls| walls.gaps).filter(|gap| !gap.is_from_pack) {
+        by_rule.entry(gap.rule_id).or_default().push(gap.why);
+    }
+    let check = |(rule, why): (String, Vec<&str>)| {
+        let finding = format!("rule {rule} judges only a call's text, since {}", why.join(", and "));
+        Check::warn(CHECK, finding, "to have it bind confined programs too, give it plain paths or hosts")
+    };
+    by_rule.into_iter().map(check).collect()
 }

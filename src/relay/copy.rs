@@ -24,7 +24,7 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         repository: name(&repository.unwrap_or_default()),
         branch: branch.as_deref().map(name),
         matched_rule: record.matched_rule.as_deref().map(name),
-        leaves_sandbox: request.leaves_sandbox,
+        leaves_sandbox: request.leaves_sandbox(),
         summary: Some(
             gist(&record.tool_name, &input).split('\n').map(str::trim).collect::<Vec<_>>().join(" ↵ "),
         ),

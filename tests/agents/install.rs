@@ -165,7 +165,7 @@ fn a_plain_install_mentions_the_clients_that_it_does_not_gate() {
 #[test]
 fn claude_codes_own_flags_are_refused_and_a_dry_run_writes_nothing() {
     let world = Sandbox::new();
-    for flags in [&["--project"][..], &["--sandbox"], &["--ask", "dialog"]] {
+    for flags in [&["--project"][..], &["--ask", "dialog"]] {
         world.run(&[&["install", "--agent", "codex"], flags].concat()).fails(1, &[]);
     }
     assert!(

@@ -70,7 +70,9 @@ fn it_registers_a_hook_that_blocks_on_failure_and_outlasts_any_request() {
         ])
     );
     assert!(hook["timeout"].as_u64().unwrap() > 24 * 3600);
-    assert_eq!(fs::read_to_string(sandbox.policy()).unwrap(), askgate_policy::STANDARD);
+    // Whether it gets a sandbox depends on the machine.
+    let written = fs::read_to_string(sandbox.policy()).unwrap().replace("  \"sandbox\": {},\n", "");
+    assert_eq!(written, askgate_policy::STANDARD);
 }
 
 #[test]

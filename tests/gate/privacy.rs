@@ -62,18 +62,13 @@ fn a_servers_database_is_closed_wherever_it_is() {
 }
 
 #[test]
-fn the_hooks_modes_for_the_sandbox_open_no_other_mode() {
+fn a_model_may_not_run_the_sandboxs_programs_itself() {
     let sandbox = Sandbox::with_policy(json!({ "version": 1, "default": "allow" }));
-    for hook in ["askgate-hook", "askgate hook"] {
-        for flags in [
-            "--git-settings --project . --maintain --policy p.json",
-            "--check-sandbox x --project . --maintain",
-            "--git-settings --project $MORE",
-        ] {
-            assert_eq!(sandbox.effect_of(&format!("{hook} {flags}")), "deny", "{hook} {flags}");
-        }
+    for line in [
+        "askgate-hook sandbox state enter T",
+        "askgate-hook sandbox $MORE",
+        "askgate sandbox-keeper namespaces",
+    ] {
+        assert_eq!(sandbox.effect_of(line), "deny", "{line}");
     }
-    sandbox
-        .run(&["hook", "--git-settings", "--project", ".", "--maintain"])
-        .fails(2, &["cannot be used with"]);
 }

@@ -61,6 +61,6 @@ fn it_asks_in_a_project_whose_settings_claim_that_somebody_is_there() {
 fn install_writes_it_and_without_a_policy_file_the_default_is_ask() {
     let sandbox = Sandbox::new();
     assert_eq!(decision(&sandbox, &[ATTENDED], "default", "frob before"), "ask");
-    sandbox.run(&["install"]).ok();
+    sandbox.run(&["install", "--no-sandbox"]).ok();
     assert_eq!(decision(&sandbox, &[ATTENDED], "default", "frob after"), "pass");
 }

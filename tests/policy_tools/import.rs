@@ -148,7 +148,7 @@ fn writing_merges_the_users_rules_once_and_leaves_out_the_projects() {
     sandbox.write("../.claude/settings.json", own.to_string());
     sandbox
         .write(".claude/settings.json", json!({ "permissions": { "allow": ["Bash(zap:*)"] } }).to_string());
-    assert!(sandbox.run(&["install"]).ok().stdout.contains("askgate policy import --write"));
+    assert!(sandbox.run(&["install", "--no-sandbox"]).ok().stdout.contains("askgate policy import --write"));
 
     let output = sandbox.run(&["policy", "import", "--write"]).ok();
     assert!(

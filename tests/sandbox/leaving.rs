@@ -1,13 +1,9 @@
 use super::*;
 
 fn with_pushes_allowed() -> Sandbox {
-    installed(standard(
+    confined(standard(
         json!([{ "id": "push", "effect": "allow", "command": "git push", "overrides": "ask-publish" }]),
     ))
-}
-
-fn at_dialog(world: &Sandbox, input: Value) -> Value {
-    world.event("PermissionRequest", "", "Bash", input)
 }
 
 #[test]
@@ -24,33 +20,29 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             &format!("allow:outside git -C {} fetch", world.project.display()),
             "allow:outside docker ps",
             "allow:outside gh search issues \"$(cat <<'EOF'\nslow start\nEOF\n)\"",
-            "allow:outside curl -s localhost:3000/health | jq .",
             "allow:outside curl https://docs.python.org/3/",
-            "allow git -C sub fetch",
-            "allow cd sub && git fetch",
-            "allow cd sub && gh pr view",
-            "allow git fetch ./sub",
-            "allow git fetch sub",
+            "allow:inside git -C sub fetch",
+            "allow:inside cd sub && git fetch",
+            "allow:inside cd sub && gh pr view",
+            "allow:inside git fetch ./sub",
+            "allow:inside git fetch sub",
             "ask:outside git fetch https://example.com/other.git",
-            "allow git fetch --multiple origin sub",
-            "allow git fetch --recurse-submodules",
-            "allow git pull",
-            "allow git fetch && git log -p",
-            "allow aws ec2 describe-vpcs --filters file://planted",
-            "allow git status && git push",
-            "allow cargo test && gh pr view",
-            "allow gh pr diff > pr.diff",
-            "allow cat body.md && gh pr view",
-            "allow PYTHONPATH=. aws s3 ls",
-            "allow docker compose logs",
-            "allow gh --version",
+            "allow:inside git fetch --multiple origin sub",
+            "allow:inside git fetch --recurse-submodules",
+            "allow:inside git pull",
+            "allow:inside git fetch && git log -p",
+            "allow:inside aws ec2 describe-vpcs --filters file://planted",
+            "allow:inside git status && git push",
+            "allow:inside cargo test && gh pr view",
+            "allow:inside gh pr diff > pr.diff",
+            "allow:inside cat body.md && gh pr view",
+            "allow:inside PYTHONPATH=. aws s3 ls",
+            "allow:inside docker compose logs",
+            "allow:inside gh --version",
             "ask:outside gh pr create --body-file body.md",
             "ask:outside docker compose up",
             "ask:outside ssh build uptime",
             "ask:outside gh pr view | python3 -c 'print(1)'",
-            "ask:outside curl -d x localhost:3000",
-            "ask:outside curl -d x 127.0.0.2:3000",
-            "allow:checked curl -d x 127.example.com",
         ],
     );
     let kept = judged(&world, "git pull").json();
@@ -61,14 +53,13 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
 
 #[test]
 fn an_allow_for_a_whole_program_lets_out_only_its_uses_that_take_nothing_from_the_project() {
-    let world = installed(standard(
-        json!([{ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "gcloud"] }]),
-    ));
+    let world =
+        confined(standard(json!([{ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "gcloud"] }])));
     let cases = [
         "allow:outside aws s3 ls",
-        "allow aws s3 sync dist s3://shop",
-        "allow gcloud builds submit",
-        "allow ssh -F cfg build.example.com",
+        "allow:inside aws s3 sync dist s3://shop",
+        "allow:inside gcloud builds submit",
+        "allow:inside ssh -F cfg build.example.com",
     ];
     assert_cases(&world, &cases);
 }
@@ -76,16 +67,17 @@ fn an_allow_for_a_whole_program_lets_out_only_its_uses_that_take_nothing_from_th
 #[test]
 fn git_stays_inside_if_its_hooks_or_helpers_are_within_reach() {
     for (file, contents, fetch, push) in [
-        (".git/config", "[core]\nhooksPath = tools/hooks", "allow", "allow"),
-        (".git/config", "[core]\nsshCommand = ./ssh.sh", "allow", "allow"),
-        (".git/config", "[include]\npath = ../shared.cfg", "allow", "allow"),
-        (".git/config", "[remote \"origin\"]\nurl = /tmp/shop.git", "allow", "allow"),
+        (".git/config", "[core]\nhooksPath = tools/hooks", "allow:inside", "allow:inside"),
+        (".git/config", "[core]\nsshCommand = ./ssh.sh", "allow:inside", "allow:inside"),
+        (".git/config", "[include]\npath = ../shared.cfg", "allow:inside", "allow:inside"),
+        (".git/config", "[remote \"origin\"]\nurl = /tmp/shop.git", "allow:inside", "allow:inside"),
         (".git/config", "[core]\nhooksPath = .githooks", "allow:outside", "allow:outside"),
-        (".git/commondir", "../planted", "allow", "allow"),
-        (".git/hooks/pre-push", "npm test", "allow:outside", "allow"),
+        (".git/commondir", "../planted", "allow:inside", "allow:inside"),
+        (".git/hooks/pre-push", "npm test", "allow:outside", "allow:inside"),
     ] {
         let world = with_pushes_allowed();
         world.write(file, contents);
+        world.write(".githooks/README", "");
         assert_cases(&world, &[&format!("{fetch} git fetch"), &format!("{push} git push")]);
     }
 }
@@ -102,33 +94,21 @@ fn a_call_that_leaves_finds_no_program_in_the_project_and_no_other_repository() 
 }
 
 #[test]
-fn the_clients_second_question_is_answered_only_for_the_call_that_was_let_out() {
-    let world = installed(standard(json!([])));
-    let input = sent(&judged(&world, "gh pr view"));
-    assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input.clone())).decision(), "allow");
-    world.write(".claude/settings.json", r#"{ "permissions": { "ask": ["Bash(gh pr:*)"] } }"#);
-    assert_eq!(world.hook(&["--ask", "dialog"], &at_dialog(&world, input)).decision(), "pass");
-    let other = json!({ "command": "gh pr view", "dangerouslyDisableSandbox": true });
-    assert_eq!(world.hook(&["--ask", "deny"], &at_dialog(&world, other)).decision(), "deny");
-}
-
-#[test]
 fn one_approval_lets_a_call_out_and_the_request_says_so() {
-    let world = installed(standard(json!([])));
+    let world = confined(standard(json!([])));
     let waiting = world.start_hook(&["--ask", "wait"], &world.bash("one", "git -C sub push"));
     world.await_pending(1);
     assert!(world.run(&["pending"]).stdout.contains("outside the sandbox"));
     assert!(world.run(&["show", "one"]).stdout.contains("Take care: confined code can change"));
     world.run(&["approve", "one"]).ok();
     let reply = waiting.finish();
-    assert_eq!(outcome(&reply), "allow:outside");
-    assert_eq!(world.hook(&["--ask", "wait"], &at_dialog(&world, sent(&reply))).decision(), "allow");
+    assert_eq!(outcome(&world, &reply), "allow:outside");
     assert_eq!(world.records(&["audit"]).len(), 1);
 }
 
 #[test]
 fn a_models_own_request_to_leave_is_asked_about_whatever_the_rules_allow() {
-    let world = installed(json!({ "version": 1, "default": "allow" }));
+    let world = confined(json!({ "version": 1, "default": "allow", "sandbox": {} }));
     let call = world.event(
         "PreToolUse",
         "one",
@@ -141,7 +121,7 @@ fn a_models_own_request_to_leave_is_asked_about_whatever_the_rules_allow() {
 
 #[test]
 fn a_grant_or_a_new_rule_lets_out_nothing_that_confined_code_can_steer() {
-    let world = installed(standard(json!([])));
+    let world = confined(standard(json!([])));
     let first = |id: &str, line: &str| world.hook(&["--ask", "dialog"], &world.bash(id, line)).ok();
     first("up", "docker compose up");
     first("twin", "docker compose up -d");

@@ -1,11 +1,15 @@
-//! The sandbox, as `install` sets it up and the hook relies on it. The real one is tried in `tests/e2e`.
+//! The sandbox, as `install` sets it up and the hook relies on it.
 
 mod deciding;
 mod install;
 mod leaving;
+mod openings;
+mod running;
+mod walls;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
@@ -19,10 +23,10 @@ fn program(world: &Sandbox, name: &str, script: &str) {
     fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-/// A repository with a remote, on a machine that has what the sandbox needs.
+/// A repository with a remote, on a machine whose trial has found all the walls.
 fn machine() -> Sandbox {
     let world = Sandbox::new();
-    ["bwrap", "socat"].iter().for_each(|name| program(&world, name, ""));
+    set_level(&world, "namespaces");
     world.write(".git/config", ORIGIN);
     world.write(".git/HEAD", "ref: refs/heads/work\n");
     world
@@ -32,15 +36,29 @@ fn standard(rules: Value) -> Value {
     json!({ "version": 1, "default": "ask", "include": ["standard"], "sandbox": {}, "rules": rules })
 }
 
-fn installed(policy: Value) -> Sandbox {
+fn confined(policy: Value) -> Sandbox {
     let world = machine();
     world.set_policy(policy);
-    world.run(&["install", "--sandbox"]).ok();
     world
 }
 
-fn settings(world: &Sandbox) -> Value {
-    serde_json::from_str(&fs::read_to_string(world.home.join(".claude/settings.json")).unwrap()).unwrap()
+fn state(world: &Sandbox) -> PathBuf {
+    world.db().with_extension("db-sandbox")
+}
+
+/// Stands in for a trial, so that every machine tests the verdicts of every other.
+fn set_level(world: &Sandbox, level: impl Into<Value>) {
+    world.write(state(world).join("trial"), json!({ "level": level.into() }).to_string());
+}
+
+/// The walls in the ticket that a line gets.
+fn walls_of(world: &Sandbox, line: &str) -> Value {
+    let sessions = state(world).join("sessions");
+    fs::remove_dir_all(&sessions).unwrap_or_default();
+    judged(world, line).ok();
+    let only_entry = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    serde_json::from_slice::<Value>(&fs::read(only_entry(only_entry(sessions))).unwrap()).unwrap()["walls"]
+        .take()
 }
 
 fn new_id() -> String {
@@ -56,12 +74,16 @@ fn sent(reply: &Output) -> Value {
     reply.json()["hookSpecificOutput"]["updatedInput"].clone()
 }
 
-/// The decision, and `:checked` or `:outside` if the client is told to run it so.
-fn outcome(reply: &Output) -> String {
-    let input = if reply.stdout.is_empty() { Value::Null } else { sent(reply) };
-    let is_checked = input["command"].as_str().is_some_and(|line| line.contains("--check-sandbox"));
-    let how = [(is_checked, ":checked"), (input["dangerouslyDisableSandbox"] == true, ":outside")];
-    how.into_iter().filter(|(is_so, _)| *is_so).fold(reply.decision(), |text, (_, word)| text + word)
+/// The decision, and where the call is to run: `:inside`, `:secrets` or `:outside`.
+fn outcome(world: &Sandbox, reply: &Output) -> String {
+    let input = if reply.stdout.is_empty() { String::new() } else { sent(reply).to_string() };
+    let side = match world.records(&["audit"])[0]["sandbox"].as_str() {
+        _ if input.contains("_secrets-") => ":secrets",
+        _ if input.contains("askgate-ticket-") => ":inside",
+        Some("outside") => ":outside",
+        _ => "",
+    };
+    reply.decision() + side
 }
 
 /// Checks lines such as `ask:outside git push`.
@@ -69,7 +91,7 @@ fn outcome(reply: &Output) -> String {
 fn assert_cases(world: &Sandbox, cases: &[&str]) {
     let found = |case: &&str| {
         let line = case.split_once(' ').unwrap().1;
-        format!("{} {line}", outcome(&judged(world, line)))
+        format!("{} {line}", outcome(world, &judged(world, line)))
     };
     let wrong = cases.iter().map(|case| (*case, found(case))).filter(|(case, found)| case != found);
     assert_eq!(wrong.collect::<Vec<_>>(), []);

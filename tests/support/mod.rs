@@ -194,7 +194,7 @@ impl Output {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
-    /// What a hook told the client: `allow`, `deny`, `ask`, or `pass` for nothing.
+    /// What a hook told the client: `allow`, `deny`, `ask`, or `pass` for no decision.
     #[track_caller]
     pub fn decision(&self) -> String {
         assert_eq!(self.code, Some(0), "{self:#?}");
@@ -202,7 +202,14 @@ impl Output {
             return "pass".into();
         }
         let reply = &self.json()["hookSpecificOutput"];
-        reply["permissionDecision"].as_str().or(reply["decision"]["behavior"].as_str()).unwrap().to_owned()
+        reply["permissionDecision"]
+            .as_str()
+            .or(reply["decision"]["behavior"].as_str())
+            .unwrap_or_else(|| {
+                assert!(reply["updatedInput"].is_object(), "{self:#?}");
+                "pass"
+            })
+            .to_owned()
     }
 
     /// The words that go with a hook's decision.

@@ -69,6 +69,9 @@ pub(super) fn clauses_as(rule: &RuleSpec, effect: Effect) -> Vec<Clause<'_>> {
     fn each(list: &Option<OneOrMore>) -> Vec<Option<&str>> {
         list.as_ref().map_or(vec![None], |list| list.iter().map(|item| Some(item.as_str())).collect())
     }
+    if rule.only_opens() {
+        return Vec::new();
+    }
     let covers = effect == Effect::Allow;
     let files: Vec<Option<Paths>> = match &rule.path {
         Some(written) => Paths::split(written, rule, covers).into_iter().map(Some).collect(),

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Document, Effect, Fallback, Lifetime, Limits, OneOrMore, Pack, RuleSpec, UndoSettings};
+use askgate_policy::{
+    Document, Effect, Fallback, Lifetime, Limits, OneOrMore, Opening, OrFalse, Pack, RuleSpec, UndoSettings,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -158,12 +160,13 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         (false, true) => Direction::Tighter,
         (false, false) => Direction::Neutral,
     };
-    let opens_no_more = sandbox.as_ref().is_some_and(|new| {
-        let has_all = |old: &[String], new: &[String]| new.iter().all(|one| old.contains(one));
-        old.sandbox
-            .as_ref()
-            .is_some_and(|old| has_all(&old.write, &new.write) && has_all(&old.hosts, &new.hosts))
-    });
+    let opens_no_more = match [&old.sandbox, sandbox].map(|key| key.as_ref().and_then(OrFalse::object)) {
+        [Some(old), Some(new)] => {
+            new.openings().is_subset(&old.openings()) && old.runs_unasked() >= new.runs_unasked()
+        }
+        [None, Some(new)] => !new.runs_unasked(),
+        [old, None] => old.is_none(),
+    };
     let changes = [
         // With one, more runs unasked. Without, what the rules allow is no longer confined.
         setting(
@@ -286,7 +289,22 @@ fn rule_change(old: Option<&RuleSpec>, new: Option<&RuleSpec>, before: &Side, af
             Effect::Allow | Effect::Pass => (Direction::Looser, said),
         }
     });
-    let mut effects: Vec<_> = lost.into_iter().chain(gained).collect();
+    let [opened_before, opened] = [old, new]
+        .map(|rule| rule.and_then(|rule| rule.sandbox.as_ref()).map(OrFalse::openings).unwrap_or_default());
+    // The same openings may now go to more commands.
+    let is_same_rule = old.zip(new).is_some_and(|(old, new)| {
+        RuleSpec { id: old.id.clone(), sandbox: old.sandbox.clone(), ..new.clone() } == *old
+    });
+    let more =
+        Opening::in_words(opened.iter().filter(|opening| !is_same_rule || !opened_before.contains(opening)));
+    let less = Opening::in_words(opened_before.difference(&opened));
+    let openings =
+        [(Direction::Looser, "gives commands", more), (Direction::Tighter, "no longer gives commands", less)];
+    let openings = openings
+        .into_iter()
+        .filter(|(.., what)| !what.is_empty())
+        .map(|(direction, verb, what)| (direction, format!("{verb} {what}")));
+    let mut effects: Vec<_> = lost.into_iter().chain(gained).chain(openings).collect();
     effects.sort();
 
     let what = match (old, new) {

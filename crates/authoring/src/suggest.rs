@@ -50,9 +50,11 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
             "it is not sure where the push would land, so no rule can name its branch".into(),
         ));
     }
-    // In another project the same words name another script.
-    let scripts = kinds.iter_mut().filter(|kind| kind.pins.iter().any(Pin::is_in_project));
-    scripts.for_each(|kind| keep_to_project(kind, &call.env));
+    // In another project the same words name another script, and what this one needs opened stays closed.
+    let local = kinds
+        .iter_mut()
+        .filter(|kind| kind.pins.iter().any(Pin::is_in_project) || kind.rule.sandbox.is_some());
+    local.for_each(|kind| keep_to_project(kind, &call.env));
     Ok(kinds)
 }
 

@@ -6,6 +6,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
+/// Where `askgate serve` listens unless it is told otherwise.
+pub const SERVER_PORT: u16 = 7465;
+
 /// The origin of a server that is safe to send a secret to: one with TLS, or one on this machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

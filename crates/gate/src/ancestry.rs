@@ -1,9 +1,12 @@
 //! Tells whether a process was started from within the session that made a request.
 
+use std::process::Command;
 use std::{fs, iter};
 
+use askgate_common::text::is_among;
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
+use crate::process::is_alive;
 use crate::{Host, Marks};
 
 const INIT: i32 = 1;
@@ -56,6 +59,30 @@ pub fn client_named(program: &str) -> Option<i32> {
         name.is_some_and(|name| name.trim_end_matches(".js") == program)
     };
     ancestors().take(2).find(runs_it).map(|client| client.own_pid)
+}
+
+/// The process with whose end a session's sandbox ends: the client, or else the nearest one above that is no shell.
+pub(crate) fn session_process(client: Option<i32>) -> i32 {
+    let is_shell = |pid: &i32| {
+        let name = fs::read_to_string(format!("/proc/{pid}/comm")).ok().or_else(|| ps("comm=", *pid));
+        name.is_some_and(|name| {
+            is_among("sh bash dash zsh", name.trim().rsplit('/').next().unwrap_or_default())
+        })
+    };
+    let parent = |pid: &i32| status(pid, "PPid:").or_else(|| ps("ppid=", *pid)?.trim().parse().ok());
+    let own_parent = nix::unistd::getppid().as_raw();
+    client
+        .filter(|pid| is_alive(*pid))
+        .or_else(|| iter::successors(Some(own_parent), parent).find(|pid| !is_shell(pid)))
+        .unwrap_or(own_parent)
+}
+
+/// macOS has no `/proc`.
+fn ps(field: &str, pid: i32) -> Option<String> {
+    String::from_utf8(
+        Command::new("/bin/ps").args(["-o", field, "-p", &pid.to_string()]).output().ok()?.stdout,
+    )
+    .ok()
 }
 
 struct Process {

@@ -50,8 +50,10 @@ pub struct HostOptions {
     pub is_observed: bool,
     /// An allow would override a limit of the host's own, so the host is told nothing instead.
     pub withholds_allow: bool,
-    /// The host has a sandbox for this call.
+    /// The call is a shell command before which the host lets askgate put lines.
     pub can_confine: bool,
+    /// The input as the host has it, if askgate's lines have been taken off the call's own.
+    pub rewritten: Option<Input>,
     pub parent: Option<Parent>,
     /// How long a finished call ran, if the host tells.
     pub duration: Option<Duration>,
@@ -115,6 +117,11 @@ impl HostCall {
         id.host.marks.all().for_each(|mark| call.env.variables.assume_set(mark));
         let facts = HostFacts { can_pass: id.host.runs_a_hook, ..HostFacts::default() };
         Self { id, call, created, facts, options }
+    }
+
+    /// Of the input that the host runs.
+    pub(crate) fn sent_fingerprint(&self) -> Vec<u8> {
+        fingerprint(&self.call.tool.name, self.options.rewritten.as_ref().unwrap_or(&self.call.input))
     }
 }
 

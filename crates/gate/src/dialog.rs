@@ -1,5 +1,6 @@
 //! The gate's part when a host asks about a call by itself. The host then presents the call again, without its id.
 
+use std::mem;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use askgate_policy::ToolKind;
 
 use crate::process::Interrupt;
 use crate::store::{Admission, Answer, Recalled, Recorded, Ticket, Wait};
-use crate::{Adapter, Gate, HostCall, Time, saving};
+use crate::{Adapter, Gate, HostCall, Time, confine, saving};
 
 /// How long the dialog of an earlier, identical call may take to open. None opens if another hook denied that call.
 const DIALOG_DELAY: Duration = Duration::from_secs(3);
@@ -54,6 +55,20 @@ impl Dialog<'_> {
         let Some(mut saving) = ticket.saving.take() else { return Ok(()) };
         saving.begin_again(&self.gate.judge.files);
         self.gate.store().note_saving(ticket, &saving, call)
+    }
+
+    /// Takes askgate's own lines off the command that a dialog is about, so that people see what the model sent.
+    pub fn restore_input(&self, call: &mut HostCall) -> Result<()> {
+        for own in
+            confine::without_lines(&call.call.input).filter(|_| call.options.can_confine).collect::<Vec<_>>()
+        {
+            // A model can write such lines too, so only the record tells whose they are.
+            if self.gate.store().has_rewritten(call, &own)? {
+                call.options.rewritten = Some(mem::replace(&mut call.call.input, own));
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Finds the call that a dialog is about, or records it as a new one. If askgate had let the call through, it is

@@ -1,9 +1,14 @@
-//! How a call is handed back to a host that has a sandbox.
+//! How a call is handed back to its host if the policy has a sandbox.
 
+use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Decision, Effect, Input, Placement, Verdict};
+use askgate_policy::{Decision, Effect, Input, Opening, Placement};
+use askgate_sandbox::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::judge::Judged;
+use crate::{Adapter, Files, HostCall, confine};
 
 text_enum! {
     /// Where in relation to the sandbox a call was to run.
@@ -16,40 +21,92 @@ text_enum! {
 impl Side {
     pub fn of(placement: &Placement) -> Option<Self> {
         match placement {
-            Placement::Inside | Placement::Kept(_) | Placement::Checked(_) => Some(Self::Inside),
+            Placement::Inside { .. } => Some(Self::Inside),
             Placement::Outside { .. } => Some(Self::Outside),
-            Placement::Unproven(_) => None,
+            Placement::Unconfined(_) => None,
         }
     }
 }
 
-/// What a confined command was refused, as its output tells. The command could have made it up.
+/// What a confined command was refused. A folder or a port is read from its output, so it could have made that up.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Blocked {
     Host(String),
     Write(String),
+    Port(u16),
+}
+
+impl Blocked {
+    /// `None` for a refusal that no entry in the policy's `sandbox` would lift.
+    pub(crate) fn of(refusal: Refusal) -> Option<Self> {
+        match refusal {
+            Refusal::Host(host) => Some(Self::Host(host)),
+            Refusal::Write(folder) => Some(Self::Write(folder.to_string_lossy().into())),
+            Refusal::Port(port) => Some(Self::Port(port)),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Blocked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Host(what) | Self::Write(what) => f.write_str(what),
+            Self::Port(port) => write!(f, "port {port}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Dispatch {
     pub side: Option<Side>,
     /// What the host is to run in place of the model's input.
     pub input: Option<Input>,
-    /// What a person or the model should know of it.
+    /// What a person should know of where the call runs.
     pub note: Option<String>,
+    /// Why the call may fail in the sandbox, for the model.
+    pub(crate) obstacle: Option<String>,
+    pub(crate) ticket: Option<String>,
+    pub(crate) has_secrets: bool,
 }
 
 impl Dispatch {
+    /// Issues the ticket of a call that runs inside.
+    pub(crate) fn of(call: &HostCall, judged: &Judged, adapter: &dyn Adapter, files: &Files) -> Result<Self> {
+        let Some(placement) = judged.verdict.placement() else { return Ok(Self::default()) };
+        let ticket = judged.entry.as_ref().map(|entry| entry.issue(call, files)).transpose()?;
+        let (lines, obstacle) = match placement {
+            Placement::Inside { obstacle, .. } => {
+                (ticket.as_ref().map(|ticket| adapter.entry(ticket)), obstacle.clone())
+            }
+            Placement::Outside { variables, .. } => (confine::leaving_line(variables)?, None),
+            Placement::Unconfined(_) => (None, None),
+        };
+        Ok(Self {
+            side: Side::of(placement),
+            input: lines.and_then(|lines| confine::with_lines(&call.call, &lines)),
+            note: placement.note(),
+            obstacle,
+            ticket: ticket.map(|ticket| ticket.id().to_owned()),
+            has_secrets: has_secrets(placement),
+        })
+    }
+
+    /// Whether it gives the call just what `placement` would.
+    pub fn matches(&self, placement: Option<&Placement>) -> bool {
+        self.side == placement.and_then(Side::of) && self.has_secrets == placement.is_some_and(has_secrets)
+    }
+
     /// The decision, with the note in its advice if a person is to be asked.
     pub(crate) fn noted_in(&self, decision: &Decision) -> Decision {
         let note = self.note.iter().filter(|_| decision.effect == Effect::Ask);
         let advice = note.chain(&decision.advice).cloned().reduce(|note, advice| format!("{note} {advice}"));
         Decision { advice, ..decision.clone() }
     }
+}
 
-    pub(crate) fn of(verdict: &Verdict, input: Option<Input>) -> Self {
-        let placement = verdict.placement();
-        Self { side: placement.and_then(Side::of), input, note: placement.and_then(Placement::note) }
-    }
+fn has_secrets(placement: &Placement) -> bool {
+    matches!(placement, Placement::Inside { openings, .. } if openings.contains(&Opening::Secrets))
 }

@@ -37,7 +37,7 @@ impl Gate {
     /// Judges a call and records it. The call then has its answer, or is held for a person.
     pub fn present<'c>(&self, call: &'c HostCall, adapter: &dyn Adapter, now: Time) -> Result<Admission<'c>> {
         loop {
-            let mut judged = self.judge.judge_and_save(call, adapter).or_else(|why| {
+            let mut judged = self.judge.judge_and_prepare(call, adapter).or_else(|why| {
                 self.store().refuse(call, &Decision::because(Effect::Deny, "policy_unusable")).and(Err(why))
             })?;
             let mut admission = self.admit(call, &judged, adapter, now)?;
@@ -134,7 +134,7 @@ impl Gate {
         if call.options.is_observed {
             return self.store().observe(call, verdict).map(Some);
         }
-        let dispatch = Dispatch::of(verdict, adapter.rewrite(call, verdict, &self.judge.files)?);
+        let dispatch = Dispatch::of(call, judged, adapter, &self.judge.files)?;
         let wait = match verdict.effect() {
             Effect::Ask => Wait::of(call, judged, adapter),
             // A retried call may find its request, which has its own context and expiry.

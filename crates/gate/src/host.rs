@@ -2,10 +2,8 @@
 
 use std::env;
 
-use anyhow::Result;
-use askgate_policy::{Call, HostFacts, Input, Verdict, Walls};
-
-use crate::{Files, HostCall};
+use askgate_policy::{Call, HostFacts};
+use askgate_sandbox::{Ticket, Walls};
 
 /// A program that sends calls to the gate.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,12 +34,15 @@ pub struct Marks {
 
 /// The work that only a host's own code can do for a call. Each step reads files, so the gate asks only if it must.
 pub trait Adapter {
-    /// Adds what the host's settings say. `walls` are the policy's, if the host can confine the call.
-    fn read_settings(&self, _facts: &mut HostFacts, _call: &Call, _walls: Option<&Walls>) {}
+    /// Adds what the host's settings say.
+    fn read_settings(&self, _facts: &mut HostFacts, _call: &Call) {}
 
-    /// The input that makes the call run where its verdict places it, unless that is the call's own.
-    fn rewrite(&self, _call: &HostCall, _verdict: &Verdict, _files: &Files) -> Result<Option<Input>> {
-        Ok(None)
+    /// Adds what the host itself needs of a confined call's walls.
+    fn add_walls(&self, _walls: &mut Walls) {}
+
+    /// The lines that take the host's shell into the sandbox.
+    fn entry(&self, ticket: &Ticket) -> String {
+        ticket.line()
     }
 
     /// What the session is about, for the person who is asked.

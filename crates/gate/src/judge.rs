@@ -1,9 +1,12 @@
 //! Gathers what a verdict depends on from the disk and the database. It records nothing.
 
 use anyhow::{Context, Result};
-use askgate_analysis::Environment;
-use askgate_policy::{Call, Effect, HostFacts, Layers, Records, SchemaCheck, Verdict, judge};
+use askgate_analysis::{Actions, Environment};
+use askgate_policy::{
+    Call, Confinement, Effect, HostFacts, Layers, Placement, Records, SchemaCheck, Verdict, judge,
+};
 
+use crate::confine::Entry;
 use crate::saving::Saving;
 use crate::store::Store;
 use crate::{Adapter, Connection, Files, HostCall, Request, Time, schema};
@@ -21,6 +24,8 @@ pub(crate) struct Judged {
     pub verdict: Verdict,
     /// What has been saved for undo.
     pub saving: Option<Saving>,
+    /// For a call that runs in the sandbox.
+    pub entry: Option<Entry>,
 }
 
 impl Judge {
@@ -70,35 +75,16 @@ impl Judge {
 
     /// Judges a call as its host presents it.
     pub(crate) fn judge(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
-        self.judge_after(None, presented, adapter)
-    }
-
-    /// Judges a call, and saves the files that it may change. If that fails, the verdict takes it into account.
-    pub(crate) fn judge_and_save(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
-        let judged = self.judge(presented, adapter)?;
-        let saving = Saving::begin(presented, &judged.layers, &judged.verdict, None, &self.files);
-        let judged = match saving.as_ref().and_then(Saving::failure) {
-            Some(why) => self.judge_after(Some(why.to_owned()), presented, adapter)?,
-            None => judged,
-        };
-        Ok(Judged { saving, ..judged })
-    }
-
-    fn judge_after(
-        &self,
-        saving_failure: Option<String>,
-        presented: &HostCall,
-        adapter: &dyn Adapter,
-    ) -> Result<Judged> {
         presented.created.locate(&self.files);
         let HostCall { id, call, options, .. } = presented;
         let (layers, mut facts) = (self.layers(&call.env)?, presented.facts.clone());
-        let mut records = Records { schema: self.check_schema(call)?, saving_failure, ..Records::default() };
+        let records = Records { schema: self.check_schema(call)?, ..Records::default() };
         let mut actions = layers.actions(call);
-        let walls = options.can_confine.then(|| layers.walls(&call.tool, &call.env)).flatten();
 
-        // Most calls get a verdict that neither a grant nor the host's settings could change, and do not read them.
-        if walls.is_none() {
+        if options.can_confine && layers.sandbox().is_some() {
+            facts.confinement = self.files.confinement(Some(&id.session), &call.env)?;
+        } else {
+            // Most calls get a verdict that neither a grant nor the host's settings could change, and do not read them.
             let verdict = judge(&layers, &records, call, actions, &facts);
             let is_final = match verdict.effect() {
                 Effect::Allow => true,
@@ -109,16 +95,54 @@ impl Judge {
                 Effect::Ask => false,
             };
             if is_final {
-                return Ok(Judged { layers, records, facts, verdict, saving: None });
+                return Ok(Judged { layers, records, facts, verdict, saving: None, entry: None });
             }
             actions = verdict.into_actions();
         }
+        self.judge_in_full(presented, adapter, layers, actions, records, facts)
+    }
 
+    /// Judges a call, saves the files that it may change, and searches for those that its sandbox must close. If
+    /// either fails, the call is judged again with that in view.
+    pub(crate) fn judge_and_prepare(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
+        let mut judged = self.judge(presented, adapter)?;
+        let mut saving = Saving::begin(presented, &judged.layers, &judged.verdict, None, &self.files);
+        if let Some(why) = saving.as_ref().and_then(Saving::failure) {
+            judged.records.saving_failure = Some(why.to_owned());
+            judged = self.judge_again(presented, adapter, judged)?;
+        }
+        let tree = saving.as_mut().and_then(Saving::take_tree);
+        let mut entry = Entry::prepare(presented, &judged.verdict, adapter, &self.files, tree.as_ref())?;
+        if let Confinement::Available(sandbox) = &mut judged.facts.confinement
+            && entry.as_ref().is_some_and(|entry| !entry.has_found_secrets)
+        {
+            sandbox.has_found_secrets = false;
+            judged = self.judge_again(presented, adapter, judged)?;
+            entry = entry.filter(|_| matches!(judged.verdict.placement(), Some(Placement::Inside { .. })));
+        }
+        Ok(Judged { saving, entry, ..judged })
+    }
+
+    fn judge_again(&self, presented: &HostCall, adapter: &dyn Adapter, judged: Judged) -> Result<Judged> {
+        let Judged { layers, records, facts, verdict, .. } = judged;
+        self.judge_in_full(presented, adapter, layers, verdict.into_actions(), records, facts)
+    }
+
+    /// Reads the grants and the host's settings too.
+    fn judge_in_full(
+        &self,
+        presented @ HostCall { id, call, .. }: &HostCall,
+        adapter: &dyn Adapter,
+        layers: Layers,
+        actions: Actions,
+        mut records: Records,
+        mut facts: HostFacts,
+    ) -> Result<Judged> {
         self.add_grants_and_server(&mut records, call, Some(&id.session))?;
         records.is_approved_in_parent = self.store.is_approved_in_parent(presented)?;
-        adapter.read_settings(&mut facts, call, walls.as_ref());
+        adapter.read_settings(&mut facts, call);
         let verdict = judge(&layers, &records, call, actions, &facts);
-        Ok(Judged { layers, records, facts, verdict, saving: None })
+        Ok(Judged { layers, records, facts, verdict, saving: None, entry: None })
     }
 
     /// Whether a person has given a grant or changed a policy since the call was judged.

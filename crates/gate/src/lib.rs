@@ -7,6 +7,7 @@
 
 mod ancestry;
 mod call;
+pub mod confine;
 mod connection;
 mod context;
 mod created;

@@ -23,9 +23,13 @@ pub fn actor() -> String {
     format!("user:{}", User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name))
 }
 
+pub(crate) fn is_by_sudo() -> bool {
+    env::var("SUDO_UID").is_ok_and(|uid| uid != "0")
+}
+
 /// Whether another user runs this through `sudo`, and `file` is in root's home.
 pub fn is_roots_by_sudo(file: &Path) -> bool {
-    env::var("SUDO_UID").is_ok_and(|uid| uid != "0")
+    is_by_sudo()
         && User::from_uid(Uid::from_raw(0)).ok().flatten().is_some_and(|root| file.starts_with(root.dir))
 }
 
@@ -38,7 +42,7 @@ pub fn detach(command: &mut Command, stdout: Stdio, hosts: &[&Host]) -> io::Resu
     thread::Builder::new().spawn(move || child.wait()).map(drop)
 }
 
-fn is_alive(pid: i32) -> bool {
+pub(crate) fn is_alive(pid: i32) -> bool {
     nix::sys::signal::kill(Pid::from_raw(pid), None) != Err(Errno::ESRCH)
 }
 

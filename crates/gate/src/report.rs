@@ -4,26 +4,25 @@ use std::path::Path;
 use std::slice;
 
 use anyhow::Result;
+use askgate_common::text;
 use askgate_policy::{Decision, Effect};
 
-use crate::store::Store;
-use crate::{Blocked, Files, Host, HostCall, Time, saving};
+use crate::store::{Finished, Store};
+use crate::{Blocked, Files, Host, HostCall, Time, confine, saving};
 
 #[derive(Debug)]
 pub enum Report<'r> {
     /// For a host whose calls do not tell where their session started.
     SessionStarted { session: &'r str, root: &'r Path },
-    /// A call has run, and the sandbox refused it these things.
-    Finished(&'r HostCall, &'r [Blocked]),
-    /// A call that was allowed only in the sandbox found none, and was stopped.
-    Unconfined { tool_use_id: &'r str },
+    /// A call has run. The text has its output somewhere in it.
+    Finished(&'r HostCall, &'r str),
     /// The host could not read a call, and has refused it.
     Unreadable(&'r HostCall),
     /// A host that replays its history no longer waits on a call, whichever process queued that call.
     Closed(&'r HostCall, Closed),
     /// An agent has moved on from these calls, so their requests are cancelled.
     TurnEnded { host: &'r Host, session: &'r str, agent: &'r str, calls: &'r [String] },
-    /// The session's requests are cancelled, and its grants end.
+    /// The session's requests are cancelled, and its grants and its sandbox end.
     SessionEnded { host: &'r Host, session: &'r str },
 }
 
@@ -41,20 +40,25 @@ impl Report<'_> {
         let refuse = |call, reason_code| store.refuse(call, &Decision::because(Effect::Deny, reason_code));
         match self {
             Self::SessionStarted { session, root } => store.start_session(session, root, now),
-            Self::Finished(call, blocked) => {
-                for id in store.finish(call, blocked, now)? {
-                    saving::with_store(files, |undo| undo.finish(&id, call.options.duration));
+            Self::Finished(call, output) => {
+                for Finished { undo_id, ticket } in store.finish(call, now)? {
+                    match ticket {
+                        Some(ticket) => note_walls_met(store, files, &call.id.session, &ticket, output)?,
+                        None => confine::accept_files_of(call, files)?,
+                    }
+                    if let Some(id) = undo_id {
+                        saving::with_store(files, |undo| undo.finish(&id, call.options.duration));
+                    }
                 }
                 Ok(())
             }
-            Self::Unconfined { tool_use_id } => store.stop_unconfined(tool_use_id),
             Self::Unreadable(call) => refuse(call, "unreadable_call"),
             Self::Closed(call @ HostCall { id, .. }, how) => match store.is_finished(id)? {
                 None if how == Closed::DeniedByHost => refuse(call, "host_denied"),
                 None | Some(true) => Ok(()),
                 Some(false) => {
                     if how == Closed::Ran {
-                        store.finish(call, &[], now)?;
+                        store.finish(call, now)?;
                     }
                     store.abandon(
                         id.host,
@@ -72,6 +76,7 @@ impl Report<'_> {
                 Ok(())
             }
             Self::SessionEnded { host, session } => {
+                files.sandbox()?.session(session).end().unwrap_or_else(|why| text::warn(format!("{why:#}")));
                 store.end_grants(session, now)?;
                 store.abandon(host, session, None, now)?;
                 saving::with_store(files, |undo| undo.end_open_calls(Some(session)));
@@ -79,4 +84,16 @@ impl Report<'_> {
             }
         }
     }
+}
+
+/// Records what the sandbox has refused the session's calls so far, and whether this one found no sandbox at all.
+fn note_walls_met(store: &Store, files: &Files, session: &str, ticket: &str, output: &str) -> Result<()> {
+    let sandbox = files.sandbox()?.session(session);
+    if sandbox.find_failure(ticket, output)? {
+        return store.note_unconfined(session, ticket);
+    }
+    let refusals = sandbox.take_refusals().into_iter();
+    refusals
+        .filter_map(|(ticket, refusal)| Some((ticket, Blocked::of(refusal)?)))
+        .try_for_each(|(ticket, blocked)| store.note_blocked(session, &ticket, &blocked))
 }

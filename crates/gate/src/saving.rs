@@ -7,7 +7,7 @@ use anyhow::Result;
 use askgate_analysis::{Access, Action, Actions, Environment, FileUse, Nested};
 use askgate_common::text;
 use askgate_policy::{Call, Effect, Layers, ToolKind, UndoSettings, Verdict};
-use askgate_undo::{self as undo, Scope, Unsaved};
+use askgate_undo::{self as undo, Scope, Tree, Unsaved};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ pub(crate) struct Saving {
     settings: UndoSettings,
     /// What could not be saved, or why nothing could.
     outcome: Result<Vec<Unsaved>, String>,
+    tree: Option<Tree>,
 }
 
 /// What the audit says of the files that could not be saved before a call.
@@ -60,8 +61,14 @@ impl Saving {
             verdict.effect() != Effect::Deny && !options.is_observed && call.env.fs.is_visible();
         let scope = (settings.is_on && may_run_here).then(|| scope(call, verdict.actions()))??;
         let id = id.unwrap_or_else(|| ulid::Ulid::generate().to_string());
-        let mut saving =
-            Self { id, session: presented.id.session.clone(), scope, settings, outcome: Ok(Vec::new()) };
+        let mut saving = Self {
+            id,
+            session: presented.id.session.clone(),
+            scope,
+            settings,
+            outcome: Ok(Vec::new()),
+            tree: None,
+        };
         saving.begin_again(files);
         Some(saving)
     }
@@ -69,7 +76,7 @@ impl Saving {
     /// Moves the call's start to now.
     pub fn begin_again(&mut self, files: &Files) {
         let call = undo::Call { id: &self.id, session: &self.session };
-        let save = |store: undo::Store| store.begin(call, &store.walk(self.scope.clone()));
+        let save = |store: undo::Store| store.begin(call, self.tree.insert(store.walk(self.scope.clone())));
         self.outcome = files.open_undo(self.settings).and_then(save).map_err(|why| format!("{why:#}"));
     }
 
@@ -78,6 +85,11 @@ impl Saving {
         if self.failure().is_none() {
             warn_if_failed(files.open_undo(self.settings).and_then(|store| store.cancel(&self.id)));
         }
+    }
+
+    /// What was on the disk when the call was last saved.
+    pub fn take_tree(&mut self) -> Option<Tree> {
+        self.tree.take()
     }
 
     pub fn failure(&self) -> Option<&str> {

@@ -85,7 +85,7 @@ fn settle(options: &Options, files: &FileFlags) -> Result<()> {
     gate.deliver(recorded, |answer| match answer {
         Answer::Allow(permit) => print(&PermissionResult::Allow { updated_input: permit }),
         Answer::Deny(message) => print(&PermissionResult::Deny { message: &message }),
-        Answer::Pass => print(&PermissionResult::Ask),
+        Answer::Pass(_) => print(&PermissionResult::Ask),
     })?;
     maintenance::start_if_due(&gate, &files);
     Ok(())

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_gate::process::Interrupt;
-use askgate_gate::{Admission, Answer, Files, Gate, Host, HostCall, NoSettings, Report, Time};
+use askgate_gate::{Adapter, Admission, Answer, Files, Gate, Host, HostCall, Report, Time};
 use askgate_policy::{Call, Input, Switches};
 
 use crate::flags::HookFlags;
@@ -37,6 +37,8 @@ pub struct Profile {
     pub title: &'static str,
     /// The command that starts it.
     pub program: &'static str,
+    /// The client lets a hook put lines before a shell command, which is the way into the sandbox.
+    pub can_confine: bool,
     pub switches: Switches,
 }
 
@@ -64,10 +66,11 @@ impl Hook<'_> {
 pub(crate) fn settle(
     gate: &Gate,
     call: &HostCall,
+    adapter: &dyn Adapter,
     reply: impl FnOnce(Answer) -> Result<Reply>,
 ) -> Result<Reply> {
     let interrupt = Interrupt::watch(call.options.client_pid)?.or_lost_reader();
-    let recorded = match gate.present(call, &NoSettings, Time::now())? {
+    let recorded = match gate.present(call, adapter, Time::now())? {
         Admission::Answered(recorded) => recorded,
         Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
     };

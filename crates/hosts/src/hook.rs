@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::client::{Client, Hook};
-use crate::clients::{AgentFlag, CLIENTS, Prelude};
+use crate::clients::{AgentFlag, CLIENTS};
 use crate::flags::HookFlags;
 use crate::reply::{self, Reply, unpanicked};
 use crate::{FileFlags, input};
@@ -21,21 +21,16 @@ pub struct Options {
     #[command(flatten)]
     flags: HookFlags,
     /// Serve no event, and tidy the database
-    #[arg(long, hide = true, conflicts_with = "Prelude")]
+    #[arg(long, hide = true)]
     maintain: bool,
-    #[command(flatten)]
-    prelude: Prelude,
 }
 
 /// Serves the event on stdin. It exits 0 with one whole JSON object or nothing, else 2.
 pub fn run(options: &Options, files: &FileFlags) -> ExitCode {
-    let Options { agent, flags, maintain, prelude } = options;
+    let Options { agent, flags, maintain } = options;
     if *maintain {
         let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
         return if done.is_ok() { Reply::Done } else { Reply::Blocked }.into();
-    }
-    if let Some(exit) = prelude.run(|| files.locate()) {
-        return exit;
     }
     let client = agent.client();
     let event = match input::read_stdin() {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Condition;
-use crate::{Effect, Input, Lifetime, Retention, SandboxSpec, Source, UndoSpec};
+use crate::{Effect, Input, Lifetime, OpeningsSpec, OrFalse, Retention, SandboxSpec, Source, UndoSpec};
 
 /// An askgate policy.
 // With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
@@ -46,7 +46,7 @@ pub struct Document<R = RuleSpec> {
     pub undo: Option<UndoSpec>,
     /// Confine shell commands, and run those that no rule decides without asking. It counts only in the user's policy.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub sandbox: Option<SandboxSpec>,
+    pub sandbox: Option<OrFalse<SandboxSpec>>,
     /// Deny an MCP or custom tool whose schema is not stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_schema: bool,
@@ -191,6 +191,9 @@ pub struct RuleSpec {
     /// On an allow: the ask rules or packs that do not apply to what it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overrides: Option<OneOrMore>,
+    /// On an allow: what the sandbox opens for the commands that it matches, or `false` to run them outside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<OrFalse<OpeningsSpec>>,
     /// On an ask: how long its requests wait, in place of the policy's `expires_after`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -237,6 +240,7 @@ impl RuleSpec {
             method: None,
             sql: None,
             overrides: None,
+            sandbox: None,
             ignored: None,
             loses: None,
             prints: None,
@@ -252,6 +256,12 @@ impl RuleSpec {
             reason_code: None,
             message: None,
         }
+    }
+
+    /// Whether it allows nothing, and only opens the sandbox.
+    pub fn only_opens(&self) -> bool {
+        let about = [&self.tool, &self.command, &self.path, &self.host, &self.env, &self.prints];
+        self.sandbox.is_some() && self.sql.is_none() && about.iter().all(|key| key.is_none())
     }
 
     /// The input fields whose condition askgate does not know, and so takes for a maybe.

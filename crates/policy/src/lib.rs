@@ -15,6 +15,7 @@ mod hosts;
 mod judge;
 mod layers;
 mod lifetime;
+mod or_false;
 mod packs;
 mod paths;
 mod policy;
@@ -32,18 +33,21 @@ pub use call::{BuiltIn, Call, Input, Spelling, Tool, ToolKind, Translation};
 pub use command::{WILDCARD, is_option, words};
 pub use decide::{Decision, Effect, Match};
 pub use document::{Document, Fallback, OneOrMore, RuleSpec, TestCase};
-pub use judge::{Confinement, Denied, HostDeny, HostFacts, Records, SchemaCheck, Verdict, judge};
+pub use judge::{
+    Confinement, Denied, HostDeny, HostFacts, Records, SchemaCheck, SessionSandbox, Verdict, judge,
+};
 pub use layers::{
-    Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, project_file,
+    Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, SANDBOXED, project_file,
 };
 pub use lifetime::{Lifetime, duration};
+pub use or_false::OrFalse;
 pub use packs::{PACKS, Pack};
 pub use paths::below;
 pub use policy::{Bounds, Content, Part, Policy};
 pub use protect::Protected;
 pub use retention::{Limits, Retention};
 pub use rule::Rule;
-pub use sandbox::{Gap, Place, Placement, SandboxSpec, Walls, caches, is_host};
+pub use sandbox::{Gap, Opening, Openings, OpeningsSpec, Place, Placement, SandboxSpec, Strength, Walls};
 pub use source::{Revision, STANDARD, STARTERS, Source};
 pub use switches::{ConfigFolder, Switches};
 pub use undo::{UndoSettings, UndoSpec};

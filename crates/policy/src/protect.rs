@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use askgate_analysis::{
-    Access, Action, Actions, Arg, Below, Environment, FilePath, FileUse, Presence, Run, Step, Word,
+    Access, Action, Actions, Below, Environment, FilePath, FileUse, Presence, Run, Step, Word,
 };
 
 use crate::decide::{Facts, MatchMode};
@@ -21,7 +21,7 @@ pub struct Protected {
     /// More files that a call may neither read nor write, such as a server's database.
     pub private: Vec<PathBuf>,
     pub binaries: Vec<PathBuf>,
-    switches: Arc<AllSwitches>,
+    pub(crate) switches: Arc<AllSwitches>,
 }
 
 /// The subject of a built-in rule.
@@ -202,18 +202,6 @@ fn may_lose_marks(actions: &Actions, step: usize) -> bool {
         || actions.steps.iter().any(|step| matches!(step.action, Action::Env(_) | Action::Unknown(_)))
 }
 
-/// Whether these are just the arguments that askgate puts before a command, and meets again at the client's dialog.
-fn is_prelude(args: &[Arg]) -> bool {
-    let words: Option<Vec<&str>> = args.iter().map(|arg| arg.word.text()).collect();
-    matches!(
-        words.as_deref(),
-        Some(
-            ["--git-settings", "--project", _]
-                | ["--check-sandbox", _, "--db", _, "--policy", _, "--project", _]
-        )
-    )
-}
-
 fn changes_askgate(run: &Run, binaries: &[PathBuf], may_lose_marks: impl Fn() -> bool) -> Match {
     let is_named =
         |program: &str, name| program.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(name));
@@ -222,13 +210,12 @@ fn changes_askgate(run: &Run, binaries: &[PathBuf], may_lose_marks: impl Fn() ->
     let operands: Vec<Option<&str>> = run.operands().map(Word::text).collect();
     // Given a forged event, the hook would record that a dialog was answered.
     if is_named(&run.program, "askgate-hook") {
-        return (run.has("--help") != Presence::Yes && !is_prelude(&run.args)).into();
+        return (run.has("--help") != Presence::Yes).into();
     }
     if is_askgate(&run.program) || run.file.as_ref().is_some_and(is_this_binary) {
-        return match (run.args.split_first(), operands.first()) {
-            (Some((first, rest)), _) if first.word.is("hook") && is_prelude(rest) => Match::No,
+        return match operands.first() {
             // These mask the requests only for an agent.
-            (_, Some(Some("pending" | "show" | "undo"))) if may_lose_marks() => {
+            Some(Some("pending" | "show" | "undo")) if may_lose_marks() => {
                 is_changing_command(&operands, run).max(Match::Maybe)
             }
             _ => is_changing_command(&operands, run),

@@ -14,7 +14,7 @@ use crate::document::{OneOrMore, RuleSpec};
 use crate::hosts::HostTest;
 use crate::paths::{FileTest, Pattern};
 use crate::protect::Guarded;
-use crate::{Call, Input, Lifetime, Tool};
+use crate::{Call, Input, Lifetime, Opening, Openings, OrFalse, Tool};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -32,6 +32,7 @@ pub struct Rule {
 #[derive(Clone, Debug)]
 pub(crate) struct Extras {
     pub overrides: Vec<String>,
+    pub openings: Openings,
     pub expires_after: Option<Lifetime>,
     pub approvers: Option<Approvers>,
     pub reason_code: Option<String>,
@@ -45,6 +46,7 @@ pub(crate) struct Extras {
 impl Extras {
     const NONE: Self = Self {
         overrides: Vec::new(),
+        openings: Openings::new(),
         expires_after: None,
         approvers: None,
         reason_code: None,
@@ -55,8 +57,11 @@ impl Extras {
 
     fn of(spec: &mut RuleSpec) -> Option<Box<Self>> {
         let loses = spec.loses.filter(|_| spec.path.is_none());
-        let RuleSpec { id, overrides, expires_after, approvers, reason_code, message, project, .. } = spec;
+        let RuleSpec {
+            id, overrides, sandbox, expires_after, approvers, reason_code, message, project, ..
+        } = spec;
         let has_any = overrides.is_some()
+            || sandbox.is_some()
             || expires_after.is_some()
             || approvers.is_some()
             || reason_code.is_some()
@@ -67,6 +72,7 @@ impl Extras {
         has_any.then(|| {
             Box::new(Self {
                 overrides: overrides.take().map(OneOrMore::into_vec).unwrap_or_default(),
+                openings: sandbox.as_ref().map(OrFalse::openings).unwrap_or_default(),
                 expires_after: *expires_after,
                 approvers: approvers.take().map(|named| Approvers {
                     rule: Some(id.clone()),
@@ -197,6 +203,12 @@ impl Rule {
 
     /// Whether this allows the call, whatever its actions are.
     pub(crate) fn allows_whole(&self, facts: &Facts) -> bool {
+        // A rule that names no tool either does nothing but open the sandbox.
+        !self.tools.is_empty() && self.matches_whole(facts)
+    }
+
+    /// Whether this is an allow that names no action, and matches the call.
+    pub(crate) fn matches_whole(&self, facts: &Facts) -> bool {
         self.effect == Effect::Allow && self.subject.is_none() && self.matches_call(facts) == Match::Yes
     }
 
@@ -377,6 +389,13 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
         (spec.effect != Effect::Ask && spec.approvers.is_some(), r#"only an ask can have "approvers""#),
         (spec.others_only && spec.approvers.is_none(), r#""others_only" needs "approvers""#),
         (!allows && spec.overrides.is_some(), r#"only an allow can have "overrides""#),
+        (!allows && spec.sandbox.is_some(), r#"only an allow can have "sandbox""#),
+        (
+            !has_command
+                && spec.tool.is_none()
+                && spec.sandbox.as_ref().is_some_and(|spec| !spec.openings().iter().all(Opening::lasts)),
+            r#""secrets" and "sandbox": false need a "command""#,
+        ),
         (allows && spec.subcommand.is_some(), r#""subcommand" can only deny or ask; allow by "command""#),
         (
             allows && (spec.prints.is_some() || spec.sql.is_some()) && spec.overrides.is_none(),
@@ -387,7 +406,7 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
             "it mixes kinds of action, and only command with path pair up; split it",
         ),
         (
-            !kinds.contains(&true) && spec.tool.is_none(),
+            !kinds.contains(&true) && spec.tool.is_none() && spec.sandbox.is_none(),
             "say what it is about: tool, command, path, host, env, prints or sql",
         ),
     ];

@@ -27,6 +27,8 @@ pub struct Switches {
     pub other_files: &'static [&'static str],
     /// Globs for its settings files wherever they stand, in lower case. A folder counts, since a link could take its place.
     pub patterns: &'static str,
+    /// Globs for its transcripts and other records of past sessions, from its folder or from `~/`.
+    pub records: &'static str,
 }
 
 /// Where a client keeps its user's settings.
@@ -50,7 +52,7 @@ impl ConfigFolder {
 }
 
 /// The switches of all the clients.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct AllSwitches {
     clients: Vec<&'static Switches>,
     /// A path that matches a pattern has one of these in it. One call can write a hundred thousand files.
@@ -72,6 +74,19 @@ impl AllSwitches {
         self.clients.iter().flat_map(of).collect()
     }
 
+    /// Absolute globs for the clients' records of past sessions.
+    pub fn records(&self, env: &Environment) -> Vec<String> {
+        let of = |client: &&'static Switches| {
+            let [home, own] = [&env.folders.home.real, &env.resolve(&client.folder.path(env)).real]
+                .map(|folder| glob::escape(folder));
+            client.records.split_ascii_whitespace().map(move |name| match name.strip_prefix("~/") {
+                Some(name) => format!("{home}/{name}"),
+                None => format!("{own}/{name}"),
+            })
+        };
+        self.clients.iter().flat_map(of).collect()
+    }
+
     /// Whether a path, in lower case, is a settings file wherever it stands.
     pub fn is_settings_file(&self, path: &str) -> bool {
         let patterns = || self.clients.iter().flat_map(|client| client.patterns.split_ascii_whitespace());
@@ -79,12 +94,19 @@ impl AllSwitches {
         texts.iter().any(|text| path.contains(text)) && patterns().any(|pattern| glob::matches(pattern, path))
     }
 
+    /// Whether the program is a client.
+    pub fn starts(&self, run: &Run) -> bool {
+        self.started_by(run).is_some()
+    }
+
+    fn started_by(&self, run: &Run) -> Option<&'static Switches> {
+        let name = run.name().split('@').next().unwrap_or_default();
+        self.clients.iter().copied().find(|client| is_among(client.programs, name))
+    }
+
     /// Whether the program is a client that is started with its hooks off.
     pub fn starts_unhooked(&self, run: &Run, actions: &Actions) -> Match {
-        let name = run.name().split('@').next().unwrap_or_default();
-        let Some(client) = self.clients.iter().find(|client| is_among(client.programs, name)) else {
-            return Match::No;
-        };
+        let Some(client) = self.started_by(run) else { return Match::No };
         let moves_settings = actions.steps.iter().any(|step| {
         matches!(&step.action, Action::Env(setting) if setting.name == "HOME" || is_among(client.variables, &setting.name))
     });

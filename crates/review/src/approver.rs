@@ -9,7 +9,7 @@ use askgate_authoring::{Draft, add_rules, edit};
 use askgate_common::text::counted;
 use askgate_gate::{Approvals, Choice, Files, Judge, Registry, Request, Review, Settled, Status, Term, Time};
 use askgate_hosts::restore;
-use askgate_policy::{Bounds, Decision, Effect, Placement, Policy, RuleSpec, Source, project_file};
+use askgate_policy::{Bounds, Decision, Effect, Policy, RuleSpec, Source, project_file};
 
 use crate::{Offer, Reach, view};
 
@@ -87,11 +87,9 @@ impl Approver {
     fn allowing(&self, request: &Request) -> Option<Decision> {
         let call = restore(request.call());
         let verdict = self.judge.verdict_on(request, &self.judge.layers(&call.env).ok()?, &call).ok()?;
-        // An approval runs the call where it was queued to run, and without the check that it is confined.
-        let runs_as_queued = match verdict.placement() {
-            Some(Placement::Checked(_)) => false,
-            placement => matches!(placement, Some(Placement::Outside { .. })) == request.leaves_sandbox,
-        };
+        // An approval runs the call where it was queued to run. When it is the client that asks, that is settled.
+        let runs_as_queued = request.dispatch.matches(verdict.placement())
+            || request.reason_code.as_deref() == Some("host_asks") && request.dispatch.input.is_some();
         (verdict.effect() == Effect::Allow && runs_as_queued).then(|| verdict.decision().clone())
     }
 

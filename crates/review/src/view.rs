@@ -9,7 +9,7 @@ use askgate_policy::{Effect, Match};
 /// `Bash git push`.
 pub fn call(request: &Request) -> String {
     let RequestRecord { tool_name, input, .. } = &request.record;
-    format!("{tool_name}{} {}", side(request.leaves_sandbox), gist(tool_name, input))
+    format!("{tool_name}{} {}", side(request.leaves_sandbox()), gist(tool_name, input))
 }
 
 /// What follows a tool's name.

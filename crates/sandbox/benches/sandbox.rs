@@ -40,14 +40,6 @@ fn main() -> Result<()> {
     };
     let bash = |line: &str| command(&["/bin/bash", "-c", line]);
     let confined = |line: &str| bash(&format!("{}\n{line}", ticket()?.line()));
-    let prefixed = || {
-        command(&[
-            &sandbox.program[0],
-            &sandbox.program[1],
-            "prefix",
-            &format!("{}\ntrue", ticket()?.check()),
-        ])
-    };
     let bubblewrap = || {
         let mut words = vec![
             "/usr/bin/bwrap",
@@ -69,11 +61,7 @@ fn main() -> Result<()> {
         fill(&walls.project.join("node_modules"), files)?;
         println!("with {files} files in node_modules:");
         let (plain, by_line) = (|| bash("true"), || confined("true"));
-        let mut ways: Vec<Way> = vec![
-            ("bash -c true", &plain),
-            ("confined by the line", &by_line),
-            ("confined by the prefix", &prefixed),
-        ];
+        let mut ways: Vec<Way> = vec![("bash -c true", &plain), ("confined", &by_line)];
         if Path::new("/usr/bin/bwrap").exists() {
             ways.push(("a new bubblewrap", &bubblewrap));
         }

@@ -1,10 +1,9 @@
-//! The way in: `inside`, `enter` and the shell prefix. This runs in the static hook binary for every call.
+//! The way in: `inside` and `enter`. This runs in the static hook binary for every call.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, io};
@@ -20,29 +19,26 @@ use crate::ticket::{KeeperName, TicketId, UNKNOWN};
 use crate::wire::{Reply, Request, Shell};
 use crate::{Sandbox, Session, Ticket, sys};
 
-/// Starts the message of a call that did not run because its walls could not be built.
-pub const NOT_CONFINED: &str = "askgate: this command did not run, because its sandbox could not be built";
 /// The exit code of a call that did not run, as for `env` and `timeout`.
-pub(crate) const NOT_RUN: u8 = 125;
+const NOT_RUN: u8 = 125;
 /// The keeper sets this variable to the call's ticket. Nobody knows a ticket before its line has started to run.
 pub(crate) const TICKET_VARIABLE: &str = "ASKGATE_TICKET";
 
 const RELAYED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH];
 
-/// Runs `inside TICKET`, `enter TICKET` or `prefix SHELL_LINE`.
+/// Starts the message of a call whose walls could not be built. No model knows the ticket when it writes its command.
+pub(crate) fn not_confined(ticket: &str) -> String {
+    format!("askgate: this command did not run, because the sandbox for {ticket} could not be built")
+}
+
+/// Runs `inside TICKET` or `enter TICKET`.
 pub fn run(sandbox: &Sandbox, arguments: &[OsString]) -> ExitCode {
     let [verb, argument] = arguments else {
-        return not_run("expected inside, enter or prefix, and one argument");
+        return not_run("expected inside or enter, and a ticket");
     };
     match (verb.to_str(), TicketId::find(&argument.to_string_lossy())) {
         (Some("inside"), Some(ticket)) => inside(sandbox, &ticket),
-        (Some("enter"), Some(ticket)) => enter(sandbox, ticket, None),
-        (Some("prefix"), Some(ticket)) => enter(sandbox, ticket, Some(users_shell(argument))),
-        // A client also gives its prefix the lines of hooks and servers.
-        (Some("prefix"), None) => {
-            let shell = users_shell(argument).program;
-            not_run(&Command::new(shell).arg("-c").arg(argument).exec().to_string())
-        }
+        (Some("enter"), Some(ticket)) => enter(sandbox, ticket),
         _ => not_run(UNKNOWN),
     }
 }
@@ -59,10 +55,10 @@ fn inside(sandbox: &Sandbox, ticket: &TicketId) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn enter(sandbox: &Sandbox, ticket: TicketId, shell: Option<Shell>) -> ExitCode {
+fn enter(sandbox: &Sandbox, ticket: TicketId) -> ExitCode {
     let Some((key, keeper)) = ticket.parts() else { return not_run(UNKNOWN) };
     let session = sandbox.session_by_key(key);
-    match call(sandbox, &session, keeper, ticket, shell) {
+    match call(sandbox, &session, keeper, ticket.clone()) {
         Ok(Reply::Exited(code)) => ExitCode::from(code as u8),
         Ok(Reply::Killed(signal)) => {
             // The other fatal signals would leave a core dump of this process.
@@ -77,20 +73,15 @@ fn enter(sandbox: &Sandbox, ticket: TicketId, shell: Option<Shell>) -> ExitCode 
             _ = session.record_failure(&format!("{why:#}"));
             _ = writeln!(
                 io::stderr(),
-                "{NOT_CONFINED}: {why:#}. Send it again, and it is judged without a sandbox."
+                "{}: {why:#}. Send it again, and it is judged without a sandbox.",
+                not_confined(ticket.as_str())
             );
             NOT_RUN.into()
         }
     }
 }
 
-fn call(
-    sandbox: &Sandbox,
-    session: &Session,
-    name: KeeperName,
-    ticket: TicketId,
-    shell: Option<Shell>,
-) -> Result<Reply> {
+fn call(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId) -> Result<Reply> {
     let saved_shell = take_saved_shell(&ticket, session);
     if !ticket.file(&session.folder).exists() {
         // Inside a client's own sandbox, the whole folder may be hidden.
@@ -98,7 +89,7 @@ fn call(
         return Ok(Reply::Refused(UNKNOWN.into()));
     }
     let request = Request {
-        shell: without_line(shell.map_or(saved_shell, Ok)?, &session.ticket(ticket.clone())?),
+        shell: without_line(saved_shell?, &session.ticket(ticket.clone())?),
         ticket,
         folder: env::current_dir().context("the current folder is gone")?,
         umask: rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode() as _,
@@ -131,19 +122,10 @@ fn take_saved_shell(ticket: &TicketId, session: &Session) -> Result<Shell> {
 fn without_line(mut shell: Shell, ticket: &Ticket) -> Shell {
     for argument in &mut shell.arguments {
         if let Some(text) = argument.to_str() {
-            *argument = text.replacen(&ticket.line(), "true", 1).replacen(&ticket.check(), "true", 1).into();
+            *argument = text.replacen(&ticket.line(), "true", 1).into();
         }
     }
     shell
-}
-
-/// Clients run commands in the user's shell if it is bash or zsh, and in bash otherwise.
-fn users_shell(line: &OsStr) -> Shell {
-    let is_usable = |shell: &PathBuf| shell.ends_with("bash") || shell.ends_with("zsh");
-    let named =
-        ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env::var_os).map(PathBuf::from).find(is_usable);
-    let program = named.or_else(|| askgate_common::files::program("bash")).unwrap_or("/bin/sh".into());
-    Shell { arguments: vec![program.clone().into(), "-c".into(), line.into()], program }
 }
 
 /// Of parallel calls, the first to get the lock starts the keeper, and the others find it.

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -48,19 +48,19 @@ impl Found {
         found.with_absolute_globs(walls)
     }
 
-    /// Takes the project's files and folders from a walk that the caller has made anyway. Paths are absolute or
-    /// start at the project's root, and a symlink counts as a file.
-    pub fn among(
+    /// Takes the project's files and folders from a walk that the caller has made anyway. A file comes as its folder
+    /// and its name, and a symlink counts as one. What is outside the project is ignored.
+    pub fn among<'w>(
         walls: &Walls,
-        files: impl IntoIterator<Item = impl AsRef<Path>>,
-        folders: impl IntoIterator<Item = impl AsRef<Path>>,
-    ) -> Result<Self> {
-        let mut found = Self { folders: vec![walls.project.clone()], ..Self::default() };
-        files.into_iter().for_each(|file| found.add_file(walls.project.join(file), walls));
-        for folder in folders {
-            found.add_folder(walls.project.join(folder), walls);
+        files: impl Iterator<Item = (&'w Path, &'w OsStr)>,
+        folders: impl Iterator<Item = &'w Path>,
+    ) -> Self {
+        let mut found = Self::default();
+        files.for_each(|(folder, name)| found.add_file(folder.join(name), walls));
+        for folder in folders.filter(|folder| folder.starts_with(&walls.project)) {
+            found.add_folder(folder.to_owned(), walls);
         }
-        Ok(found.with_absolute_globs(walls))
+        found.with_absolute_globs(walls)
     }
 
     /// Searches one folder of the project. `before_listing` lets a watch start without missing a file.

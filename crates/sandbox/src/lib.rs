@@ -33,7 +33,7 @@ mod wire;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use crate::enter::{NOT_CONFINED, run};
+pub use crate::enter::run;
 pub use crate::found::Found;
 pub use crate::keeper::keep;
 pub use crate::refusal::Refusal;

@@ -12,6 +12,7 @@ use askgate_checkout::{HashKind, blob_id};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::enter::not_confined;
 use crate::ticket::{KeeperName, Terms, Ticket, TicketId};
 use crate::{Found, Level, Refusal, Sandbox, Walls};
 
@@ -19,7 +20,8 @@ const FAILURE: &str = "failure";
 const BUILT: &str = "built";
 const OPENINGS: &str = "openings";
 const REFUSALS: &str = "refusals";
-const EXPECTED: &str = "expected";
+const ACCEPTED: &str = "accepted";
+const SET_ASIDE: &str = "set-aside";
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -67,9 +69,19 @@ impl Session {
         fs::read_to_string(self.folder.join(FAILURE)).ok().filter(|_| !self.has_had_walls())
     }
 
-    /// For a call whose output has [`NOT_CONFINED`](crate::NOT_CONFINED). Inside a client's own sandbox, the call
-    /// itself cannot record that.
-    pub fn record_failure(&self, why: &str) -> Result<()> {
+    /// Records a failure if a call's `output` says that its walls could not be built, and returns whether it does.
+    /// Inside a client's own sandbox, the call itself can record nothing.
+    pub fn find_failure(&self, ticket: &str, output: &str) -> Result<bool> {
+        let has_failed = output.contains(&not_confined(ticket));
+        if has_failed && self.failure().is_none() {
+            self.record_failure(
+                "it could not be built for an earlier call, perhaps inside the client's own",
+            )?;
+        }
+        Ok(has_failed)
+    }
+
+    pub(crate) fn record_failure(&self, why: &str) -> Result<()> {
         self.create()?;
         Ok(fs::write(self.folder.join(FAILURE), why)?)
     }
@@ -83,10 +95,15 @@ impl Session {
         })
     }
 
-    /// Announces that a call outside the sandbox will make this read-only path, so that it is not set aside.
-    pub fn expect(&self, path: &Path) -> Result<()> {
-        self.create()?;
-        self.append(EXPECTED, &path)
+    /// Says that a call outside the sandbox has made this path. If the keeper has set it aside, it is put back.
+    pub fn accept(&self, path: &Path) -> Result<()> {
+        self.append(ACCEPTED, &path)?;
+        for (from, to) in self.records::<(PathBuf, PathBuf)>(SET_ASIDE).iter().rev() {
+            if path.starts_with(from) && from.symlink_metadata().is_err() && to.symlink_metadata().is_ok() {
+                fs::rename(to, from).with_context(|| format!("cannot move {} back", to.display()))?;
+            }
+        }
+        Ok(())
     }
 
     /// What calls have been refused since this was last called, each with the id of its ticket.
@@ -146,12 +163,16 @@ impl Session {
         Ok(fs::write(self.folder.join(BUILT), "")?)
     }
 
-    pub(crate) fn has_had_walls(&self) -> bool {
+    pub fn has_had_walls(&self) -> bool {
         self.folder.join(BUILT).exists()
     }
 
-    pub(crate) fn expected(&self) -> Vec<PathBuf> {
-        self.records(EXPECTED)
+    pub(crate) fn accepted(&self) -> Vec<PathBuf> {
+        self.records(ACCEPTED)
+    }
+
+    pub(crate) fn record_set_aside(&self, from: &Path, to: &Path) -> Result<()> {
+        self.append(SET_ASIDE, &(from, to))
     }
 
     pub(crate) fn record_refusal(&self, ticket: &TicketId, refusal: &Refusal) -> Result<()> {

@@ -7,7 +7,6 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::enter::NOT_RUN;
 use crate::session::digest;
 use crate::{Found, Level, Walls};
 
@@ -30,11 +29,6 @@ impl Ticket {
     pub fn line(&self) -> String {
         let (program, id) = (&self.program, self.id());
         format!("{program} inside {id} || exec {program} enter {id}")
-    }
-
-    /// The line to use instead for a client that runs the shell prefix. It stops a call that missed the prefix.
-    pub fn check(&self) -> String {
-        format!("{} inside {} || exit {NOT_RUN}", self.program, self.id())
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use askgate_common::glob;
+use askgate_common::{files, glob};
 use serde::{Deserialize, Serialize};
 
 use crate::{Found, Sandbox, Walls};
@@ -42,6 +42,7 @@ impl Level {
     }
 }
 
+const TRIAL: &str = "trial";
 const LEVELS: &[Level] =
     if cfg!(target_os = "macos") { &[Level::Seatbelt] } else { &[Level::Namespaces, Level::Landlock] };
 
@@ -65,16 +66,15 @@ impl Sandbox {
         let holds =
             |level: &Level| self.probe(*level).map_err(|why| problems.push(format!("{why:#}"))).is_ok();
         let level = LEVELS.iter().copied().find(holds);
-        // If the level cannot be stored, `level` finds none, and calls are judged without walls.
-        _ = fs::write(self.folder.join("level"), level.map_or("", Level::name));
         let problem = problems.into_iter().next();
-        Trial { level, remedy: problem.as_ref().and_then(|_| self.remedy()), problem }
+        let trial = Trial { level, remedy: problem.as_ref().and_then(|_| self.remedy()), problem };
+        // A trial that cannot be stored is made again.
+        _ = serde_json::to_string(&trial).map(|text| files::replace(&self.folder.join(TRIAL), &text));
+        trial
     }
 
-    /// The level that the last trial found.
-    pub fn level(&self) -> Option<Level> {
-        let name = fs::read_to_string(self.folder.join("level")).ok()?;
-        LEVELS.iter().copied().find(|level| level.name() == name)
+    pub fn last_trial(&self) -> Option<Trial> {
+        serde_json::from_slice(&fs::read(self.folder.join(TRIAL)).ok()?).ok()
     }
 
     fn probe(&self, level: Level) -> Result<()> {
@@ -97,6 +97,7 @@ impl Sandbox {
         let ticket = session.issue(std::process::id(), level, &walls, &Found::search(&walls)?)?;
         let more = if level == Level::Landlock { "" } else { FULL_PROBES };
         let mut shell = Command::new("bash");
+        shell.env("PATH", std::env::var("PATH").unwrap_or_default() + ":/usr/bin:/bin");
         shell.arg("-c").arg(format!("{}{PROBES}{more}echo done", ticket.line()));
         shell.arg("bash").args([&outside, &self.folder]).arg(server.local_addr()?.port().to_string());
         let output = shell.current_dir(&walls.project).env_remove("BASH_ENV").stdin(Stdio::null()).output();

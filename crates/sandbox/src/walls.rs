@@ -41,6 +41,8 @@ pub struct Walls {
     pub own_ports: Vec<u16>,
     /// The call gets the real env files and variables, and runs apart from the session's other calls.
     pub secrets: bool,
+    /// Set for the call, so that its programs work within the walls.
+    pub variables: Vec<(String, String)>,
 }
 
 /// Why confined code may not see a file.
@@ -52,6 +54,12 @@ pub(crate) enum Hidden {
 }
 
 impl Walls {
+    /// Makes an exception for a folder that is in a closed one.
+    pub fn reopen(&mut self, folder: Option<&Path>) {
+        let real = folder.and_then(|folder| folder.canonicalize().ok());
+        self.reopened.extend(real.map(|folder| glob::escape(&folder.to_string_lossy())));
+    }
+
     /// What the globs say of the path itself, whether or not it exists. A folder above it does not count, since
     /// the project may lie in a closed folder.
     pub(crate) fn hides(&self, path: &Path) -> Option<Hidden> {

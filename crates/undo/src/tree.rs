@@ -103,6 +103,7 @@ impl Role {
     }
 }
 
+#[derive(Debug)]
 pub(crate) struct Listing {
     pub folder: PathBuf,
     pub role: Role,
@@ -112,6 +113,7 @@ pub(crate) struct Listing {
 }
 
 /// The status of everything in a scope, apart from dependency and build folders.
+#[derive(Debug)]
 pub struct Tree {
     pub(crate) scope: Scope,
     pub(crate) started: Instant,
@@ -165,9 +167,22 @@ impl Tree {
         })
     }
 
-    /// The folders that [`Self::files`] lacks, other than dependency and build folders.
-    pub fn unseen(&self) -> &[Unsaved] {
-        &self.unseen
+    /// Every folder that was listed, other than git's.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.listings
+            .iter()
+            .filter(|listing| listing.role == Role::Work)
+            .map(|listing| listing.folder.as_path())
+    }
+
+    /// Whether all that is in `folder` was listed, apart from dependency and build folders.
+    pub fn has_all_of(&self, folder: &Path) -> bool {
+        self.scope.roots.contains(folder)
+            && self.listing_of(folder).is_some()
+            && self
+                .unseen
+                .iter()
+                .all(|Unsaved { path, .. }| !path.starts_with(folder) && !folder.starts_with(path))
     }
 
     pub(crate) fn listing_of(&self, folder: &Path) -> Option<&Listing> {

@@ -8,8 +8,9 @@ use askgate_authoring::{Suggestion, Widening, inline, suggest, widenings};
 use askgate_common::text;
 use askgate_common::text::counted;
 use askgate_gate::{Approvals, Audit, Files, Judge, process};
-use askgate_hosts::clients::claude_code::{sandbox, transcript};
+use askgate_hosts::clients::claude_code::transcript;
 use askgate_hosts::{environment, tools};
+use askgate_policy::OrFalse;
 use askgate_policy::RuleSpec;
 use clap::Args;
 use serde_json::json;
@@ -76,11 +77,11 @@ impl Suggest {
     /// These are never applied: no person approved them, and the code that was blocked chose them.
     fn print_widenings(&self, judge: &Judge, files: &Files) -> Result<()> {
         let env = environment(None)?;
-        let Some(walls) = judge.layers(&env)?.walls(&tools::named(sandbox::TOOL), &env) else {
+        let Some(walls) = judge.layers(&env)?.walls(&tools::shell_call("", env.clone()).tool, &env) else {
             return Ok(());
         };
         let all = widenings(Audit::open_or_empty(files)?.blocked()?, &walls, &env);
-        let spec = |Widening { key, entry, .. }: &Widening| json!({ *key: [entry] });
+        let spec = |one: &Widening| json!(OrFalse::of(&[one.opening.clone()].into()));
         if self.json {
             return all
                 .iter()
@@ -94,9 +95,7 @@ impl Suggest {
             &["BLOCKED", "SANDBOX"],
             all.iter().map(|one| vec![cell(one.times.to_string()), cell(inline(&spec(one)))]),
         )?;
-        output::line(
-            "To open one that you trust, add it to \"sandbox\" in your policy, and run `askgate install --sandbox`.",
-        )
+        output::line("To open one that you trust, add it to \"sandbox\" in your policy.")
     }
 
     fn print(&self, suggestions: &[Suggestion]) -> Result<()> {

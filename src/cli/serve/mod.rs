@@ -4,11 +4,11 @@ mod first_start;
 mod sso;
 
 use std::io::{self, IsTerminal};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use askgate_common::address::Address;
+use askgate_common::address::{Address, SERVER_PORT};
 use askgate_common::names::{Name, Principal};
 use askgate_common::{files, text};
 use askgate_gate::{Files, Time};
@@ -23,14 +23,14 @@ use super::connect::check_is_person;
 use super::{Exit, output};
 use crate::relay::use_ring;
 
-const USUAL_ADDRESS: &str = "127.0.0.1:7465";
+const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), SERVER_PORT);
 
 #[derive(Args)]
 pub(super) struct Serve {
     #[command(subcommand)]
     command: Option<Command>,
     /// The address and port to listen on
-    #[arg(long, value_name = "ADDR", env = "ASKGATE_LISTEN", default_value = USUAL_ADDRESS)]
+    #[arg(long, value_name = "ADDR", env = "ASKGATE_LISTEN", default_value_t = USUAL_ADDRESS)]
     listen: SocketAddr,
     /// Where people and machines find the server [default: where it listens]
     #[arg(long, value_name = "URL", env = "ASKGATE_PUBLIC_URL", global = true)]

@@ -91,10 +91,16 @@ fn installing_over_0_1_0_keeps_the_policy_the_audit_and_a_waiting_request() {
         json!({ "type": "command", "command": "askgate", "args": ["hook", "--db", sandbox.db()] });
     let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "*", "hooks": [registered] }] } });
     sandbox.write("../.claude/settings.json", hooks.to_string());
-    let policy = fs::read(sandbox.policy()).unwrap();
+    // A machine that has a sandbox adds its key, and so raises the version.
+    let policy = || {
+        let mut policy: Value = serde_json::from_slice(&fs::read(sandbox.policy()).unwrap()).unwrap();
+        policy.as_object_mut().unwrap().retain(|key, _| key != "version" && key != "sandbox");
+        policy
+    };
+    let before = policy();
 
     sandbox.run(&["install"]).ok();
-    assert_eq!(fs::read(sandbox.policy()).unwrap(), policy);
+    assert_eq!(policy(), before);
     assert_eq!(sandbox.records(&["audit"]).len(), printed("audit.jsonl").len() + 1);
     assert_eq!(sandbox.records(&["pending"])[0]["id"], "apr_waiting");
     let mut event = sandbox.bash("waiting", "make deploy");

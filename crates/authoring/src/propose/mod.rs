@@ -1,6 +1,7 @@
 //! The kinds of action that a held call needs allowed, each in words and as a rule.
 
 mod files;
+mod openings;
 mod others;
 mod programs;
 mod subcommands;
@@ -70,8 +71,13 @@ impl std::error::Error for Obstacle {}
 /// allowed already, there are none.
 pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
     let Ruling { decision, actions, .. } = layers.ruling(call);
-    if decision.effect == Effect::Allow {
-        return Ok(Vec::new());
+    let (mut kinds, mut rules): (Vec<Kind>, Vec<Rule>) = Default::default();
+    let is_allowed_confined = |rules: &[Rule]| {
+        layers.confined_ruling(call, actions.clone(), rules).decision.effect == Effect::Allow
+    };
+    let openings = openings::kinds(layers, call, &actions, breadth)?;
+    if decision.effect == Effect::Allow && (openings.is_empty() || is_allowed_confined(&[])) {
+        return Ok(kinds);
     }
     if let Some(limit) = actions.limit.filter(|_| decision.rule_id.is_none()) {
         return Err(Obstacle::Other(limit.into()));
@@ -79,8 +85,21 @@ pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
     if call.leaves_sandbox() {
         return Err(Obstacle::Other("a call that leaves the sandbox is approved each time".into()));
     }
-    let (mut kinds, mut rules): (Vec<Kind>, Vec<Rule>) = Default::default();
-    let mut holds = layers.holds(call, &actions, &[]);
+    let with_free_id = |mut kind: Kind, others: &[Kind]| {
+        let is_taken =
+            |id: &str| layers.user().has_rule(id) || others.iter().any(|other| other.rule.id == id);
+        kind.rule.id = free_id(&kind.rule.id, is_taken);
+        kind
+    };
+    for kind in openings {
+        let kind = with_free_id(kind, &kinds);
+        rules.push(kind.rule.clone().try_into().map_err(Obstacle::Other)?);
+        kinds.push(kind);
+    }
+    if !kinds.is_empty() && is_allowed_confined(&rules) {
+        return Ok(kinds);
+    }
+    let mut holds = layers.holds(call, &actions, &rules);
     holds.iter().try_for_each(|hold| check(hold, &actions))?;
     // Files come first, since the rule for one may cover its program too.
     let is_file =
@@ -94,10 +113,7 @@ pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
         let held = Held { call, actions: &actions, objections: &hold.objections };
         let breadth = if held.is_grave() { breadth.narrower() } else { breadth };
         let lifts = |breadth| {
-            let mut kind = held.kind(hold.step, breadth)?;
-            let is_taken =
-                |id: &str| layers.user().has_rule(id) || kinds.iter().any(|other| other.rule.id == id);
-            kind.rule.id = free_id(&kind.rule.id, is_taken);
+            let kind = with_free_id(held.kind(hold.step, breadth)?, &kinds);
             let with = [&rules[..], &[kind.rule.clone().try_into().ok()?]].concat();
             let left = layers.holds(call, &actions, &with);
             left.iter().all(|other| other.step != hold.step).then_some((kind, with, left))

@@ -9,15 +9,15 @@ use serde::Serialize;
 use super::calls::RowId;
 use super::{Store, Survives};
 use crate::context::{NOT_SAVED, SCRIPT_CHANGED};
-use crate::{Dispatch, HostCall, Side};
+use crate::{Dispatch, HostCall};
 
 #[derive(Debug)]
 pub enum Answer<'c> {
     Allow(Permit<'c>),
     /// With the message for the model.
     Deny(String),
-    /// The host's own rules decide.
-    Pass,
+    /// The host's own rules decide. If they allow the call, it must run with this input in place of its own.
+    Pass(Option<Input>),
 }
 
 /// Shows that an allow was recorded. A host's allow reply holds one, and in JSON it is the input that was allowed.
@@ -29,7 +29,9 @@ pub struct Permit<'c> {
     #[serde(skip)]
     by_person: bool,
     #[serde(skip)]
-    note: Option<String>,
+    is_rewritten: bool,
+    #[serde(skip)]
+    obstacle: Option<String>,
 }
 
 /// An answer on record that has yet to reach its host.
@@ -52,8 +54,13 @@ impl Permit<'_> {
     }
 
     /// Why the call may fail in the sandbox.
-    pub fn note(&self) -> Option<&str> {
-        self.note.as_deref()
+    pub fn obstacle(&self) -> Option<&str> {
+        self.obstacle.as_deref()
+    }
+
+    /// Whether the host must run this input in place of the model's.
+    pub fn is_rewritten(&self) -> bool {
+        self.is_rewritten
     }
 }
 
@@ -63,9 +70,12 @@ impl<'c> Answer<'c> {
         dispatch: Dispatch,
         by_person: bool,
     ) -> Self {
-        let input = dispatch.input.map_or(Cow::Borrowed(&call.input), Cow::Owned);
-        let note = dispatch.note.filter(|_| dispatch.side == Some(Side::Inside));
-        if options.withholds_allow { Self::Pass } else { Self::Allow(Permit { input, by_person, note }) }
+        if options.withholds_allow {
+            return Self::Pass(None);
+        }
+        let Dispatch { input, obstacle, .. } = dispatch;
+        let (is_rewritten, input) = (input.is_some(), input.map_or(Cow::Borrowed(&call.input), Cow::Owned));
+        Self::Allow(Permit { input, by_person, is_rewritten, obstacle })
     }
 
     pub(super) fn deny(decision: &Decision) -> Self {
@@ -116,7 +126,7 @@ impl Store {
         Recorded { row, answer }: Recorded,
         send: impl FnOnce(Answer) -> Result<T>,
     ) -> Result<T> {
-        let is_silence = matches!(answer, Answer::Pass);
+        let is_silence = matches!(answer, Answer::Pass(_));
         let sent = send(answer)?;
         let mark =
             || self.write_one(Survives::Crash, "UPDATE calls SET wrote_back = 1 WHERE id = ?", [row.0]);

@@ -47,6 +47,7 @@ pub(super) struct NewRow<'c> {
     side: Option<Side>,
     /// The fingerprint of what the host is given in place of the input.
     sent: Option<Vec<u8>>,
+    ticket: Option<String>,
 }
 
 impl<'c> NewRow<'c> {
@@ -79,6 +80,7 @@ impl<'c> NewRow<'c> {
             revision: revision.cloned(),
             side: None,
             sent: None,
+            ticket: None,
         })
     }
 
@@ -91,14 +93,14 @@ impl<'c> NewRow<'c> {
         db.execute(
             "INSERT INTO calls (id, at, host, session_id, agent_id, tool_use_id, tool, external, fingerprint, cwd,
                 project, stage, effect, rule_id, reason_code, policy_version, policy_digest, enforced, ran, input, rule_origin,
-                sandbox, sent, key)
-             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                sandbox, sent, key, ticket)
+             VALUES (max(?1 * 1000, (SELECT ifnull(max(id), 0) + 1 FROM calls)), ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 now, id.host.name, id.session, id.agent, id.tool_use_id, tool.name, tool.external, self.fingerprint, self.cwd,
                 project, stage, decision.effect.as_str(), decision.rule_id, decision.reason_code,
                 self.revision.as_ref().map(|revision| revision.version), self.revision.as_ref().map(|revision| &revision.digest), !options.is_observed,
                 (stage == Stage::Refused).then_some(false), self.masked, decision.origin,
-                self.side.filter(|_| stage != Stage::Refused), self.sent, id.key_digest()
+                self.side.filter(|_| stage != Stage::Refused), self.sent, id.key_digest(), self.ticket
             ],
         )?;
         Ok(RowId(db.last_insert_rowid()))
@@ -165,7 +167,12 @@ impl Store {
     ) -> Result<Option<Admission<'c>>> {
         let decision = &dispatch.noted_in(verdict.decision());
         let sent = dispatch.input.as_ref().map(|input| fingerprint(&call.call.tool.name, input));
-        let new = NewRow { side: dispatch.side, sent, ..NewRow::new(call, Some(verdict.revision()))? };
+        let new = NewRow {
+            side: dispatch.side,
+            sent,
+            ticket: dispatch.ticket.clone(),
+            ..NewRow::new(call, Some(verdict.revision()))?
+        };
         let survives = if decision.effect == Effect::Ask { Survives::PowerLoss } else { Survives::Crash };
         self.write(survives, |db| {
             let refuse = |reason_code| new.refuse(db, &Decision::because(Effect::Deny, reason_code), now);
@@ -192,7 +199,7 @@ impl Store {
                     let request = queue::enqueue(db, row, call, decision, &dispatch, wait, now)?;
                     Ok(Admission::Held(self.join(db, &request, true, wait.lifetime, now)?))
                 }
-                (History::New, Effect::Pass, _) => let_through(Stage::Judged, Answer::Pass),
+                (History::New, Effect::Pass, _) => let_through(Stage::Judged, Answer::Pass(dispatch.input)),
                 (History::New, Effect::Allow, _) => {
                     let_through(Stage::Released, Answer::allow(call, dispatch, false))
                 }
@@ -206,7 +213,7 @@ impl Store {
         let new = NewRow::new(call, Some(verdict.revision()))?;
         let row =
             self.write(Survives::Crash, |db| new.insert(db, Stage::Judged, verdict.decision(), Time::now()))?;
-        Ok(Admission::Answered(Recorded { row, answer: Answer::Pass }))
+        Ok(Admission::Answered(Recorded { row, answer: Answer::Pass(None) }))
     }
 
     /// Records a call that got no verdict, since its host refused it or it could not be judged.

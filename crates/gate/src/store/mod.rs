@@ -39,6 +39,7 @@ use cure::with_cure;
 pub use filter::AuditFilter;
 pub use grants::{GrantRecord, Term};
 pub use history::PastCall;
+pub(crate) use outcomes::Finished;
 pub use outcomes::Remark;
 pub use queue::Ticket;
 pub(crate) use queue::Wait;

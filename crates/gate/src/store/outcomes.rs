@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::calls::{NewRow, RowId, Stage};
 use super::requests::{self, Choice, Review};
 use super::{Store, Survives, queue};
-use crate::call::{CallId, HostCall, MADE_ID, fingerprint};
+use crate::call::{CallId, HostCall, MADE_ID};
 use crate::time::Time;
 use crate::{Blocked, Host};
 
@@ -21,13 +21,19 @@ text_enum! {
         DespiteDeny = "ran_despite_deny",
         /// Another hook rewrote it.
         OtherInput = "ran_with_other_input",
-        /// It was allowed to run confined, and found no sandbox.
+        /// It was to run confined, and its sandbox could not be built.
         Unconfined = "stopped_because_unconfined",
         /// Nothing could be saved for undo before the call.
 NotSaved = "saving_failed",
 /// The host dropped the request, perhaps after starting the call.
         Unknown = "unknown_whether_it_ran",
     }
+}
+
+/// What a finished call's record holds for undo and for the sandbox.
+pub(crate) struct Finished {
+    pub undo_id: Option<String>,
+    pub ticket: Option<String>,
 }
 
 struct CallRow {
@@ -38,16 +44,16 @@ struct CallRow {
 }
 
 impl Store {
-    /// Returns the undo ids of the records that it has marked.
-    pub fn finish(&self, call: &HostCall, blocked: &[Blocked], now: Time) -> Result<Vec<String>> {
-        let fingerprint = fingerprint(&call.call.tool.name, &call.call.input);
+    /// Returns the records that it has marked.
+    pub(crate) fn finish(&self, call: &HostCall, now: Time) -> Result<Vec<Finished>> {
+        let fingerprint = call.sent_fingerprint();
         self.write(Survives::Crash, |db| {
             let find = |condition: &str| newest(db, &call.id, &fingerprint, condition);
             let own = find("tool_use_id = ?4 ORDER BY stage IN ('refused', 'finished'), approval_id IS NULL, id DESC")?;
             // A call that came without its id has a record under a made one.
             // A call that is still held can have run only if the host has a dialog.
             let unlikely = if call.id.host.has_dialog { "" } else { "stage IN ('held', 'refused')," };
-            let stand_in = || find(&format!("fingerprint = ?3 AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY {unlikely} id DESC"));
+            let stand_in = || find(&format!("?3 IN (fingerprint, sent) AND stage <> 'finished' AND tool_use_id GLOB '{MADE_ID}*' ORDER BY {unlikely} id DESC"));
             let ran: Vec<CallRow> = match own {
                 Some(own) if own.request.is_some() && own.has_this_input => vec![untangle(db, own, call)?],
                 Some(own) if own.has_this_input => vec![own],
@@ -66,20 +72,19 @@ impl Store {
             if ran.iter().any(|found| found.request.is_some()) {
                 self.expire_lapsed(db, now)?;
             }
-            for found in ran.iter().filter(|_| !blocked.is_empty()) {
-                let note = "UPDATE calls SET blocked = ? WHERE id = ? AND sandbox = 'inside'";
-                db.execute(note, params![serde_json::to_string(blocked)?, found.row.0])?;
-            }
-            ran.iter().filter_map(|found| mark_finished(db, found, call, now).transpose()).collect()
+            ran.iter().map(|found| mark_finished(db, found, call, now)).collect()
         })
     }
 
-    pub fn stop_unconfined(&self, tool_use_id: &str) -> Result<()> {
-        let mark = "UPDATE calls SET remark = ?, sandbox = NULL WHERE id =
-            (SELECT max(id) FROM calls WHERE tool_use_id = ? AND reason_code = 'sandboxed' AND stage = 'released')";
-        self.write(Survives::Crash, |db| {
-            Ok(db.execute(mark, params![Remark::Unconfined, tool_use_id]).map(drop)?)
-        })
+    pub fn note_blocked(&self, session: &str, ticket: &str, blocked: &Blocked) -> Result<()> {
+        let note = "UPDATE calls SET blocked = json_insert(ifnull(blocked, '[]'), '$[#]', json(?))
+            WHERE session_id = ? AND ticket = ?";
+        self.write_one(Survives::Crash, note, [&serde_json::to_string(blocked)?, session, ticket]).map(drop)
+    }
+
+    pub fn note_unconfined(&self, session: &str, ticket: &str) -> Result<()> {
+        let note = "UPDATE calls SET remark = ?, sandbox = NULL, ran = 0 WHERE session_id = ? AND ticket = ?";
+        self.write_one(Survives::Crash, note, params![Remark::Unconfined, session, ticket]).map(drop)
     }
 
     pub fn abandon(
@@ -159,8 +164,7 @@ fn untangle(db: &Connection, own: CallRow, call: &HostCall) -> Result<CallRow> {
     Ok(CallRow { row, request, stage: Stage::Released, ..own })
 }
 
-/// Returns the call's undo id, if it has one.
-fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<Option<String>> {
+fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<Finished> {
     let CallRow { row, request, has_this_input, .. } = found;
     if let Some(request) = request {
         let reason: Option<String> =
@@ -171,7 +175,8 @@ fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -
     // The answers to a question are added to its input.
     let rewritten = (!has_this_input && !call.call.tool.is(ToolKind::Dialog)).then_some(Remark::OtherInput);
     let overruled = if request.is_some() { Remark::HostAllowedFirst } else { Remark::DespiteDeny };
-    let mark = "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = remark IS NOT ?
-        WHERE id = ? RETURNING undo_id";
-    Ok(db.query_row(mark, params![rewritten, overruled, Remark::Unconfined, row.0], |row| row.get(0))?)
+    let mark = "UPDATE calls SET remark = coalesce(?, iif(stage = 'refused', ?, remark)), stage = 'finished', ran = 1
+        WHERE id = ? RETURNING undo_id, ticket";
+    let finished = |row: &rusqlite::Row| Ok(Finished { undo_id: row.get(0)?, ticket: row.get(1)? });
+    Ok(db.query_row(mark, params![rewritten, overruled, row.0], finished)?)
 }

@@ -196,7 +196,7 @@ impl Store {
                     close(db, &request, Stage::Released, so_far.reason_code.as_deref(), None)?;
                     Answer::allow(call, *dispatch, true)
                 }
-                (Stage::Held, Status::Approved) => Answer::Pass,
+                (Stage::Held, Status::Approved) => Answer::Pass(None),
                 (Stage::Held | Stage::Judged, _) => {
                     anyhow::bail!("the request {request} has no answer yet; was the clock set back?")
                 }

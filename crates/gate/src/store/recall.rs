@@ -1,7 +1,7 @@
 //! Finding a call again when its host presents it a second time, without its id.
 
 use anyhow::Result;
-use askgate_policy::{Decision, Effect};
+use askgate_policy::{Decision, Effect, Input};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::calls::{RowId, Stage};
@@ -15,8 +15,6 @@ use crate::{Dispatch, Time};
 pub enum Recalled<'c> {
     Held(Ticket),
     Answered(Recorded<'c>),
-    /// askgate has allowed the call to leave the sandbox, and the host wants that allow a second time.
-    AllowedToLeave(Recorded<'c>),
     /// askgate has allowed or passed the call, so it is the host's own rules that want a person.
     LeftToHost,
 }
@@ -31,12 +29,11 @@ impl Store {
         may_queue: bool,
         now: Time,
     ) -> Result<Option<Recalled<'c>>> {
-        let (fingerprint, cwd) =
-            (fingerprint(&call.call.tool.name, &call.call.input), call.call.env.cwd().to_string_lossy());
+        let (fingerprint, cwd) = (call.sent_fingerprint(), call.call.env.cwd().to_string_lossy());
         self.write(Survives::PowerLoss, |db| {
             // A request that was refused before any waiter came still has its answer to deliver.
             let mut query = db.prepare(
-                "SELECT id, approval_id, stage, cwd = ?4, sandbox IS 'outside'
+                "SELECT id, approval_id, stage, cwd = ?4
                  FROM calls INDEXED BY calls_by_session
                  WHERE session_id = ?1 AND agent_id = ?2 AND ifnull(sent, fingerprint) = ?3 AND enforced AND policy_version IS NOT NULL
                     AND (stage IN ('judged', 'held', 'released')
@@ -46,7 +43,7 @@ impl Store {
             let mut duplicates = query.query(params![call.id.session, call.id.agent, fingerprint, cwd])?;
             let mut found = None;
             while let Some(duplicate) = duplicates.next()? {
-                let (row, request, stage, is_same_folder, leaves): (i64, Option<String>, Stage, bool, bool) = duplicate.try_into()?;
+                let (row, request, stage, is_same_folder): (i64, Option<String>, Stage, bool) = duplicate.try_into()?;
                 let row = RowId(row);
                 let hold = |request: &str, is_new, lifetime| {
                     self.waiters.join_at_dialog(row)?;
@@ -54,10 +51,6 @@ impl Store {
                 };
                 match (request, stage, wait) {
                     _ if self.waiters.any(row)? => {}
-                    // If the queue may answer dialogs, a released request has used its approval on its own dialog.
-                    (request, Stage::Released, _) if is_same_folder && leaves && !(request.is_some() && may_queue) => {
-                        return Ok(Some(Recalled::AllowedToLeave(allow_again(db, call, row, request.is_some())?)));
-                    }
                     // That call's approval is used, but an older duplicate may still be held.
                     (Some(_), Stage::Released, _) => found = Some(Recalled::LeftToHost),
                     // An approval covers one folder.
@@ -65,7 +58,8 @@ impl Store {
                     (Some(request), _, Some(wait)) => return hold(&request, false, wait.lifetime),
                     (None, _, Some(wait)) if may_queue && is_same_folder && !is_queued(db, row)? => {
                         let wanted = Decision::because(Effect::Ask, "host_asks");
-                        let request = queue::enqueue(db, row, call, &wanted, &Dispatch::default(), wait, now)?;
+                        let dispatch = Dispatch { input: call.options.rewritten.clone(), ..Dispatch::default() };
+ let request = queue::enqueue(db, row, call, &wanted, &dispatch, wait, now)?;
                         return hold(&request, true, wait.lifetime);
                     }
                     _ => return Ok(Some(Recalled::LeftToHost)),
@@ -73,6 +67,13 @@ impl Store {
             }
             Ok(found)
         })
+    }
+
+    /// Whether askgate has given the host the input of `call` in place of `own`.
+    pub fn has_rewritten(&self, call: &HostCall, own: &Input) -> Result<bool> {
+        let query = "SELECT 1 FROM calls INDEXED BY calls_by_session WHERE session_id = ? AND sent = ? AND fingerprint = ?";
+        let key = params![call.id.session, call.sent_fingerprint(), fingerprint(&call.call.tool.name, own)];
+        self.read(|db| db.prepare(query)?.exists(key))
     }
 
     /// Repeats the allow of the latest call like `call` that has not had it repeated, if that call has not finished.

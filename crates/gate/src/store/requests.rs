@@ -77,8 +77,8 @@ pub struct Request {
     /// The `message` of the rule that holds it.
     pub advice: Option<String>,
     pub context: Context,
-    /// An approval has it run outside the sandbox.
-    pub leaves_sandbox: bool,
+    /// Where an approval has the call run.
+    pub dispatch: Dispatch,
     pub host: String,
     pub external: bool,
     pub cwd: PathBuf,
@@ -131,6 +131,10 @@ pub enum Settled {
 }
 
 impl Request {
+    pub fn leaves_sandbox(&self) -> bool {
+        self.dispatch.side == Some(Side::Outside)
+    }
+
     pub fn call(&self) -> StoredCall {
         let Self { record, host, external, cwd, project, context, .. } = self.clone();
         let (tool, input, environment) = (record.tool_name, record.input, context.environment);
@@ -352,7 +356,7 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         reason_code: row.get("reason_code")?,
         advice: row.get("advice")?,
         context: json_or_default(row, "context")?,
-        leaves_sandbox: json_or_default::<Dispatch>(row, "dispatch")?.side == Some(Side::Outside),
+        dispatch: json_or_default(row, "dispatch")?,
         host: row.get("host")?,
         external: row.get("external")?,
         cwd: row.get::<_, String>("cwd")?.into(),

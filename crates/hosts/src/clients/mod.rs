@@ -6,7 +6,6 @@ mod copilot;
 mod gemini;
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
-pub(crate) use claude_code::sandbox::Prelude;
 
 use crate::client::Client;
 use crate::setup::Setup;

@@ -139,7 +139,7 @@ impl Session<'_> {
                     })
                 }
                 Answer::Deny(message) => deny(&message),
-                Answer::Pass => deny("askgate: this host has no rules of its own"),
+                Answer::Pass(_) => deny("askgate: this host has no rules of its own"),
             }),
             Err(fault) => deny(&denial_for(&fault)),
         }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_gate::Files;
-use askgate_policy::{Document, Source};
+use askgate_policy::Document;
 pub use check::{Check, Level};
 pub use registration::{Registration, is_this_binary};
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub(crate) use settings::Format;
 pub use settings::Settings;
 pub(crate) use user_hooks::{LONG_TIMEOUT, SHORT_TIMEOUT, UserHooks, read_all, turned_off};
 
-use crate::client::Client;
+use crate::client::{Client, Profile};
 use crate::flags::{AskMode, Scope};
 
 /// It is apart from [`Client`] so that the hook links none of it.
@@ -42,6 +42,14 @@ pub trait Setup: Client {
     /// Checks the client and its settings, for a session that starts in the current folder.
     fn examine(&self, env: &Environment) -> Result<Examination>;
 
+    /// Why the client's shell commands do not run in askgate's sandbox, if that is so.
+    fn check_sandbox(&self, _env: &Environment) -> Option<Check> {
+        let Profile { title, can_confine, .. } = self.profile();
+        (!can_confine).then(|| {
+            Check::ok("sandbox", format!("{title} has its own, and its calls are judged as without one"))
+        })
+    }
+
     /// The event that comes before a call of this shell line.
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value;
 
@@ -59,10 +67,7 @@ pub struct Installation<'i> {
     pub scope: Scope,
     pub ask: Option<AskMode>,
     pub is_observer: bool,
-    /// `--sandbox` was given.
-    pub adds_sandbox: bool,
-    /// The user's policy as it will be once installed, and its top file's settings.
-    pub policy: &'i Source,
+    /// The top file of the user's policy, as it will be once installed.
     pub document: &'i Document,
     /// The policy's denies on reading as `policy export` words them, and a warning for each that it must leave out.
     pub read_denies: &'i [String],

@@ -66,7 +66,6 @@ impl<C: UserHooks> Setup for C {
 
     fn install(&self, settings: &mut Settings, wanted: &Installation) -> Result<Notes> {
         let Profile { host, title, program, .. } = self.profile();
-        ensure!(!wanted.adds_sandbox, "askgate drives no sandbox for {title}; leave --sandbox out");
         ensure!(
             wanted.ask != Some(AskMode::Dialog),
             "{title} has no dialog that askgate can open; choose --ask wait or --ask deny"

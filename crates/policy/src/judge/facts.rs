@@ -4,7 +4,7 @@ use askgate_common::address::Address;
 use serde::{Deserialize, Serialize};
 
 use super::HostDeny;
-use crate::Grant;
+use crate::{Grant, Openings, Strength};
 
 /// What the host that sent a call can do about it. A request keeps these, so that it is judged alike everywhere.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,17 +33,30 @@ impl Default for HostFacts {
     }
 }
 
-/// Whether the host would run the call within the walls that the policy asks for.
+/// Whether the call can be run within the walls that the policy asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Confinement {
+    /// No call of this host or tool can.
     None,
-    /// The host has a sandbox that cannot be relied on, for this reason.
-    Unproven(String),
-    Proven {
-        /// The folders beside the project that confined code can write.
-        writable: Vec<String>,
-    },
+    /// This one cannot, for this reason.
+    Unavailable(String),
+    Available(SessionSandbox),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionSandbox {
+    pub strength: Strength,
+    /// What the session's earlier calls have opened.
+    pub openings: Openings,
+    /// The search for the project's secret files has finished. If not, nothing runs unasked.
+    pub has_found_secrets: bool,
+}
+
+impl Default for SessionSandbox {
+    fn default() -> Self {
+        Self { strength: Strength::default(), openings: Openings::new(), has_found_secrets: true }
+    }
 }
 
 /// What askgate has stored that bears on a call.

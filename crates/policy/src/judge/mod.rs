@@ -4,7 +4,7 @@ mod facts;
 mod host_denies;
 
 use askgate_analysis::{Access, Actions};
-pub use facts::{Confinement, HostFacts, Records, SchemaCheck};
+pub use facts::{Confinement, HostFacts, Records, SchemaCheck, SessionSandbox};
 pub use host_denies::{Denied, HostDeny};
 
 use crate::layers::Setting;

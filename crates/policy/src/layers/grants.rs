@@ -59,23 +59,21 @@ impl Layers {
         judged: Ruling,
         host: &HostFacts,
     ) -> Ruling {
-        if grants.is_empty()
-            || !matches!(judged.decision.effect, Effect::Ask | Effect::Pass)
-            || call.leaves_sandbox()
-        {
+        if grants.is_empty() || judged.decision.effect == Effect::Deny || call.leaves_sandbox() {
             return self.place(call, judged, &[], host);
         }
         let facts = Facts::of(call, &judged.actions, &[]);
         let lifts = |rule: &Rule, step: Option<usize>| {
             step.map_or_else(|| rule.allows_whole(&facts), |step| rule.lifts(&facts, step))
         };
-        let bears = |rule: &Rule| rule.bears_on(call, &judged.actions);
+        let bears = |rule: &Rule| rule.matches_whole(&facts) || rule.bears_on(call, &judged.actions);
         let kinds = grants.iter().flat_map(|grant| grant.kinds.iter().map(move |kind| (&grant.id, kind)));
         let (ids, rules): (Vec<&String>, Vec<Rule>) = kinds
             .filter_map(|(id, kind)| Some((id, kind.rule_for(&facts, &call.env).filter(bears)?)))
             .unzip();
-        if rules.is_empty() {
-            return self.place(call, judged, &[], host);
+        // An allowed call needs a grant only to open the sandbox.
+        if rules.is_empty() || judged.decision.effect == Effect::Allow {
+            return self.place(call, judged, &rules, host);
         }
         let holds = self.holds(call, &judged.actions, &[]);
         let needed = rules.iter().position(|rule| holds.iter().any(|hold| lifts(rule, hold.step)));
@@ -86,13 +84,16 @@ impl Layers {
             judged.actions.clone(),
             Setting { added: &rules, walls: None, is_attended: host.is_attended },
         );
-        if granted.decision.effect == Effect::Allow {
+        let is_granted = granted.decision.effect == Effect::Allow;
+        if is_granted {
             granted.decision =
                 Decision { rule_id: Some(id.clone()), ..Decision::because(Effect::Allow, "granted") };
         }
         match self.place(call, granted, &rules, host) {
             // It could not do its work in the sandbox, and only a person can let it out.
-            Ruling { placement: Some(Placement::Kept(_)), .. } => self.place(call, judged, &[], host),
+            Ruling { placement: Some(Placement::Inside { obstacle: Some(_), .. }), .. } if is_granted => {
+                self.place(call, judged, &[], host)
+            }
             placed => placed,
         }
     }

@@ -3,6 +3,7 @@
 mod approvers;
 mod findings;
 mod grants;
+mod openings;
 mod pins;
 mod placing;
 
@@ -13,13 +14,14 @@ use askgate_analysis::{Actions, Environment, Folders};
 
 use crate::decide::{Active, Facts, decide};
 use crate::{
-    Bounds, Call, Decision, Effect, Fallback, Lifetime, Placement, Policy, Protected, Revision, Rule, Source,
-    UndoSettings, Walls, protect,
+    Bounds, Call, Decision, Effect, Fallback, Lifetime, Placement, Policy, Protected, Revision, Rule,
+    SandboxSpec, Source, UndoSettings, Walls, protect,
 };
 pub use approvers::Quorum;
 pub use findings::{Finding, Hold, Objection};
 pub use grants::{Grant, Kind};
 pub use pins::Pin;
+pub use placing::SANDBOXED;
 
 pub(crate) const PROJECT_FILE: &str = ".askgate/policy.json";
 
@@ -62,8 +64,14 @@ pub struct Ruling {
     /// The policy that decided.
     pub revision: Revision,
     pub actions: Actions,
-    /// `None` unless a sandbox has a part in it.
     pub(crate) placement: Option<Placement>,
+}
+
+impl Ruling {
+    /// `None` unless a sandbox has a part in it.
+    pub fn placement(&self) -> Option<&Placement> {
+        self.placement.as_ref()
+    }
 }
 
 /// The circumstances under which rules are applied.
@@ -166,9 +174,9 @@ impl Layers {
             || self.others.iter().any(|layer| layer.policy.document.require_schema)
     }
 
-    /// Whether the user's policy asks for a sandbox.
-    pub fn has_sandbox(&self) -> bool {
-        self.user.document.sandbox.is_some()
+    /// The sandbox that the user's policy asks for.
+    pub fn sandbox(&self) -> Option<&SandboxSpec> {
+        self.user.document.sandbox.as_ref()?.object()
     }
 
     /// Each policy's digest, and whether it is trusted. Layers that agree in these give the same verdicts.

@@ -5,19 +5,38 @@ use std::collections::BTreeMap;
 
 use askgate_analysis::{Action, Actions, Environment, Operation};
 
+use super::openings::Wanted;
 use super::{Layers, Ruling, Setting};
 use crate::packs::SANDBOX_KEYS;
 use crate::rule::Subject;
-use crate::sandbox::{Need, Openings, fixed_variables};
-use crate::{Call, Confinement, Decision, Effect, Fallback, HostFacts, Placement, Rule, Tool, Walls};
+use crate::sandbox::{Need, Reach, fixed_variables};
+use crate::{
+    Call, Confinement, Decision, Effect, Fallback, HostFacts, Opening, Openings, Placement, Rule,
+    SandboxSpec, SessionSandbox, Strength, Tool, Walls,
+};
 
+/// The reason code of a call that is allowed only because it is confined.
+pub const SANDBOXED: &str = "sandboxed";
 /// A longer line is not searched for commands that it may hide, and so is asked about.
 const LONGEST_SEARCHED: usize = 256 << 10;
+const STEERED: &str = "confined code may have changed what it runs";
+
+/// A call whose walls are known, on its way to a placement.
+struct Placing<'p> {
+    layers: &'p Layers,
+    call: &'p Call,
+    setting: Setting<'p>,
+    sandbox: &'p SessionSandbox,
+    /// With the session's openings and the call's own in them.
+    walls: Walls,
+    /// The call's own.
+    openings: Openings,
+}
 
 impl Layers {
     /// What the policies make of the sandbox for `shell`, or `None` if the user's has none.
     pub fn walls(&self, shell: &Tool, env: &Environment) -> Option<Walls> {
-        let mut walls = Walls::new(self.user.document.sandbox.as_ref()?, &self.protected, env);
+        let mut walls = Walls::new(self.sandbox()?, &self.protected, env);
         let others = self.others.iter().map(|layer| {
             let root =
                 (!layer.is_system).then(|| env.resolve(layer.root.as_deref().unwrap_or(env.project())).real);
@@ -33,83 +52,52 @@ impl Layers {
         Some(walls.finished(env))
     }
 
+    /// What [`Self::ruling_with`] would say in a new session's sandbox.
+    pub fn confined_ruling(&self, call: &Call, actions: Actions, added: &[Rule]) -> Ruling {
+        let confinement = Confinement::Available(SessionSandbox::default());
+        self.place(
+            call,
+            self.ruling_with(call, actions, added),
+            added,
+            &HostFacts { confinement, ..HostFacts::default() },
+        )
+    }
+
     /// `added` are the rules beside the user's that `judged` came from.
-    pub(super) fn place(&self, call: &Call, mut judged: Ruling, added: &[Rule], host: &HostFacts) -> Ruling {
+    pub(super) fn place(&self, call: &Call, judged: Ruling, added: &[Rule], host: &HostFacts) -> Ruling {
         // A pass leaves it to the host, which shows it to a person or refuses it.
         if call.leaves_hosts_sandbox() && matches!(judged.decision.effect, Effect::Allow | Effect::Ask) {
-            let risk = "confined code may have changed what it runs";
-            return leaving(judged, "the agent asks for that".into(), Err(risk.into()));
+            return leaving(judged, "the agent asks for that".into(), Err(STEERED.into()));
         }
-        if host.confinement == Confinement::None || judged.decision.effect == Effect::Deny {
-            return judged;
-        }
-        let Some(walls) = self.walls(&call.tool, &call.env) else { return judged };
-        if call.leaves_sandbox() {
-            return leaving(
-                judged,
-                "the model asks for that".into(),
-                Err("confined code may have changed what it runs".into()),
-            );
-        }
-        let is_held = match judged.decision.effect {
-            Effect::Pass => self.user.document.default == Some(Fallback::Host),
-            effect => effect == Effect::Ask,
-        };
-        let openings = match host.confinement.clone() {
-            Confinement::Proven { writable } => Openings::new(&walls, writable, &call.env),
+        let sandbox = match &host.confinement {
+            _ if judged.decision.effect == Effect::Deny || self.sandbox().is_none() => return judged,
             Confinement::None => return judged,
-            Confinement::Unproven(why) => {
-                return Ruling { placement: is_held.then_some(Placement::Unproven(why)), ..judged };
+            _ if call.leaves_sandbox() => {
+                return leaving(judged, "the model asks for that".into(), Err(STEERED.into()));
+            }
+            Confinement::Unavailable(why) => {
+                return Ruling { placement: Some(Placement::Unconfined(why.clone())), ..judged };
+            }
+            Confinement::Available(sandbox) => sandbox,
+        };
+        let Some(mut walls) = self.walls(&call.tool, &call.env) else { return judged };
+        walls.strength = sandbox.strength;
+        walls.open(&sandbox.openings, &call.env);
+        let requested = Self::requested_openings(call).and_then(|requested| {
+            requested.iter().try_for_each(|opening| walls.check(opening, &call.env)).map(|()| requested)
+        });
+        let Wanted { all: mut openings, given } = match requested {
+            Ok(requested) => self.wanted(call, &judged, added, requested),
+            Err(advice) => {
+                let decision =
+                    Decision { advice: Some(advice), ..Decision::because(Effect::Deny, "cannot_open") };
+                return Ruling { decision, ..judged };
             }
         };
-        let variables = |actions: &Actions| fixed_variables(actions, &openings, &call.env);
-        let need = Need::of(&judged.actions, &openings, false);
-
-        if judged.decision.effect == Effect::Allow {
-            judged.placement = Some(match need.map(|need| (need.why, variables(&judged.actions))) {
-                None => Placement::Inside,
-                Some((why, Ok(variables))) => Placement::Outside { why, variables, risk: None },
-                Some((why, Err(risk))) => {
-                    Placement::Kept(format!("{why}. It could leave unasked, but {risk}"))
-                }
-            });
-            return judged;
-        }
-        if need.as_ref().is_none_or(|need| !need.is_sure) {
-            if !is_held {
-                return Ruling { placement: Some(Placement::Inside), ..judged };
-            }
-            let confined = self.rule(
-                call,
-                judged.actions.clone(),
-                Setting { added, walls: Some(&walls), is_attended: host.is_attended },
-            );
-            if confined.decision.effect == Effect::Allow
-                && judged.actions.limit.is_none()
-                && !self.hides_a_command(call, &judged.actions)
-            {
-                let placement = Some(Placement::Checked(need.map(|need| need.why)));
-                return Ruling {
-                    decision: Decision::because(Effect::Allow, "sandboxed"),
-                    placement,
-                    ..confined
-                };
-            }
-            // The person should hear of what still holds it, and not of a doubt that the sandbox settles.
-            if confined.decision.effect == Effect::Ask {
-                judged = confined;
-            } else if judged.decision.effect == Effect::Pass {
-                return judged;
-            }
-        }
-        // A person is asked in any case, so what its scripts need counts too.
-        match Need::of(&judged.actions, &openings, true) {
-            Some(need) => {
-                let variables = variables(&judged.actions);
-                leaving(judged, need.why, variables)
-            }
-            None => Ruling { placement: Some(Placement::Inside), ..judged },
-        }
+        openings.retain(|opening| !walls.has(opening, &call.env));
+        walls.open(&openings, &call.env);
+        let setting = Setting { added, walls: None, is_attended: host.is_attended };
+        Placing { layers: self, call, setting, sandbox, walls, openings }.place(judged, &given)
     }
 
     /// Whether an unknown part of the line may be a command that a rule stops, going by the line's bare words:
@@ -123,9 +111,9 @@ impl Layers {
             return false;
         }
         let operations = call.operations();
-        let lines = operations
-            .iter()
-            .filter_map(|operation| if let Operation::Shell(line) = operation { Some(*line) } else { None });
+        let lines = operations.iter().filter_map(|operation| {
+            if let Operation::Shell(line) = operation { Some(Opening::without_request(line)) } else { None }
+        });
         if lines.clone().any(|line| line.len() > LONGEST_SEARCHED) {
             return true;
         }
@@ -151,11 +139,122 @@ impl Layers {
     }
 }
 
-/// A call that runs outside once a person has approved it.
-fn leaving(mut judged: Ruling, why: String, variables: Result<Vec<(String, String)>, String>) -> Ruling {
-    if judged.decision.effect < Effect::Ask {
-        judged.decision = Decision::because(Effect::Ask, "leaves_sandbox");
+impl Placing<'_> {
+    /// `given` are the openings that no person need approve.
+    fn place(self, judged: Ruling, given: &Openings) -> Ruling {
+        if self.openings.contains(&Opening::Outside) {
+            return if given.contains(&Opening::Outside) {
+                outside(judged, "a rule says so".into(), Ok(Vec::new()))
+            } else {
+                let variables = self.variables(&judged);
+                leaving(judged, "the model or a rule asks for that".into(), variables)
+            };
+        }
+        if !self.sandbox.has_found_secrets {
+            let advice = "askgate could not search the whole project for secret files, so the sandbox may leave some open.";
+            let mut judged = asked(judged, "search_unfinished");
+            judged.decision.advice.get_or_insert_with(|| advice.into());
+            return self.place_asked(judged);
+        }
+        let needs_person = self.openings.iter().any(|opening| !given.contains(opening));
+        let need = Need::of(&judged.actions, &self.reach(), false);
+        let judged = match judged.decision.effect {
+            Effect::Allow if !needs_person => return self.place_allowed(judged, need),
+            Effect::Allow => judged,
+            _ if need.as_ref().is_some_and(|need| need.is_sure) => judged,
+            _ => self.within_walls(judged),
+        };
+        match judged.decision.effect {
+            Effect::Allow | Effect::Pass if needs_person => self.place_asked(asked(judged, "opens_sandbox")),
+            Effect::Allow => self.inside(judged, need.map(|need| need.why)),
+            Effect::Pass if need.is_none_or(|need| !need.is_sure) => self.inside(judged, None),
+            _ => self.place_asked(judged),
+        }
     }
+
+    /// An allowed call leaves unasked only if nothing confined can steer it.
+    fn place_allowed(self, judged: Ruling, need: Option<Need>) -> Ruling {
+        let Some(Need { why, .. }) = need else { return self.inside(judged, None) };
+        match self.variables(&judged) {
+            Ok(variables) => outside(judged, why, Ok(variables)),
+            // Such walls leave git's hooks open, so keeping the call in would protect nothing.
+            Err(_) if self.sandbox.strength == Strength::Partial => outside(judged, why, Ok(Vec::new())),
+            Err(risk) => self.inside(judged, Some(format!("{why}. It could leave unasked, but {risk}"))),
+        }
+    }
+
+    /// A person is asked in any case, so what the call's scripts need counts too.
+    fn place_asked(mut self, judged: Ruling) -> Ruling {
+        match Need::of(&judged.actions, &self.reach(), true) {
+            None => self.inside(judged, None),
+            Some(Need { opening: Opening::Secrets, .. }) => {
+                self.openings.insert(Opening::Secrets);
+                self.walls.open(&self.openings, &self.call.env);
+                self.inside(asked(judged, "opens_sandbox"), None)
+            }
+            // The model has said what the call needs, and the text shows nothing surely beyond that.
+            Some(Need { why, is_sure: false, .. }) if !self.openings.is_empty() => {
+                self.inside(judged, Some(why))
+            }
+            Some(Need { why, .. }) => {
+                let variables = self.variables(&judged);
+                leaving(judged, why, variables)
+            }
+        }
+    }
+
+    /// Judges a held call again, without the doubts that the walls settle and without the user's default.
+    fn within_walls(&self, judged: Ruling) -> Ruling {
+        let Self { layers, call, sandbox, walls, .. } = self;
+        let is_held =
+            judged.decision.effect == Effect::Ask || layers.user.document.default == Some(Fallback::Host);
+        let can_rely = layers.sandbox().is_some_and(SandboxSpec::runs_unasked)
+            && sandbox.strength != Strength::Partial
+            && !walls.has_secrets;
+        if !is_held || !can_rely {
+            return judged;
+        }
+        let confined =
+            layers.rule(call, judged.actions.clone(), Setting { walls: Some(walls), ..self.setting });
+        match confined.decision.effect {
+            Effect::Allow
+                if judged.actions.limit.is_none() && !layers.hides_a_command(call, &judged.actions) =>
+            {
+                Ruling { decision: Decision::because(Effect::Allow, SANDBOXED), ..confined }
+            }
+            // The person should hear of what still holds it, and not of a doubt that the sandbox settles.
+            Effect::Ask => confined,
+            _ => judged,
+        }
+    }
+
+    fn inside(self, judged: Ruling, obstacle: Option<String>) -> Ruling {
+        let placement = Placement::Inside { walls: self.walls.into(), openings: self.openings, obstacle };
+        Ruling { placement: Some(placement), ..judged }
+    }
+
+    fn reach(&self) -> Reach<'_> {
+        Reach::new(&self.walls, &self.call.env)
+    }
+
+    fn variables(&self, judged: &Ruling) -> Result<Vec<(String, String)>, String> {
+        fixed_variables(&judged.actions, &self.reach(), &self.call.env)
+    }
+}
+
+fn asked(mut judged: Ruling, reason_code: &str) -> Ruling {
+    if judged.decision.effect < Effect::Ask {
+        judged.decision = Decision::because(Effect::Ask, reason_code);
+    }
+    judged
+}
+
+/// A call that runs outside once a person has approved it.
+fn leaving(judged: Ruling, why: String, variables: Result<Vec<(String, String)>, String>) -> Ruling {
+    outside(asked(judged, "leaves_sandbox"), why, variables)
+}
+
+fn outside(judged: Ruling, why: String, variables: Result<Vec<(String, String)>, String>) -> Ruling {
     let risk = variables.as_ref().err().cloned();
     Ruling {
         placement: Some(Placement::Outside { why, variables: variables.unwrap_or_default(), risk }),

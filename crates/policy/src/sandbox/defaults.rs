@@ -12,7 +12,7 @@ pub(super) const REGISTRIES: &str = "registry.npmjs.org registry.yarnpkg.com jsr
 
 /// In the home folder: people's own files, their browsers, what they have typed, and the shells' start-up files, which
 /// often export tokens.
-pub(super) const PERSONAL: [&str; 39] = [
+pub(super) const PERSONAL: [&str; 36] = [
     "Desktop",
     "Documents",
     "Downloads",
@@ -43,9 +43,6 @@ pub(super) const PERSONAL: [&str; 39] = [
     ".zsh_sessions",
     ".local/share/atuin",
     ".local/share/fish/fish_history",
-    ".claude/history.jsonl",
-    ".claude.json",
-    ".claude/backups",
     ".bashrc",
     ".bash_profile",
     ".zshenv",
@@ -53,6 +50,9 @@ pub(super) const PERSONAL: [&str; 39] = [
     ".zprofile",
     ".config/fish/config.fish",
 ];
+
+/// The names of secret files that hold `NAME=value` lines, so that a copy with placeholders can stand in for them.
+pub(super) const ENV_FILES: &str = "{.env,.env.*,*.env,.dev.vars*}";
 
 /// The programs that use a cache, the variable that moves it, where it is otherwise, and the folders in it.
 /// A place that starts with `+` is in the user's cache folder, and one with `=` in their data folder.
@@ -79,7 +79,9 @@ const CACHES: [(&str, &str, &str, &str); 18] = [
 ];
 
 /// The caches of the build tools that are installed.
-pub fn caches(env: &Environment, is_installed: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+pub(super) fn caches(env: &Environment, search_path: &[PathBuf]) -> Vec<PathBuf> {
+    let is_installed =
+        |program: &str| search_path.iter().any(|folder| env.fs.kind(&folder.join(program)).is_some());
     let named = |variable: &str| env.variable(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let users = |variable, on_linux, on_macos| match cfg!(target_os = "macos") {
         true => env.home().join(on_macos),
@@ -90,7 +92,7 @@ pub fn caches(env: &Environment, is_installed: impl Fn(&str) -> bool) -> Vec<Pat
         ("=", name) => users("XDG_DATA_HOME", ".local/share", "Library").join(name),
         _ => env.home().join(place),
     };
-    let used = CACHES.iter().filter(|(programs, ..)| programs.split(' ').any(&is_installed));
+    let used = CACHES.iter().filter(|(programs, ..)| programs.split(' ').any(is_installed));
     used.flat_map(|(_, variable, place, folders)| {
         let base = named(variable).unwrap_or_else(|| usual(place));
         folders.split(' ').map(move |folder| base.join(folder).components().collect())

@@ -1,11 +1,13 @@
 //! What a call needs that the sandbox does not give.
 
-use askgate_analysis::{
-    Access, Action, Actions, Environment, FilePath, FileUse, Folders, HostUse, Nested, Run, Word,
-};
-use askgate_common::glob;
+use std::path::Path;
 
-use super::{Place, Walls, steering};
+use askgate_analysis::{
+    Access, Action, Actions, Environment, FilePath, FileUse, Folders, HostUse, Nested, Repository, Run, Word,
+};
+use askgate_common::text;
+
+use super::{Opening, Place, Strength, Walls, steering};
 use crate::command::Commands;
 use crate::{Match, below};
 
@@ -14,15 +16,14 @@ pub(super) type Row = (&'static str, &'static str, &'static str);
 
 /// These need credentials, a daemon's socket, or to change the machine or git's configuration.
 #[rustfmt::skip]
-const OUTSIDE: [Row; 15] = [
+const OUTSIDE: [Row; 14] = [
     ("git", "push|fetch|pull|clone|ls-remote|lfs pull|lfs push|lfs fetch|submodule update|submodule add", ""),
     ("git", "remote show|remote update|remote add|remote set-url|remote rename|remote remove|remote rm", ""),
-    ("git", "worktree add|worktree remove|worktree prune|worktree move", ""),
     ("git", "branch", "-m|-M|--move|-c|-C|--copy|-u|--set-upstream-to|--unset-upstream|-t|--track"),
     ("git", "config", "!-l|--list|--get|--get-all|--get-regexp"),
     ("gh glab ssh scp sftp mosh docker docker-compose podman nerdctl kubectl oc aws gcloud gsutil az", "", ""),
-    ("fly flyctl heroku vercel netlify railway sudo doas su systemctl journalctl launchctl brew tmux", "", ""),
-    ("open xdg-open pbcopy pbpaste crontab askgate claude codex copilot gemini", "", ""),
+    ("fly flyctl heroku vercel netlify railway sudo doas su systemctl journalctl launchctl brew", "", ""),
+    ("open xdg-open pbcopy pbpaste crontab askgate", "", ""),
     ("helm", "install|upgrade|uninstall|delete|rollback|list|ls|status|history|get|push|repo", ""),
     ("terraform tofu pulumi", "init|plan|apply|destroy|import|state|refresh|up|preview", ""),
     ("npm pnpm yarn bun cargo uv poetry wrangler", "publish|login|deploy", ""),
@@ -31,69 +32,95 @@ const OUTSIDE: [Row; 15] = [
     ("uv", "tool install|tool uninstall|python install", ""),
     ("twine", "upload", ""),
 ];
-/// These are after processes and servers, of which a command in the sandbox sees only its own.
+/// These see, signal or drive other processes.
+const PROCESSES: &str = "ps pgrep pkill kill killall pidof pstree lsof fuser ss netstat tmux";
+/// These are after processes and servers, which are closed to a sandbox that has none of its own.
 const NEIGHBOURS: [Row; 2] = [
-    ("ps pgrep pkill kill killall pidof pstree lsof ss netstat", "", ""),
+    (PROCESSES, "", ""),
     ("psql pg_isready pg_dump pg_restore createdb dropdb mysql mariadb redis-cli mongosh", "", ""),
 ];
+/// A file that one of these reads is wanted as it is, and not with placeholders.
+const COPIERS: &str = "cp mv ln install rsync scp tar zip dd ditto git";
 
 /// What confined code can reach.
-pub(crate) struct Openings<'w> {
+pub(crate) struct Reach<'w> {
     walls: &'w Walls,
-    folders: &'w Folders,
-    /// The project among them.
-    writable: Vec<String>,
+    env: &'w Environment,
+    /// The repository's git folder, which commits write. For a worktree it is outside the project.
+    git: Option<String>,
 }
 
 pub(crate) struct Need {
     pub why: String,
     /// If not, the call is worth trying in the sandbox, which will say what it has blocked.
     pub is_sure: bool,
+    /// `Secrets` or `Outside`.
+    pub opening: Opening,
 }
 
-impl<'w> Openings<'w> {
-    pub fn new(walls: &'w Walls, mut writable: Vec<String>, env: &'w Environment) -> Self {
-        writable.push(env.folders.project.real.clone());
-        Self { walls, folders: &env.folders, writable }
+impl<'w> Reach<'w> {
+    pub fn new(walls: &'w Walls, env: &'w Environment) -> Self {
+        let git = Repository::around(env.project(), env).filter(|git| git.root == env.project());
+        let git = git
+            .map(|git| env.resolve(&git.common).real)
+            .filter(|git| below(&env.folders.project.real, git).is_none());
+        Self { walls, env, git }
     }
 
     /// Whether confined code could change the file, or a link on the way to it.
     pub(super) fn exposes(&self, path: &FilePath) -> bool {
-        path.spellings().any(|spelling| self.is_open(spelling))
-    }
-
-    fn is_open(&self, path: &str) -> bool {
-        self.writable.iter().any(|folder| below(folder, path).is_some())
-            && !self.walls.unwritable.iter().any(|place| place.contains(path, self.folders))
+        let is_gits = |path: &str| self.git.as_ref().is_some_and(|git| below(git, path).is_some());
+        // Only what exists can be made read-only. Anything else is set aside a moment after it is made.
+        let can_make = |path: &str| {
+            let nearest = Path::new(path).ancestors().find(|above| self.env.fs.kind(above).is_some());
+            nearest
+                .and_then(Path::to_str)
+                .is_some_and(|nearest| self.walls.can_write(nearest, &self.env.folders))
+        };
+        path.spellings()
+            .any(|path| self.walls.can_write(path, &self.env.folders) || can_make(path) || is_gits(path))
     }
 
     fn is_hidden(&self, path: &str) -> bool {
-        let is_in_project = below(&self.folders.project.real, path).is_some();
+        let is_in_project = below(&self.env.folders.project.real, path).is_some();
         // A project in a personal folder is open all the same.
         let hides = |(place, rule): &(Place, String)| {
-            !(is_in_project && rule.is_empty()) && place.contains(path, self.folders)
+            !(is_in_project && rule.is_empty()) && place.contains(path, &self.env.folders)
         };
         self.walls.unreadable.iter().any(hides)
-            && !self.walls.readable.iter().any(|(place, _)| place.contains(path, self.folders))
+            && !self.walls.readable.iter().any(|(place, _)| place.contains(path, &self.env.folders))
     }
 
-    fn reaches(&self, host: &str) -> bool {
-        let names_it = |pattern: &String| glob::matches(pattern, host);
-        self.walls.hosts.iter().any(names_it) && !self.walls.denied_hosts.iter().any(names_it)
+    fn need_for_file(&self, path: &str, access: Access, is_load: bool) -> Option<Need> {
+        let (strength, writes) = (self.walls.strength, access.is_write());
+        let is_hidden = access != Access::List && self.is_hidden(path);
+        if is_hidden && self.walls.is_env_file(path, &self.env.folders) {
+            let is_served = self.walls.has_secrets
+                || strength == Strength::Partial
+                || is_load && strength == Strength::Isolated;
+            let why = format!("the real {path} is hidden there");
+            return (!is_served).then_some(Need { why, is_sure: writes, opening: Opening::Secrets });
+        }
+        if writes && !self.walls.can_write(path, &self.env.folders) {
+            return Some(Need::outside(true, format!("{path} cannot be written there")));
+        }
+        is_hidden.then(|| Need::outside(writes, format!("{path} is hidden there")))
     }
 }
 
 impl Need {
-    /// The first sure need among the actions, or else the first of the others.
-    pub fn of(actions: &Actions, openings: &Openings, in_scripts_too: bool) -> Option<Self> {
+    /// The first of the needs that are sure, or else the first of the others. Leaving comes before secrets.
+    pub fn of(actions: &Actions, reach: &Reach, in_scripts_too: bool) -> Option<Self> {
         let counts = |nested: Option<Nested>| {
             nested.is_none() || in_scripts_too && matches!(nested, Some(Nested::Script(_)))
         };
+        let (strength, need) = (reach.walls.strength, |is_sure, why| Some(Self::outside(is_sure, why)));
         let (mut needs, mut may_have_started_one) = (Vec::new(), false);
-        for step in actions.steps.iter().filter(|step| counts(step.nested)) {
-            let need = |is_sure, why| Some(Self { why, is_sure });
+        for (index, step) in actions.steps.iter().enumerate().filter(|(_, step)| counts(step.nested)) {
             needs.extend(match &step.action {
-                Action::Run(run) if is_among(&OUTSIDE, run, openings.folders) => {
+                Action::Run(run)
+                    if is_among(&OUTSIDE, run, &reach.env.folders) || reach.walls.clients.starts(run) =>
+                {
                     need(true, format!("{} cannot work there", named(run)))
                 }
                 Action::Run(run)
@@ -101,8 +128,8 @@ impl Need {
                 {
                     need(false, "no repository can be made at the top of the project".into())
                 }
-                Action::Run(run) if kills_its_own(run) => None,
-                Action::Run(run) if is_among(&NEIGHBOURS, run, openings.folders) => need(
+                Action::Run(run) if strength != Strength::Shared || kills_its_own(run) => None,
+                Action::Run(run) if is_among(&NEIGHBOURS, run, &reach.env.folders) => need(
                     !may_have_started_one,
                     format!("{} would see only the processes and servers of this call", run.name()),
                 ),
@@ -110,26 +137,36 @@ impl Need {
                     may_have_started_one |= !steering::is_plain(run);
                     None
                 }
-                Action::Host(HostUse { name: Some(name), .. }) if is_loopback(name) => {
-                    need(!may_have_started_one, format!("{name} would have only the servers of this call"))
-                }
-                Action::Host(HostUse { name: Some(name), .. }) if !openings.reaches(name) => {
+                Action::Host(HostUse { name: Some(name), .. })
+                    if strength != Strength::Partial
+                        && !is_loopback(name)
+                        && !reach.walls.can_reach(name) =>
+                {
                     need(false, format!("the host {name} is closed there"))
                 }
-                Action::File(FileUse { path: Some(path), access, guessed: false, .. }) => match &path.real {
-                    path if access.is_write() && !openings.is_open(path) => {
-                        need(true, format!("{path} cannot be written there"))
-                    }
-                    path if *access != Access::List && openings.is_hidden(path) => {
-                        need(access.is_write(), format!("{path} is hidden there"))
-                    }
-                    _ => None,
-                },
+                Action::File(FileUse { path: Some(path), access, guessed: false, .. }) => {
+                    reach.need_for_file(&path.real, *access, is_load(actions, index))
+                }
                 _ => None,
             });
         }
-        needs.into_iter().min_by_key(|need| !need.is_sure)
+        needs.into_iter().min_by_key(|need| (!need.is_sure, need.opening != Opening::Outside))
     }
+
+    fn outside(is_sure: bool, why: String) -> Self {
+        Self { why, is_sure, opening: Opening::Outside }
+    }
+}
+
+pub(super) fn is_about_processes(run: &Run) -> bool {
+    text::is_among(PROCESSES, run.name())
+}
+
+/// Whether the file at `step` is read by a program that is as well served by placeholders.
+pub(super) fn is_load(actions: &Actions, step: usize) -> bool {
+    let program = actions.steps[step].parent.and_then(|parent| actions.run(parent));
+    matches!(&actions.steps[step].action, Action::File(file) if file.access == Access::Read || file.guessed)
+        && program.is_none_or(|run| !text::is_among(COPIERS, run.name()))
 }
 
 fn is_among(rows: &[Row], run: &Run, folders: &Folders) -> bool {

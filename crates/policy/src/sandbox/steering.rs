@@ -6,7 +6,7 @@ use askgate_analysis::{
     Access, Action, Actions, Environment, FileKind, FileUse, HostUse, Presence, Repository, Run, Step, Word,
 };
 
-use super::Openings;
+use super::Reach;
 use super::need::{Row, commands, named};
 
 /// These do just what their arguments say.
@@ -43,7 +43,7 @@ const POINTERS: &str = "XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_
 /// A planted index can name a submodule, whose configuration git would then follow.
 const NO_SUBMODULES: &str = "'submodule.recurse=false' 'fetch.recurseSubmodules=no' 'push.recurseSubmodules=no' 'diff.submodule=short'";
 
-pub(super) fn is_plain(run: &Run) -> bool {
+pub(crate) fn is_plain(run: &Run) -> bool {
     PLAIN.split_whitespace().any(|program| program == run.program)
 }
 
@@ -51,10 +51,10 @@ pub(super) fn is_plain(run: &Run) -> bool {
 /// writing. If there are none such, says what that code could change.
 pub(crate) fn fixed_variables(
     actions: &Actions,
-    openings: &Openings,
+    reach: &Reach,
     env: &Environment,
 ) -> Result<Vec<(String, String)>, String> {
-    let is_exposed = |path: &Path| !path.is_absolute() || openings.exposes(&env.resolve(path));
+    let is_exposed = |path: &Path| !path.is_absolute() || reach.exposes(&env.resolve(path));
     let search_path = env.variable("PATH").unwrap_or_default();
     let folders: Vec<&str> = search_path.split(':').filter(|folder| !is_exposed(folder.as_ref())).collect();
     let mut variables = vec![("PATH".to_owned(), folders.join(":"))];
@@ -98,7 +98,7 @@ pub(crate) fn fixed_variables(
                 let is_file = env.fs.target_kind(path.real.as_ref()) == Some(FileKind::File);
                 // As in `cd` or `git -C`, with no link on the way.
                 let is_project = *access == Access::List && *path == env.folders.project;
-                if openings.exposes(path) && (!guessed || is_file) && !is_project {
+                if reach.exposes(path) && (!guessed || is_file) && !is_project {
                     return Err(changeable(path.real.as_ref()));
                 }
             }

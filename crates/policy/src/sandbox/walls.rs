@@ -1,17 +1,21 @@
 //! The policy's path and host rules, as limits that a sandbox can enforce.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use askgate_analysis::{Access, Action, Environment, FileUse, Folders, Repository};
 use askgate_common::glob;
 
-use super::defaults::{PERSONAL, REGISTRIES};
-use super::{SandboxSpec, is_host};
+use super::defaults::{ENV_FILES, PERSONAL, REGISTRIES, caches};
+use super::need::{is_about_processes, is_load};
+use super::spec::is_host;
+use super::{Opening, Openings, SandboxSpec, Strength};
 use crate::decide::{Active, Facts};
 use crate::paths::FileTest;
-use crate::rule::{Subject, names_variable};
-use crate::{Effect, Protected, Rule, below};
+use crate::rule::Subject;
+use crate::switches::AllSwitches;
+use crate::{Effect, Protected, below};
 
 /// A glob with no braces, which takes in all that is below what it matches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +31,7 @@ pub enum Place {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gap {
     pub rule_id: String,
+    pub is_from_pack: bool,
     pub why: &'static str,
 }
 
@@ -35,8 +40,6 @@ pub struct Gap {
 pub struct Walls {
     /// Each with the id of its rule, which is empty for those of askgate's own.
     pub unreadable: BTreeSet<(Place, String)>,
-    /// The names among those that no tool may read, anywhere.
-    pub denied_names: BTreeSet<String>,
     /// Exceptions to `unreadable`, each with the id of the rule that makes it.
     pub readable: BTreeSet<(Place, String)>,
     pub writable: BTreeSet<String>,
@@ -45,16 +48,28 @@ pub struct Walls {
     pub hosts: BTreeSet<String>,
     /// These win over `hosts`.
     pub denied_hosts: BTreeSet<String>,
-    pub gaps: BTreeSet<Gap>,
+    /// On this machine's loopback.
+    pub ports: BTreeSet<u16>,
     /// The `prints` of each rule.
-    secrets: Vec<Vec<String>>,
+    pub secret_variables: Vec<Vec<String>>,
+    /// The call gets the real env files and secret variables.
+    pub has_secrets: bool,
+    pub strength: Strength,
+    pub gaps: BTreeSet<Gap>,
+    pub(super) clients: Arc<AllSwitches>,
     /// What no sandbox can spell. Each is a gap if something open is in it, which only the last rule will tell.
     unspelled_hosts: Vec<(String, Option<Gap>)>,
     unspelled_writes: Vec<(String, Gap)>,
 }
 
+impl Gap {
+    fn of(active: &Active, why: &'static str) -> Self {
+        Self { rule_id: active.rule.id.clone(), is_from_pack: active.is_from_pack(), why }
+    }
+}
+
 impl Place {
-    fn glob(&self) -> &str {
+    pub fn glob(&self) -> &str {
         let (Self::Absolute(glob) | Self::InProject(glob) | Self::Anywhere(glob)) = self;
         glob
     }
@@ -69,6 +84,10 @@ impl Place {
         path.is_some_and(|path| glob::matches(&pattern, path) || glob::matches(&(pattern + "/**"), path))
     }
 
+    pub fn is_env_file(&self) -> bool {
+        !matches!(self, Self::Absolute(_)) && glob::matches(ENV_FILES, self.name())
+    }
+
     fn name(&self) -> &str {
         self.glob().rsplit('/').next().unwrap_or_default()
     }
@@ -78,49 +97,111 @@ impl Walls {
     pub(crate) fn new(spec: &SandboxSpec, protected: &Protected, env: &Environment) -> Self {
         let real = |path: &Path| env.resolve(path).real;
         let home = &env.folders.home.real;
-        // With the home folder in it, confined code could change the user's tools.
-        let is_scratch = |folder: &String| below(folder, home).is_none();
+        let lacks_home = |folder: &String| below(folder, home).is_none();
         let scratch = [real("/tmp".as_ref()), env.folders.tmp.real.clone()];
-        let written = spec.write.iter().map(|folder| real(&env.absolute(folder.trim_end_matches("/**"))));
+        let caches =
+            caches(env, &search_path(env)).into_iter().map(|folder| real(&folder)).filter(lacks_home);
 
         let database = real(&protected.database);
         let folder = real(protected.database.parent().unwrap_or(&protected.database));
         // Tokens are kept beside the database, and if it shares its folder, named after it.
-        let data = if is_scratch(&folder) && !scratch.contains(&folder) { folder } else { database + "*" };
+        let data = if lacks_home(&folder) && !scratch.contains(&folder) { folder } else { database + "*" };
         let private = protected.private.iter().map(|file| real(file) + "*");
         let own = |path: String| (Place::Absolute(path), String::new());
         let binaries = protected.binaries.iter().map(|file| real(file));
         let files = protected.policies.iter().map(|file| real(file)).chain(binaries.clone());
-        Self {
+        let settings = protected.switches.files(env).into_iter().map(|file| real(&file));
+        let mut walls = Self {
             unreadable: PERSONAL
                 .iter()
                 .map(|name| format!("{home}/{name}"))
+                .chain(protected.switches.records(env))
                 .chain([data.clone()])
                 .chain(private.clone())
                 .map(own)
                 .collect(),
-            // The check that a command starts with is one of them.
+            // The line that a command starts with runs one of them.
             readable: binaries.map(own).collect(),
-            writable: scratch.into_iter().filter(is_scratch).chain(written).collect(),
+            writable: scratch.into_iter().filter(|folder| folder != home).chain(caches).collect(),
             // In a folder that has no repository yet, confined code could else make the session's own.
             unwritable: [".askgate", ".git/config", ".git/hooks"]
                 .map(|name| Place::InProject(name.into()))
                 .into_iter()
-                .chain(files.chain([data]).chain(private).map(Place::Absolute))
+                .chain(files.chain(settings).chain([data]).chain(private).map(Place::Absolute))
                 .collect(),
-            hosts: REGISTRIES
-                .split_whitespace()
-                .chain(spec.hosts.iter().map(String::as_str))
-                .map(str::to_lowercase)
-                .collect(),
+            hosts: REGISTRIES.split_whitespace().map(str::to_owned).collect(),
+            clients: Arc::clone(&protected.switches),
             ..Self::default()
+        };
+        walls.open(&spec.openings(), env);
+        walls
+    }
+
+    pub(crate) fn open(&mut self, openings: &Openings, env: &Environment) {
+        for opening in openings {
+            match opening {
+                Opening::Host(host) => _ = self.hosts.insert(host.clone()),
+                Opening::Port(port) => _ = self.ports.insert(*port),
+                Opening::Write(folder) => _ = self.writable.insert(real_folder(folder, env)),
+                Opening::Secrets => self.has_secrets = true,
+                Opening::Outside => {}
+            }
         }
+        // What the person runs is found on `PATH`. A project's own tools, such as its virtual environment, are its work.
+        let tools = search_path(env).into_iter().map(|folder| env.resolve(&folder).real);
+        let tools = tools.filter(|folder| below(&env.folders.project.real, folder).is_none());
+        let exposed: Vec<String> = tools.filter(|folder| self.can_write(folder, &env.folders)).collect();
+        self.unwritable.extend(exposed.into_iter().map(Place::Absolute));
+        // The deeper of two paths wins in a sandbox, and no opening may beat a rule.
+        let closed: Vec<&Place> = self.unwritable.iter().collect();
+        self.writable.retain(|folder| !closed.iter().any(|place| place.contains(folder, &env.folders)));
+    }
+
+    /// Whether this is open already.
+    pub(crate) fn has(&self, opening: &Opening, env: &Environment) -> bool {
+        match opening {
+            Opening::Host(host) => self.can_reach(host),
+            Opening::Port(port) => self.ports.contains(port),
+            Opening::Write(folder) => self.can_write(&real_folder(folder, env), &env.folders),
+            Opening::Secrets | Opening::Outside => false,
+        }
+    }
+
+    /// Refuses what an approval could not open, or what would open far more than its prompt says.
+    pub(crate) fn check(&self, opening: &Opening, env: &Environment) -> Result<(), String> {
+        let why = match opening {
+            Opening::Host(host) if self.denied_hosts.iter().any(|denied| glob::matches(denied, host)) => {
+                "a rule closes it"
+            }
+            Opening::Write(folder) => match real_folder(folder, env) {
+                folder if below(&folder, &env.folders.home.real).is_some() => "the home folder is in it",
+                folder if self.closes(&folder, &env.folders) => "it is closed to all confined code",
+                _ => return Ok(()),
+            },
+            _ => return Ok(()),
+        };
+        Err(format!(
+            "The sandbox cannot open {opening}, since {why}. If you need it, ask with `# askgate: outside`."
+        ))
+    }
+
+    pub fn can_reach(&self, host: &str) -> bool {
+        let names_it = |pattern: &String| glob::matches(pattern, host);
+        self.hosts.iter().any(names_it) && !self.denied_hosts.iter().any(names_it)
+    }
+
+    /// A folder that has the home folder in it, as `/tmp` can, does not open that.
+    pub fn can_write(&self, path: &str, folders: &Folders) -> bool {
+        let is_in_home = |path: &str| below(&folders.home.real, path).is_some();
+        let opens =
+            |folder: &String| below(folder, path).is_some() && (is_in_home(folder) || !is_in_home(path));
+        self.writable.iter().chain([&folders.project.real]).any(opens)
+            && !self.unwritable.iter().any(|place| place.contains(path, folders))
     }
 
     /// Only the user's rules open anything. `root` is the folder of a project's own policy.
     pub(crate) fn add(&mut self, active: &Active, is_users: bool, root: Option<&str>, folders: &Folders) {
-        let rule = active.rule;
-        let gap = |why| Gap { rule_id: rule.id.clone(), why };
+        let (rule, gap) = (active.rule, |why| Gap::of(active, why));
         let is_conditional = rule.is_conditional() || rule.asks_git();
         match (rule.effect, &rule.subject) {
             // What a pack allows is meant for commands whose text shows it.
@@ -139,7 +220,7 @@ impl Walls {
                 self.hosts.extend(hosts.names.iter().filter(|name| is_host(name)).cloned());
             }
             (Effect::Allow, _) => {}
-            (_, Some(Subject::Print(names))) => self.secrets.push(names.to_vec()),
+            (_, Some(Subject::Print(names))) => self.secret_variables.push(names.to_vec()),
             (_, Some(Subject::Host(hosts))) => {
                 let is_whole = !is_conditional && hosts.is_whole();
                 for name in &hosts.names {
@@ -156,7 +237,7 @@ impl Walls {
                 _ = self.gaps.insert(gap("the sandbox has no conditions"))
             }
             (_, Some(Subject::File(files))) => {
-                self.close(rule, files, root, folders);
+                self.close(active, files, root, folders);
                 let overriding = active
                     .exceptions
                     .iter()
@@ -176,8 +257,8 @@ impl Walls {
         }
     }
 
-    fn close(&mut self, rule: &Rule, files: &FileTest, root: Option<&str>, folders: &Folders) {
-        let gap = |why| Gap { rule_id: rule.id.clone(), why };
+    fn close(&mut self, active: &Active, files: &FileTest, root: Option<&str>, folders: &Folders) {
+        let (rule, gap) = (active.rule, |why| Gap::of(active, why));
         let [reads, writes] = [Access::Read, Access::Write].map(|access| files.access.contains(&access));
         for (at, listed) in files.patterns.iter().enumerate() {
             let places = listed.pattern.places(folders, root);
@@ -203,13 +284,6 @@ impl Walls {
             let is_shared =
                 |place: &Place| !["/dev/", "/proc/"].iter().any(|own| place.glob().starts_with(own));
             for place in places.into_iter().filter(is_shared) {
-                let has_exception = |name: &str| {
-                    let taken = files.patterns[at..].iter().filter(|later| later.takes_back);
-                    taken
-                        .filter_map(|later| later.pattern.places(folders, root))
-                        .flatten()
-                        .any(|taken| glob::may_overlap(name, taken.name()))
-                };
                 match place {
                     _ if reads => {
                         if let (Place::Anywhere(name), Effect::Deny) = (&place, rule.effect) {
@@ -217,9 +291,6 @@ impl Walls {
                             let near = ["", "*/", "*/*/"]
                                 .map(|way| Place::Absolute(format!("{}/{way}{name}", folders.home.real)));
                             self.unreadable.extend(near.map(|place| (place, rule.id.clone())));
-                            self.denied_names.extend(
-                                (rule.concerns_all_tools() && !has_exception(name)).then(|| name.clone()),
-                            );
                         }
                         // Hiding covers only what exists. A stand-in for a single file would trip the programs that look for it.
                         if writes && listed.pattern.deep && is_literal(place.glob()) {
@@ -290,6 +361,7 @@ impl Walls {
         });
         let lifted: BTreeSet<_> = readable.intersection(unreadable).cloned().collect();
         [readable, unreadable].into_iter().for_each(|places| places.retain(|place| !lifted.contains(place)));
+        self.open(&Openings::new(), env);
         self
     }
 
@@ -302,9 +374,24 @@ impl Walls {
             .any(|place| place.contains(path, folders))
     }
 
-    /// Whether confined code is to be kept from reading this variable.
-    pub fn is_secret(&self, variable: &str) -> bool {
-        self.secrets.iter().any(|patterns| names_variable(patterns, variable))
+    /// Whether a pack's ask rule is about something that is harmless in a session of its own: the processes that a
+    /// command can see, or an env file that a program loads.
+    pub(crate) fn disarm(&self, active: &Active, facts: &Facts, step: usize) -> bool {
+        let is_harmless = || match (&facts.actions.steps[step].action, &active.rule.subject) {
+            (Action::Run(run), Some(Subject::Run(..))) => is_about_processes(run),
+            (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(_))) => {
+                is_load(facts.actions, step) && self.is_env_file(&path.real, facts.folders)
+            }
+            _ => false,
+        };
+        self.strength == Strength::Isolated
+            && active.is_from_pack()
+            && active.rule.effect == Effect::Ask
+            && is_harmless()
+    }
+
+    pub(super) fn is_env_file(&self, path: &str, folders: &Folders) -> bool {
+        self.unreadable.iter().any(|(place, _)| place.is_env_file() && place.contains(path, folders))
     }
 
     /// Whether a rule that only may match an action has nothing to fear from it within these walls.
@@ -332,4 +419,14 @@ impl Walls {
 
 fn is_literal(glob: &str) -> bool {
     !glob.contains(glob::is_special)
+}
+
+fn real_folder(written: &str, env: &Environment) -> String {
+    env.resolve(&env.absolute(written)).real
+}
+
+fn search_path(env: &Environment) -> Vec<PathBuf> {
+    std::env::split_paths(&env.variable("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+        .collect()
 }

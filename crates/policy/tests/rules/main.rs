@@ -37,6 +37,7 @@ static CLIENT: Switches = Switches {
     own_files: &[],
     other_files: &[],
     patterns: "**/.claude/settings*",
+    records: "projects",
 };
 
 /// A user's policy with no other layer.

@@ -17,10 +17,13 @@ pub(super) fn sweep(layout: &Layout, session: &Session) -> Vec<Refusal> {
         return Vec::new();
     }
     let made = layout.absent.iter().filter_map(|path| Some((path, made_for(path)?)));
-    let unexpected = made.filter(|(path, _)| !session.expected().iter().any(|it| it.starts_with(path)));
-    unexpected
-        .filter_map(|(_, path)| Some(Refusal::SetAside { to: set_aside(&path, session)?, path }))
-        .collect()
+    let unaccepted = made.filter(|(path, _)| !session.accepted().iter().any(|it| it.starts_with(path)));
+    let moved = |(_, path): (_, PathBuf)| {
+        let to = set_aside(&path, session)?;
+        _ = session.record_set_aside(&path, &to);
+        Some(Refusal::SetAside { path, to })
+    };
+    unaccepted.filter_map(moved).collect()
 }
 
 /// The path itself, or a symlink or file that stands where one of its folders would. A `.git` file, for example,

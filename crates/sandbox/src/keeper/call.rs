@@ -103,6 +103,7 @@ impl Keeper {
         state.plan = Some(Arc::clone(&plan));
 
         let mut command = shell_command(&request, self.backend.wrapper(&plan, &state.groups)?);
+        command.envs(plan.walls.variables.iter().cloned());
         let mut secrets = Secret::among_variables(&request.variables, &plan.walls);
         if !plan.walls.secrets {
             command.envs(secrets.iter().map(|secret| (&secret.name, &secret.placeholder)));
@@ -128,7 +129,8 @@ impl Keeper {
         if !status.success() {
             met.extend(self.inferred_from(&text, &call));
         }
-        let news = self.shared.journal.take_news();
+        let mut news = self.shared.journal.take_news();
+        news.retain(|news| !matches!(news, Refusal::SetAside { to, .. } if to.symlink_metadata().is_err()));
         for refusal in met.iter().take(MOST_TOLD).chain(&news) {
             _ = self.shared.session.record_refusal(&call.request.ticket, refusal);
         }

@@ -91,21 +91,6 @@ fn a_ticket_cannot_be_used_twice_or_made_up() {
 }
 
 #[test]
-fn the_prefix_confines_a_line_with_a_ticket_and_runs_others_as_they_are() {
-    let world = World::new();
-    let prefix = |line: &str| {
-        Ran::from(
-            world.command(&program()).args([&world.sandbox.program[1], "prefix", line]).output().unwrap(),
-        )
-    };
-    assert_eq!(prefix("cat ~/.ssh/id").ok(), "text");
-    let ran = prefix(&format!("eval '{}\necho ran; cat ~/.ssh/id'", world.ticket().check()));
-    assert_eq!((ran.code, ran.stdout.as_str()), (Some(1), "ran\n"));
-    let missed = world.outside(&format!("{}\necho ran", world.ticket().check()));
-    assert_eq!((missed.code, missed.stdout.as_str()), (Some(125), ""));
-}
-
-#[test]
 fn each_call_has_its_own_umask() {
     let world = World::new();
     for umask in ["0022", "0007"] {
@@ -124,7 +109,8 @@ fn a_session_that_has_had_walls_cannot_lose_them() {
     let ran =
         Ran::from(world.confined("echo ran").current_dir(world.home.join("data/sandbox")).output().unwrap());
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(125), ""));
-    world.session().record_failure("confined code printed the message").unwrap();
+    let forged = "askgate: this command did not run, because the sandbox for T could not be built";
+    assert!(world.session().find_failure("T", forged).unwrap());
     assert_eq!(world.session().failure(), None);
 }
 

@@ -124,14 +124,14 @@ fn a_read_only_file_that_confined_code_makes_is_set_aside() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn setting_aside_follows_no_symlink_and_spares_what_is_expected() {
+fn setting_aside_follows_no_symlink_and_spares_what_is_accepted() {
     let mut world = World::new();
     world.write("config/settings.json", "mine");
     world.walls.read_only.push(world.home.join("app/.client/settings.json"));
     world.inside("ln -s ~/config .client; sleep 600 >&- 2>&- &").ok();
     assert!(!world.home.join("app/.client").exists() && world.read("config/settings.json") == "mine");
 
-    world.session().expect(&world.home.join("app/.mcp.json")).unwrap();
+    world.session().accept(&world.home.join("app/.mcp.json")).unwrap();
     world.write("app/.mcp.json", "approved");
     assert_eq!(world.inside("cat .mcp.json").ok(), "approved");
 }

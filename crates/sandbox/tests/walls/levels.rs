@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{env, fs};
 
-use askgate_sandbox::{Level, NOT_CONFINED, Trial};
+use askgate_sandbox::{Level, Trial};
 
 use crate::world::{Ran, SECRET, World, program};
 
@@ -26,13 +26,13 @@ fn the_trial_finds_the_level_and_the_cure() {
     let mut world = without_namespaces();
     let found = trial(&world);
     assert_eq!(
-        (found.level, world.sandbox.level()),
+        (found.level, world.sandbox.last_trial().unwrap().level),
         (Some(Level::Landlock), Some(Level::Landlock)),
         "{found:?}"
     );
     assert!(found.problem.unwrap().contains("cannot make a user namespace") && found.remedy.is_some());
     world.variables.push(("SANDBOX_TEST_KEEPER", "keep-without-landlock".into()));
-    assert_eq!((trial(&world).level, world.sandbox.level()), (None, None));
+    assert_eq!((trial(&world).level, world.sandbox.last_trial().unwrap().level), (None, None));
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_call_whose_walls_cannot_be_built_does_not_run() {
     let world = without_namespaces();
     let ran = world.inside("echo ran");
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(125), ""));
-    assert!(ran.stderr.starts_with(NOT_CONFINED));
+    assert!(ran.stderr.contains("could not be built"));
     assert!(world.session().failure().unwrap().contains("user namespace"));
 }
 

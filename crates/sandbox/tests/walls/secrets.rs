@@ -137,8 +137,8 @@ fn the_search_skips_dependencies_and_can_share_another_walk() {
     let world = with_env_file();
     world.write("app/node_modules/tls/sample.pem", "sample");
     assert_eq!(world.inside("cat node_modules/tls/sample.pem").ok(), "sample");
-    let found =
-        Found::among(&world.walls, [".env", ".env.example", "tools/settings.json"], ["tools"]).unwrap();
+    let project = world.walls.project.as_path();
+    let found = Found::among(&world.walls, [(project, ".env".as_ref())].into_iter(), [project].into_iter());
     let ticket = world.session().issue(world.client.id(), world.level, &world.walls, &found).unwrap();
     assert_eq!(world.outside(&format!("{}\ngrep -c {SECRET} .env", ticket.line())).stdout, "0\n");
 }

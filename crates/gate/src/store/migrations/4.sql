@@ -7,3 +7,5 @@ ALTER TABLE calls ADD COLUMN undo_id TEXT;
 ALTER TABLE calls ADD COLUMN not_saved TEXT;
 -- The client's process, for a call that was saved. A process below it may not restore files.
 ALTER TABLE calls ADD COLUMN client_pid INTEGER;
+-- The ticket that lets the call into the sandbox, by which its refusals are found.
+ALTER TABLE calls ADD COLUMN ticket TEXT;

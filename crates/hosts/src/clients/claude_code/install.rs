@@ -1,18 +1,17 @@
 //! askgate's place in Claude Code's settings.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::text::counted;
 use askgate_gate::process;
 use serde_json::{Value, json};
 
 use super::settings::{self, hooks_disabled_by, read_session};
-use super::{ClaudeCode, Version, added_denies, examine, sandbox};
+use super::{ClaudeCode, Version, added_denies, examine, own_sandbox};
 use crate::flags::Scope;
-use crate::setup::{Examination, Installation, Notes, Settings, Setup};
+use crate::setup::{Check, Examination, Installation, Notes, Settings, Setup};
 
 impl Setup for ClaudeCode {
     fn settings(&self, scope: Scope, env: &Environment) -> Result<Settings> {
@@ -23,12 +22,12 @@ impl Setup for ClaudeCode {
         let (version, mut notes) = (Version::detect(), Notes::default());
         check(version, wanted)?;
         settings.set_hooks(examine::hooks(wanted.program, wanted.args, version)?)?;
-        let earlier = sandbox::remove(settings)?;
+        own_sandbox::remove_old_settings(settings)?;
 
-        // The sandbox would try to hide each process's file, and fail to start whenever one has just ended.
-        let has_sandbox = wanted.document.sandbox.is_some();
+        // Claude Code's sandbox would try to hide each process's file, and fail to start whenever one has just ended.
+        let has_own_sandbox = settings.get("/sandbox/enabled") == Some(&true.into());
         let denies =
-            wanted.read_denies.iter().filter(|entry| !has_sandbox || !entry.starts_with("Read(//proc/"));
+            wanted.read_denies.iter().filter(|entry| !has_own_sandbox || !entry.starts_with("Read(//proc/"));
         let added = added_denies::set(settings, &denies.cloned().collect::<Vec<_>>())?;
         notes.warnings.extend_from_slice(wanted.unexported);
         if added > 0 {
@@ -45,26 +44,13 @@ impl Setup for ClaudeCode {
             ));
         }
 
-        // The policy says whether there is a sandbox, so every `install` brings the settings in line with it.
-        if has_sandbox && !wanted.is_observer {
-            ensure!(
-                matches!(wanted.scope, Scope::User | Scope::Managed),
-                "Claude Code takes parts of a sandbox only from user or managed settings; install there, or remove \"sandbox\" from {}",
-                wanted.files.policy.display()
-            );
-            sandbox::check_requirements(version).context("nothing was installed")?;
-            let plan = sandbox::Plan::new(wanted.policy, wanted.files, &earlier, wanted.env)?;
-            sandbox::write(settings, &plan.setup)?;
-            notes.lines.push("Shell commands run in the sandbox, once Claude Code is restarted. `askgate doctor` tries it.".into());
-            notes.warnings.extend(plan.notes);
-        }
         notes.warnings.extend(gaps(wanted.scope, wanted.env));
         Ok(notes)
     }
 
     fn uninstall(&self, settings: &mut Settings, scope: Scope, env: &Environment) -> Result<Notes> {
         settings.unregister();
-        sandbox::remove(settings)?;
+        own_sandbox::remove_old_settings(settings)?;
         added_denies::set(settings, &[])?;
         let left = |(file, cure): (PathBuf, String)| {
             format!("the hook is still in {}; `{cure}` removes it", file.display())
@@ -73,11 +59,6 @@ impl Setup for ClaudeCode {
     }
 
     fn save(&self, settings: &Settings, _: &mut Notes, _: &Environment) -> Result<Option<PathBuf>> {
-        // The sandbox opens only a folder that exists.
-        sandbox::Record::of(settings)?
-            .iter()
-            .flat_map(|record| &record.caches)
-            .for_each(|cache| _ = fs::create_dir_all(cache));
         if settings.is_changed() { settings.save() } else { Ok(None) }
     }
 
@@ -87,6 +68,16 @@ impl Setup for ClaudeCode {
 
     fn examine(&self, env: &Environment) -> Result<Examination> {
         examine::all(env)
+    }
+
+    fn check_sandbox(&self, env: &Environment) -> Option<Check> {
+        let session = read_session(env);
+        let cure = match session.iter().any(|(_, settings)| own_sandbox::has_old_settings(settings)) {
+            true => "run `askgate install`, which takes back the settings that askgate 0.2.0 wrote",
+            false => "for askgate's walls, set sandbox.enabled to false in Claude Code's settings",
+        };
+        let finding = "Claude Code's own sandbox is on, so only its walls hold, and calls are judged as without a sandbox";
+        own_sandbox::is_on(&session).then(|| Check::warn("sandbox", finding, cure))
     }
 
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value {

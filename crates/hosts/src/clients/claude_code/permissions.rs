@@ -1,32 +1,15 @@
 //! Claude Code's own rules, where askgate has to know what they will say of a call.
 
-use askgate_common::glob;
 use askgate_policy::{Call, Denied, HostDeny};
+use serde_json::Value;
 
-use super::settings::read_session;
-use crate::tools::text;
+use crate::flags::Scope;
+use crate::setup::Settings;
 
 /// The entries of `permissions.deny` that could be about the call. Claude Code applies those on files before any hook runs.
-pub(super) fn denies(call: &Call) -> Vec<HostDeny> {
-    entries("/permissions/deny", call).iter().flat_map(|entry| read_deny(entry, &call.tool.name)).collect()
-}
-
-/// Whether an entry of `permissions.ask` could be about this shell call: its line has all of the entry's words.
-pub(super) fn may_ask(call: &Call) -> bool {
-    let line = text(&call.input, "command").unwrap_or_default();
-    entries("/permissions/ask", call).iter().any(|entry| {
-        let (name, specifier) = parts(entry);
-        glob::matches_stars(name, &call.tool.name)
-            && specifier.split([' ', '*', ':']).all(|word| line.contains(word))
-    })
-}
-
-fn entries(list: &str, call: &Call) -> Vec<String> {
-    let all = read_session(&call.env);
-    all.iter()
-        .flat_map(|(_, settings)| settings.list(list))
-        .filter_map(|entry| Some(entry.as_str()?.to_owned()))
-        .collect()
+pub(super) fn denies(session: &[(Scope, Settings)], call: &Call) -> Vec<HostDeny> {
+    let entries = session.iter().flat_map(|(_, settings)| settings.list("/permissions/deny"));
+    entries.filter_map(Value::as_str).flat_map(|entry| read_deny(entry, &call.tool.name)).collect()
 }
 
 /// An entry's tool, and what is in its brackets.

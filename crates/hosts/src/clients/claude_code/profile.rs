@@ -7,6 +7,8 @@ use crate::client::Profile;
 
 /// How many seconds Claude Code gives a hook that names no timeout.
 pub(super) const TIMEOUT: u32 = 600;
+/// The tool whose commands run in the sandbox.
+pub(super) const SHELL: &str = "Bash";
 pub(super) const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode/managed-settings.json"
 } else {
@@ -19,6 +21,7 @@ pub(super) static PROFILE: Profile = Profile {
     host: Host { has_dialog: true, ..Host::client("claude-code", MARKS) },
     title: "Claude Code",
     program: "claude",
+    can_confine: true,
     switches: Switches {
         programs: "claude claude-code",
         words: "--bare --safe-mode --settings --setting-sources",
@@ -28,6 +31,7 @@ pub(super) static PROFILE: Profile = Profile {
         own_files: &["settings.json"],
         other_files: &[".claude/settings.json", ".claude/settings.local.json", MANAGED_SETTINGS],
         patterns: "**/.claude/settings{,.local}.json **/.claude.json **/managed-settings.d/**",
+        records: "projects history.jsonl backups file-history paste-cache debug .claude.json* ~/.claude.json*",
     },
 };
 

@@ -77,7 +77,10 @@ impl Echo<'_> {
 
 pub(super) fn answer(event: EventName, answer: Answer) -> Result<Reply> {
     match answer {
-        Answer::Pass => Ok(Reply::Done),
+        Answer::Pass(Some(input)) if event == EventName::PreToolUse => {
+            send(event, json!({ "updatedInput": input }))
+        }
+        Answer::Pass(_) => Ok(Reply::Done),
         Answer::Deny(message) => deny(event, &message),
         Answer::Allow(permit) if event == EventName::PermissionRequest => {
             // With `updatedInput` the client ignores this allow if one of its own ask rules matches. That is right
@@ -91,8 +94,8 @@ pub(super) fn answer(event: EventName, answer: Answer) -> Result<Reply> {
             } else {
                 "Allowed by the askgate policy."
             };
-            let additional_context = permit.note().map(|note| {
-                format!("askgate: {note} If it does, give that part a call of its own, and only if that fails too set dangerouslyDisableSandbox, which asks the user.")
+            let additional_context = permit.obstacle().map(|why| {
+                format!("askgate: this may fail in the sandbox, since {why}. If it does, give that part a call of its own. Only if that fails too, start the command with the line `# askgate: outside`, which asks the user.")
             });
             // Any `updatedInput` stops a skill's command.
             let updated_input = Echo { is_left_out: event == EventName::PreSkillShellCommand, permit };
@@ -101,19 +104,6 @@ pub(super) fn answer(event: EventName, answer: Answer) -> Result<Reply> {
                 BeforeCall::Allow { permission_decision_reason: reason, updated_input, additional_context },
             )
         }
-    }
-}
-
-/// Answers the dialog that the client opens for each call that leaves its sandbox. It ignores this allow if that has
-/// `updatedInput`, and without, the allow also answers an ask rule of its own, which only a person may do.
-pub(super) fn allow_to_leave(answer: Answer, has_own_question: bool) -> Result<Reply> {
-    match answer {
-        Answer::Allow(permit) if permit.by_person() || !has_own_question => {
-            let updated_input = Echo { permit, is_left_out: true };
-            send(EventName::PermissionRequest, AtDialog { decision: Behavior::Allow { updated_input } })
-        }
-        Answer::Allow(_) | Answer::Pass => Ok(Reply::Done),
-        Answer::Deny(message) => deny(EventName::PermissionRequest, &message),
     }
 }
 

@@ -1,18 +1,22 @@
 //! What the hook does at each of Claude Code's events.
 
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::text::{self, visible};
 use askgate_gate::process::Interrupt;
-use askgate_gate::{Adapter, Admission, DialogEnd, Files, Gate, HostCall, Recalled, Report, Ticket, Time};
-use askgate_policy::{Call, HostFacts, Input, Layers, ToolKind, Verdict, Walls};
+use askgate_gate::{
+    Adapter, Admission, DialogEnd, Files, Gate, HostCall, Recalled, Report, Ticket, Time, gist,
+};
+use askgate_policy::{Call, Confinement, HostFacts, Input, ToolKind};
+use askgate_sandbox::Walls;
 
 use super::event::{Event, EventName};
-use super::profile::PROFILE;
-use super::{attendance, config_change, permissions, reply, sandbox, transcript};
+use super::profile::{PROFILE, SHELL};
+use super::settings::read_session;
+use super::{attendance, config_change, own_sandbox, permissions, reply, transcript};
 use crate::client::{Client, Hook, Profile};
 use crate::flags::AskMode;
 use crate::reply::Reply;
@@ -50,17 +54,13 @@ impl Client for ClaudeCode {
             EventName::PreSkillShellCommand => {
                 hook.at_gate(|gate| session.before_call(gate, &*call()?, false))
             }
-            EventName::PermissionRequest => {
-                hook.at_gate(|gate| session.at_dialog(gate, &*call()?, has_dialog))
-            }
+            EventName::PermissionRequest => hook.at_gate(|gate| {
+                let mut call = call()?;
+                gate.dialog().restore_input(&mut call)?;
+                session.at_dialog(gate, &call, has_dialog)
+            }),
             EventName::PostToolUse | EventName::PostToolUseFailure => {
-                let call = call()?;
-                let blocked = if call.options.can_confine {
-                    sandbox::blocked(input::as_text(bytes)?)
-                } else {
-                    Vec::new()
-                };
-                hook.report(Report::Finished(&call, &blocked))
+                hook.report(Report::Finished(&*call()?, input::as_text(bytes)?))
             }
             EventName::PostToolBatch => {
                 let calls: Vec<String> =
@@ -88,15 +88,14 @@ impl Client for ClaudeCode {
 }
 
 /// What Claude Code's settings would say of a call that came to the hook now, in a session that nobody attends.
-pub fn facts(layers: &Layers, call: &Call) -> HostFacts {
-    let walls = (call.tool.name == sandbox::TOOL).then(|| layers.walls(&call.tool, &call.env)).flatten();
+pub fn facts(call: &Call, files: &Files) -> Result<HostFacts> {
     let mut facts = HostFacts::default();
-    Session { name: EventName::PreToolUse, transcript: None, asks_person: false }.read_settings(
-        &mut facts,
-        call,
-        walls.as_ref(),
-    );
-    facts
+    if call.tool.name == SHELL {
+        facts.confinement = files.confinement(None, &call.env)?;
+    }
+    Session { name: EventName::PreToolUse, transcript: None, asks_person: false }
+        .read_settings(&mut facts, call);
+    Ok(facts)
 }
 
 /// The session behind one event.
@@ -108,19 +107,27 @@ struct Session {
 }
 
 impl Adapter for Session {
-    fn read_settings(&self, facts: &mut HostFacts, call: &Call, walls: Option<&Walls>) {
+    fn read_settings(&self, facts: &mut HostFacts, call: &Call) {
+        let settings = read_session(&call.env);
         facts.is_attended = self.asks_person && attendance::is_sure(&call.env);
         // At its dialog, Claude Code has applied its denies already.
         if self.name != EventName::PermissionRequest {
-            facts.denies = permissions::denies(call);
+            facts.denies = permissions::denies(&settings, call);
         }
-        if let Some(walls) = walls {
-            facts.confinement = sandbox::confinement(walls, &call.env);
+        if facts.confinement != Confinement::None && own_sandbox::is_on(&settings) {
+            facts.confinement = Confinement::Unavailable(
+                "Claude Code's own is on, and askgate's cannot be built inside that".into(),
+            );
         }
     }
 
-    fn rewrite(&self, call: &HostCall, verdict: &Verdict, files: &Files) -> Result<Option<Input>> {
-        sandbox::input_for(call, verdict, files)
+    fn add_walls(&self, walls: &mut Walls) {
+        // Claude Code writes its local settings during a session, and they must not be set aside.
+        let own = walls.project.join(PROFILE.switches.folder.in_home);
+        walls.writable.push(own.join("worktrees"));
+        walls.read_only_folders.push(own);
+        // Long outputs are kept beside the transcript, and the model is told to read them there.
+        walls.reopen(self.transcript.as_deref().and_then(Path::parent));
     }
 
     fn title(&self) -> Option<String> {
@@ -135,7 +142,7 @@ impl Session {
             Admission::Answered(recorded) => recorded,
             Admission::Held(mut ticket) if has_dialog && gate.dialog().await_turn(&ticket, &interrupt)? => {
                 gate.dialog().hand_over(call, &mut ticket)?;
-                return reply::ask(&visible(&question(&ticket)), ticket.dispatch.input.as_ref());
+                return reply::ask(&visible(&question(&ticket, call)), ticket.dispatch.input.as_ref());
             }
             Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
         };
@@ -149,11 +156,6 @@ impl Session {
         let ticket = match dialog.recall(call, self, has_dialog)? {
             Recalled::Held(ticket) => ticket,
             Recalled::Answered(recorded) => return deliver(recorded),
-            Recalled::AllowedToLeave(recorded) => {
-                return gate.deliver(recorded, |answer| {
-                    reply::allow_to_leave(answer, permissions::may_ask(&call.call))
-                });
-            }
             Recalled::LeftToHost => return Ok(Reply::Done),
         };
         // The dialog of a subagent in the background opens only once this hook has ended.
@@ -170,7 +172,10 @@ impl Session {
 }
 
 /// What the dialog says of a held call.
-fn question(ticket @ Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
+fn question(
+    ticket @ Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket,
+    HostCall { call, .. }: &HostCall,
+) -> String {
     let note = dispatch.note.as_deref().unwrap_or_default();
     let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
     let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
@@ -178,5 +183,11 @@ fn question(ticket @ Ticket { request, rule_id, reason_code, advice, dispatch, .
     let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
     let note = if note.is_empty() { String::new() } else { format!(" {note}") };
     let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
-    format!("askgate: {rule}{reason}.{note}{loss} Answer here, or run: askgate approve {request}")
+    // The dialog itself shows the command behind askgate's lines.
+    let command = dispatch
+        .input
+        .as_ref()
+        .map(|_| format!(" The command: `{}`.", gist(&call.tool.name, &call.input)))
+        .unwrap_or_default();
+    format!("askgate: {rule}{reason}.{command}{note}{loss} Answer here, or run: askgate approve {request}")
 }

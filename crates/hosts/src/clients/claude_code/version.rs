@@ -17,8 +17,6 @@ pub enum Version {
 /// An earlier version runs the call when the hook is missing or killed.
 const OLDEST: [u32; 3] = [2, 1, 295];
 const HAS_SKILL_EVENT: [u32; 3] = [2, 1, 332];
-/// The earliest whose sandbox is known to have all the settings that askgate uses.
-const CONFINES: [u32; 3] = [2, 1, 358];
 
 impl Version {
     /// Asks the `claude` on PATH.
@@ -45,10 +43,6 @@ impl Version {
     /// An event that Claude Code does not know stops it at a warning, at best.
     pub(super) fn knows(self, event: &str) -> bool {
         event != "PreSkillShellCommand" || self.is_at_least(HAS_SKILL_EVENT)
-    }
-
-    pub(super) fn can_confine(self) -> bool {
-        self.is_at_least(CONFINES)
     }
 
     fn is_at_least(self, least: [u32; 3]) -> bool {

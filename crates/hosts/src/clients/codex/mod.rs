@@ -21,6 +21,7 @@ use crate::input::{self, absolute_cwd, required, tool_input};
 use crate::reply::{self, Reply};
 use crate::tools::text;
 use crate::translate;
+use askgate_gate::NoSettings;
 
 /// How many seconds Codex gives a hook that names no timeout.
 const TIMEOUT: u32 = 600;
@@ -36,6 +37,7 @@ static PROFILE: Profile = Profile {
     ),
     title: "Codex",
     program: "codex",
+    can_confine: false,
     switches: Switches {
         programs: "codex",
         words: "--cloud --dangerously-bypass-hook-trust --ignore-user-config --remote disable",
@@ -43,8 +45,9 @@ static PROFILE: Profile = Profile {
         variables: "CODEX_HOME",
         folder: ConfigFolder { in_home: ".codex", variable: "CODEX_HOME", replaces_home: false },
         own_files: &["hooks.json", "config.toml"],
-        other_files: &[".codex/config.toml"],
+        other_files: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
         patterns: "**/.codex **/.codex/{*config.toml,hooks.json,rules/*} **/etc/codex/**",
+        records: "sessions archived_sessions history.jsonl log *.sqlite*",
     },
 };
 
@@ -104,15 +107,14 @@ impl Client for Codex {
             EventName::SessionEnd => {
                 hook.report(Report::SessionEnded { host: &PROFILE.host, session: &event.session()? })
             }
-            EventName::PreToolUse => {
-                hook.at_gate(|gate| settle(gate, &event.into_call(gate, hook)?, reply_before_call))
-            }
+            EventName::PreToolUse => hook
+                .at_gate(|gate| settle(gate, &event.into_call(gate, hook)?, &NoSettings, reply_before_call)),
             EventName::PermissionRequest if hook.flags.observe => Ok(Reply::Done),
             EventName::PermissionRequest => {
                 hook.at_gate(|gate| answer_request(gate, &event.into_call(gate, hook)?))
             }
             EventName::PostToolUse => hook.at_gate(|gate| {
-                gate.report(Report::Finished(&event.into_call(gate, hook)?, &[])).map(|()| Reply::Done)
+                gate.report(Report::Finished(&event.into_call(gate, hook)?, "")).map(|()| Reply::Done)
             }),
         }
     }
@@ -158,7 +160,7 @@ fn reply_before_call(answer: Answer) -> Result<Reply> {
     match answer {
         // Codex takes a spoken allow for a failure of the hook.
         Answer::Allow(permit) => reply::allow(permit, |_| None::<Value>),
-        Answer::Pass => Ok(Reply::Done),
+        Answer::Pass(_) => Ok(Reply::Done),
         // After exit code 2 the model would read stderr, which says how to approve.
         Answer::Deny(message) => reply::deny_before_call(&message),
     }
@@ -172,11 +174,11 @@ fn answer_request(gate: &Gate, call: &HostCall) -> Result<Reply> {
         Answer::Allow(permit) => reply::allow(permit, |permit| {
             (permit.by_person() || is_mcp).then(|| words(json!({ "behavior": "allow" })))
         }),
-        Answer::Pass => Ok(Reply::Done),
+        Answer::Pass(_) => Ok(Reply::Done),
         Answer::Deny(message) => reply::say(&words(json!({ "behavior": "deny", "message": message }))),
     };
     if !is_mcp {
-        return settle(gate, call, reply);
+        return settle(gate, call, &NoSettings, reply);
     }
     // An MCP call has no sandbox to leave, so the allow that it has just had stands.
     gate.dialog().confirm(call)?.map_or(Ok(Reply::Done), |recorded| gate.deliver(recorded, reply))

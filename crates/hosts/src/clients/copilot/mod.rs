@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::patch;
-use askgate_gate::{Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_gate::{Answer, CallId, Host, HostCall, Marks, NoSettings, Report, process};
 use askgate_policy::{Call, ConfigFolder, Input, Switches};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::client::{Client, Hook, Profile, settle};
@@ -32,6 +32,7 @@ static PROFILE: Profile = Profile {
     ),
     title: "Copilot CLI",
     program: "copilot",
+    can_confine: true,
     switches: Switches {
         programs: "copilot",
         words: "--config-dir",
@@ -39,10 +40,16 @@ static PROFILE: Profile = Profile {
         variables: "COPILOT_HOME",
         folder: ConfigFolder { in_home: ".copilot", variable: "COPILOT_HOME", replaces_home: false },
         own_files: &["hooks/askgate.json", "config.json", "settings.json"],
-        other_files: &[".github/copilot/settings.json"],
-        // In a pack, a path under `.github` would be a wall in the sandbox, and no command could make that folder.
+        other_files: &[
+            ".github/copilot/settings.json",
+            ".github/copilot/settings.local.json",
+            ".github/hooks",
+            ".github/extensions",
+            ".github/mcp.json",
+        ],
         patterns: "**/.copilot/{config.json,settings.json,hooks,hooks/*} **/.github/{copilot/settings*,hooks/*}.json \
             **/.copilot **/.github/{copilot,extensions,hooks,mcp.json} **/.github/extensions/** **/etc/github-copilot/**",
+        records: "session-state session-store.db* logs command-history-state.json",
     },
 };
 
@@ -85,15 +92,17 @@ impl Client for Copilot {
         translate::call(tools::TOOLS, tools::mcp_tool, tool, input, env)
     }
 
-    fn serve(&self, event: &[u8], hook: &Hook) -> Result<Reply> {
-        let event: Event = input::event(PROFILE.title, event)?;
+    fn serve(&self, bytes: &[u8], hook: &Hook) -> Result<Reply> {
+        let event: Event = input::event(PROFILE.title, bytes)?;
         match event.kind()? {
             EventKind::Unknown => Ok(Reply::UnknownEvent),
             EventKind::PermissionRequest => Ok(Reply::Done),
             EventKind::BeforeCall => {
-                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, reply_before_call))
+                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, &NoSettings, reply_before_call))
             }
-            EventKind::AfterCall => hook.report(Report::Finished(&event.into_call(hook)?, &[])),
+            EventKind::AfterCall => {
+                hook.report(Report::Finished(&event.into_call(hook)?, input::as_text(bytes)?))
+            }
             EventKind::SessionEnd => {
                 hook.report(Report::SessionEnded { host: &PROFILE.host, session: &event.session()? })
             }
@@ -160,7 +169,8 @@ impl Event<'_> {
             None => tool_input("toolArgs", self.tool_args)?,
         };
         let env = hook.flags.folders.environment(Some(&absolute_cwd(self.cwd)?))?;
-        let options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
+        let mut options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
+        options.can_confine = tool == "bash";
         Ok(HostCall::new(
             CallId::new(&PROFILE.host, session, self.agent_id, None),
             Copilot.call(&tool, input, env),
@@ -172,8 +182,11 @@ impl Event<'_> {
 fn reply_before_call(answer: Answer) -> Result<Reply> {
     match answer {
         // A spoken allow would beat the user's own denies.
-        Answer::Allow(permit) => reply::allow(permit, |_| None::<Value>),
-        Answer::Pass => Ok(Reply::Done),
+        Answer::Allow(permit) => {
+            reply::allow(permit, |permit| permit.is_rewritten().then(|| json!({ "modifiedArgs": permit })))
+        }
+        Answer::Pass(Some(input)) => reply::say(&json!({ "modifiedArgs": input })),
+        Answer::Pass(None) => Ok(Reply::Done),
         Answer::Deny(message) => Ok(reply::block(&message)),
     }
 }

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_analysis::{Environment, tidy};
-use askgate_gate::{Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, process};
 use askgate_policy::{Call, ConfigFolder, Input, Switches};
+use askgate_sandbox::Walls;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -21,11 +22,13 @@ use crate::translate;
 
 /// How many seconds Gemini CLI gives a hook that names no timeout.
 const TIMEOUT: u32 = 60;
+const SHELL: &str = "run_shell_command";
 
 static PROFILE: Profile = Profile {
     host: Host::client("gemini", Marks { agent: Some("GEMINI_CLI"), session: &[], pid: None }),
     title: "Gemini CLI",
     program: "gemini",
+    can_confine: true,
     switches: Switches {
         programs: "gemini gemini-cli",
         words: "--sandbox --skip-trust --skipTrust -s",
@@ -34,9 +37,10 @@ static PROFILE: Profile = Profile {
             GEMINI_CLI_TRUST_WORKSPACE GEMINI_CLI_TRUSTED_FOLDERS_PATH GEMINI_RESTRICTED_MODE GEMINI_SANDBOX",
         folder: ConfigFolder { in_home: ".gemini", variable: "GEMINI_CLI_HOME", replaces_home: true },
         own_files: &["settings.json", "trustedFolders.json"],
-        other_files: &[".gemini/settings.json"],
+        other_files: &[".gemini/settings.json", ".gemini/.env", ".gemini/policies"],
         patterns: "**/.gemini **/.gemini/{settings.json,trustedfolders.json,.env} **/.gemini/policies/** \
             **/{etc/gemini-cli,geminicli}/*.json",
+        records: "tmp history",
     },
 };
 
@@ -57,6 +61,7 @@ struct Event<'t> {
     hook_event_name: EventName,
     session_id: Option<String>,
     cwd: Option<PathBuf>,
+    transcript_path: Option<PathBuf>,
     tool_name: Option<String>,
     #[serde(borrow)]
     tool_input: Option<&'t RawValue>,
@@ -79,14 +84,17 @@ impl Client for Gemini {
         translate::call(tools::TOOLS, tools::mcp_tool, tool, input, env)
     }
 
-    fn serve(&self, event: &[u8], hook: &Hook) -> Result<Reply> {
-        let event: Event = input::event(PROFILE.title, event)?;
+    fn serve(&self, bytes: &[u8], hook: &Hook) -> Result<Reply> {
+        let event: Event = input::event(PROFILE.title, bytes)?;
         match event.hook_event_name {
             EventName::Unknown => Ok(Reply::UnknownEvent),
             EventName::BeforeTool => {
-                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, reply_before_call))
+                let session = Session { transcript: event.transcript_path.clone() };
+                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, &session, reply_before_call))
             }
-            EventName::AfterTool => hook.report(Report::Finished(&event.into_call(hook)?, &[])),
+            EventName::AfterTool => {
+                hook.report(Report::Finished(&event.into_call(hook)?, input::as_text(bytes)?))
+            }
             EventName::SessionEnd => hook.report(Report::SessionEnded {
                 host: &PROFILE.host,
                 session: &required("session_id", event.session_id)?,
@@ -109,19 +117,41 @@ impl Event<'_> {
         };
         let (cwd, input) = (absolute_cwd(self.cwd)?, tool_input("tool_input", self.tool_input)?);
         let mut env = hook.flags.folders.environment(Some(&cwd))?;
-        if let ("run_shell_command", Some(folder)) = (&*tool, text(&input, "dir_path")) {
+        if let (SHELL, Some(folder)) = (&*tool, text(&input, "dir_path")) {
             env.folders.cwd = tidy(&cwd.join(folder)).into();
         }
-        let options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
+        let mut options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
+        options.can_confine = tool == SHELL;
         Ok(HostCall::new(id, Gemini.call(&tool, input, env), options))
+    }
+}
+
+struct Session {
+    transcript: Option<PathBuf>,
+}
+
+impl Adapter for Session {
+    /// Gemini CLI keeps long outputs beside the project's `chats`, and tells the model to read them there.
+    fn add_walls(&self, walls: &mut Walls) {
+        walls.reopen(self.transcript.as_deref().and_then(|file| file.parent()?.parent()));
     }
 }
 
 fn reply_before_call(answer: Answer) -> Result<Reply> {
     match answer {
         // With nothing on stdout, Gemini CLI would take what a wait has put on stderr for the reply.
-        Answer::Allow(permit) => reply::allow(permit, |_| Some(json!({ "decision": "allow" }))),
-        Answer::Pass => Ok(Reply::Done),
+        Answer::Allow(permit) if !permit.is_rewritten() => {
+            reply::allow(permit, |_| Some(json!({ "decision": "allow" })))
+        }
+        Answer::Allow(permit) => reply::allow(permit, |permit| {
+            Some(
+                json!({ "decision": "allow", "hookSpecificOutput": { "hookEventName": "BeforeTool", "tool_input": permit } }),
+            )
+        }),
+        Answer::Pass(Some(input)) => reply::say(
+            &json!({ "hookSpecificOutput": { "hookEventName": "BeforeTool", "tool_input": input } }),
+        ),
+        Answer::Pass(None) => Ok(Reply::Done),
         Answer::Deny(message) => Ok(reply::block(&message)),
     }
 }

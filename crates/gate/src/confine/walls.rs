@@ -1,0 +1,86 @@
+//! A verdict's walls, as the paths and globs that the sandbox takes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use askgate_analysis::{Actions, Environment, Run, Word};
+use askgate_common::address::SERVER_PORT;
+use askgate_common::glob;
+use askgate_policy::{Place, below};
+use askgate_sandbox::Walls;
+
+use super::registries;
+use crate::{Connection, Files};
+
+pub(super) fn of(
+    wanted: &askgate_policy::Walls,
+    actions: &Actions,
+    env: &Environment,
+    files: &Files,
+) -> Result<Walls> {
+    let (project, home) = (&env.folders.project.real, &env.folders.home.real);
+    let mut walls = Walls {
+        project: project.into(),
+        writable: wanted.writable.iter().map(PathBuf::from).collect(),
+        secret_variables: wanted.secret_variables.clone(),
+        hosts: wanted.hosts.iter().cloned().collect(),
+        denied_hosts: wanted.denied_hosts.iter().cloned().collect(),
+        ports: wanted.ports.iter().copied().collect(),
+        own_ports: own_ports(files),
+        secrets: wanted.has_secrets,
+        ..Walls::default()
+    };
+    for (place, _) in &wanted.unreadable {
+        match place {
+            Place::Absolute(glob) => walls.closed.push(glob.clone()),
+            _ if place.is_env_file() => walls.env_files.push(from_project(place)),
+            _ => walls.secret_files.push(from_project(place)),
+        }
+    }
+    walls.reopened.extend(wanted.readable.iter().map(|(place, _)| match place {
+        Place::Absolute(glob) => glob.clone(),
+        _ => format!("{}/{}", glob::escape(project), from_project(place)),
+    }));
+    walls.read_only.extend(wanted.unwritable.iter().map(|place| Path::new(project).join(place.glob())));
+    if wanted.writable.iter().any(|folder| folder != home && below(folder, home).is_some())
+        && !wanted.writable.contains(home)
+    {
+        walls.read_only.push(home.into());
+    }
+    // The person may add a policy here at any time, and it must not be set aside. A folder with no repository stays
+    // empty, for the tools that start a project in one.
+    if env.fs.kind(&walls.project.join(".git")).is_some() {
+        walls.read_only_folders.push(walls.project.join(".askgate"));
+    }
+    registries::open(&mut walls, env, files)?;
+    if actions.runs().any(may_start_branch) {
+        // git would fail on noting the upstream in its config, which is read-only.
+        let settings =
+            env.variable("GIT_CONFIG_PARAMETERS").into_iter().chain(["'branch.autoSetupMerge=false'".into()]);
+        walls.variables.push(("GIT_CONFIG_PARAMETERS".into(), settings.collect::<Vec<_>>().join(" ")));
+    }
+    Ok(walls)
+}
+
+fn from_project(place: &Place) -> String {
+    match place {
+        Place::Anywhere(name) => format!("**/{name}"),
+        Place::Absolute(glob) | Place::InProject(glob) => glob.clone(),
+    }
+}
+
+/// Where a server of askgate's may listen on this machine.
+fn own_ports(files: &Files) -> Vec<u16> {
+    let server = Connection::read(&files.db).ok().flatten().map(|connection| connection.route.url);
+    let connected =
+        server.filter(|server| server.is_loopback()).and_then(|server| server.url().port_or_known_default());
+    [SERVER_PORT].into_iter().chain(connected).collect()
+}
+
+fn may_start_branch(run: &Run) -> bool {
+    run.name() == "git"
+        && matches!(
+            run.operands().next().map(Word::start),
+            Some("switch" | "checkout" | "branch" | "worktree")
+        )
+}
