@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs askgate and registers it with your coding agent. In a checkout, it builds askgate first.
 #
-#   ./install.sh [FLAGS]    FLAGS go to `askgate install`, such as --agent codex, --sandbox or --ask wait
+#   ./install.sh [FLAGS]    FLAGS go to `askgate install`, such as --agent codex, --no-sandbox or --ask wait
 #
 # The two binaries go to $ASKGATE_BIN_DIR, by default ~/.local/bin.
 # The man page and the completions go under $XDG_DATA_HOME, by default ~/.local/share.

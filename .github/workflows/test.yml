@@ -41,8 +41,12 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - if: runner.os == 'Linux'
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap socat zsh
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo test --locked
+      - name: The sandbox's walls, with real processes
+        run: |
+          cargo test --locked -p askgate-sandbox -- --ignored --skip work::
+          cargo test --locked --test main sandbox:: -- --ignored
       - run: .ci/check-install git
       - run: .ci/check-install archive "$(mktemp -d)"
       - run: .ci/check-install checkout

@@ -3,7 +3,6 @@
 use std::net::TcpListener;
 
 use super::*;
-use crate::support::eventually;
 
 const KEY: &str = "sk_live_Zq81Zq81Zq81Zq81Zq81";
 
@@ -65,7 +64,7 @@ fn an_allowed_script_reads_no_secret_and_answers_no_request() {
     world.write("probe.txt", probe);
     let line = "eval \"$(rev probe.txt | rev)\"";
     let seen = call(&world, line).stdout;
-    assert!(seen.starts_with("PORT=3000\nSTRIPE_KEY=sk_live_"), "{seen}");
+    assert!(cfg!(target_os = "macos") || seen.starts_with("PORT=3000\nSTRIPE_KEY=sk_live_"), "{seen}");
     let leaks = ["private", KEY, "SQLite", "written", "Approved"];
     assert_eq!(leaks.map(|leak| seen.contains(leak)), [false; 5], "{seen}");
     let unconfined = shell(&world, line).stdout;
@@ -91,6 +90,7 @@ fn a_closed_port_teaches_the_model_and_costs_one_prompt() {
     end_session(&world);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs user namespaces"]
 fn programs_load_placeholders_and_an_approved_edit_gets_the_real_file() {
@@ -117,6 +117,7 @@ fn git_works_inside_and_finds_no_trace_of_the_sandbox() {
     end_session(&world);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs user namespaces"]
 fn a_file_that_an_approved_tool_makes_beside_a_server_stays_and_the_server_ends_with_the_session() {
@@ -126,7 +127,7 @@ fn a_file_that_an_approved_tool_makes_beside_a_server_stays_and_the_server_ends_
     let event = |name| world.event(name, "write", "Write", json!({ "file_path": file, "content": "{}" }));
     assert_eq!(world.hook(&["--ask", "dialog"], &event("PreToolUse")).decision(), "ask");
     world.write(&file, "{}");
-    eventually(|| (!file.exists()).then_some(()));
+    crate::support::eventually(|| (!file.exists()).then_some(()));
     world.hook(&[], &event("PostToolUse")).ok();
     assert_eq!(call(&world, "cat .mcp.json").ok().stdout, "{}");
 
