@@ -40,6 +40,8 @@ pub struct Environment {
     pub created: Rc<dyn Created>,
     /// Every deletion outside a build folder counts as a loss, so that a policy's tests do not depend on git's state.
     pub assumes_loss: bool,
+    /// The variables in which the user can name the shell that runs a line.
+    pub shell_variables: &'static [&'static str],
 }
 
 impl Environment {
@@ -75,6 +77,7 @@ impl Environment {
             may_be_any_shell: false,
             created: Rc::new(BTreeSet::new()),
             assumes_loss: false,
+            shell_variables: &["SHELL"],
         }
     }
 

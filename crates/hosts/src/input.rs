@@ -49,8 +49,8 @@ pub(crate) fn event<'t, E: Deserialize<'t>>(title: &str, bytes: &'t [u8]) -> Res
 /// A tool's input, from the event's `field`.
 pub(crate) fn tool_input(field: &str, raw: Option<&RawValue>) -> Result<Input> {
     let text = raw.with_context(|| format!("the event has no {field:?}"))?.get();
-    // Nearly every input is too short to need counting.
-    if text.len() > MOST_VALUES
+    // Counting unescapes every string, which a large file's content is spared: each value follows one of these.
+    if text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() >= MOST_VALUES
         && serde_json::from_str::<Count>(text).is_ok_and(|count| count.0 > MOST_VALUES)
     {
         bail!("the input has over 100,000 values; split it into smaller calls");

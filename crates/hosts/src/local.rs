@@ -68,6 +68,7 @@ impl FolderFlags {
         let mut local =
             Environment::new(Rc::new(Disk), |name| env::var(name).ok(), cwd, project, &home, &tmp);
         local.folders.is_home_unsure = is_home_unsure;
+        local.shell_variables = &["CLAUDE_CODE_SHELL", "SHELL"];
         local
     }
 }

@@ -22,7 +22,7 @@ impl Dialect {
 
     /// Unless the model can choose, a client takes bash or zsh if the user names it, and else prefers zsh.
     pub(super) fn may_run_line(self, env: &Environment) -> bool {
-        let named = || ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(|name| env.variable(name));
+        let named = || env.shell_variables.iter().filter_map(|name| env.variable(name));
         let is_named = |shell: &str| named().any(|path| path.contains(shell));
         let is_installed = |folder: &&str| env.fs.kind(&Path::new(folder).join("zsh")).is_some();
         match self {
