@@ -1,5 +1,6 @@
 //! What askgate costs a client. Run it with `benches/run`.
 
+mod sandbox;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod timing;
@@ -40,7 +41,7 @@ fn main() {
     let bench = Bench { sandbox };
 
     type Section = fn(&Bench);
-    let sections: [(&str, Section); 8] = [
+    let sections: [(&str, Section); 9] = [
         ("peers", Bench::peers),
         ("files", Bench::files),
         ("events", Bench::events),
@@ -49,6 +50,7 @@ fn main() {
         ("waiting", Bench::waiting),
         ("audit", Bench::audit),
         ("undo", Bench::undo),
+        ("sandbox", Bench::sandbox),
     ];
     for (name, run) in sections {
         if chosen.is_empty() || chosen.iter().any(|section| section == name) {

@@ -73,7 +73,7 @@ pub fn relay(title: &str, rounds: usize, pause: Duration, mut contenders: Vec<Co
     report(title, &contenders, times)
 }
 
-fn new_id() -> String {
+pub fn new_id() -> String {
     format!("toolu_{:x}", ulid::Ulid::generate().random())
 }
 

@@ -47,7 +47,9 @@ pub(super) fn open(walls: &mut Walls, env: &Environment, own: &Files) -> Result<
         match (url.host(), url.port_or_known_default()) {
             (Some(Host::Domain("localhost")), Some(port)) => walls.ports.push(port),
             (Some(Host::Ipv4(address)), Some(port)) if address.is_loopback() => walls.ports.push(port),
-            (Some(host), Some(port)) => walls.private_hosts.push(format!("{host}:{port}")),
+            (Some(host), Some(port)) => {
+                walls.private_hosts.push(format!("{}:{port}", host.to_string().trim_matches(['[', ']'])))
+            }
             _ => {}
         }
     }

@@ -16,9 +16,7 @@ fn main() -> ExitCode {
         }
         return askgate_sandbox::keep(&arguments[2..]);
     }
-    let choice = |name, usual| env::var(name).unwrap_or(usual);
-    let keeper =
-        vec![choice("SANDBOX_TEST_KEEPER_PROGRAM", word(0)), choice("SANDBOX_TEST_KEEPER", "keep".into())];
+    let keeper = vec![word(0), env::var("SANDBOX_TEST_KEEPER").unwrap_or("keep".into())];
     let sandbox = Sandbox { folder: word(1).into(), program: vec![word(0), word(1)], keeper };
     if word(2) == "trial" {
         println!("{}", serde_json::json!(sandbox.trial()));
