@@ -11,7 +11,7 @@ use askgate_gate::Files;
 use askgate_hosts::clients::{AgentFlag, SETUPS};
 use askgate_hosts::setup::{Check, Installation, Notes, Registration, Settings};
 use askgate_hosts::{AskMode, FileFlags, Scope, environment};
-use askgate_policy::{OrFalse, STANDARD, SandboxSpec, Source};
+use askgate_policy::{Opening, OrFalse, STANDARD, SandboxSpec, Source};
 use clap::Args;
 
 use super::{Exit, output};
@@ -177,6 +177,16 @@ impl Install {
         }
         if new == old {
             return Ok((draft, notes));
+        }
+        let lost =
+            old.as_ref().and_then(OrFalse::object).filter(|_| self.no_sandbox).map(SandboxSpec::openings);
+        if let Some(lost) = lost.filter(|lost| !lost.is_empty()) {
+            notes.warnings.push(format!("the policy no longer lists {}", Opening::in_words(&lost)));
+        }
+        if self.target.dry_run {
+            notes
+                .warnings
+                .push(format!("the policy's \"sandbox\" would be {}", serde_json::to_string(&new)?));
         }
         draft.document.sandbox = new;
         let draft = match is_new {

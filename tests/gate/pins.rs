@@ -68,3 +68,23 @@ fn a_changed_script_gets_no_grant_and_closes_its_dialog() {
     sandbox.run(&["approve", "call", "--for", "session"]).fails(1, &["a.py has changed since"]);
     assert!(sandbox.records(&["grants"]).is_empty());
 }
+
+#[test]
+fn a_call_whose_sql_or_makefile_changes_does_not_run_either() {
+    for (line, file) in [
+        ("psql -f drop.sql", "drop.sql"),
+        ("cat drop.sql | psql", "drop.sql"),
+        ("sqlite3 app.db '.read drop.sql'", "drop.sql"),
+        ("bash < deploy.sh", "deploy.sh"),
+        ("make deploy", "Makefile"),
+        ("make deploy", "rules/more.mk"),
+        ("make -C api deploy", "api/GNUmakefile"),
+        ("make -f other.mk deploy", "other.mk"),
+    ] {
+        let sandbox = Sandbox::with_rules(json!([]));
+        sandbox.write(file, "select 1;\n");
+        sandbox.write("Makefile", "include rules/more.mk\n");
+        let reason = approve_after(&sandbox, line, || drop(sandbox.write(file, "changed"))).reason();
+        assert!(reason.contains("script_changed"), "{line}: {reason}");
+    }
+}

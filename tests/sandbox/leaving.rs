@@ -29,6 +29,8 @@ fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it()
             "ask:outside git fetch https://example.com/other.git",
             "allow:inside git fetch --multiple origin sub",
             "allow:inside git fetch --recurse-submodules",
+            "allow:inside git fetch; curl localhost:9200/_search",
+            "allow:inside git fetch; ps aux",
             "allow:inside git pull",
             "allow:inside git fetch && git log -p",
             "allow:inside aws ec2 describe-vpcs --filters file://planted",

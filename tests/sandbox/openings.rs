@@ -21,6 +21,7 @@ fn a_first_line_that_asks_for_more_is_an_ordinary_request() {
             "deny # askgate: port 99999\nls",
             "deny # askgate: write ~/\nls",
             "deny # askgate: write ~/.ssh\nls",
+            "deny # askgate: port 7465\nls",
         ],
     );
     let reason = judged(&world, QUERY).reason();
@@ -87,6 +88,26 @@ fn a_rule_opens_the_sandbox_for_its_own_commands() {
         [walls_of(&world, "./e2e"), walls_of(&world, "ls")].map(|walls| walls["ports"].clone()),
         [json!([6379]), json!([])]
     );
+}
+
+#[test]
+fn a_link_that_confined_code_can_plant_opens_nothing() {
+    let world = machine();
+    let cache = world.root.join("tmp/cache");
+    std::os::unix::fs::symlink(world.home.join("bin"), &cache).unwrap();
+    let mut policy = standard(
+        json!([{ "id": "e2e", "effect": "allow", "command": "./e2e", "sandbox": { "write": [cache] } }]),
+    );
+    policy["sandbox"] = json!({ "write": [cache.join("deeper")] });
+    world.set_policy(policy);
+    assert!(!walls_of(&world, "./e2e").to_string().contains("home/bin"));
+    assert_cases(&world, &[&format!("deny # askgate: write {}\nls", cache.display())]);
+}
+
+#[test]
+fn only_a_calls_own_openings_last_for_the_session() {
+    let world = confined(json!({ "version": 1, "sandbox": { "ports": [6379] } }));
+    assert_eq!(walls_of(&world, QUERY)["lasting"], json!({ "folders": [], "hosts": [], "ports": [5432] }));
 }
 
 #[test]

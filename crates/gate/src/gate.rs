@@ -55,7 +55,7 @@ impl Gate {
             }
             let Some(admission) = admission else { continue };
             if call.id.host.runs_a_hook {
-                // The process is about to end, and that frees a large policy faster.
+                // Exiting frees a large policy faster than dropping it.
                 mem::forget(judged);
             }
             return Ok(admission);
@@ -122,7 +122,7 @@ impl Gate {
     }
 
     /// Records a verdict. `None` if the call would be held although a person has just given a grant or written a rule:
-    /// they approve only the requests that are stored by then, so the call must be judged again.
+    /// a new grant releases only the requests that are already stored, so this call must be judged again.
     fn admit<'c>(
         &self,
         call: &'c HostCall,
@@ -142,7 +142,7 @@ impl Gate {
         };
         let is_outdated = || self.judge.is_outdated(judged, call);
         Ok(match self.store().admit(call, verdict, dispatch, wait.as_ref(), is_outdated, now)? {
-            // A retried call whose request the policy has turned against does not wait any longer.
+            // If a retried call is now denied or needs more approvers, its request ends.
             Some(Admission::Held(ticket))
                 if verdict.effect() == Effect::Deny || !ticket.context.quorum.includes(verdict.quorum()) =>
             {

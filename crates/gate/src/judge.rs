@@ -114,9 +114,9 @@ impl Judge {
         let tree = saving.as_mut().and_then(Saving::take_tree);
         let mut entry = Entry::prepare(presented, &judged.verdict, adapter, &self.files, tree.as_ref())?;
         if let Confinement::Available(sandbox) = &mut judged.facts.confinement
-            && entry.as_ref().is_some_and(|entry| !entry.has_found_secrets)
+            && entry.as_ref().is_some_and(|entry| !entry.is_search_complete)
         {
-            sandbox.has_found_secrets = false;
+            sandbox.is_search_complete = false;
             judged = self.judge_again(presented, adapter, judged)?;
             entry = entry.filter(|_| matches!(judged.verdict.placement(), Some(Placement::Inside { .. })));
         }

@@ -164,13 +164,14 @@ impl Call {
     }
 
     /// Whether it would leave a sandbox that its host runs without askgate.
-    pub(crate) fn leaves_hosts_sandbox(&self) -> bool {
+    pub(crate) fn leaves_clients_own_sandbox(&self) -> bool {
         self.translation.as_ref().is_some_and(|translation| translation.leaves_sandbox)
     }
 
-    pub fn leaves_sandbox(&self) -> bool {
+    /// Whether it sets a client's own flag for running outside a sandbox.
+    pub fn asks_to_leave(&self) -> bool {
         let field = self.tool.built_in.and_then(|tool| self.input.get(tool.unconfined_field?));
-        self.leaves_hosts_sandbox()
+        self.leaves_clients_own_sandbox()
             || field.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
     }
 

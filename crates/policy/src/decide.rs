@@ -215,8 +215,12 @@ impl<'r> Active<'r> {
     pub fn catches_step(&self, facts: &Facts, step: usize) -> Match {
         match self.rule.catches(facts, step) {
             Match::Maybe if facts.is_excused[step] => Match::No,
-            Match::Maybe if facts.walls.is_some_and(|walls| walls.settle(self, facts, step)) => Match::No,
-            Match::Maybe | Match::Yes if facts.walls.is_some_and(|walls| walls.disarm(self, facts, step)) => {
+            Match::Maybe if facts.walls.is_some_and(|walls| walls.remove_doubt(self, facts, step)) => {
+                Match::No
+            }
+            Match::Maybe | Match::Yes
+                if facts.walls.is_some_and(|walls| walls.make_harmless(self, facts, step)) =>
+            {
                 Match::No
             }
             Match::Maybe | Match::Yes if self.is_overridden(facts, step) => Match::No,

@@ -141,22 +141,18 @@ impl Session {
         self.folder.ancestors().nth(2).unwrap_or(&self.folder)
     }
 
-    /// Records what a call's walls open, and returns the walls with all that earlier calls opened.
-    pub(crate) fn open(&self, walls: Walls) -> Result<Walls> {
-        let earlier = self.openings();
-        let mut all = earlier.clone();
-        all.folders.extend(walls.writable);
-        all.hosts.extend(walls.hosts);
-        all.ports.extend(walls.ports);
-        if all != earlier {
-            self.append(OPENINGS, &all)?;
+    /// Records what a call opens for good, and returns its walls with all that earlier calls opened.
+    pub(crate) fn open(&self, mut walls: Walls) -> Result<Walls> {
+        if walls.lasting != Openings::default() {
+            self.append(OPENINGS, &walls.lasting)?;
         }
-        Ok(Walls {
-            writable: all.folders.into_iter().collect(),
-            hosts: all.hosts.into_iter().collect(),
-            ports: all.ports.into_iter().filter(|port| !walls.own_ports.contains(port)).collect(),
-            ..walls
-        })
+        let Openings { folders, hosts, ports } = self.openings();
+        walls.writable =
+            walls.writable.into_iter().chain(folders).collect::<BTreeSet<_>>().into_iter().collect();
+        walls.hosts.extend(hosts);
+        let ports: BTreeSet<u16> = walls.ports.into_iter().chain(ports).collect();
+        walls.ports = ports.into_iter().filter(|port| !walls.own_ports.contains(port)).collect();
+        Ok(walls)
     }
 
     pub(crate) fn record_walls(&self) -> Result<()> {

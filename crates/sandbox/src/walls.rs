@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use askgate_common::glob;
 use serde::{Deserialize, Serialize};
 
+use crate::Openings;
+
 /// Confined code may read all but what is closed, and write only the project and the `writable` folders.
 ///
 /// Paths are absolute. Where two entries nest, the deeper one wins. At the same path, the stricter one does.
@@ -13,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub struct Walls {
     /// A path with no symlink in it. Its git folders are writable too, except for their config and hooks.
     pub project: PathBuf,
-    /// These are made if they are missing, and stay open for the session.
+    /// These are made if they are missing.
     pub writable: Vec<PathBuf>,
     /// Files or folders. If one is missing and confined code makes it, it is set aside.
     pub read_only: Vec<PathBuf>,
@@ -29,18 +31,20 @@ pub struct Walls {
     pub env_files: Vec<String>,
     /// Lists of globs for variables' names. In each list the last match wins, and `!` takes a name back.
     pub secret_variables: Vec<Vec<String>>,
-    /// Names, `*.` patterns or addresses. A name must resolve to a public address. They stay open for the session.
+    /// Names, `*.` patterns or addresses. A name must resolve to a public address.
     pub hosts: Vec<String>,
     /// Each a `host` or `host:port` that may have a private address, such as a company's registry.
     pub private_hosts: Vec<String>,
     /// These win over `hosts` and `private_hosts`.
     pub denied_hosts: Vec<String>,
-    /// Ports on the machine's loopback. They stay open for the session, and are never published.
+    /// Ports on the machine's loopback. They are never published.
     pub ports: Vec<u16>,
     /// askgate's own ports, which are never opened or published.
     pub own_ports: Vec<u16>,
     /// The call gets the real env files and variables, and runs apart from the session's other calls.
     pub secrets: bool,
+    /// Those of the folders, hosts and ports that stay open for the session's later calls.
+    pub lasting: Openings,
     /// Set for the call, so that its programs work within the walls.
     pub variables: Vec<(String, String)>,
 }
@@ -91,6 +95,14 @@ impl Walls {
 /// A glob for all that is in a folder names the folder itself.
 fn names(glob: &str, path: &str) -> bool {
     let glob = glob.trim_end_matches("/**");
+    // A project has many files, and nearly all end otherwise than a glob does.
+    if glob
+        .bytes()
+        .last()
+        .is_some_and(|last| last.is_ascii_alphanumeric() && path.as_bytes().last() != Some(&last))
+    {
+        return false;
+    }
     // Most globs are for a name at any depth, and matching the name alone is far quicker.
     match glob.strip_prefix("**/").filter(|name| !name.contains('/')) {
         Some(name) => glob::matches(name, path.rsplit('/').next().unwrap_or(path)),

@@ -82,7 +82,7 @@ pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
     if let Some(limit) = actions.limit.filter(|_| decision.rule_id.is_none()) {
         return Err(Obstacle::Other(limit.into()));
     }
-    if call.leaves_sandbox() {
+    if call.asks_to_leave() {
         return Err(Obstacle::Other("a call that leaves the sandbox is approved each time".into()));
     }
     let with_free_id = |mut kind: Kind, others: &[Kind]| {

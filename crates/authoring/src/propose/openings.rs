@@ -39,7 +39,7 @@ pub(super) fn kinds(
         ))
     };
     let held = Held { call, actions, objections: &[] };
-    let mut programs = Layers::trusted_programs(actions).peekable();
+    let mut programs = Layers::programs_needing_a_rule(actions).peekable();
     programs.peek().ok_or_else(each_time)?;
     for step in programs {
         let mut kind = held.kind(Some(step), breadth.narrower()).ok_or_else(each_time)?;

@@ -87,7 +87,7 @@ impl Files {
         Ok(Confinement::Available(SessionSandbox {
             strength,
             openings: openings.collect(),
-            has_found_secrets: true,
+            is_search_complete: true,
         }))
     }
 }
@@ -98,7 +98,7 @@ pub(crate) struct Entry {
     walls: Walls,
     found: Found,
     /// If not, `found` has only the secret files at the top of the project.
-    pub has_found_secrets: bool,
+    pub is_search_complete: bool,
 }
 
 impl Entry {
@@ -110,7 +110,8 @@ impl Entry {
         files: &Files,
         tree: Option<&Tree>,
     ) -> Result<Option<Self>> {
-        let Some(Placement::Inside { walls, .. }) = verdict.placement().filter(|_| !options.is_observed)
+        let Some(Placement::Inside { walls, openings, .. }) =
+            verdict.placement().filter(|_| !options.is_observed)
         else {
             return Ok(None);
         };
@@ -120,6 +121,7 @@ impl Entry {
             Strength::Partial => Level::Landlock,
         };
         let mut walls = walls::of(walls, verdict.actions(), &call.env, files)?;
+        walls::make_last(&mut walls, openings, &call.env);
         adapter.add_walls(&mut walls);
         let found = match tree.filter(|tree| tree.has_all_of(&walls.project)) {
             // No verdict rests on these walls, and they can close no file in the project.
@@ -127,8 +129,8 @@ impl Entry {
             Some(tree) => Ok(Found::among(&walls, tree.files(), tree.folders())),
             None => Found::search(&walls),
         };
-        let (has_found_secrets, found) = (found.is_ok(), found.unwrap_or_else(|_| Found::at_top(&walls)));
-        Ok(Some(Self { level, walls, found, has_found_secrets }))
+        let (is_search_complete, found) = (found.is_ok(), found.unwrap_or_else(|_| Found::at_top(&walls)));
+        Ok(Some(Self { level, walls, found, is_search_complete }))
     }
 
     pub fn issue(&self, HostCall { id, options, .. }: &HostCall, files: &Files) -> Result<Ticket> {

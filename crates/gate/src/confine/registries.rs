@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use askgate_analysis::Environment;
-use askgate_common::{files, glob};
+use askgate_common::{files, glob, text};
 use askgate_sandbox::Walls;
 use url::{Host, Url};
 
@@ -28,8 +28,8 @@ const FILES: [&str; 12] = [
 ];
 const VARIABLES: &str = "npm_config_registry NPM_CONFIG_REGISTRY YARN_NPM_REGISTRY_SERVER PIP_INDEX_URL \
     PIP_EXTRA_INDEX_URL UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL GOPROXY";
-/// A setting names a registry if its key has one of these in it.
-const KEYS: [&str; 4] = ["registry", "index", "url", "goproxy"];
+/// A setting names a registry if its key is one of these, with or without a scope before it.
+const KEYS: &str = "registry index index-url extra-index-url default-index url goproxy";
 
 pub(super) fn open(walls: &mut Walls, env: &Environment, own: &Files) -> Result<()> {
     let cargo = files::variable("CARGO_HOME").map(|folder| folder.join("config.toml"));
@@ -79,9 +79,10 @@ fn registry_settings(text: &str) -> impl Iterator<Item = &str> {
     let mut is_registry = false;
     text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])).filter(move |line| {
         let start = line.find("http://").or(line.find("https://")).unwrap_or(line.len());
-        let key = line[..start].to_lowercase();
-        if key.contains(char::is_alphabetic) && !key.trim_start_matches([' ', '"']).starts_with("sparse+") {
-            is_registry = KEYS.iter().any(|word| key.contains(word));
+        let mut words =
+            line[..start].trim_end_matches("sparse+").rsplit(|c: char| !c.is_alphanumeric() && c != '-');
+        if let Some(key) = words.find(|word| !word.is_empty()) {
+            is_registry = text::is_among(KEYS, &key.to_lowercase());
         }
         is_registry
     })
@@ -111,7 +112,7 @@ mod tests {
     #[test]
     fn only_the_settings_for_registries_name_hosts() {
         let text = "registry=https://a.test/npm/\r\n# index-url = https://comment.test\nproxy = http://proxy.test:3128\n\
-            extra-index-url =\n    https://me:pw@b.test/simple\n    http://c.test:8080\ninit-author = https://me.test\n\
+            extra-index-url =\n    https://me:pw@b.test/simple\n    http://c.test:8080\ninit-author-url = https://me.test\n\
             index = \"sparse+https://d.test/\"\nGOPROXY=https://e.test,direct";
         let hosts: Vec<_> =
             registry_settings(text).flat_map(urls).map(|url| url.host_str().unwrap().to_owned()).collect();

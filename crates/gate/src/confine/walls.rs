@@ -6,7 +6,7 @@ use anyhow::Result;
 use askgate_analysis::{Actions, Environment, Run, Word};
 use askgate_common::address::SERVER_PORT;
 use askgate_common::glob;
-use askgate_policy::{Place, below};
+use askgate_policy::{Opening, Openings, Place, below};
 use askgate_sandbox::Walls;
 
 use super::registries;
@@ -60,6 +60,21 @@ pub(super) fn of(
         walls.variables.push(("GIT_CONFIG_PARAMETERS".into(), settings.collect::<Vec<_>>().join(" ")));
     }
     Ok(walls)
+}
+
+/// Has the session keep what was opened for this call. What the policy opens is read anew for each.
+pub(super) fn make_last(walls: &mut Walls, openings: &Openings, env: &Environment) {
+    for opening in openings {
+        match opening {
+            Opening::Host(host) => _ = walls.lasting.hosts.insert(host.clone()),
+            Opening::Port(port) => _ = walls.lasting.ports.insert(*port),
+            Opening::Write(folder) => {
+                let real = PathBuf::from(env.resolve(&env.absolute(folder)).real);
+                walls.lasting.folders.extend(walls.writable.contains(&real).then_some(real));
+            }
+            Opening::Secrets | Opening::Outside => {}
+        }
+    }
 }
 
 fn from_project(place: &Place) -> String {

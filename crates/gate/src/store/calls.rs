@@ -20,7 +20,7 @@ pub(super) struct RowId(pub(super) i64);
 text_enum! {
     pub(super) enum Stage {
         /// Left to the host.
-        Judged = "judged",
+        Passed = "judged",
         Held = "held",
         Released = "released",
         Finished = "finished",
@@ -131,10 +131,12 @@ impl<'c> NewRow<'c> {
         while let Some(row) = rows.next()? {
             let (request, is_same, stage): (Option<String>, bool, Stage) =
                 (row.get(1)?, row.get(2)?, row.get(3)?);
-            let counts_as_run = request.is_some() || !host.reports_finish && row.get(4)?;
+            // An approval is spent once released, and so is any allow for a host that reports no finish.
+            let is_same_host: bool = row.get(4)?;
+            let counts_as_run = request.is_some() || !host.reports_finish && is_same_host;
             let has_run = stage == Stage::Finished || stage == Stage::Released && counts_as_run;
             match request {
-                Some(_) if !is_same => return Ok(History::QueuedOtherwise),
+                Some(_) if !is_same => return Ok(History::QueuedWithOtherInput),
                 _ if is_same && has_run => return Ok(History::HasRun),
                 Some(request) => history = History::Queued(request),
                 None => {}
@@ -147,8 +149,8 @@ impl<'c> NewRow<'c> {
 enum History {
     New,
     Queued(String),
-    /// Queued with another input or folder.
-    QueuedOtherwise,
+    /// Or with another folder.
+    QueuedWithOtherInput,
     HasRun,
 }
 
@@ -180,7 +182,7 @@ impl Store {
                 Ok(Admission::Answered(Recorded { row: new.insert(db, stage, decision, now)?, answer }))
             };
             let admission = match (new.history(db)?, decision.effect, wait) {
-                (History::QueuedOtherwise, ..) => refuse("input_mismatch"),
+                (History::QueuedWithOtherInput, ..) => refuse("input_mismatch"),
                 (History::HasRun, ..) => refuse("already_executed"),
                 (History::Queued(request), _, Some(wait)) => {
                     Ok(Admission::Held(self.join(db, &request, false, wait.lifetime, now)?))
@@ -199,7 +201,7 @@ impl Store {
                     let request = queue::enqueue(db, row, call, decision, &dispatch, wait, now)?;
                     Ok(Admission::Held(self.join(db, &request, true, wait.lifetime, now)?))
                 }
-                (History::New, Effect::Pass, _) => let_through(Stage::Judged, Answer::Pass(dispatch.input)),
+                (History::New, Effect::Pass, _) => let_through(Stage::Passed, Answer::Pass(dispatch.input)),
                 (History::New, Effect::Allow, _) => {
                     let_through(Stage::Released, Answer::allow(call, dispatch, false))
                 }
@@ -212,14 +214,14 @@ impl Store {
     pub fn observe<'c>(&self, call: &'c HostCall, verdict: &Verdict) -> Result<Admission<'c>> {
         let new = NewRow::new(call, Some(verdict.revision()))?;
         let row =
-            self.write(Survives::Crash, |db| new.insert(db, Stage::Judged, verdict.decision(), Time::now()))?;
+            self.write(Survives::Crash, |db| new.insert(db, Stage::Passed, verdict.decision(), Time::now()))?;
         Ok(Admission::Answered(Recorded { row, answer: Answer::Pass(None) }))
     }
 
     /// Records a call that got no verdict, since its host refused it or it could not be judged.
     pub fn refuse(&self, call: &HostCall, decision: &Decision) -> Result<()> {
         let (new, stage) =
-            (NewRow::new(call, None)?, if call.options.is_observed { Stage::Judged } else { Stage::Refused });
+            (NewRow::new(call, None)?, if call.options.is_observed { Stage::Passed } else { Stage::Refused });
         self.write(Survives::Crash, |db| new.insert(db, stage, decision, Time::now()).map(drop))
     }
 

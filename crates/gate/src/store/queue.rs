@@ -197,7 +197,7 @@ impl Store {
                     Answer::allow(call, *dispatch, true)
                 }
                 (Stage::Held, Status::Approved) => Answer::Pass(None),
-                (Stage::Held | Stage::Judged, _) => {
+                (Stage::Held | Stage::Passed, _) => {
                     anyhow::bail!("the request {request} has no answer yet; was the clock set back?")
                 }
             })

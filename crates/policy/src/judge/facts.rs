@@ -50,12 +50,12 @@ pub struct SessionSandbox {
     /// What the session's earlier calls have opened.
     pub openings: Openings,
     /// The search for the project's secret files has finished. If not, nothing runs unasked.
-    pub has_found_secrets: bool,
+    pub is_search_complete: bool,
 }
 
 impl Default for SessionSandbox {
     fn default() -> Self {
-        Self { strength: Strength::default(), openings: Openings::new(), has_found_secrets: true }
+        Self { strength: Strength::default(), openings: Openings::new(), is_search_complete: true }
     }
 }
 

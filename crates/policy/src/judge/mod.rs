@@ -22,7 +22,7 @@ pub struct Verdict {
 pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, host: &HostFacts) -> Verdict {
     let setting = Setting { is_attended: host.is_attended, ..Setting::default() };
     let mut ruling = layers.rule(call, actions, setting);
-    if let Some(decision) = settled_by_tool(layers, records, call, &ruling.decision, host) {
+    if let Some(decision) = invalid_input_or_dialog(layers, records, call, &ruling.decision, host) {
         return Verdict { ruling: Ruling { decision, ..ruling }, quorum: Quorum::default() };
     }
 
@@ -56,9 +56,9 @@ pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, 
     Verdict { ruling, quorum }
 }
 
-/// The decision for a call that no grant or person may allow: its input is malformed, or its tool is itself a
-/// question to the user.
-fn settled_by_tool(
+/// The decision for a call that no grant or approval bears on. A malformed input is denied, and a tool that is itself
+/// a question to the user is left to the host.
+fn invalid_input_or_dialog(
     layers: &Layers,
     records: &Records,
     Call { tool, .. }: &Call,

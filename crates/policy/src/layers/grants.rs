@@ -51,7 +51,7 @@ impl Kind {
 
 impl Layers {
     /// What becomes of a ruling under these grants and in the host's sandbox. Neither lifts a deny, and no grant
-    /// covers a call that asks to leave the sandbox.
+    /// covers a call that sets the client's own flag to leave.
     pub(crate) fn apply_grants_and_sandbox(
         &self,
         grants: &[Grant],
@@ -59,7 +59,7 @@ impl Layers {
         judged: Ruling,
         host: &HostFacts,
     ) -> Ruling {
-        if grants.is_empty() || judged.decision.effect == Effect::Deny || call.leaves_sandbox() {
+        if grants.is_empty() || judged.decision.effect == Effect::Deny || call.asks_to_leave() {
             return self.place(call, judged, &[], host);
         }
         let facts = Facts::of(call, &judged.actions, &[]);

@@ -3,6 +3,7 @@
 mod approvers;
 mod findings;
 mod grants;
+mod inputs;
 mod openings;
 mod pins;
 mod placing;

@@ -10,7 +10,7 @@ use crate::{Call, Effect, Opening, Openings, Rule};
 pub(super) struct Wanted {
     pub all: Openings,
     /// Those among them that no person need approve.
-    pub given: Openings,
+    pub preapproved: Openings,
 }
 
 impl Layers {
@@ -24,7 +24,7 @@ impl Layers {
 
     /// The programs that a rule must cover to give the call its secrets, or to let the call out. The others do just
     /// what their arguments say.
-    pub fn trusted_programs(actions: &Actions) -> impl Iterator<Item = usize> {
+    pub fn programs_needing_a_rule(actions: &Actions) -> impl Iterator<Item = usize> {
         let is_one = |step: &usize| {
             actions.steps[*step].nested.is_none() && actions.run(*step).is_some_and(|run| !is_plain(run))
         };
@@ -48,11 +48,12 @@ impl Layers {
                     .any(|step| giving().any(|rule| rule.allows_whole(&facts) || rule.covers(&facts, step)))
             };
             opening.lasts()
-                || judged.decision.effect == Effect::Allow && Self::trusted_programs(actions).all(is_covered)
+                || judged.decision.effect == Effect::Allow
+                    && Self::programs_needing_a_rule(actions).all(is_covered)
         };
         let by_rules = || rules.iter().flat_map(|rule| &rule.extras().openings);
         Wanted {
-            given: by_rules().filter(is_given).cloned().collect(),
+            preapproved: by_rules().filter(is_given).cloned().collect(),
             all: by_rules().cloned().chain(requested).collect(),
         }
     }

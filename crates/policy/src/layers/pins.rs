@@ -1,15 +1,16 @@
 //! The files that decide what a command does, and whether they are still as a person saw them.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use askgate_analysis::{Action, Actions, Below, Environment, Nested, Step};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
+use super::inputs;
 use crate::below;
 
-/// A file that decides what a command does, with the text that it had: a script, or git's `HEAD` for a push.
+/// A file that decides what a command does, with the text that it had: a script, a makefile, SQL, or git's `HEAD` for a push.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     /// For a grant it is relative if it is in the project, so that it holds in each worktree.
@@ -63,10 +64,11 @@ impl Pin {
 
     /// For a request: every such file of the call, as it is now. Links stay in the paths, so that moving one counts.
     pub fn of_request(actions: &Actions, env: &Environment) -> Vec<Self> {
-        let distinct: BTreeSet<&Path> = files(actions, 0..actions.steps.len()).flatten().collect();
-        let pin = |file: &Path| Self {
+        let scripts = files(actions, 0..actions.steps.len()).flatten().map(Path::to_owned);
+        let distinct: BTreeSet<PathBuf> = scripts.chain(inputs::of(actions, env)).collect();
+        let pin = |file: PathBuf| Self {
             path: file.to_string_lossy().into_owned(),
-            contents: Contents::exactly(file, env),
+            contents: Contents::exactly(&file, env),
         };
         distinct.into_iter().map(pin).collect()
     }

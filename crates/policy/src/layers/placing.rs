@@ -66,14 +66,15 @@ impl Layers {
     /// `added` are the rules beside the user's that `judged` came from.
     pub(super) fn place(&self, call: &Call, judged: Ruling, added: &[Rule], host: &HostFacts) -> Ruling {
         // A pass leaves it to the host, which shows it to a person or refuses it.
-        if call.leaves_hosts_sandbox() && matches!(judged.decision.effect, Effect::Allow | Effect::Ask) {
-            return leaving(judged, "the agent asks for that".into(), Err(STEERED.into()));
+        if call.leaves_clients_own_sandbox() && matches!(judged.decision.effect, Effect::Allow | Effect::Ask)
+        {
+            return outside_after_approval(judged, "the agent asks for that".into(), Err(STEERED.into()));
         }
         let sandbox = match &host.confinement {
             _ if judged.decision.effect == Effect::Deny || self.sandbox().is_none() => return judged,
             Confinement::None => return judged,
-            _ if call.leaves_sandbox() => {
-                return leaving(judged, "the model asks for that".into(), Err(STEERED.into()));
+            _ if call.asks_to_leave() => {
+                return outside_after_approval(judged, "the model asks for that".into(), Err(STEERED.into()));
             }
             Confinement::Unavailable(why) => {
                 return Ruling { placement: Some(Placement::Unconfined(why.clone())), ..judged };
@@ -86,7 +87,7 @@ impl Layers {
         let requested = Self::requested_openings(call).and_then(|requested| {
             requested.iter().try_for_each(|opening| walls.check(opening, &call.env)).map(|()| requested)
         });
-        let Wanted { all: mut openings, given } = match requested {
+        let Wanted { all: mut openings, preapproved } = match requested {
             Ok(requested) => self.wanted(call, &judged, added, requested),
             Err(advice) => {
                 let decision =
@@ -97,7 +98,7 @@ impl Layers {
         openings.retain(|opening| !walls.has(opening, &call.env));
         walls.open(&openings, &call.env);
         let setting = Setting { added, walls: None, is_attended: host.is_attended };
-        Placing { layers: self, call, setting, sandbox, walls, openings }.place(judged, &given)
+        Placing { layers: self, call, setting, sandbox, walls, openings }.place(judged, &preapproved)
     }
 
     /// Whether an unknown part of the line may be a command that a rule stops, going by the line's bare words:
@@ -140,23 +141,23 @@ impl Layers {
 }
 
 impl Placing<'_> {
-    /// `given` are the openings that no person need approve.
-    fn place(self, judged: Ruling, given: &Openings) -> Ruling {
+    /// `preapproved` are the openings that no person need approve.
+    fn place(self, judged: Ruling, preapproved: &Openings) -> Ruling {
         if self.openings.contains(&Opening::Outside) {
-            return if given.contains(&Opening::Outside) {
+            return if preapproved.contains(&Opening::Outside) {
                 outside(judged, "a rule says so".into(), Ok(Vec::new()))
             } else {
                 let variables = self.variables(&judged);
-                leaving(judged, "the model or a rule asks for that".into(), variables)
+                outside_after_approval(judged, "the model or a rule asks for that".into(), variables)
             };
         }
-        if !self.sandbox.has_found_secrets {
+        if !self.sandbox.is_search_complete {
             let advice = "askgate could not search the whole project for secret files, so the sandbox may leave some open.";
             let mut judged = asked(judged, "search_unfinished");
             judged.decision.advice.get_or_insert_with(|| advice.into());
             return self.place_asked(judged);
         }
-        let needs_person = self.openings.iter().any(|opening| !given.contains(opening));
+        let needs_person = self.openings.iter().any(|opening| !preapproved.contains(opening));
         let need = Need::of(&judged.actions, &self.reach(), false);
         let judged = match judged.decision.effect {
             Effect::Allow if !needs_person => return self.place_allowed(judged, need),
@@ -198,7 +199,7 @@ impl Placing<'_> {
             }
             Some(Need { why, .. }) => {
                 let variables = self.variables(&judged);
-                leaving(judged, why, variables)
+                outside_after_approval(judged, why, variables)
             }
         }
     }
@@ -250,7 +251,11 @@ fn asked(mut judged: Ruling, reason_code: &str) -> Ruling {
 }
 
 /// A call that runs outside once a person has approved it.
-fn leaving(judged: Ruling, why: String, variables: Result<Vec<(String, String)>, String>) -> Ruling {
+fn outside_after_approval(
+    judged: Ruling,
+    why: String,
+    variables: Result<Vec<(String, String)>, String>,
+) -> Ruling {
     outside(asked(judged, "leaves_sandbox"), why, variables)
 }
 

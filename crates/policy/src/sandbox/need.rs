@@ -16,7 +16,7 @@ pub(super) type Row = (&'static str, &'static str, &'static str);
 
 /// These need credentials, a daemon's socket, or to change the machine or git's configuration.
 #[rustfmt::skip]
-const OUTSIDE: [Row; 14] = [
+const OUTSIDE: [Row; 15] = [
     ("git", "push|fetch|pull|clone|ls-remote|lfs pull|lfs push|lfs fetch|submodule update|submodule add", ""),
     ("git", "remote show|remote update|remote add|remote set-url|remote rename|remote remove|remote rm", ""),
     ("git", "branch", "-m|-M|--move|-c|-C|--copy|-u|--set-upstream-to|--unset-upstream|-t|--track"),
@@ -28,7 +28,8 @@ const OUTSIDE: [Row; 14] = [
     ("terraform tofu pulumi", "init|plan|apply|destroy|import|state|refresh|up|preview", ""),
     ("npm pnpm yarn bun cargo uv poetry wrangler", "publish|login|deploy", ""),
     ("npm pnpm bun", "install|add|i|uninstall|remove", "-g|--global"),
-    ("cargo go pipx gem apt apt-get dnf", "install|uninstall|remove", ""),
+    ("cargo go", "install|uninstall", ""),
+    ("pipx gem apt apt-get dnf", "install|uninstall|remove", ""),
     ("uv", "tool install|tool uninstall|python install", ""),
     ("twine", "upload", ""),
 ];
@@ -81,6 +82,16 @@ impl<'w> Reach<'w> {
             .any(|path| self.walls.can_write(path, &self.env.folders) || can_make(path) || is_gits(path))
     }
 
+    /// Whether the action, if it left the sandbox, would be after servers or processes that the session cannot see.
+    pub(super) fn is_past_own_session(&self, action: &Action) -> bool {
+        self.walls.strength == Strength::Isolated
+            && match action {
+                Action::Run(run) => is_among(&NEIGHBOURS, run, &self.env.folders),
+                Action::Host(HostUse { name: Some(name), .. }) => is_loopback(name),
+                _ => false,
+            }
+    }
+
     fn is_hidden(&self, path: &str) -> bool {
         let is_in_project = below(&self.env.folders.project.real, path).is_some();
         // A project in a personal folder is open all the same.
@@ -124,7 +135,8 @@ impl Need {
                     need(true, format!("{} cannot work there", named(run)))
                 }
                 Action::Run(run)
-                    if run.name() == "git" && run.operands().next().is_some_and(|verb| verb.is("init")) =>
+                    if run.name() == "git"
+                        && matches!(run.operands().collect::<Vec<_>>()[..], [verb] if verb.is("init")) =>
                 {
                     need(false, "no repository can be made at the top of the project".into())
                 }

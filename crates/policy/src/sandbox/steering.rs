@@ -73,6 +73,9 @@ pub(crate) fn fixed_variables(
     let mut uses_git = false;
     for (index, step) in actions.steps.iter().enumerate() {
         match &step.action {
+            action if reach.is_past_own_session(action) => {
+                return Err("it would reach the machine's own servers or processes".into());
+            }
             Action::Run(run) => {
                 let is_steady =
                     commands(&STEADY, run).any(|steady| steady.cover(actions, index, &env.folders));

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use askgate_analysis::{Access, Action, Environment, FileUse, Folders, Repository};
+use askgate_analysis::{Access, Action, Environment, FileKind, FileUse, Folders, Repository};
+use askgate_common::address::SERVER_PORT;
 use askgate_common::glob;
 
 use super::defaults::{ENV_FILES, PERSONAL, REGISTRIES, caches};
@@ -88,6 +89,13 @@ impl Place {
         !matches!(self, Self::Absolute(_)) && glob::matches(ENV_FILES, self.name())
     }
 
+    /// A name with no extension may be that of a folder of source code, and a package manager needs its settings.
+    fn can_close_uncommitted(&self) -> bool {
+        let has_extension =
+            self.name().trim_start_matches('.').contains('.') || self.name().starts_with(".env");
+        !matches!(self, Self::Absolute(_)) && has_extension && self.name() != ".yarnrc.yml"
+    }
+
     fn name(&self) -> &str {
         self.glob().rsplit('/').next().unwrap_or_default()
     }
@@ -142,6 +150,7 @@ impl Walls {
             match opening {
                 Opening::Host(host) => _ = self.hosts.insert(host.clone()),
                 Opening::Port(port) => _ = self.ports.insert(*port),
+                Opening::Write(folder) if self.can_redirect(folder, env) => {}
                 Opening::Write(folder) => _ = self.writable.insert(real_folder(folder, env)),
                 Opening::Secrets => self.has_secrets = true,
                 Opening::Outside => {}
@@ -173,6 +182,10 @@ impl Walls {
             Opening::Host(host) if self.denied_hosts.iter().any(|denied| glob::matches(denied, host)) => {
                 "a rule closes it"
             }
+            Opening::Port(SERVER_PORT) => "it is askgate's own",
+            Opening::Write(folder) if self.can_redirect(folder, env) => {
+                "the way to it has a link that confined code can change"
+            }
             Opening::Write(folder) => match real_folder(folder, env) {
                 folder if below(&folder, &env.folders.home.real).is_some() => "the home folder is in it",
                 folder if self.closes(&folder, &env.folders) => "it is closed to all confined code",
@@ -183,6 +196,23 @@ impl Walls {
         Err(format!(
             "The sandbox cannot open {opening}, since {why}. If you need it, ask with `# askgate: outside`."
         ))
+    }
+
+    /// Whether confined code could make this path lead elsewhere, by a link on the way.
+    fn can_redirect(&self, folder: &str, env: &Environment) -> bool {
+        let is_changeable_link = |step: &Path| {
+            let above = step.parent().map(|above| env.resolve(above).real);
+            env.fs.kind(step) == Some(FileKind::Link)
+                && above.is_some_and(|above| self.can_write(&above, &env.folders))
+        };
+        let written = env.absolute(folder);
+        let resolved = env.resolve(&written);
+        resolved
+            .spellings()
+            .map(Path::new)
+            .chain([&*written])
+            .flat_map(Path::ancestors)
+            .any(is_changeable_link)
     }
 
     pub fn can_reach(&self, host: &str) -> bool {
@@ -204,6 +234,18 @@ impl Walls {
         let (rule, gap) = (active.rule, |why| Gap::of(active, why));
         let is_conditional = rule.is_conditional() || rule.asks_git();
         match (rule.effect, &rule.subject) {
+            // The sandbox leaves a committed secret file alone in any case, so such a rule's exceptions hardly matter.
+            (_, Some(Subject::File(files)))
+                if files.uncommitted && files.access.contains(&Access::Read) && !rule.is_conditional() =>
+            {
+                let listed = files.patterns.iter().filter(|listed| !listed.takes_back);
+                let places = listed.filter_map(|listed| listed.pattern.places(folders, root)).flatten();
+                let (closed, open): (Vec<Place>, Vec<Place>) = places.partition(Place::can_close_uncommitted);
+                self.unreadable.extend(closed.into_iter().map(|place| (place, rule.id.clone())));
+                self.gaps.extend(
+                    open.first().map(|_| gap("the sandbox asks git only about single files in the project")),
+                );
+            }
             // What a pack allows is meant for commands whose text shows it.
             (Effect::Allow, _) if !is_users || is_conditional || active.is_from_pack() => {}
             (Effect::Allow, Some(Subject::File(files)))
@@ -376,7 +418,7 @@ impl Walls {
 
     /// Whether a pack's ask rule is about something that is harmless in a session of its own: the processes that a
     /// command can see, or an env file that a program loads.
-    pub(crate) fn disarm(&self, active: &Active, facts: &Facts, step: usize) -> bool {
+    pub(crate) fn make_harmless(&self, active: &Active, facts: &Facts, step: usize) -> bool {
         let is_harmless = || match (&facts.actions.steps[step].action, &active.rule.subject) {
             (Action::Run(run), Some(Subject::Run(..))) => is_about_processes(run),
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(_))) => {
@@ -395,7 +437,7 @@ impl Walls {
     }
 
     /// Whether a rule that only may match an action has nothing to fear from it within these walls.
-    pub(crate) fn settle(&self, active: &Active, facts: &Facts, step: usize) -> bool {
+    pub(crate) fn remove_doubt(&self, active: &Active, facts: &Facts, step: usize) -> bool {
         let rule = active.rule;
         // The packs' gaps are in folders whose code no call takes out of the sandbox unasked.
         let is_enforced = active.is_from_pack() || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
@@ -404,7 +446,7 @@ impl Walls {
             (Action::File(_), Some(Subject::File(files))) if files.loses.is_some() => false,
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
                 is_enforced
-                    && !files.asks_git()
+                    && (files.uncommitted || !files.asks_git())
                     && files.access.contains(&Access::Read)
                     && below(&facts.folders.project.real, &path.real).is_some()
             }

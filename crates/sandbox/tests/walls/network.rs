@@ -72,10 +72,10 @@ fn a_local_port_is_closed_until_opened_and_askgates_own_stays_closed() {
     world.walls.own_ports = vec![own.port];
     world.stops(&fetch(&database));
     world.inside(&fetch(&database)).teaches(&format!("port {}", database.port));
-    world.walls.ports = vec![database.port, own.port];
+    world.walls.lasting.ports = [database.port, own.port].into();
     assert_eq!(world.inside(&fetch(&database)).ok(), "served");
     world.stops(&fetch(&own));
-    world.walls.ports.clear();
+    world.walls.lasting.ports.clear();
     assert_eq!(world.inside(&fetch(&database)).ok(), "served");
     assert!(world.session().openings().ports.contains(&database.port));
 }
