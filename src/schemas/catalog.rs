@@ -62,7 +62,7 @@ impl Catalog {
                 Some(earlier) if earlier.as_ref().ok() != Some(&schema) => {
                     Err(anyhow!("two tools have this name and different schemas; rename one"))
                 }
-                _ => askgate_gate::schema::compile(&schema).map(|_| schema).map_err(|why| {
+                _ => askgate_schema::check(&schema).map(|()| schema).map_err(|why| {
                     anyhow!("{why}; it must be a JSON Schema of draft 7 to 2020-12 with no $ref to another document")
                 }),
             };

@@ -9,7 +9,7 @@ use askgate_policy::{
 use crate::confine::Entry;
 use crate::saving::Saving;
 use crate::store::Store;
-use crate::{Adapter, Connection, Files, HostCall, Request, Time, schema};
+use crate::{Adapter, Connection, Files, HostCall, Request, Time};
 
 pub struct Judge {
     pub(crate) files: Files,
@@ -68,7 +68,7 @@ impl Judge {
         let Some(schema) = stored else { return Ok(SchemaCheck::Missing) };
         let broken =
             || format!("the stored schema of {} is broken; replace it with `askgate schemas add`", tool.name);
-        Ok(schema::faults(&schema, input)
+        Ok(askgate_schema::faults(&schema, input)
             .with_context(broken)?
             .map_or(SchemaCheck::Valid, SchemaCheck::Invalid))
     }

@@ -22,7 +22,6 @@ pub mod notify;
 pub mod process;
 mod report;
 mod saving;
-pub mod schema;
 mod store;
 mod time;
 mod undo;

@@ -1,10 +1,14 @@
 //! Tools' own JSON Schemas: the first check on a call.
+//!
+//! This is a crate of its own for the sake of the release build. In a crate that is optimised for speed, as `gate`
+//! is, the compiler would generate all of `jsonschema`'s generic code a second time.
+
+#![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 use anyhow::{Result, anyhow};
 use askgate_common::text::shortened;
-use askgate_policy::Input;
 use jsonschema::Draft;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Enough for the model to mend its call.
 const FAULTS_NAMED: usize = 5;
@@ -12,7 +16,12 @@ const FAULTS_NAMED: usize = 5;
 const CHANGED_SINCE_DRAFT_7: [&str; 7] =
     ["\"$", "prefixItems", "unevaluated", "dependent", "Contains", "contentEncoding", "contentMediaType"];
 
-pub fn compile(schema: &Value) -> Result<jsonschema::Validator> {
+/// Fails if no input could be checked against this schema.
+pub fn check(schema: &Value) -> Result<()> {
+    compile(schema).map(drop)
+}
+
+fn compile(schema: &Value) -> Result<jsonschema::Validator> {
     // `format` is only a hint from draft 2019-09 on, and few servers enforce it before that.
     let options = || jsonschema::options().offline().should_validate_formats(false);
     let as_draft_7 = || options().with_draft(Draft::Draft7).build(schema);
@@ -28,7 +37,7 @@ pub fn compile(schema: &Value) -> Result<jsonschema::Validator> {
 }
 
 /// What is wrong with `input`, worded for the model, if anything is. It names fields and repeats no values.
-pub(crate) fn faults(schema: &Value, input: &Input) -> Result<Option<String>> {
+pub fn faults(schema: &Value, input: &Map<String, Value>) -> Result<Option<String>> {
     let input = Value::Object(input.clone());
     let faults: Vec<String> = compile(schema)?
         .iter_errors(&input)
