@@ -1,26 +1,18 @@
 //! The policy's `undo` key: whether files are saved before a call, and within which limits.
 
-use std::fmt;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use schemars::JsonSchema;
-use serde::de::value::MapAccessDeserializer;
-use serde::{Deserialize, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use crate::{Policy, duration};
+use crate::{OrFalse, Policy, duration};
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged)]
-#[schemars(rename = "Undo")]
-pub enum UndoSpec {
-    Switch(bool),
-    Limits(WrittenLimits),
-}
+pub type UndoSpec = OrFalse<WrittenLimits>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(inline)]
+#[schemars(rename = "Undo")]
 pub struct WrittenLimits {
     /// A larger file is not saved; `100MB` if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,8 +66,8 @@ impl UndoSettings {
         }
         match spec {
             None => self,
-            Some(UndoSpec::Switch(is_on)) => Self { is_on: *is_on, ..self },
-            Some(UndoSpec::Limits(WrittenLimits { file_size, size, age, time })) => Self {
+            Some(OrFalse::False) => Self { is_on: false, ..self },
+            Some(OrFalse::Object(WrittenLimits { file_size, size, age, time })) => Self {
                 is_on: true,
                 file_size: or(file_size, self.file_size),
                 size: or(size, self.size),
@@ -92,31 +84,6 @@ impl UndoSettings {
             || self.age < other.age
             || self.time < other.time;
         other.is_on && (!self.is_on || is_lower)
-    }
-}
-
-// By hand, because an untagged enum would say only that no variant matched.
-impl<'de> Deserialize<'de> for UndoSpec {
-    fn deserialize<D: de::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        struct Visitor;
-
-        impl<'de> de::Visitor<'de> for Visitor {
-            type Value = UndoSpec;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(r#"false, or an object such as {"size": "2GB", "age": "14d"}"#)
-            }
-
-            fn visit_bool<E: de::Error>(self, is_on: bool) -> Result<UndoSpec, E> {
-                Ok(UndoSpec::Switch(is_on))
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<UndoSpec, A::Error> {
-                WrittenLimits::deserialize(MapAccessDeserializer::new(fields)).map(UndoSpec::Limits)
-            }
-        }
-
-        from.deserialize_any(Visitor)
     }
 }
 
