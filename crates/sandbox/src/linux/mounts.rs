@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -130,7 +130,9 @@ fn sources(layers: &BTreeMap<PathBuf, Layer>) -> Result<Vec<(&Path, Option<Owned
             Layer::ReadOnly | Layer::Reopened => copy_of(path).and_then(read_only).map(Some),
             Layer::Copy(content) => {
                 let file = Path::new(COPIES).join(number.to_string());
-                fs::write(&file, content).and_then(|()| copy_of(&file)).and_then(read_only).map(Some)
+                // A running process can plant a symlink here, and `create_new` follows none.
+                let written = File::create_new(&file).and_then(|mut file| file.write_all(content));
+                written.and_then(|()| copy_of(&file)).and_then(read_only).map(Some)
             }
             Layer::Closed => Ok(None),
         };
