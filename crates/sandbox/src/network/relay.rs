@@ -2,9 +2,11 @@
 
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
+
+use rustix::process::{Resource, getrlimit};
 
 /// Serves each connection on a thread of its own. Dropping it frees the port, and leaves open connections alone.
 pub(crate) struct Server(Arc<TcpListener>);
@@ -20,7 +22,8 @@ impl Server {
             while Arc::strong_count(&accepting) > 1 {
                 match (accepting.accept(), serve.clone()) {
                     (Ok((connection, _)), serve) => {
-                        _ = thread::Builder::new().spawn(move || serve(connection))
+                        let turn = wait_for_turn();
+                        _ = thread::Builder::new().spawn(move || (serve(connection), drop(turn)));
                     }
                     // The server is being dropped, or the keeper is out of descriptors for now.
                     (Err(_), _) => thread::sleep(Duration::from_millis(10)),
@@ -29,6 +32,18 @@ impl Server {
         })?;
         Ok(Self(listener))
     }
+}
+
+/// Limits the connections of all servers together. A keeper that has no descriptors left cannot keep up the walls.
+fn wait_for_turn() -> Arc<()> {
+    static TURNS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+    // A connection takes two sockets, and on Linux two pipes as well. The rest of its share is the keeper's.
+    let share = if cfg!(target_os = "linux") { 9 } else { 3 };
+    let most = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / share;
+    while Arc::strong_count(&TURNS) as u64 > most {
+        thread::sleep(Duration::from_millis(10));
+    }
+    Arc::clone(&TURNS)
 }
 
 impl Drop for Server {
