@@ -8,6 +8,9 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
+/// The call has this number on every architecture, and `libc` has no name for it.
+const OPEN_TREE_ATTR: i64 = 467;
+
 /// Stops a program from pushing keystrokes into a terminal, where the person's shell would run them.
 pub(super) fn forbid_typing() -> Result<()> {
     let requests = vec![argument(1, Eq, libc::TIOCSTI as _)?, argument(1, Eq, libc::TIOCLINUX as _)?];
@@ -22,6 +25,10 @@ pub(super) fn close_what_namespaces_leave_open() -> Result<()> {
         // In a mount namespace of its own, a process could move a folder out of the keeper's sight.
         (libc::SYS_unshare, vec![makes_mounts.clone()]),
         (libc::SYS_clone, vec![makes_mounts]),
+        // Since Linux 7.0, these can make a mount namespace too.
+        (libc::SYS_open_tree, Vec::new()),
+        (OPEN_TREE_ATTR, Vec::new()),
+        (libc::SYS_fsmount, Vec::new()),
         // These sockets lead to a virtual machine's host, from any network namespace.
         (libc::SYS_socket, vec![argument(0, Eq, libc::AF_VSOCK as u64)?]),
     ];

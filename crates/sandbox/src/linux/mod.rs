@@ -9,8 +9,9 @@ mod ports;
 mod sockets;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -23,6 +24,7 @@ use self::ports::Ports;
 use self::sockets::ForeignSockets;
 use self::watch::Watch;
 use crate::keeper::{Backend, Plan, Shared, Started};
+use crate::layout::{Layer, Layout};
 use crate::sys::SingleThread;
 use crate::{Found, Refusal, Walls, lock};
 
@@ -32,6 +34,8 @@ pub(crate) struct Namespaces {
     launcher: Launcher,
     watch: Arc<Watch>,
     ports: Mutex<Ports>,
+    /// The previous call's layers, which every running process has.
+    layers: Mutex<BTreeMap<PathBuf, Layer>>,
     /// Needed only where Landlock cannot close sockets.
     sockets: Option<Mutex<ForeignSockets>>,
 }
@@ -45,6 +49,7 @@ impl Namespaces {
             sockets: (!launcher.closes_sockets).then(|| Mutex::new(sockets)),
             watch: Watch::start(&init, shared)?,
             ports: Mutex::new(Ports::new(&init)),
+            layers: Mutex::default(),
             launcher,
             init,
         })
@@ -56,12 +61,29 @@ impl Namespaces {
         lock(&self.ports).reserved = Some(listener.local_addr()?.port());
         Ok(listener)
     }
+
+    /// Any call can drive what an earlier one left running, so a new wall must hold there too.
+    fn tighten(&self, layout: &Layout) -> Result<()> {
+        let mut earlier = lock(&self.layers);
+        let mut new = layout.layers.clone();
+        new.retain(|path, layer| {
+            let has_opening =
+                |(inner, layer): (&PathBuf, &Layer)| *layer < Layer::ReadOnly && inner.starts_with(path);
+            matches!(layer, Layer::ReadOnly | Layer::Closed)
+                && earlier.get(path) != Some(layer)
+                && !layout.layers.iter().any(has_opening)
+        });
+        self.init.cover_in_every_call(&new)?;
+        earlier.clone_from(&layout.layers);
+        Ok(())
+    }
 }
 
 impl Backend for Namespaces {
     fn start(&self, mut command: Command, plan: &Arc<Plan>) -> Result<Started> {
         lock(&self.ports).open(&plan.walls);
         self.watch.add_layers(&plan.layout)?;
+        self.tighten(&plan.layout)?;
         let sockets = self.sockets.as_ref().map(|sockets| lock(sockets).list()).unwrap_or_default();
         let namespace = self.init.new_mount_namespace(|| mounts::lay_out(&plan.layout, &sockets))?;
         // The person's own sockets are closed, and another session's tmux must not be in the way.

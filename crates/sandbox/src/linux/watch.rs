@@ -30,6 +30,8 @@ pub(super) struct Watch {
     folders: Mutex<Folders>,
     /// The secret files that events have shown. A call's own search may be older than they are.
     seen: Mutex<BTreeSet<PathBuf>>,
+    /// The secret files that searches have found. Confined code can make their folder look like a dependency's.
+    searched: Mutex<BTreeSet<PathBuf>>,
     init: Arc<Init>,
     shared: Arc<Shared>,
 }
@@ -45,8 +47,8 @@ impl Watch {
         let inotify = inotify::init(CreateFlags::CLOEXEC)
             .context("cannot watch for secret files; raise the sysctl fs.inotify.max_user_instances")?;
         let (init, shared) = (Arc::clone(init), Arc::clone(shared));
-        let watch =
-            Arc::new(Self { inotify, folders: Mutex::default(), seen: Mutex::default(), init, shared });
+        let (folders, seen, searched) = Default::default();
+        let watch = Arc::new(Self { inotify, folders, seen, searched, init, shared });
         let watching = Arc::clone(&watch);
         thread::spawn(move || {
             _ = watching.run();
@@ -59,8 +61,10 @@ impl Watch {
         found.folders.iter().try_for_each(|folder| self.add(folder))?;
         let mut seen = lock(&self.seen);
         seen.retain(|file| file.exists() && !is_unsearched(file, walls));
-        let known: BTreeSet<PathBuf> = found.secret.drain(..).collect();
-        found.secret.extend(known.union(&seen).cloned());
+        let mut searched = lock(&self.searched);
+        searched.retain(|file| file.exists());
+        searched.extend(found.secret.drain(..));
+        found.secret.extend(searched.union(&seen).cloned());
         Ok(())
     }
 
