@@ -21,6 +21,8 @@ impl GitWalls {
         // These hold with no repository too. Confined code could make one here, or make this one look broken.
         let dot_git = project.join(".git");
         walls.read_only.extend(["config", "hooks", "commondir"].map(|name| dot_git.join(name)));
+        // If `.git` looks broken, git takes a folder with a `HEAD` for the repository, and obeys a config beside it.
+        walls.read_only.push(project.join("HEAD"));
         let own = checkout.as_ref().map_or(dot_git.clone(), |checkout| checkout.root.join(".git"));
         let repository = checkout.as_ref().map_or(&dot_git, |checkout| &checkout.repository);
         if repository.is_dir() {

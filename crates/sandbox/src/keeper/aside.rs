@@ -7,16 +7,25 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{CWD, OFlags, renameat};
 
-use crate::layout::Layout;
+use super::Plan;
+use super::submodules::Submodules;
+use crate::layout::Layer;
 use crate::paths::open_exactly;
 use crate::{Refusal, Session};
 
-pub(super) fn sweep(layout: &Layout, session: &Session) -> Vec<Refusal> {
+pub(super) fn sweep(
+    Plan { walls, layout, .. }: &Plan,
+    submodules: &mut Submodules,
+    session: &Session,
+) -> Vec<Refusal> {
     // Seatbelt keeps confined code from making these, so there it was the person.
     if cfg!(target_os = "macos") {
         return Vec::new();
     }
-    let made = layout.absent.iter().filter_map(|path| Some((path, made_for(path)?)));
+    let mut suspects = submodules.suspects(&walls.project);
+    suspects
+        .retain(|path| path.ancestors().any(|folder| layout.layers.get(folder) == Some(&Layer::Writable)));
+    let made = layout.absent.iter().chain(&suspects).filter_map(|path| Some((path, made_for(path)?)));
     let unaccepted = made.filter(|(path, _)| !session.accepted().iter().any(|it| it.starts_with(path)));
     let moved = |(_, path): (_, PathBuf)| {
         let to = set_aside(&path, session)?;

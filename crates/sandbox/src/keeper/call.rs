@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -89,7 +91,11 @@ impl Keeper {
 
         let umask = Mode::from_raw_mode(request.umask as _);
         rustix::process::umask(umask);
-        let walls = shared.session.open(terms.walls)?;
+        let mut walls = shared.session.open(terms.walls)?;
+        if !state.was_busy {
+            state.submodules.trust_present(&walls.project);
+        }
+        walls.read_only.extend(state.submodules.trusted.iter().cloned());
         let is_fresh = terms.issued.elapsed().is_ok_and(|age| age < FRESH);
         let mut found = if is_fresh { terms.found } else { Found::search(&walls).unwrap_or(terms.found) };
         shared.committed.note_once(&found);
@@ -113,7 +119,7 @@ impl Keeper {
             proxy.take_over(&mut command, &request.variables);
         }
         let [stdin, stdout, stderr] = streams;
-        let output = Output::between(command.stdin(stdin), stdout, stderr, Mask::new(&secrets))?;
+        let output = Output::between(command.stdin(input(stdin)?), stdout, stderr, Mask::new(&secrets))?;
 
         let started = self.backend.start(command, &plan)?;
         state.groups.push(Pid::from_child(&started.shell));
@@ -173,6 +179,21 @@ fn shell_command(
     command.args(shell.arguments.iter().skip(1)).current_dir(folder).process_group(0);
     command.env_clear().envs(variables.iter().cloned()).env(TICKET_VARIABLE, ticket.as_str());
     command
+}
+
+/// `/proc/self/fd/0` leads to a file on the machine's own mounts, where it is writable, so a call gets no file.
+fn input(stdin: OwnedFd) -> io::Result<Stdio> {
+    let mut stdin = File::from(stdin);
+    let kind = stdin.metadata()?.file_type();
+    if kind.is_fifo() || kind.is_socket() || stdin.is_terminal() {
+        return Ok(stdin.into());
+    }
+    if kind.is_char_device() {
+        return Ok(Stdio::null());
+    }
+    let (read, mut write) = io::pipe()?;
+    thread::Builder::new().spawn(move || io::copy(&mut stdin, &mut write))?;
+    Ok(read.into())
 }
 
 /// If `enter` is killed, as by a client's timeout, the call is killed too.

@@ -4,6 +4,7 @@ mod aside;
 mod call;
 mod journal;
 mod output;
+mod submodules;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -22,6 +23,7 @@ use rustix::fs::Mode;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
 
 pub(crate) use self::journal::Journal;
+use self::submodules::Submodules;
 use crate::layout::Layout;
 use crate::network::Proxy;
 use crate::paths::entries;
@@ -103,6 +105,7 @@ pub(crate) struct State {
     /// The calls' process groups that still have members.
     groups: Vec<Pid>,
     was_busy: bool,
+    submodules: Submodules,
 }
 
 struct Keeper {
@@ -171,11 +174,11 @@ impl Keeper {
                 _ => self.tend(&mut state),
             }
         };
-        let state = lock(&self.shared.state);
+        let state = &mut *lock(&self.shared.state);
         state.groups.iter().for_each(|group| _ = kill_process_group(*group, Signal::KILL));
         self.backend.end();
         if let Some(plan) = state.plan.as_ref().filter(|_| state.was_busy) {
-            aside::sweep(&plan.layout, &self.shared.session);
+            aside::sweep(plan, &mut state.submodules, &self.shared.session);
         }
         if is_client_gone {
             _ = self.shared.session.end();
@@ -190,7 +193,7 @@ impl Keeper {
         let is_busy = !state.groups.is_empty() || state.was_busy && self.backend.is_busy() == Some(true);
         let was_busy = std::mem::replace(&mut state.was_busy, is_busy);
         if let Some(plan) = state.plan.as_ref().filter(|_| was_busy) {
-            let set_aside = aside::sweep(&plan.layout, &self.shared.session);
+            let set_aside = aside::sweep(plan, &mut state.submodules, &self.shared.session);
             self.shared.journal.announce(set_aside);
             match self.backend.tend(plan) {
                 Ok(news) => self.shared.journal.announce(news),
