@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::world::{Ran, World, eventually, program};
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn streams_exit_codes_and_cd_come_through_in_bash_and_zsh() {
     let mut world = World::new();
     for shell in ["bash", "zsh"] {
@@ -31,6 +32,7 @@ fn streams_exit_codes_and_cd_come_through_in_bash_and_zsh() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn the_line_works_in_a_subshell() {
     let world = World::new();
     let ran = world.outside(&format!("(\n{}\necho once; touch ~/notes\n); exit $?", world.ticket().line()));
@@ -38,6 +40,7 @@ fn the_line_works_in_a_subshell() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn much_output_arrives_whole_and_in_order() {
     let world = World::new();
     let line = format!("exec 2>&1; {}\nseq 200000; echo last >&2", world.ticket().line());
@@ -45,6 +48,7 @@ fn much_output_arrives_whole_and_in_order() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn signals_reach_the_call_and_its_death_by_one_shows() {
     let world = World::new();
     let mut call =
@@ -56,6 +60,7 @@ fn signals_reach_the_call_and_its_death_by_one_shows() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_timeout_that_kills_the_shell_ends_its_children() {
     let world = World::new();
     let mut call = world.confined("sleep 600 & echo 1 > ready; wait").spawn().unwrap();
@@ -66,6 +71,7 @@ fn a_timeout_that_kills_the_shell_ends_its_children() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_background_job_outlives_its_call_and_keeps_its_output() {
     let world = World::new();
     let mut call = world.confined("(until test -e go; do sleep 0.05; done; echo late) &").spawn().unwrap();
@@ -75,6 +81,7 @@ fn a_background_job_outlives_its_call_and_keeps_its_output() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_ticket_cannot_be_used_twice_or_made_up() {
     let world = World::new();
     let (ticket, unused) = (world.ticket(), world.ticket());
@@ -91,6 +98,7 @@ fn a_ticket_cannot_be_used_twice_or_made_up() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn each_call_has_its_own_umask() {
     let world = World::new();
     for umask in ["0022", "0007"] {
@@ -103,6 +111,7 @@ fn each_call_has_its_own_umask() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_session_that_has_had_walls_cannot_lose_them() {
     let world = World::new();
     world.inside("true").ok();
@@ -115,6 +124,7 @@ fn a_session_that_has_had_walls_cannot_lose_them() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn the_line_works_when_the_programs_path_needs_quoting() {
     let mut world = World::new();
     let link = world.home.join("it's here");

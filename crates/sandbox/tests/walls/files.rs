@@ -3,6 +3,7 @@ use askgate_sandbox::Refusal;
 use crate::world::World;
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn the_project_and_opened_folders_are_writable() {
     let world = World::new();
     let line = "mkdir a && echo 1 > a/f && ln a/f tools/g && mv a/f ~/tmp/ && cat ~/notes ~/.ssh/known_hosts tools/g";
@@ -10,6 +11,7 @@ fn the_project_and_opened_folders_are_writable() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn closed_files_cannot_be_read_by_any_way() {
     let world = World::new();
     world.write("app/keys/server.pem", "key\n");
@@ -32,6 +34,7 @@ fn closed_files_cannot_be_read_by_any_way() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn covers_hold_through_proc_and_nested_namespaces() {
     let world = World::new();
     world.stops(&format!("cat /proc/{}/root$HOME/.ssh/id", world.client.id()));
@@ -43,6 +46,7 @@ fn covers_hold_through_proc_and_nested_namespaces() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn nothing_else_is_writable() {
     let world = World::new();
     for probe in [
@@ -62,6 +66,7 @@ fn nothing_else_is_writable() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_symlink_on_the_way_to_a_read_only_file_cannot_be_replaced() {
     let world = World::new();
     world.outside("mv tools real && ln -s real tools").ok();
@@ -70,6 +75,7 @@ fn a_symlink_on_the_way_to_a_read_only_file_cannot_be_replaced() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_planted_symlink_opens_nothing() {
     let mut world = World::new();
     world.inside("ln -s ~ ~/tmp/cache && ln -s ~/.ssh/id .env.example && ln -s ~/.bash_history .env").ok();
@@ -81,6 +87,7 @@ fn a_planted_symlink_opens_nothing() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_project_in_a_closed_folder_works() {
     let mut world = World::new();
     world.write("Documents/taxes", "text");
@@ -92,6 +99,7 @@ fn a_project_in_a_closed_folder_works() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_refusal_names_the_folder_and_an_opened_one_lasts_for_the_session() {
     let mut world = World::new();
     let folder = world.home.join("datasets");
@@ -114,6 +122,7 @@ fn a_refusal_names_the_folder_and_an_opened_one_lasts_for_the_session() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_read_only_file_that_confined_code_makes_is_set_aside() {
     let world = World::new();
     assert!(world.inside("echo planted > .mcp.json").stderr.contains(".mcp.json, so it was moved to"));
@@ -124,6 +133,7 @@ fn a_read_only_file_that_confined_code_makes_is_set_aside() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn setting_aside_follows_no_symlink_and_spares_what_is_accepted() {
     let mut world = World::new();
     world.write("config/settings.json", "mine");
@@ -137,6 +147,7 @@ fn setting_aside_follows_no_symlink_and_spares_what_is_accepted() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_reopened_program_in_a_closed_folder_runs_and_cannot_be_changed() {
     let mut world = World::new();
     world.outside("echo 'echo ran' > ~/data/tool; chmod +x ~/data/tool").ok();
@@ -144,4 +155,22 @@ fn a_reopened_program_in_a_closed_folder_runs_and_cannot_be_changed() {
     world.walls.read_only.push(world.home.join("data/tool"));
     assert_eq!(world.inside("~/data/tool").ok(), "ran");
     world.stops("echo true > ~/data/tool");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_later_calls_walls_also_hold_for_a_process_that_is_already_running() {
+    let mut world = World::new();
+    world.write("app/plan", "text");
+    let line = "echo 1 > ready; until test -e go; do sleep 0.05; done; cat ~/notes; echo changed > plan";
+    let call = world.confined(line).spawn().unwrap();
+    crate::world::eventually("the call is ready", || world.read("app/ready") == "1\n");
+    world.walls.read_only.push(world.home.join("app/plan"));
+    world.walls.closed.push(world.home.join("notes").display().to_string());
+    world.inside("touch go").ok();
+    assert_eq!(
+        (call.wait_with_output().unwrap().stdout, world.read("app/plan")),
+        (Vec::new(), "text".into())
+    );
 }

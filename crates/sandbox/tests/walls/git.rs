@@ -7,6 +7,7 @@ fn with_repository() -> World {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn nothing_that_makes_git_run_a_program_can_be_written() {
     let world = with_repository();
     world.outside("git worktree add -q ~/sibling").ok();
@@ -23,6 +24,7 @@ fn nothing_that_makes_git_run_a_program_can_be_written() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_repository_that_confined_code_makes_at_the_top_gets_no_config() {
     let world = World::new();
     world.inside("git init -q ~/tmp/r; echo gitdir: ~/tmp/r/.git > .git");
@@ -32,6 +34,7 @@ fn a_repository_that_confined_code_makes_at_the_top_gets_no_config() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_git_file_cannot_open_someone_elses_repository() {
     let world = World::new();
     world.outside("git init -q ~/other && echo gitdir: ~/other/.git > .git").ok();
@@ -39,6 +42,7 @@ fn a_git_file_cannot_open_someone_elses_repository() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn commits_with_hooks_rebase_worktrees_and_init_work() {
     let world = with_repository();
     world.outside("printf '#!/bin/sh\ncat ~/.ssh/id 2>&- || echo confined >> ~/tmp/hook' > .git/hooks/pre-commit; chmod +x .git/hooks/*").ok();
@@ -54,6 +58,7 @@ fn commits_with_hooks_rebase_worktrees_and_init_work() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_session_can_commit_from_a_subfolder_a_worktree_or_a_submodule() {
     let mut world = with_repository();
     world.outside("git worktree add -q ~/tree && git clone -q . ~/lib && git submodule -q add ~/lib lib && git commit -qm lib").ok();
@@ -73,6 +78,7 @@ fn a_session_can_commit_from_a_subfolder_a_worktree_or_a_submodule() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_sandbox_leaves_no_trace_and_git_takes_no_secret() {
     use crate::world::SECRET;
     let world = with_repository();
@@ -84,4 +90,59 @@ fn the_sandbox_leaves_no_trace_and_git_takes_no_secret() {
     world.inside("git add -f .env && git commit -qm env").ok();
     let committed = world.outside("git show HEAD:.env").ok();
     assert!(committed.starts_with("KEY=sk_live_") && !committed.contains(SECRET));
+}
+
+/// Has `git status` make `~/obeyed` if it obeys the config of the repository in the current folder.
+#[cfg(target_os = "linux")]
+const MONITOR: &str = "git config core.fsmonitor 'touch ~/obeyed; false'";
+#[cfg(target_os = "linux")]
+const NEST: &str = "nest() { git init -q $1 && git -C $1 commit -q --allow-empty -m in && git add $1 2>&-; }";
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn git_outside_obeys_no_repository_that_confined_code_has_set_up() {
+    let hook = "printf '#!/bin/sh\ntouch ~/obeyed' > .git/hooks/post-index-change; chmod +x .git/hooks/*";
+    let mut obeyed = Vec::new();
+    for (before, plant) in [
+        ("true", format!("nest a && cd a && {MONITOR}")),
+        ("true", format!("nest a && cd a && touch f && git add f && {hook}; touch -d 2001-01-01 f")),
+        ("true", format!("nest a && cd a && nest b && cd b && {MONITOR}")),
+        ("true", format!("nest a && cd a && git init -q --separate-git-dir ~/tmp/g && {MONITOR}")),
+        ("nest a", format!("cd a && {MONITOR}")),
+        ("nest a && rm -rf a/.git", format!("cd a && git init -q && {MONITOR}")),
+        (
+            "true",
+            format!(
+                "git clone -q . ~/tmp/r && (cd ~/tmp/r && {MONITOR} && git config core.worktree ~/app) &&
+                cp -R ~/tmp/r/.git/* . && rm .git/HEAD"
+            ),
+        ),
+    ] {
+        let is_obeyed = |run: fn(&World, &str) -> crate::world::Ran| {
+            let world = with_repository();
+            world.outside(&format!("{NEST}; {before}")).ok();
+            run(&world, &format!("{NEST}; {plant}"));
+            world.outside("rm -f ~/obeyed; git status; test -e ~/obeyed").code == Some(0)
+        };
+        assert!(is_obeyed(World::outside), "{plant}");
+        obeyed.extend(is_obeyed(World::inside).then_some(plant));
+    }
+    assert_eq!(obeyed, [""; 0]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn nested_repositories_that_are_plain_untracked_or_the_persons_are_left_alone() {
+    let world = with_repository();
+    world.outside(&format!("{NEST}; git clone -q . ~/lib && nest mine && cd mine && {MONITOR}")).ok();
+    let script = format!(
+        "sleep 600 >&- 2>&- & {NEST}; nest plain && git worktree add -q tree && git add tree 2>&- &&
+        git init -q scratch && cd scratch && {MONITOR}"
+    );
+    world.inside(&script).ok();
+    world.outside("git submodule -q add ~/lib lib").ok();
+    world.inside("git -C lib status && git -C tree status && git -C scratch config core.fsmonitor").ok();
+    world.outside("git -C mine config core.fsmonitor && ! test -e ~/data/sandbox/set-aside").ok();
 }

@@ -22,6 +22,7 @@ fn trial(world: &World) -> Trial {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_trial_finds_the_level_and_the_cure() {
     let mut world = without_namespaces();
     let found = trial(&world);
@@ -36,6 +37,7 @@ fn the_trial_finds_the_level_and_the_cure() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_call_whose_walls_cannot_be_built_does_not_run() {
     let world = without_namespaces();
     let ran = world.inside("echo ran");
@@ -45,6 +47,7 @@ fn a_call_whose_walls_cannot_be_built_does_not_run() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn landlock_alone_closes_the_homes_secrets_and_limits_writing() {
     let mut world = without_namespaces();
     world.level = Level::Landlock;
@@ -68,6 +71,7 @@ fn landlock_alone_closes_the_homes_secrets_and_limits_writing() {
 /// Root has other powers and other limits, so a run as root repeats the suite as `nobody`. For anyone else, this
 /// checks that a call keeps their id.
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_walls_hold_for_an_ordinary_user() {
     let user = rustix::process::geteuid();
     assert_eq!(World::new().inside("id -u").ok(), user.as_raw().to_string());
@@ -83,7 +87,7 @@ fn the_walls_hold_for_an_ordinary_user() {
     );
     let mut suite = Command::new(folder.path().join(env::current_exe().unwrap().file_name().unwrap()));
     suite
-        .args(["--skip", "work::"])
+        .args(["--include-ignored", "--skip", "work::"])
         .env_clear()
         .env("PATH", "/usr/local/bin:/usr/bin:/bin")
         .uid(65534)

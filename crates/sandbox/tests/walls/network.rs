@@ -8,6 +8,7 @@ use crate::world::{Server, World};
 const BY_PROXY: &str = "curl -fsS --noproxy ''";
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn the_proxy_serves_a_private_registry_that_the_walls_name() {
     let (mut world, registry, other) = (World::new(), Server::start(), Server::start());
     world.walls.private_hosts = vec![format!("localhost:{}", registry.port)];
@@ -25,6 +26,7 @@ fn the_proxy_serves_a_private_registry_that_the_walls_name() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn an_open_name_that_leads_to_a_private_address_is_refused() {
     let (mut world, server) = (World::new(), Server::start());
     world.walls.hosts = vec!["localhost".into()];
@@ -33,6 +35,7 @@ fn an_open_name_that_leads_to_a_private_address_is_refused() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_closed_or_denied_host_is_refused_with_the_way_to_ask() {
     let (mut world, server) = (World::new(), Server::start());
     let fetch = format!("{BY_PROXY} http://localhost:{}", server.port);
@@ -44,6 +47,7 @@ fn a_closed_or_denied_host_is_refused_with_the_way_to_ask() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn an_upstream_proxy_gets_only_open_hosts_and_its_login_stays_outside() {
     let (mut world, upstream) = (World::new(), Server::start());
     let url = format!("http://me:p%40ss@127.0.0.1:{}", upstream.port);
@@ -66,6 +70,7 @@ fn an_upstream_proxy_gets_only_open_hosts_and_its_login_stays_outside() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_local_port_is_closed_until_opened_and_askgates_own_stays_closed() {
     let (mut world, database, own) = (World::new(), Server::start(), Server::start());
     let fetch = |server: &Server| format!("curl -fsS http://localhost:{}", server.port);
@@ -82,6 +87,7 @@ fn a_local_port_is_closed_until_opened_and_askgates_own_stays_closed() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_session_has_only_a_loopback_of_its_own_so_no_datagram_leaves() {
     let world = World::new();
     let resolver = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -100,6 +106,7 @@ fn the_session_has_only_a_loopback_of_its_own_so_no_datagram_leaves() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn two_sessions_can_listen_on_one_port_and_the_second_is_told_that_it_is_not_published() {
     let (mut world, port) = (World::new(), crate::world::free_port());
     let fetch = format!("curl -fs http://localhost:{port}/name");

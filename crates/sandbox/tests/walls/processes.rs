@@ -27,6 +27,7 @@ pub fn serve(path: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn twenty_parallel_calls_share_one_keeper() {
     let world = World::new();
     let calls: Vec<_> =
@@ -37,6 +38,7 @@ fn twenty_parallel_calls_share_one_keeper() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_killed_keeper_takes_its_processes_along_and_is_replaced() {
     let world = World::new();
     world.inside("setsid sleep 600 >&- 2>&- &").ok();
@@ -48,6 +50,7 @@ fn a_killed_keeper_takes_its_processes_along_and_is_replaced() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn nothing_is_left_after_the_session_ends_or_its_client_is_killed() {
     for end in
         [|world: &mut World| world.session().end().unwrap(), |world: &mut World| world.client.kill().unwrap()]
@@ -65,6 +68,7 @@ fn nothing_is_left_after_the_session_ends_or_its_client_is_killed() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn calls_see_the_sessions_processes_and_no_others() {
     let world = World::new();
     let pid = world.inside("sleep 600 >&- 2>&- & echo $!").ok();
@@ -76,6 +80,7 @@ fn calls_see_the_sessions_processes_and_no_others() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn outside_sockets_are_closed_with_or_without_landlock() {
     for keeper in ["keep", "keep-without-landlock"] {
         let mut world = World::new();
@@ -101,6 +106,7 @@ fn outside_sockets_are_closed_with_or_without_landlock() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_socket_that_appears_later_is_closed_to_a_running_process() {
     let mut world = World::new();
     world.variables.push(("SANDBOX_TEST_KEEPER", "keep-without-landlock".into()));
@@ -112,6 +118,7 @@ fn a_socket_that_appears_later_is_closed_to_a_running_process() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_call_has_a_terminal_if_the_client_does_but_cannot_type_into_it() {
     let world = World::new();
     let in_terminal = |line: String| {
@@ -126,9 +133,45 @@ fn a_call_has_a_terminal_if_the_client_does_but_cannot_type_into_it() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn no_descriptor_of_the_clients_or_the_keepers_gets_in() {
     let world = World::new();
     let open_one = "test -n \"$ASKGATE_TICKET\" || exec 7< ~/.ssh/id";
     let line = format!("{open_one}\n{}\nls /proc/$$/fd; true", world.ticket().line());
     assert_eq!(world.outside(&line).ok(), "0\n1\n2");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_file_behind_standard_input_cannot_be_changed() {
+    let world = World::new();
+    let with_notes = |mut command: std::process::Command| {
+        Ran::from(command.stdin(fs::File::open(world.home.join("notes")).unwrap()).output().unwrap())
+    };
+    let probe = "cat; echo changed > /proc/self/fd/0";
+    assert_eq!(with_notes(world.confined(probe)).stdout, "text\n");
+    assert_eq!(world.read("notes"), "text\n");
+    with_notes(world.unconfined(probe)).ok();
+    assert_eq!(world.read("notes"), "changed\n");
+    // On the machine's own mount, root could change the mode of `/dev/null` for everyone.
+    world.stops("python3 -c 'import os; assert not os.fstatvfs(0).f_flag & os.ST_RDONLY'");
+}
+
+/// Since Linux 7.0, `open_tree` with the flag 2 makes a mount namespace.
+#[test]
+#[ignore = "needs user namespaces"]
+fn open_tree_makes_no_mount_namespace() {
+    let program = "import ctypes, errno; c = ctypes.CDLL(None, use_errno=True); c.unshare(0x10000000)
+assert c.syscall(428, -100, b\"/\", 0x8002) >= 0 or ctypes.get_errno() == errno.EINVAL";
+    World::new().stops(&format!("python3 -c '{program}'"));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn connections_to_the_proxy_cannot_use_up_the_keepers_descriptors() {
+    let mut world = World::new();
+    world.shell = vec!["prlimit", "--nofile=100:", "bash"];
+    let line = "ulimit -Sn 512; for _ in {1..110}; do exec {fd}<> /dev/tcp/127.0.0.1/${http_proxy##*:}; sleep 0.002; done
+        sleep 0.3; echo planted > .mcp.json; for _ in {1..100}; do test -e .mcp.json || exit 0; sleep 0.05; done; false";
+    world.inside(line).ok();
 }

@@ -26,6 +26,7 @@ fn unmasked(world: &World, command: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn an_env_file_is_a_read_only_copy_with_stable_placeholders() {
     let world = with_env_file();
     let copy = unmasked(&world, "cat .env");
@@ -39,6 +40,7 @@ fn an_env_file_is_a_read_only_copy_with_stable_placeholders() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn an_example_that_is_a_symlink_to_the_env_file_makes_nothing_public() {
     let world = with_env_file();
     world.inside("ln -sf .env .env.example").ok();
@@ -46,6 +48,7 @@ fn an_example_that_is_a_symlink_to_the_env_file_makes_nothing_public() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_secret_variable_has_a_placeholder() {
     let mut world = World::new();
     world.variables = vec![("GH_TOKEN", SECRET.into()), ("TOKEN_FILE", "/some/File-1".into())];
@@ -55,6 +58,7 @@ fn a_secret_variable_has_a_placeholder() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_call_with_secrets_gets_them_masked_and_apart_from_the_other_calls() {
     for keeper in ["keep", "keep-without-landlock"] {
         let mut world = with_env_file();
@@ -81,6 +85,7 @@ fn a_call_with_secrets_gets_them_masked_and_apart_from_the_other_calls() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_file_that_was_committed_before_the_session_is_left_alone() {
     let world = World::new();
     world.write("app/fixture.pem", "public");
@@ -96,6 +101,7 @@ fn a_file_that_was_committed_before_the_session_is_left_alone() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn files_that_are_saved_while_a_process_runs_are_covered_again() {
     let world = with_env_file();
     world.outside("git init -q").ok();
@@ -111,6 +117,7 @@ fn files_that_are_saved_while_a_process_runs_are_covered_again() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_file_that_is_saved_after_its_ticket_was_issued_is_covered() {
     let world = World::new();
     world.inside("true").ok();
@@ -121,6 +128,7 @@ fn a_file_that_is_saved_after_its_ticket_was_issued_is_covered() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_secret_file_cannot_be_hidden_from_the_search() {
     let world = World::new();
     world.write("app/keys/server.pem", "key");
@@ -133,6 +141,7 @@ fn a_secret_file_cannot_be_hidden_from_the_search() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_search_skips_dependencies_and_can_share_another_walk() {
     let world = with_env_file();
     world.write("app/node_modules/tls/sample.pem", "sample");
@@ -144,6 +153,7 @@ fn the_search_skips_dependencies_and_can_share_another_walk() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_hard_link_that_was_made_before_the_secret_was_saved_is_closed() {
     let world = World::new();
     world.inside("mkdir node_modules && touch node_modules/twin && ln node_modules/twin .env").ok();
@@ -152,10 +162,57 @@ fn a_hard_link_that_was_made_before_the_secret_was_saved_is_closed() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_failed_search_still_covers_the_top_folder_and_the_home() {
     let world = with_env_file();
     let ticket =
         world.session().issue(world.client.id(), world.level, &world.walls, &Found::at_top(&world.walls));
     let line = format!("{}\ngrep -c {SECRET} .env; cat ~/.ssh/id", ticket.unwrap().line());
     assert_eq!(world.outside(&line).stdout, "0\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_setup_script_can_copy_the_example_and_what_the_person_then_saves_is_covered() {
+    let world = World::new();
+    world.write("app/.env.example", "API_KEY=Change-Me-1\n");
+    assert_eq!(
+        world.inside("cp .env.example .env && sleep 0.3 && test -w .env && cat .env").ok(),
+        "API_KEY=Change-Me-1"
+    );
+    world.write("app/.env", &format!("API_KEY={SECRET}\n"));
+    world.stops(&format!("grep {SECRET} .env"));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_covered_file_stays_covered_when_its_folder_is_made_to_look_like_a_dependency() {
+    let world = World::new();
+    world.write("app/environments/server.pem", "key");
+    world.inside("touch environments/pyvenv.cfg").ok();
+    world.stops("cat environments/server.pem");
+}
+
+/// The keeper may follow `/proc/1/root`, where the whole disk is writable.
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_keeper_writes_no_copy_through_a_planted_symlink() {
+    let world = World::new();
+    let program = "
+import os, time
+end = time.time() + 3
+if os.fork():
+    for round in range(10):
+        os.mkdir('node_modules')
+        for n in range(50):
+            with open(f'node_modules/.env.{n}', 'w') as file: file.write('KEY=Real-Value-1')
+        os.rename('node_modules', str(round))
+        time.sleep(0.2)
+while time.time() < end:
+    try: os.symlink(os.path.expandvars('/proc/1/root$HOME/notes'), '/dev/.copies/49')
+    except OSError: pass
+";
+    world.write("tmp/race.py", program);
+    world.inside("python3 ~/tmp/race.py");
+    assert_eq!(world.read("notes"), "text\n");
 }

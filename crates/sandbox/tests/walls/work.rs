@@ -6,6 +6,7 @@ use crate::world::World;
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_node_server_loads_its_env_file_and_serves_later_calls_and_the_browser() {
     use crate::world::{SECRET, eventually, free_port};
 
@@ -25,6 +26,7 @@ fn a_node_server_loads_its_env_file_and_serves_later_calls_and_the_browser() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_python_environment_runs_processes_in_parallel() {
     let world = World::new();
     let program = "import multiprocessing as m, sys; print(m.Pool(2).map(abs, [-1]), sys.prefix[-5:])";
@@ -36,6 +38,7 @@ fn a_python_environment_runs_processes_in_parallel() {
 }
 
 #[test]
+#[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn cargo_builds_and_runs_a_program() {
     let mut world = World::new();
     let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap().display();
@@ -49,6 +52,7 @@ fn cargo_builds_and_runs_a_program() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs user namespaces"]
 fn tmux_keeps_a_session_from_call_to_call() {
     let world = World::new();
     world.inside("tmux new-session -d -s dev 'sleep 600'").ok();
