@@ -14,12 +14,15 @@ use crate::paths::{Route, entries, read_exactly};
 /// The lines that `git init` and `git clone` write in a config, and an author's name.
 const PLAIN_LINE: &str = r#"^(\[(core|user|(remote|branch|submodule) "[^"\\]*")\]|\t(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|url|fetch|remote|merge|active|name|email) = [^\\]*)$"#;
 
+/// The inode and the change time of an index, which is read again only when they differ.
+type IndexVersion = (u64, i64, i64);
+
 #[derive(Default)]
 pub(super) struct Submodules {
     /// The settings of the person's own submodules, which must be read-only.
     pub trusted: BTreeSet<PathBuf>,
-    /// The index entries that have no blob, for each checkout, with the inode and time of the index.
-    listed: HashMap<PathBuf, ((u64, i64, i64), Vec<PathBuf>)>,
+    /// The index entries that have no blob, for each checkout.
+    listed: HashMap<PathBuf, (IndexVersion, Vec<PathBuf>)>,
 }
 
 /// A checkout's files and folders that can make git run a program, whether or not they exist.
