@@ -150,6 +150,7 @@ mod tests {
             (deny WRITE (subpath "~/Documents/app/.git/commondir"))
             (deny WRITE (subpath "~/Documents/app/.git/config.worktree"))
             (deny WRITE (subpath "~/Documents/app/.mcp.json"))
+            (deny WRITE (subpath "~/Documents/app/HEAD"))
             (deny file-write-unlink (literal "~/Documents/app/.git"))
             (deny file-write-unlink (literal "~/Documents/app/.git/info"))
             (deny file-write-unlink (literal "~/Documents/app/api"))
