@@ -45,7 +45,7 @@ jobs:
       - run: cargo test --locked
       - name: The sandbox's walls, with real processes
         run: |
-          cargo test --locked -p askgate-sandbox -- --ignored --skip work::
+          cargo test --locked -p askgate-sandbox -- --include-ignored --skip work::
           cargo test --locked --test main sandbox:: -- --ignored
       - run: .ci/check-install git
       - run: .ci/check-install archive "$(mktemp -d)"
