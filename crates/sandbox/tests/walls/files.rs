@@ -112,9 +112,9 @@ fn a_refusal_names_the_folder_and_an_opened_one_lasts_for_the_session() {
     assert_eq!(world.session().take_refusals(), []);
     assert!(!world.inside("cat ~/missing; ls nothing").stderr.contains("askgate"));
 
-    world.walls.writable.push(folder);
+    world.walls.lasting.folders.insert(folder);
     world.inside("echo 1 > ~/datasets/b").ok();
-    world.walls.writable.pop();
+    world.walls.lasting.folders.clear();
     world.inside("echo 2 > ~/datasets/b").ok();
     world.session_id = "another";
     world.stops("echo 3 > ~/datasets/b");

@@ -64,7 +64,7 @@ fn an_upstream_proxy_gets_only_open_hosts_and_its_login_stays_outside() {
         assert!(upstream.saw(line), "{line}");
     }
     let two_requests = "exec 3<> /dev/tcp/127.0.0.1/${http_proxy##*:}
-        printf 'GET http://localhost:81/ HTTP/1.1\r\n\r\nGET http://localhost:82/ HTTP/1.1\r\n\r\n' >&3; head -1 <&3";
+        env printf 'GET http://localhost:81/ HTTP/1.1\r\n\r\nGET http://localhost:82/ HTTP/1.1\r\n\r\n' >&3; head -1 <&3";
     assert!(world.inside(two_requests).ok().contains("200") && !upstream.saw(":82"));
     assert!(!world.inside("env").ok().contains("p%40ss"));
 }
