@@ -104,7 +104,8 @@ pub(crate) struct State {
     client: Option<Pid>,
     /// The calls' process groups that still have members.
     groups: Vec<Pid>,
-    was_busy: bool,
+    /// Confined processes were running at the last look.
+    pub was_busy: bool,
     submodules: Submodules,
 }
 

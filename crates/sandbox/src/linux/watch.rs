@@ -22,8 +22,11 @@ use crate::paths::Route;
 use crate::walls::Hidden;
 use crate::{Found, Walls, lock};
 
-const EVENTS: WatchFlags =
-    WatchFlags::CREATE.union(WatchFlags::CLOSE_WRITE).union(WatchFlags::MOVED_TO).union(WatchFlags::ONLYDIR);
+const EVENTS: WatchFlags = WatchFlags::CREATE
+    .union(WatchFlags::CLOSE_WRITE)
+    .union(WatchFlags::MOVED_TO)
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::ONLYDIR);
 
 pub(super) struct Watch {
     inotify: OwnedFd,
@@ -108,6 +111,14 @@ impl Watch {
                 _ if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
                     let found = self.search(&plan.walls.project, &plan.walls)?;
                     found.into_iter().chain(plan.layout.layers.keys().cloned()).collect()
+                }
+                // An empty folder is easily removed from outside, as by `git clean`. Making it again has it covered again.
+                (Some(folder), Some(name)) if event.events().contains(ReadFlags::DELETE) => {
+                    let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+                    if state.was_busy && plan.walls.read_only_folders.contains(&path) {
+                        _ = std::fs::create_dir(path);
+                    }
+                    continue;
                 }
                 (Some(folder), Some(name)) => {
                     let path = folder.join(OsStr::from_bytes(name.to_bytes()));

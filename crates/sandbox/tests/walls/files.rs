@@ -174,3 +174,15 @@ fn a_later_calls_walls_also_hold_for_a_process_that_is_already_running() {
         (Vec::new(), "text".into())
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_read_only_folder_that_is_removed_from_outside_comes_back_for_a_running_process() {
+    let world = World::new();
+    let probe =
+        "until [ -e go ] && [ -d .askgate ] && [ ! -w .askgate ]; do sleep 0.05; done; echo covered > result";
+    world.inside(&format!("timeout 60 bash -c '{probe}' >&- 2>&- &")).ok();
+    let wait = "timeout 60 bash -c 'until [ -s result ]; do sleep 0.05; done'";
+    assert_eq!(world.outside(&format!("rmdir .askgate; touch go; {wait}; cat result")).ok(), "covered");
+}
