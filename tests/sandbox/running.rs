@@ -74,6 +74,22 @@ fn an_allowed_script_reads_no_secret_and_answers_no_request() {
 
 #[test]
 #[ignore = "needs user namespaces"]
+fn a_confined_script_cannot_reach_the_undo_store_and_is_undone() {
+    let world = installed();
+    let (notes, store) = (world.write("notes", "mine"), world.db().with_extension("db-undo"));
+    world.write("probe.txt", format!("rm notes; head -c 6 {0}/undo.db; rm -rf {0}", store.display()));
+    let line = "eval \"$(rev probe.txt | rev)\"";
+    assert_eq!((call(&world, line).stdout.as_str(), notes.exists()), ("", false));
+    assert_cases(&world, &["allow:outside askgate undo"]);
+    end_session(&world);
+
+    world.run(&["undo", "--session", "session"]).ok();
+    assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
+    assert_eq!((shell(&world, line).stdout.as_str(), store.exists()), ("SQLite", false));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
 fn a_closed_port_teaches_the_model_and_costs_one_prompt() {
     let (world, server) = (installed(), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = server.local_addr().unwrap().port();

@@ -44,9 +44,7 @@ struct Look<'l> {
 impl Store {
     /// Records at `time` how `tree` differs from the history, and returns the folders that it could not cover.
     pub(crate) fn look(&self, tree: &Tree, time: Time, limits: Limits) -> Result<Vec<Unsaved>> {
-        // The wait for another process's look is not charged to this one.
-        let left = limits.time.saturating_sub(tree.started.elapsed()).max(limits.time / 2);
-        let stop = Instant::now() + left;
+        let stop = tree.started + limits.time;
         let room = Room::new(self, &limits)?;
         let fits = limits.file.min(room.bulk).cast_signed();
         self.unsettle("flaw NOT NULL AND flaw IN ('too_large', 'store_full') AND size <= ?", &fits)?;
@@ -54,7 +52,7 @@ impl Store {
             store: self,
             limits,
             time,
-            stop_reading: stop - left / 4,
+            stop_reading: stop,
             room,
             checkouts: Checkouts::default(),
             last_folder: None,
@@ -100,6 +98,10 @@ impl<'l> Look<'l> {
         suspects.sort_by_key(|(rank, _, it)| {
             (*rank, it.listed.filter(|_| *rank == Rank::Bulk).map(|it| it.size))
         });
+        // After a slow walk or a wait for the lock, a look must still get somewhere, or every later one is as slow.
+        let left = stop.saturating_duration_since(Instant::now()).max(self.recorder.limits.time / 2);
+        let stop = Instant::now() + left;
+        self.recorder.stop_reading = stop - left / 4;
         let mut is_complete = true;
         for (rank, path, suspect) in &suspects {
             is_complete &= *rank <= Rank::Named || Instant::now() < stop;
