@@ -265,9 +265,11 @@ fn a_program_that_could_be_typed_into_is_asked_about_under_any_policy() {
 #[test]
 fn its_tools_for_agents_and_goals_are_bookkeeping() {
     let world = standard(json!([]));
-    let agents = ["spawn_agent", "send_input", "resume_agent", "wait_agent", "close_agent"]
+    let agents = ["send_input", "resume_agent", "wait_agent", "close_agent"]
         .map(|name| format!("multi_agent_v1{name}"));
-    for tool in agents.iter().map(String::as_str).chain(["create_goal", "get_goal", "update_goal"]) {
+    for tool in
+        agents.iter().map(String::as_str).chain(["spawn_agent", "create_goal", "get_goal", "update_goal"])
+    {
         Session::start(&world, "codex").assert_calls(&[("allow", tool, json!({}))]);
     }
 }

@@ -47,7 +47,7 @@ pub static TABLE: &[BuiltIn] = &[
     plain("WebSearch"), plain("Skill"), plain("ToolSearch"), plain("EnterPlanMode"),
     plain("ExitWorktree"), plain("TodoWrite"), plain("TaskCreate"), plain("TaskGet"), plain("TaskUpdate"),
     plain("TaskList"), plain("TaskOutput"), plain("TaskStop"), plain("BashOutput"), plain("KillShell"),
-    plain("ListMcpResourcesTool"), plain("CronCreate"), plain("CronDelete"),
+    plain("ListMcpResourcesTool"), plain("McpTaskCheck"), plain("CronCreate"), plain("CronDelete"),
     plain("CronList"), plain("ScheduleWakeup"), plain("SendMessage"), plain("ListAgents"),
     plain("OfferChromeSetup"), plain("ProposeGoal"), plain("PushNotification"),
     plain("ReadNotifications"), plain("RefreshMcpTools"), plain("RemoteTrigger"),

@@ -18,7 +18,7 @@ pub(super) const TOOLS: &[Row] = &[
     same("web_search", "WebSearch"),
     same("tool_search list_agent_models", "ToolSearch"),
     same("update_plan create_goal get_goal update_goal", "TodoWrite"),
-    same("spawn_agent collaborationspawn_agent collaborationfollowup_task multi_agent_v1spawn_agent multi_agent_v1resume_agent", "Agent"),
+    same("spawn_agent collaborationspawn_agent collaborationfollowup_task multi_agent_v1resume_agent", "Agent"),
     same("collaborationsend_message send_message_to_user_async multi_agent_v1send_input", "SendMessage"),
     same("collaborationlist_agents", "TaskList"),
     same("wait collaborationwait_agent multi_agent_v1wait_agent", "TaskOutput"),

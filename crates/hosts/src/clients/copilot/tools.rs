@@ -31,7 +31,7 @@ pub(super) const TOOLS: &[Row] = &[
     Row { readings: |grep, env| in_each_path(Use { tool: Some(&GREP), ..grep }, env), ..same("grep rg", "Grep") },
     Row { readings: in_each_path, ..same("glob", "Glob") },
     same("web_fetch", "WebFetch"),
-    same("web_search", "WebSearch"),
+    same("web_search semantic_code_search", "WebSearch"),
     same("read_bash read_powershell", "BashOutput"),
     same("stop_bash stop_powershell", "KillShell"),
     same("list_bash list_powershell list_agents", "TaskList"),
@@ -42,7 +42,7 @@ pub(super) const TOOLS: &[Row] = &[
     same("report_intent update_todo", "TodoWrite"),
     Row { readings: own_notes, ..same("sql session_store_sql", "TodoWrite") },
     same("skill", "Skill"),
-    same("fetch_copilot_cli_documentation semantic_code_search", "ToolSearch"),
+    same("fetch_copilot_cli_documentation", "ToolSearch"),
     same("exit_plan_mode", "ExitPlanMode"),
     same("ask_user", "AskUserQuestion"),
 ];
