@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::Mode;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 
 use super::output::Output;
 use super::{Keeper, Plan, Started};
@@ -201,12 +201,26 @@ fn relay_signals(mut caller: &UnixStream, group: Pid, has_ended: &AtomicBool) {
     let mut number = [0];
     while caller.read_exact(&mut number).is_ok() {
         if let Some(signal) = Signal::from_named_raw(number[0].into()) {
-            _ = kill_process_group(group, signal);
+            signal_call(group, signal);
         }
     }
     if !has_ended.load(Ordering::SeqCst) {
-        _ = kill_process_group(group, Signal::KILL);
+        signal_call(group, Signal::KILL);
     }
+}
+
+/// A shell with job control starts each command in a group of its own, which a client finds by walking the shell's
+/// descendants. Without `/proc`, only the shell's group gets the signal.
+fn signal_call(shell: Pid, signal: Signal) {
+    let (mut groups, mut unseen) = (vec![shell], vec![shell]);
+    while let Some(process) = unseen.pop() {
+        groups.extend(getpgid(Some(process)).ok().filter(|group| !groups.contains(group)));
+        for thread in crate::paths::entries(format!("/proc/{}/task", process.as_raw_nonzero())) {
+            let children = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+            unseen.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
+        }
+    }
+    groups.into_iter().for_each(|group| _ = kill_process_group(group, signal));
 }
 
 fn reply(mut caller: &UnixStream, reply: &Reply) {

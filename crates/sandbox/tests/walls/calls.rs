@@ -63,10 +63,11 @@ fn signals_reach_the_call_and_its_death_by_one_shows() {
 #[cfg_attr(target_os = "linux", ignore = "needs user namespaces")]
 fn a_timeout_that_kills_the_shell_ends_its_children() {
     let world = World::new();
-    let mut call = world.confined("sleep 600 & echo 1 > ready; wait").spawn().unwrap();
+    let jobs = "sleep 600 & set -m; sleep 600 & echo 1 > ready; wait";
+    let mut call = world.confined(jobs).spawn().unwrap();
     eventually("the call is ready", || world.read("app/ready") == "1\n");
     call.kill().unwrap();
-    // The output ends only when `sleep` has.
+    // The output ends only when each `sleep` has.
     assert_eq!(call.wait_with_output().unwrap().status.code(), None);
 }
 
