@@ -98,6 +98,9 @@ impl Install {
         let (program, args) = self.command(files, env)?;
         // The client would enforce these, and an observer enforces nothing.
         let (denies, unexported) = read_denies(if self.observe { &[] } else { &policy.whole.rules }, env);
+        let is_confined =
+            !self.observe && policy.document.sandbox.as_ref().and_then(OrFalse::object).is_some();
+        let sandbox_program = is_confined.then(|| files.sandbox_program()).transpose()?;
         let wanted = Installation {
             program: &program,
             args: &args,
@@ -105,6 +108,7 @@ impl Install {
             ask: self.ask,
             is_observer: self.observe,
             document: &policy.document,
+            sandbox_program: sandbox_program.as_deref(),
             read_denies: &denies,
             unexported: &unexported.iter().map(ToString::to_string).collect::<Vec<_>>(),
             files,

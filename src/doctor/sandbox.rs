@@ -37,7 +37,12 @@ pub(super) fn checks(client: &dyn Setup, files: &Files, env: &Environment) -> Re
         }
         _ => None,
     };
-    Ok([of_trial(&trial)].into_iter().chain(here).chain(gaps(&layers, env)).collect())
+    Ok([of_trial(&trial)]
+        .into_iter()
+        .chain(here)
+        .chain(client.check_entry(env))
+        .chain(gaps(&layers, env))
+        .collect())
 }
 
 pub(crate) fn of_trial(Trial { level, problem, remedy }: &Trial) -> Check {

@@ -58,7 +58,8 @@ fn the_registered_command_gates_and_outlasts_any_request() {
         assert_eq!(failures(&world, &["--agent", agent]), "");
     }
     assert_eq!(failures(&world, &[]), "");
-    assert!(!world.home.join(".claude").exists() && !world.home.join(".gemini/policies").exists());
+    assert!(!world.home.join(".claude").exists());
+    assert_eq!(std::fs::read_dir(world.home.join(".gemini/policies")).unwrap().count(), 1);
     for agent in AGENTS {
         world.run(&["uninstall", "--agent", agent]).ok();
         assert!(!hooks_file(&world, agent).exists());

@@ -50,7 +50,7 @@ fn a_deny_that_would_hide_an_allowed_file_is_left_out_and_named() {
     let sandbox = Sandbox::with_policy(denying(json!(["~/.ssh/**", "!~/.ssh/config"])));
     let said = sandbox.run(&["install"]).ok().stderr;
     assert!(said.contains("secrets: left out: deny ~/.ssh/**"), "{said}");
-    assert_eq!(settings(&sandbox)["permissions"], Value::Null);
+    assert_eq!(settings(&sandbox)["permissions"]["deny"], Value::Null);
 }
 
 #[test]
@@ -60,4 +60,17 @@ fn the_standard_policy_stops_a_mention_of_dot_env() {
     let denies = &read_json(sandbox.home.join(".claude/settings.json"))["permissions"]["deny"];
     assert!(denies.as_array().unwrap().contains(&json!("Read(//**/.env)")), "{denies}");
     assert!(!said.contains("left out"), "{said}");
+}
+
+#[test]
+fn the_allows_for_entering_the_sandbox_are_not_imported_and_go_with_it() {
+    let sandbox = Sandbox::with_policy(policy(json!([])));
+    let own = json!({ "permissions": { "allow": ["Bash(exit)"] } });
+    sandbox.write(sandbox.home.join(".claude/settings.json"), own.to_string());
+    sandbox.run(&["install", "--sandbox"]).ok();
+    assert_eq!(settings(&sandbox)["permissions"]["allow"].as_array().unwrap().len(), 4);
+    let imported = sandbox.run(&["policy", "import"]).ok().stdout;
+    assert!(imported.contains("exit") && !imported.contains("askgate-hook"), "{imported}");
+    sandbox.run(&["install", "--no-sandbox"]).ok();
+    assert_eq!(settings(&sandbox)["permissions"], own["permissions"]);
 }

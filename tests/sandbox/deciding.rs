@@ -63,11 +63,13 @@ fn only_the_users_default_of_ask_or_host_gives_way() {
 }
 
 #[test]
-fn a_call_that_cannot_be_given_a_ticket_is_judged_as_ever() {
+fn only_a_call_that_can_be_given_a_ticket_runs_unasked() {
     let world = confined(standard(json!([])));
-    for (event, tool) in [("PreToolUse", "Monitor"), ("PreSkillShellCommand", "Bash")] {
+    for (event, tool, expected) in
+        [("PreToolUse", "Monitor", "allow"), ("PreSkillShellCommand", "Bash", "deny")]
+    {
         let call = world.event(event, &new_id(), tool, json!({ "command": SCRIPT }));
-        assert_eq!(world.hook(&["--ask", "deny"], &call).decision(), "deny");
+        assert_eq!(world.hook(&["--ask", "deny"], &call).decision(), expected);
     }
 }
 

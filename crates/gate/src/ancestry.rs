@@ -77,6 +77,15 @@ pub(crate) fn session_process(client: Option<i32>) -> i32 {
         .unwrap_or(own_parent)
 }
 
+/// The command line of the client that has started this hook. On macOS, an argument with spaces comes in pieces.
+pub fn client_arguments(client: Option<i32>) -> Vec<String> {
+    let pid = session_process(client);
+    match fs::read(format!("/proc/{pid}/cmdline")) {
+        Ok(line) => String::from_utf8_lossy(&line).split('\0').map(str::to_owned).collect(),
+        Err(_) => ps("args=", pid).unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
+    }
+}
+
 /// macOS has no `/proc`.
 fn ps(field: &str, pid: i32) -> Option<String> {
     String::from_utf8(

@@ -15,7 +15,7 @@ use nix::unistd::{Pid, Uid, User};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::Host;
-pub use crate::ancestry::client_named;
+pub use crate::ancestry::{client_arguments, client_named};
 
 /// `user:NAME`, from the uid: the environment is the caller's to forge.
 pub fn actor() -> String {

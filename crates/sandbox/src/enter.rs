@@ -48,9 +48,10 @@ fn inside(sandbox: &Sandbox, ticket: &TicketId) -> ExitCode {
     if env::var_os(TICKET_VARIABLE).is_some_and(|value| value == ticket.as_str()) {
         return ExitCode::SUCCESS;
     }
-    if let (Some((key, _)), Ok(shell)) = (ticket.parts(), sys::parent_command()) {
+    let session = ticket.parts().map(|(key, _)| sandbox.session_by_key(key));
+    if let Some(session) = session.filter(|session| ticket.file(&session.folder).exists()) {
         // `enter` reports a file that is missing.
-        _ = fs::write(shell_file(ticket, &sandbox.session_by_key(key)), shell.to_bytes());
+        _ = sys::parent_command().and_then(|shell| fs::write(shell_file(ticket, &session), shell.to_bytes()));
     }
     ExitCode::FAILURE
 }
@@ -89,7 +90,7 @@ fn call(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId
         return Ok(Reply::Refused(UNKNOWN.into()));
     }
     let request = Request {
-        shell: without_line(saved_shell?, &session.ticket(ticket.clone())?),
+        shell: without_check(saved_shell?, &session.ticket(ticket.clone())?),
         ticket,
         folder: env::current_dir().context("the current folder is gone")?,
         umask: rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode() as _,
@@ -119,10 +120,11 @@ fn take_saved_shell(ticket: &TicketId, session: &Session) -> Result<Shell> {
 }
 
 /// Saves the confined shell from starting `inside`. A line that the client has quoted differently stays, and passes.
-fn without_line(mut shell: Shell, ticket: &Ticket) -> Shell {
+fn without_check(mut shell: Shell, ticket: &Ticket) -> Shell {
+    let check = format!("{} inside {}", ticket.program(), ticket.id());
     for argument in &mut shell.arguments {
         if let Some(text) = argument.to_str() {
-            *argument = text.replacen(&ticket.line(), "true", 1).into();
+            *argument = text.replace(&check, "true").into();
         }
     }
     shell

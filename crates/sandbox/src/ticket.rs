@@ -30,6 +30,18 @@ impl Ticket {
         let (program, id) = (&self.program, self.id());
         format!("{program} inside {id} || exec {program} enter {id}")
     }
+
+    /// The command that the lines run, quoted for a shell.
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Two lines that do what [`Self::line`] does. The client's shell waits for the confined one, and exits as that did.
+    /// `program` is [`Self::program`], in any quoting.
+    pub fn lines_without_exec(&self, program: &str) -> String {
+        let id = self.id();
+        format!("{program} inside {id} || {program} enter {id} || exit\n{program} inside {id} || exit 0")
+    }
 }
 
 /// What a ticket stands for. It is stored in the session's folder until the keeper redeems it.

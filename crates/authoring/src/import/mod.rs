@@ -127,12 +127,12 @@ fn permissions(source: &Source, notes: &mut Vec<Note>) -> Result<Option<Permissi
     let nested = file.get("permissions").and_then(Value::as_object);
     let permissions = match file.get("permissions") {
         Some(_) => {
-            // What `install` put there came from the policy.
+            // What `install` put there is not the user's.
             let mut permissions = json::parse::<SettingsFile>(name, text)?.permissions;
-            let added = file.get("askgateAdded").and_then(|added| added["deny"].as_array());
-            permissions
-                .deny
-                .retain(|entry| added.is_none_or(|added| !added.contains(&entry.as_str().into())));
+            for (list, entries) in [("allow", &mut permissions.allow), ("deny", &mut permissions.deny)] {
+                let added = file.get("askgateAdded").and_then(|added| added[list].as_array());
+                entries.retain(|entry| added.is_none_or(|added| !added.contains(&entry.as_str().into())));
+            }
             Some(permissions)
         }
         None if KEYS.iter().any(|key| file.contains_key(*key)) => Some(json::parse(name, text)?),

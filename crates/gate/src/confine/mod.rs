@@ -48,6 +48,11 @@ impl Files {
         sandbox_in(&beside(&self.db, "-sandbox"))
     }
 
+    /// The words that start the program in the lines before a confined command.
+    pub fn sandbox_program(&self) -> Result<Vec<String>> {
+        Ok(self.sandbox()?.program)
+    }
+
     /// Finds out which walls this machine gives, and stores that for the hook.
     pub fn try_sandbox(&self) -> Result<Trial> {
         // The user's hook could not write in a folder that root has made.

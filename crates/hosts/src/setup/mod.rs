@@ -15,8 +15,8 @@ use askgate_policy::Document;
 pub use check::{Check, Level};
 pub use registration::{Registration, is_this_binary};
 use serde_json::Value;
-pub(crate) use settings::Format;
 pub use settings::Settings;
+pub(crate) use settings::{Format, SecondFile};
 pub(crate) use user_hooks::{LONG_TIMEOUT, SHORT_TIMEOUT, UserHooks, read_all, turned_off};
 
 use crate::client::{Client, Profile};
@@ -50,6 +50,9 @@ pub trait Setup: Client {
         })
     }
 
+    /// A warning if the client lacks the rules that `install` adds for entering the sandbox.
+    fn check_entry(&self, env: &Environment) -> Option<Check>;
+
     /// The event that comes before a call of this shell line.
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value;
 
@@ -69,6 +72,8 @@ pub struct Installation<'i> {
     pub is_observer: bool,
     /// The top file of the user's policy, as it will be once installed.
     pub document: &'i Document,
+    /// The words that start the program in the lines before a confined command, if commands are to be confined.
+    pub sandbox_program: Option<&'i [String]>,
     /// The policy's denies on reading as `policy export` words them, and a warning for each that it must leave out.
     pub read_denies: &'i [String],
     pub unexported: &'i [String],

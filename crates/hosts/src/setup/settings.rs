@@ -21,6 +21,14 @@ pub(crate) enum Format {
     Ungrouped,
 }
 
+/// A change to another file of the client's, which is made when the settings are saved.
+#[derive(Debug)]
+pub(crate) enum SecondFile {
+    None,
+    Write(PathBuf, String),
+    Remove(PathBuf),
+}
+
 #[derive(Debug)]
 pub struct Settings {
     pub path: PathBuf,
@@ -29,6 +37,7 @@ pub struct Settings {
     original: Option<String>,
     as_read: Map<String, Value>,
     keys: Map<String, Value>,
+    pub(crate) second_file: SecondFile,
 }
 
 impl Settings {
@@ -38,8 +47,14 @@ impl Settings {
 
     pub(crate) fn read_as(path: &Path, format: Format) -> Result<Self> {
         let original = files::read_if_present(path)?;
-        let mut settings =
-            Self { path: path.to_owned(), format, original, as_read: Map::new(), keys: Map::new() };
+        let mut settings = Self {
+            path: path.to_owned(),
+            format,
+            original,
+            as_read: Map::new(),
+            keys: Map::new(),
+            second_file: SecondFile::None,
+        };
         let text = settings.old_json();
         if !text.trim().is_empty() {
             settings.keys = json::parse(&path.display().to_string(), &text)?;

@@ -3,13 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use askgate_analysis::Environment;
 use askgate_common::files;
 use askgate_policy::Lifetime;
 use serde_json::Value;
 
-use super::{Check, Examination, Format, Installation, Notes, Registration, Settings, Setup, is_this_binary};
+use super::{
+    Check, Examination, Format, Installation, Notes, Registration, SecondFile, Settings, Setup,
+    is_this_binary,
+};
 use crate::client::{Client, Profile};
 use crate::flags::{AskMode, Scope};
 
@@ -34,6 +37,16 @@ pub(crate) trait UserHooks: Client {
 
     /// See [`Setup::shell_event`].
     fn event_for(&self, session: &str, line: &str, env: &Environment) -> Value;
+
+    /// The rules under which the client runs the lines before a confined command. With no `program`, their removal.
+    fn rules_for_entry(&self, _program: Option<&[String]>, _env: &Environment) -> Result<SecondFile> {
+        Ok(SecondFile::None)
+    }
+
+    /// See [`Setup::check_entry`].
+    fn entry_gap(&self, _env: &Environment) -> Option<Check> {
+        None
+    }
 
     /// Has `write` save the settings, for a client that must be told more.
     fn save_with(
@@ -76,6 +89,7 @@ impl<C: UserHooks> Setup for C {
         let own = [wanted.program, "--agent", host.name, "--max-wait", &Lifetime::LONGEST.to_string()]
             .map(str::to_owned);
         settings.set_hooks(entries(self, &[&own, wanted.args].concat())?)?;
+        settings.second_file = self.rules_for_entry(wanted.sandbox_program, wanted.env)?;
 
         let waits =
             format!("An ask waits until you answer it in `askgate inbox` or on the web. {}", C::ADVICE);
@@ -88,8 +102,9 @@ impl<C: UserHooks> Setup for C {
         Ok(Notes { lines: vec![waits], warnings: Vec::from_iter(missing) })
     }
 
-    fn uninstall(&self, settings: &mut Settings, _: Scope, _: &Environment) -> Result<Notes> {
+    fn uninstall(&self, settings: &mut Settings, _: Scope, env: &Environment) -> Result<Notes> {
         settings.unregister();
+        settings.second_file = self.rules_for_entry(None, env)?;
         Ok(Notes::default())
     }
 
@@ -104,6 +119,18 @@ impl<C: UserHooks> Setup for C {
             }
             Ok(())
         })?;
+        match &settings.second_file {
+            SecondFile::None => {}
+            SecondFile::Write(path, text) => {
+                files::replace(path, text)?;
+                notes
+                    .lines
+                    .push(format!("Updated the rules for entering the sandbox in {}.", path.display()));
+            }
+            SecondFile::Remove(path) => {
+                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?
+            }
+        }
         let gaps = C::gate(settings).into_iter().flat_map(|_| gaps(self, settings, env));
         notes.warnings.extend(gaps.map(|gap| format!("{}; {}", gap.finding, gap.cure.unwrap_or_default())));
         Ok(backup)
@@ -136,6 +163,10 @@ impl<C: UserHooks> Setup for C {
             checks.extend(gaps);
         }
         Ok(Examination { checks, gate, is_projects: false })
+    }
+
+    fn check_entry(&self, env: &Environment) -> Option<Check> {
+        self.entry_gap(env)
     }
 
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value {

@@ -11,7 +11,7 @@ use serde::de::{self, Deserializer, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::profile::{PROFILE, SHELL, SKILL, TIMEOUT};
+use super::profile::{PROFILE, SHELLS, SKILL, TIMEOUT};
 use crate::flags::HookFlags;
 use crate::input::{self, required, tool_input};
 use crate::tools;
@@ -129,7 +129,7 @@ impl Event<'_> {
         // At the dialog, an allow would override plan mode.
         options.withholds_allow = is_dialog && self.permission_mode.as_deref() == Some("plan");
         // A skill's command cannot be given another input.
-        options.can_confine = !is_skill && tool.name == SHELL;
+        options.can_confine = !is_skill && SHELLS.contains(&tool.name.as_str());
         options.duration = self.duration_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
         let id = CallId::new(
             if is_skill { &SKILL } else { &PROFILE.host },

@@ -8,8 +8,9 @@ use askgate_common::text::counted;
 use askgate_gate::process;
 use serde_json::{Value, json};
 
+use super::added_rules::{self, List};
 use super::settings::{self, hooks_disabled_by, read_session};
-use super::{ClaudeCode, Version, added_denies, examine, own_sandbox};
+use super::{ClaudeCode, Version, examine, own_sandbox};
 use crate::flags::Scope;
 use crate::setup::{Check, Examination, Installation, Notes, Settings, Setup};
 
@@ -24,11 +25,12 @@ impl Setup for ClaudeCode {
         settings.set_hooks(examine::hooks(wanted.program, wanted.args, version)?)?;
         own_sandbox::remove_old_settings(settings)?;
 
-        // Claude Code's sandbox would try to hide each process's file, and fail to start whenever one has just ended.
-        let has_own_sandbox = settings.get("/sandbox/enabled") == Some(&true.into());
-        let denies =
-            wanted.read_denies.iter().filter(|entry| !has_own_sandbox || !entry.starts_with("Read(//proc/"));
-        let added = added_denies::set(settings, &denies.cloned().collect::<Vec<_>>())?;
+        // If the user ever turns Claude Code's own sandbox on, it would try to hide each process's file, and fail to start.
+        let denies = wanted.read_denies.iter().filter(|entry| !entry.starts_with("Read(//proc/"));
+        let added = added_rules::set(settings, List::Deny, &denies.cloned().collect::<Vec<_>>())?;
+        let program = wanted.sandbox_program.map(|words| shlex::try_join(words.iter().map(String::as_str)));
+        let allows = program.transpose()?.map(|program| added_rules::allows_for_entry(&program));
+        added_rules::set(settings, List::Allow, &allows.unwrap_or_default())?;
         notes.warnings.extend_from_slice(wanted.unexported);
         if added > 0 {
             notes.lines.push(format!(
@@ -51,7 +53,8 @@ impl Setup for ClaudeCode {
     fn uninstall(&self, settings: &mut Settings, scope: Scope, env: &Environment) -> Result<Notes> {
         settings.unregister();
         own_sandbox::remove_old_settings(settings)?;
-        added_denies::set(settings, &[])?;
+        added_rules::set(settings, List::Deny, &[])?;
+        added_rules::set(settings, List::Allow, &[])?;
         let left = |(file, cure): (PathBuf, String)| {
             format!("the hook is still in {}; `{cure}` removes it", file.display())
         };
@@ -78,6 +81,13 @@ impl Setup for ClaudeCode {
         };
         let finding = "Claude Code's own sandbox is on, so only its walls hold, and calls are judged as without a sandbox";
         own_sandbox::is_on(&session).then(|| Check::warn("sandbox", finding, cure))
+    }
+
+    fn check_entry(&self, env: &Environment) -> Option<Check> {
+        let finding =
+            "Claude Code has no rule for the lines that enter the sandbox, so your saved allows do not match";
+        let has_rules = read_session(env).iter().any(|(_, settings)| added_rules::allows_entry(settings));
+        (!has_rules).then(|| Check::warn("sandbox", finding, "run `askgate install`"))
     }
 
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value {
@@ -126,10 +136,10 @@ fn elsewhere(scope: Scope, env: &Environment) -> impl Iterator<Item = (PathBuf, 
     })
 }
 
-/// How many rules the user has in `permissions`, beside the denies that askgate put there.
+/// How many rules the user has in `permissions`, beside those that askgate put there.
 fn own_permissions(settings: &Settings) -> usize {
     let count = |list| settings.list(&format!("/permissions/{list}")).count();
-    ["allow", "ask", "deny"].map(count).iter().sum::<usize>().saturating_sub(added_denies::count(settings))
+    ["allow", "ask", "deny"].map(count).iter().sum::<usize>().saturating_sub(added_rules::count(settings))
 }
 
 /// Where a hook in this scope will not run.

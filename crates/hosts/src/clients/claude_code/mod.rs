@@ -1,6 +1,6 @@
 //! Claude Code.
 
-mod added_denies;
+mod added_rules;
 mod attendance;
 mod config_change;
 mod event;

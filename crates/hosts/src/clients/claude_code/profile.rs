@@ -8,7 +8,7 @@ use crate::client::Profile;
 /// How many seconds Claude Code gives a hook that names no timeout.
 pub(super) const TIMEOUT: u32 = 600;
 /// The tool whose commands run in the sandbox.
-pub(super) const SHELL: &str = "Bash";
+pub(super) const SHELLS: [&str; 2] = ["Bash", "Monitor"];
 pub(super) const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode/managed-settings.json"
 } else {

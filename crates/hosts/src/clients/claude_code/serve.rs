@@ -14,7 +14,7 @@ use askgate_policy::{Call, Confinement, HostFacts, Input, ToolKind};
 use askgate_sandbox::Walls;
 
 use super::event::{Event, EventName};
-use super::profile::{PROFILE, SHELL};
+use super::profile::{PROFILE, SHELLS};
 use super::settings::read_session;
 use super::{attendance, config_change, own_sandbox, permissions, reply, transcript};
 use crate::client::{Client, Hook, Profile};
@@ -90,7 +90,7 @@ impl Client for ClaudeCode {
 /// What Claude Code's settings would say of a call that came to the hook now, in a session that nobody attends.
 pub fn facts(call: &Call, files: &Files) -> Result<HostFacts> {
     let mut facts = HostFacts::default();
-    if call.tool.name == SHELL {
+    if SHELLS.contains(&call.tool.name.as_str()) {
         facts.confinement = files.confinement(None, &call.env)?;
     }
     Session { name: EventName::PreToolUse, transcript: None, asks_person: false }
@@ -128,6 +128,11 @@ impl Adapter for Session {
         walls.read_only_folders.push(own);
         // Long outputs are kept beside the transcript, and the model is told to read them there.
         walls.reopen(self.transcript.as_deref().and_then(Path::parent));
+    }
+
+    /// Claude Code approves no `exec`, whatever the user's rules say.
+    fn entry(&self, ticket: &askgate_sandbox::Ticket) -> String {
+        ticket.lines_without_exec(ticket.program())
     }
 
     fn title(&self) -> Option<String> {

@@ -1,15 +1,17 @@
 //! Copilot CLI: its events and its replies.
 
+mod approvals;
 mod setup;
 mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::patch;
-use askgate_gate::{Answer, CallId, Host, HostCall, Marks, NoSettings, Report, process};
-use askgate_policy::{Call, ConfigFolder, Input, Switches};
+use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_policy::{Call, ConfigFolder, Confinement, HostFacts, Input, Switches};
+use askgate_sandbox::{Ticket, Walls};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -47,7 +49,7 @@ static PROFILE: Profile = Profile {
             ".github/extensions",
             ".github/mcp.json",
         ],
-        patterns: "**/.copilot/{config.json,settings.json,hooks,hooks/*} **/.github/{copilot/settings*,hooks/*}.json \
+        patterns: "**/.copilot/{config.json,permissions-config.json,settings.json,hooks,hooks/*} **/.github/{copilot/settings*,hooks/*}.json \
             **/.copilot **/.github/{copilot,extensions,hooks,mcp.json} **/.github/extensions/** **/etc/github-copilot/**",
         records: "session-state session-store.db* logs command-history-state.json",
     },
@@ -97,9 +99,10 @@ impl Client for Copilot {
         match event.kind()? {
             EventKind::Unknown => Ok(Reply::UnknownEvent),
             EventKind::PermissionRequest => Ok(Reply::Done),
-            EventKind::BeforeCall => {
-                hook.at_gate(|gate| settle(gate, &event.into_call(hook)?, &NoSettings, reply_before_call))
-            }
+            EventKind::BeforeCall => hook.at_gate(|gate| {
+                let call = event.into_call(hook)?;
+                settle(gate, &call, &Session(&call), reply_before_call)
+            }),
             EventKind::AfterCall => {
                 hook.report(Report::Finished(&event.into_call(hook)?, input::as_text(bytes)?))
             }
@@ -118,6 +121,7 @@ impl Client for Copilot {
     fn reply_to_stray(&self, event: &[u8]) -> Option<Result<Reply>> {
         #[derive(Deserialize)]
         struct Stray {
+            #[serde(alias = "hookName")]
             hook_event_name: Option<String>,
             timestamp: Option<IgnoredAny>,
             transcript_path: Option<IgnoredAny>,
@@ -133,13 +137,12 @@ impl Client for Copilot {
             environment(None).and_then(|env| self.read(&env)).is_ok_and(|own| Self::gate(&own).is_some());
         match hook_event_name.as_deref() {
             // Copilot CLI's own hook judges the same call.
-            Some("PreToolUse" | "PermissionRequest" | "PostToolUse" | "PostToolUseFailure")
-                if has_own_hook =>
-            {
-                Some(Ok(Reply::Done))
-            }
+            Some(
+                "PreToolUse" | "PermissionRequest" | "permissionRequest" | "PostToolUse"
+                | "PostToolUseFailure",
+            ) if has_own_hook => Some(Ok(Reply::Done)),
             Some("PreToolUse") => Some(reply::deny_before_call(CURE)),
-            Some("PermissionRequest") | None => Some(Ok(reply::block(CURE))),
+            Some("PermissionRequest" | "permissionRequest") | None => Some(Ok(reply::block(CURE))),
             Some(_) => None,
         }
     }
@@ -179,12 +182,44 @@ impl Event<'_> {
     }
 }
 
+struct Session<'c>(&'c HostCall);
+
+impl Adapter for Session<'_> {
+    fn read_settings(&self, facts: &mut HostFacts, call: &Call) {
+        let arguments = || process::client_arguments(self.0.options.client_pid);
+        if matches!(facts.confinement, Confinement::Available(_))
+            && !approvals::lets_in(&arguments(), &call.env)
+        {
+            facts.confinement = Confinement::Unavailable(
+                "Copilot CLI would refuse to enter it; run `askgate install --agent copilot` in this project"
+                    .into(),
+            );
+        }
+    }
+
+    /// Copilot CLI tells the model to keep its plan and notes in the session's folder.
+    fn add_walls(&self, walls: &mut Walls) {
+        let HostCall { id, call, .. } = self.0;
+        let sessions = PROFILE.switches.folder.path(&call.env).join("session-state");
+        walls.reopen(Path::new(&id.session).file_name().map(|name| sessions.join(name)).as_deref());
+    }
+
+    /// An approval of `exec` would hold for any program.
+    fn entry(&self, ticket: &Ticket) -> String {
+        let words = shlex::split(ticket.program()).unwrap_or_default();
+        ticket.lines_without_exec(&approvals::spelled(&words).join(" "))
+    }
+}
+
 fn reply_before_call(answer: Answer) -> Result<Reply> {
     match answer {
         // A spoken allow would beat the user's own denies.
-        Answer::Allow(permit) => {
-            reply::allow(permit, |permit| permit.is_rewritten().then(|| json!({ "modifiedArgs": permit })))
-        }
+        Answer::Allow(permit) => reply::allow(permit, |permit| {
+            permit.is_rewritten().then(|| match permit.obstacle() {
+                Some(obstacle) => json!({ "modifiedArgs": permit, "additionalContext": obstacle }),
+                None => json!({ "modifiedArgs": permit }),
+            })
+        }),
         Answer::Pass(Some(input)) => reply::say(&json!({ "modifiedArgs": input })),
         Answer::Pass(None) => Ok(Reply::Done),
         Answer::Deny(message) => Ok(reply::block(&message)),

@@ -6,8 +6,10 @@ use anyhow::Result;
 use askgate_analysis::Environment;
 use serde_json::{Value, json};
 
-use super::{Copilot, PROFILE};
-use crate::setup::{Check, Format, LONG_TIMEOUT, SHORT_TIMEOUT, Settings, UserHooks, read_all, turned_off};
+use super::{Copilot, PROFILE, approvals};
+use crate::setup::{
+    Check, Format, LONG_TIMEOUT, SHORT_TIMEOUT, SecondFile, Settings, UserHooks, read_all, turned_off,
+};
 
 /// The files in a project that can turn Copilot CLI's hooks off.
 const PROJECT_FILES: [&str; 4] = [
@@ -35,6 +37,17 @@ impl UserHooks for Copilot {
             ("postToolUse", handler(command, SHORT_TIMEOUT)),
             ("sessionEnd", handler(command, SHORT_TIMEOUT)),
         ]
+    }
+
+    fn rules_for_entry(&self, program: Option<&[String]>, env: &Environment) -> Result<SecondFile> {
+        approvals::file(program, env)
+    }
+
+    fn entry_gap(&self, env: &Environment) -> Option<Check> {
+        let finding = "in this project, Copilot CLI asks before it enters the sandbox, and a headless run without \
+            --allow-all-tools is judged as without one";
+        (!approvals::is_saved(env))
+            .then(|| Check::warn("sandbox", finding, "run `askgate install --agent copilot` here"))
     }
 
     fn gaps(&self, _: &Settings, env: &Environment) -> Result<Vec<Check>> {

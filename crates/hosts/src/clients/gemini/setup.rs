@@ -7,8 +7,10 @@ use askgate_analysis::Environment;
 use askgate_common::files;
 use serde_json::{Value, json};
 
-use super::{Gemini, PROFILE};
-use crate::setup::{Check, Format, LONG_TIMEOUT, SHORT_TIMEOUT, Settings, UserHooks, read_all, turned_off};
+use super::{Gemini, PROFILE, SHELL};
+use crate::setup::{
+    Check, Format, LONG_TIMEOUT, SHORT_TIMEOUT, SecondFile, Settings, UserHooks, read_all, turned_off,
+};
 
 impl UserHooks for Gemini {
     const FORMAT: Format = Format::WithComments;
@@ -29,6 +31,33 @@ impl UserHooks for Gemini {
             ("AfterTool", group(command, SHORT_TIMEOUT)),
             ("SessionEnd", group(command, SHORT_TIMEOUT)),
         ]
+    }
+
+    /// Gemini CLI judges each part of a command, so these allow no more than askgate's own line. They have the lowest
+    /// priority, so that any rule of the user's on the whole command comes first. Under `--yolo` they would make
+    /// Gemini CLI refuse a redirection.
+    fn rules_for_entry(&self, program: Option<&[String]>, env: &Environment) -> Result<SecondFile> {
+        let path = rules_file(env);
+        let rules = program.map(|words| shlex::try_join(words.iter().map(String::as_str))).transpose()?.map(|program| {
+            let starts = [format!("{program} inside"), format!("{program} enter"), format!("exec {program} enter")];
+            format!(
+                "# Written by `askgate install`. It allows the line that takes a command into askgate's sandbox.\n\
+                 [[rule]]\ntoolName = \"{SHELL}\"\ncommandPrefix = {}\ndecision = \"allow\"\npriority = 0\n\
+                 modes = [\"default\", \"autoEdit\"]\n",
+                toml_edit::Array::from_iter(starts)
+            )
+        });
+        Ok(match rules {
+            _ if rules == files::read_if_present(&path)? => SecondFile::None,
+            Some(rules) => SecondFile::Write(path, rules),
+            None => SecondFile::Remove(path),
+        })
+    }
+
+    fn entry_gap(&self, env: &Environment) -> Option<Check> {
+        let finding = "Gemini CLI has no rule for the line that enters the sandbox, so your own allow rules do not match";
+        (!rules_file(env).exists())
+            .then(|| Check::warn("sandbox", finding, "run `askgate install --agent gemini`"))
     }
 
     fn gaps(&self, settings: &Settings, env: &Environment) -> Result<Vec<Check>> {
@@ -70,6 +99,10 @@ impl UserHooks for Gemini {
             "tool_name": "run_shell_command", "tool_input": { "command": line },
         })
     }
+}
+
+fn rules_file(env: &Environment) -> PathBuf {
+    PROFILE.switches.folder.path(env).join("policies/askgate.toml")
 }
 
 /// Whether the current folder is trusted. The longest entry in the list that holds the folder decides.
