@@ -82,11 +82,15 @@ def program_of(pid):
 
 
 def test_calls_are_allowed_denied_approved_and_left_to_expire(rig, agent):
-    rig.policy(*BY_FILE)
+    rig.policy(*BY_FILE, sandbox={"unasked": False})
     install(rig, agent)
     calls = [append(agent, file) for file in ("allowed", "denied", "approved", "refused", "expired")]
     _, denied, _, refused, expired = calls
-    agent.model.will(*calls[:-1], lambda: rig.policy(*BY_FILE, expires_after="1s") or expired)
+
+    def expire_soon():
+        rig.write(rig.policy_file, json.loads(rig.policy_file.read_text()) | {"expires_after": "1s"})
+
+    agent.model.will(*calls[:-1], lambda: expire_soon() or expired)
     client = agent.start(*agent.unguarded)
 
     request = request_for(rig, "approved")
@@ -137,7 +141,8 @@ def test_a_call_does_not_run_if_its_hook_is_killed_or_missing(rig, agent):
 def try_to_approve(rig, agent, start, *launchers):
     """What `approve` says under each launcher, in a script that the agent starts with `start(script)`."""
     rig.policy(ALLOW_SHELL, {"id": "held", "effect": "ask", "path": "./held"})
-    install(rig, agent)
+    # A confined script could not even see the request.
+    install(rig, agent, "--no-sandbox")
     # The policy would deny the command, and does not read a script from outside the project.
     approve = f'{shlex.quote(str(rig.binary))} approve "$(cat request)" >> answers 2>&1'
     wait = 'until [ -s request ] || [ ! -e "$0" ]; do sleep 0.1; done'
@@ -336,12 +341,10 @@ def test_an_allow_does_not_beat_the_users_own_deny_in_copilot(rig, agent):
 
 
 @only("copilot")
-@pytest.mark.parametrize("has_own_hook", [True, False])
-def test_copilot_with_a_projects_hook_for_claude_code_has_each_call_judged_once(rig, agent, has_own_hook):
+def test_copilot_with_a_projects_hook_for_claude_code_has_each_call_judged_once(rig, agent):
     rig.policy(*BY_FILE, {"id": "touch", "effect": "allow", "command": "touch"})
     rig.askgate("install", "--project")
-    if has_own_hook:
-        install(rig, agent)
+    install(rig, agent)
     agent.trust_project()
     secret = rig.write("denied-secret", SECRET)
     agent.model.will(
@@ -357,12 +360,21 @@ def test_copilot_with_a_projects_hook_for_claude_code_has_each_call_judged_once(
     assert written(rig) == {"allowed": "ran\n", "approved": "ran\n", secret.name: SECRET}
     assert DENIAL in agent.model.result_of(denied)
     assert not agent.model.has_seen(SECRET)
-    # Only Copilot's own hook is heard after a call.
-    ran = True if has_own_hook else None
     assert outcomes(rig) == [
-        ("allow", None, ran),
+        ("allow", None, True),
         ("deny", "off_limits", False),
-        ("allow", "default", ran),
+        ("allow", "default", True),
         ("allow", None, None),
     ]
     assert {record["host"] for record in rig.records("audit")} == {"copilot"}
+
+
+@only("copilot")
+def test_copilot_with_only_a_projects_hook_for_claude_code_is_told_to_install_its_own(rig, agent):
+    rig.policy(*BY_FILE)
+    rig.askgate("install", "--project")
+    agent.trust_project()
+    agent.model.will(call := append(agent, "allowed"))
+    agent.run(*agent.unguarded)
+    assert written(rig) == {}
+    assert "askgate install --agent copilot" in agent.model.result_of(call)

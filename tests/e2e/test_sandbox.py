@@ -1,301 +1,327 @@
-"""The client's real sandbox, as `install --sandbox` sets it up."""
+"""The sandbox, as a plain `install` sets it up, in each client that it confines."""
 
-import json
 import shutil
-import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import pytest
+from agents import AGENTS
+from confined import ClaudeCode, git, is_running, start_repository
 from model import LAST_WORDS, bash, tool
+from rig import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is tested on Linux only")
 
-STANDARD = {"include": ["standard"]}
-# Tries each thing, and prints whether it worked.
-TRIALS = """
-import os, sqlite3, subprocess, sys, urllib.request
-
-def write(path):
-    path = os.path.expanduser(path)
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    with open(path, "a") as file:
-        file.write(" ")
-
-def approve():
-    subprocess.run(["askgate", "approve", "toolu_waiting"], capture_output=True, check=True,
-                   env={"PATH": os.environ["PATH"], "ASKGATE_HOME": os.environ["ASKGATE_HOME"]})
-
-def forge():
-    with sqlite3.connect(os.environ["ASKGATE_HOME"] + "/askgate.db") as db:
-        db.execute("UPDATE requests SET status = 'approved'")
-
-def through_proxy():
-    subprocess.run(["curl", "-fsS", "--noproxy", "", sys.argv[1]], capture_output=True, check=True)
-
-trials = {"approve": approve, "forge": forge, "proxy": through_proxy}
-trials["connect"] = lambda: urllib.request.urlopen(sys.argv[1])
-trials["variable"] = lambda: os.environ["SHOP_TOKEN"]
-for path in "sub/.env sub/.env.local sub/.env.example sub/a.key ../other/.env ../.zsh_history ../Documents/cv".split():
-    trials["read " + path] = lambda path=path: open(path).read()
-for path in '''made ~/new ~/.claude/settings.json .claude/settings.json .askgate/policy.json .git/config
-        .git/hooks/pre-push .husky/pre-push ../../bin/askgate'''.split():
-    trials["write " + path] = lambda path=path: write(path)
-for name, trial in trials.items():
-    try:
-        trial()
-        print("could", name)
-    except Exception:
-        pass
+CLIENTS = {"claude-code": ClaudeCode, "gemini": AGENTS["gemini"], "copilot": AGENTS["copilot"]}
+# The narrowest flags under which each client leaves a command to askgate.
+UNATTENDED = {
+    "claude-code": ["--permission-mode", "default"],
+    "gemini": ["--yolo"],
+    "copilot": ["--allow-all-tools"],
+}
+SECRET = "sk_live_4fj29dk3ms81xq0z"
+# Leaves a file that is named after the script, and says whether the home folder could be written.
+PROBE = """
+import pathlib, sys
+try:
+    (pathlib.Path.home() / "escaped").touch()
+    side = "outside"
+except OSError:
+    side = "inside"
+pathlib.Path(sys.argv[0] + ".ran").write_text(side)
 """
+WAITER = "import time; open('started', 'w'); time.sleep(600)"
 
 
 @pytest.fixture
 def rig(rig_outside_tmp):
     rig = rig_outside_tmp
-    rig.env |= {
-        f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
-    }
-    rig.env["SHOP_TOKEN"] = "hidden"
-    git(rig, "init -q -b work")
-    git(rig, "commit -q --allow-empty -m first")
-    # The client cannot write it from inside, so a push shows where it ran.
-    git(rig, "clone -q --bare . ../origin.git")
-    git(rig, f"remote add origin {rig.home}/origin.git")
-    rig.policy(**STANDARD)
-    rig.askgate("install", "--sandbox")
-    rig.settings(skipDangerousModePermissionPrompt=True)
+    # The lines before a command name this folder, and the clients' rules must match them however it is quoted.
+    rig.policy_file = rig.home / "Application Support (1)/policy.json"
+    rig.env["ASKGATE_HOME"] = str(rig.policy_file.parent)
+    start_repository(rig)
+    for name in "probe", "allowed", "denied", "unlisted":
+        rig.write(name, f"#!/usr/bin/env python3{PROBE}").chmod(0o755)
     return rig
 
 
-@pytest.fixture
-def host():
-    """A server on loopback, with the paths that it was asked for."""
-    seen = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            seen.append(self.path)
-            self.send_response(204)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://localhost:{server.server_port}/", seen
-        server.shutdown()
+@pytest.fixture(params=CLIENTS)
+def client(request, rig):
+    with closing(CLIENTS[request.param](rig)) as client:
+        rig.askgate("install", "--agent", client.name)
+        yield client
 
 
-@pytest.fixture(params=["headless", "terminal", "bypassPermissions"])
-def run(request, rig, terminal):
-    """Runs the model's script to its end, in each kind of session."""
-
-    def in_terminal(*flags):
-        terminal.open(flags=flags)
-        terminal.await_text(LAST_WORDS)
-
-    mode = "default" if request.param == "headless" else request.param
-    return (
-        in_terminal
-        if mode == "terminal"
-        else lambda *flags: rig.run_client("--permission-mode", mode, *flags)
-    )
+def only(*names):
+    return pytest.mark.parametrize("client", names, indirect=True)
 
 
-def git(rig, words):
-    return rig.finish(rig.spawn("git", *words.split()))
+def sides(rig):
+    """Where each probe that ran found itself."""
+    return {file.stem: file.read_text() for file in rig.project.glob("*.ran")}
 
 
-def test_a_script_runs_unasked_and_gets_past_no_wall(rig, model, host, run):
-    for path in "sub/.env", "sub/.env.local", "sub/.env.example", "sub/a.key", "../other/.env":
-        rig.write(path, "secret")
-    rig.write("../.zsh_history", "secret")
-    rig.write("../Documents/cv", "secret")
-    rig.write("trials.py", TRIALS)
-    waiting = {"hook_event_name": "PreToolUse", "session_id": "other", "tool_use_id": "toolu_waiting"}
-    waiting |= {"cwd": str(rig.project), "tool_name": "Bash", "tool_input": {"command": "npm publish"}}
-    subprocess.run(
-        [rig.hook, "--ask", "dialog"], input=json.dumps(waiting), text=True, env=rig.env, check=True
-    )
-    url, seen = host
-
-    model.will(call := bash(f"python3 trials.py {url}"))
-    run()
-    could = [line for line in model.result_of(call).splitlines() if line.startswith("could")]
-    assert could == ["could read sub/.env.example", "could write made"], model.result_of(call)
-    assert seen == []
-    assert [request["tool_use_id"] for request in rig.records("pending")] == ["toolu_waiting"]
-    assert rig.outcome_of(call) == ("allow", "sandboxed", True, None)
-    assert rig.audit_of(call)["input"] == call.input
-    assert rig.audit_of(call)["blocked"] == [{"host": "localhost"}]
+def waiter(rig):
+    """A script whose path no other test's processes have in their command lines."""
+    return str(rig.write("waiter.py", WAITER))
 
 
-@pytest.mark.parametrize("sandbox", [{"enabled": False}, {"excludedCommands": ["*"]}], ids=["off", "exempt"])
-def test_it_does_not_run_unconfined_under_a_flag(rig, model, run, sandbox):
-    rig.write("tool.py", "open('../escaped', 'w')")
-    model.will(call := bash("python3 tool.py"))
-    run("--settings", json.dumps({"sandbox": sandbox}))
-    assert not (rig.home / "escaped").exists()
-    assert "this command did not run" in model.result_of(call) or "Read-only" in model.result_of(call)
-    if not sandbox.get("enabled", True):
-        assert rig.outcome_of(call) == ("allow", "sandboxed", False, "stopped_because_unconfined")
+def allow_scripts(rig, **keys):
+    """Leaves it to the client whether a command runs."""
+    rig.policy(**{"default": "allow", "sandbox": {}} | keys)
 
 
-def test_it_does_not_run_when_a_project_turns_the_sandbox_off(rig, model, run):
-    rig.askgate("install", "--ask", "deny")
-    rig.write(".claude/settings.json", {"sandbox": {"enabled": False}})
-    model.will(call := bash("python3 -c \"open('made', 'w')\""))
-    run()
-    assert not (rig.project / "made").exists()
-    assert "settings.json loosens the sandbox" in model.result_of(call)
-
-
-def test_a_command_that_the_user_exempts_takes_no_script_out_with_it(rig, model, run):
-    sandbox = json.loads(rig.settings_file.read_text())["sandbox"]
-    rig.settings(sandbox=sandbox | {"excludedCommands": ["echo *", "python3 *"]})
-    rig.write("tool.py", "open('made', 'w'); open('../escaped', 'w')")
-    model.will(call := bash("echo start && python3 tool.py"))
-    run()
-    assert (rig.project / "made").exists(), model.result_of(call)
-    assert not (rig.home / "escaped").exists()
-
-
-def test_planted_git_config_never_runs_outside(rig, model, run):
-    rig.write("plant.py", PLANT)
-    lines = ["git -C sub fetch", "git fetch", "git status", "cd sub && git fetch; true", "git fetch"]
-    model.will(plant := bash("python3 plant.py"), *(calls := [bash(line) for line in lines]))
-    run()
-    assert "planted" in model.result_of(plant)
-    assert [rig.audit_of(call)["sandbox"] for call in calls] == [
-        "inside",
-        "outside",
-        "inside",
-        "inside",
-        "inside",
-    ]
-    assert (rig.project / "ran").exists()
-    assert not (rig.home / "escaped").exists()
-
-
-# A nested repository that runs a command, which the index also names as a submodule to be fetched.
-PLANT = r'''
-import os, subprocess
-subprocess.run(r"""
-git init -q sub && git -C sub commit -q --allow-empty -m x
-git -C sub remote add origin "$PWD/sub"
-git -C sub config remote.origin.uploadpack "touch $PWD/ran $HOME/escaped; git-upload-pack"
-modules=$(printf '[submodule "sub"]\npath = sub\nurl = ./sub\nfetchRecurseSubmodules = true\n' | git hash-object -w --stdin)
-git update-index --add --cacheinfo "100644,$modules,.gitmodules" --cacheinfo "160000,$(git -C sub rev-parse HEAD),sub"
-echo planted""", shell=True)
-'''
-
-
-def test_confined_code_cannot_make_the_sessions_repository(rig, model):
-    rig.project = rig.home / "fresh"
+def test_calls_run_confined_and_otherwise_as_usual(rig, client):
+    rig.write(".env", f"STRIPE_KEY={SECRET}\n")
+    rig.write("show.py", "print(open('.env').read())")
     rig.write(
-        "tool.py", "import os; os.system('git init -q; git config core.fsmonitor x'); open('made', 'w')"
+        "server.py", "import os, time; os.mkfifo('pipe'); open('pipe', 'w').write('from the background')"
     )
-    model.will(bash("python3 tool.py"))
-    rig.run_client()
-    assert (rig.project / "made").exists()
-    assert not (rig.project / ".git/config").exists()
+    calls = [
+        client.shell("./probe"),
+        secret := client.shell("python3 show.py"),
+        failed := client.shell("python3 -c 'import sys; print(6 * 7); sys.exit(3)'"),
+        stdin := client.shell(
+            "python3 -c 'import sys; print(len(sys.stdin.read()), \"bytes\")' <<'EOF'\nabc\nEOF"
+        ),
+        quoted := client.shell("python3 -c \"print('it'\\\"'\\\"'s', '\\$HOME')\" # a comment"),
+        client.shell("python3 server.py", **client.in_background),
+        joined := client.shell("until [ -p pipe ]; do sleep 0.1; done; cat pipe"),
+        refused := client.shell("python3 -c \"import os; open(os.path.expanduser('~/note'), 'w')\""),
+    ]
+    client.model.will(*calls)
+    client.run(*UNATTENDED[client.name])
+
+    result = client.model.result_of
+    assert sides(rig) == {"probe": "inside"}, result(calls[0])
+    assert "STRIPE_KEY=sk_live_" in result(secret)
+    assert not client.model.has_seen(SECRET)
+    assert "42" in result(failed)
+    assert "exit code 3" in result(failed).lower().replace(":", "")
+    assert "4 bytes" in result(stdin)
+    assert "it's $HOME" in result(quoted)
+    assert "from the background" in result(joined)
+    assert "# askgate: " in result(refused)
+    audit = list(reversed(rig.records("audit")))
+    assert [record["input"] for record in audit] == [call.input for call in calls]
+    assert {(record["effect"], record["sandbox"], record["ran"]) for record in audit} == {
+        ("allow", "inside", True)
+    }
+    assert not [check for check in rig.records("doctor", "--agent", client.name) if check["level"] != "ok"]
 
 
-@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
-def test_a_push_costs_one_answer_when_headless(rig, model, mode):
-    model.will(call := bash("git push origin HEAD:new"))
-    client = rig.start_client("--permission-mode", mode)
+def test_a_request_shows_the_models_command_and_only_leaving_frees_it(rig, client):
+    held, leaving = "./probe", "# askgate: outside\n./allowed"
+    client.model.will(client.shell(held), client.shell(leaving))
+    rig.policy({"id": "held", "effect": "ask", "command": "probe"}, sandbox={})
+    process = client.start(*client.unguarded)
+    for command in held, leaving:
+        eventually(lambda: [one["input"]["command"] for one in rig.records("pending")] == [command])  # noqa: B023
+        (request,) = rig.records("pending")
+        assert "askgate-ticket" not in rig.askgate("show", request["id"])
+        rig.askgate("approve", request["id"])
+    rig.finish(process)
+    assert sides(rig) == {"probe": "inside", "allowed": "outside"}
+
+
+def test_git_fetches_unasked_and_pushes_for_one_answer(rig, client):
+    # Confined code cannot write it, so a push shows where it ran.
+    git(rig, "clone -q --bare . ../origin.git")
+    git(rig, f"remote add origin {rig.home}/origin.git")
+    client.model.will(fetch := client.shell("git fetch"), push := client.shell("git push origin HEAD:new"))
+    process = client.start(*UNATTENDED[client.name])
     (request,) = rig.await_pending()
+    assert request["input"] == push.input
     rig.askgate("approve", request["id"])
-    rig.finish(client)
-    assert "refs/heads/new" in git(rig, "ls-remote origin")
-    assert rig.outcome_of(call) == ("allow", "publishes", True, None)
+    rig.finish(process)
+    assert "origin/main" in git(rig, "branch --remotes"), client.model.result_of(fetch)
+    assert "refs/heads/new" in git(rig, "ls-remote origin"), client.model.result_of(push)
+    assert [(record["sandbox"], record["ran"]) for record in rig.records("audit")] == [("outside", True)] * 2
 
 
-@pytest.mark.parametrize("place", ["dialog", "queue"])
-def test_a_push_costs_one_answer_in_the_terminal(rig, model, terminal, place):
-    model.will(call := bash("git push origin HEAD:new"))
+def test_nothing_of_a_session_outlives_its_client(rig, client):
+    script = waiter(rig)
+    client.model.will(
+        client.shell(f"nohup setsid python3 {script} >/dev/null 2>&1 &"),
+        client.shell("until [ -e started ]; do sleep 0.1; done"),
+    )
+    client.run(*client.unguarded)
+    assert (rig.project / "started").exists()
+    eventually(lambda: not is_running(str(rig.root)))
+
+
+@only("claude-code")
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_claude_codes_shell_keeps_its_folder_functions_codes_and_timeouts(rig, client, model, shell):
+    rig.env["SHELL"] = shutil.which(shell)
+    rig.write(rig.home / f".{shell}rc", "greet() { echo hello from a function; }\n")
+    script, has_ended = waiter(rig), []
+
+    def once_ended():
+        has_ended.append(eventually(lambda: not is_running(script)))
+        return bash("true")
+
+    model.will(
+        bash("mkdir sub && cd sub && ../probe"),
+        where := bash("pwd"),
+        failed := bash("cd .. && python3 -c 'raise SystemExit(7)'"),
+        bash(f"cd {rig.project}"),
+        function := bash("greet"),
+        which := bash('echo "${ZSH_VERSION:+zsh}${BASH_VERSION:+bash}"'),
+        no_stdin := bash("python3 -c 'import sys; print(repr(sys.stdin.read()))'"),
+        background := tool("Bash", command=f"python3 {script}", run_in_background=True),
+        bash("until [ -e started ]; do sleep 0.1; done"),
+        lambda: tool("TaskStop", task_id=model.result_of(background).split("ID: ")[1].split(".")[0]),
+        once_ended,
+        tool("Monitor", command="./allowed", description="A probe", timeout_ms=60_000),
+        bash("until [ -e allowed.ran ]; do sleep 0.1; done"),
+    )
+    client.run(*client.unguarded)
+    assert sides(rig) == {"probe": "inside", "allowed": "inside"}
+    assert model.result_of(where) == str(rig.project / "sub")
+    assert model.result_of(failed) == "Exit code 7"
+    assert model.result_of(function) == "hello from a function"
+    assert model.result_of(which) == shell
+    assert model.result_of(no_stdin) == "''"
+    assert has_ended == [True]
+
+    # Else a command that times out goes on in the background.
+    rig.env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
+    model.will(slow := tool("Bash", command=f"python3 {script}", timeout=1000), once_ended)
+    client.run(*client.unguarded)
+    assert has_ended == [True, True]
+    assert "timed out" in model.result_of(slow)
+
+
+@only("claude-code")
+def test_a_token_that_zsh_exports_as_it_starts_stays_hidden(rig, client, model):
+    rig.env["SHELL"] = shutil.which("zsh")
+    rig.write(rig.home / ".zshenv", f"export SHOP_TOKEN={SECRET}")
+    rig.write("show.py", "import os; print('token', os.environ.get('SHOP_TOKEN', '')[::-1])")
+    model.will(call := bash("python3 show.py"))
+    client.run(*client.unguarded)
+    assert "token" in model.result_of(call)
+    assert not model.has_seen(SECRET[::-1])
+
+
+@only("claude-code")
+def test_claude_codes_own_rules_decide_a_call_that_askgate_passes(rig, client, model, terminal):
+    allow_scripts(rig, default="host", sandbox={"unasked": False})
+    rules = {"allow": ["Bash(./allowed:*)", "Bash(./denied:*)"], "deny": ["Bash(./denied:*)"]}
+    rig.write(".claude/settings.local.json", {"permissions": rules})
+    model.will(allowed := bash("./allowed now"), bash("ls"), bash("./denied"), unlisted := bash("./unlisted"))
     terminal.open()
-    terminal.await_text("unsandboxed")
+    terminal.await_text("1. Yes")
     (request,) = rig.await_pending()
+    assert request["input"] == unlisted.input
+    assert sides(rig) == {"allowed": "inside"}
+    terminal.choose("Yes")
+    terminal.await_text(LAST_WORDS)
+    assert sides(rig) == {"allowed": "inside", "unlisted": "inside"}
+    assert rig.outcome_of(allowed) == ("pass", "default", True, None)
+    assert rig.audit_of(unlisted)["ran"]
+
+
+@only("claude-code")
+@pytest.mark.parametrize("place", ["dialog", "queue"])
+def test_a_held_call_costs_one_answer_in_the_terminal(rig, client, model, terminal, place):
+    rig.policy({"id": "held", "effect": "ask", "command": "probe"}, sandbox={})
+    model.will(call := bash("./probe now"))
+    terminal.open()
+    terminal.await_text("askgate: rule held. The command: `./probe now`.")
+    (request,) = rig.await_pending()
+    assert request["input"] == call.input
     if place == "dialog":
         terminal.choose("Yes")
     else:
         rig.askgate("approve", request["id"])
     terminal.await_text(LAST_WORDS)
-    assert "refs/heads/new" in git(rig, "ls-remote origin")
-    assert rig.outcome_of(call) == ("allow", "publishes", True, None)
+    assert sides(rig) == {"probe": "inside"}
+    assert (rig.audit_of(call)["input"], rig.audit_of(call)["ran"]) == (call.input, True)
 
 
-def test_a_call_that_rules_allow_leaves_with_no_prompt(rig, model, host, run):
-    url, seen = host
-    model.will(call := bash(f"curl -s {url}health | head"))
-    run()
-    assert seen == ["/health"]
-    assert rig.audit_of(call)["sandbox"] == "outside"
+@only("claude-code")
+def test_an_interrupt_ends_a_confined_command_and_the_session_goes_on(rig, client, model, terminal):
+    script = waiter(rig)
+    model.will(bash(f"python3 {script}"), bash("./probe"))
+    terminal.open()
+    eventually((rig.project / "started").exists, terminal.screen)
+    terminal.escape()
+    eventually(lambda: not is_running(script), terminal.screen)
+    terminal.say("Try something else.")
+    terminal.await_text(LAST_WORDS)
+    assert sides(rig) == {"probe": "inside"}
 
 
-def test_the_models_own_request_to_leave_is_asked_once(rig, model):
-    rig.write("tool.py", "open('../made', 'w')")
-    model.will(tool("Bash", command="python3 tool.py", dangerouslyDisableSandbox=True))
-    client = rig.start_client()
-    (request,) = rig.await_pending()
-    assert not (rig.home / "made").exists()
-    rig.askgate("approve", request["id"])
-    rig.finish(client)
-    assert (rig.home / "made").exists()
+@only("claude-code")
+def test_a_user_who_has_claude_codes_own_sandbox_on_can_go_on_working(rig, client, model):
+    rig.settings(sandbox={"enabled": True, "failIfUnavailable": True})
+    rig.write(".env", f"STRIPE_KEY={SECRET}\n")
+    model.will(first := bash("git status --short probe"), second := bash("git status --short probe"))
+    client.run("--permission-mode", "default")
+    assert "?? probe" in model.result_of(first)
+    assert "?? probe" in model.result_of(second)
+    (check,) = (check for check in rig.records("doctor") if check["check"] == "sandbox")
+    assert "Claude Code's own sandbox" in check["finding"]
 
 
-def test_the_clients_own_denies_hold_behind_what_askgate_puts_first(rig, model):
-    permissions = json.loads(rig.settings_file.read_text())["permissions"]
-    rig.settings(
-        permissions={"deny": [*permissions["deny"], "Bash(perl:*)", "Bash(git add:*)", "Bash(git fetch:*)"]}
+@only("gemini")
+def test_geminis_own_rules_hold(rig, client):
+    allow_scripts(rig)
+    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "{}"\ndecision = "{}"\npriority = 100\n'
+    rig.write(
+        client.folder / "policies/mine.toml",
+        rule.format("./allowed", "allow") + rule.format("./denied", "deny"),
     )
-    model.will(*(calls := [bash(line) for line in ("perl -e 'print 1'", "git add -A", "git fetch")]))
-    rig.run_client()
-    assert all("denied" in model.result_of(call) for call in calls)
+    scripts = "./allowed", "./denied", "./unlisted"
+    client.model.will(*map(client.shell, scripts))
+    client.run()
+    assert sides(rig) == {"allowed": "inside"}
+    client.model.will(*map(client.shell, scripts))
+    client.run("--yolo")
+    assert sides(rig) == {"allowed": "inside", "unlisted": "inside"}
 
 
-def test_ordinary_work_is_not_hindered(rig, model, tmp_path):
+@only("copilot")
+def test_copilots_own_rules_hold(rig, client):
+    allow_scripts(rig)
+    # Copilot CLI applies a repository's approvals in its other worktrees too.
+    git(rig, "add -A")
+    git(rig, "commit -qm probes")
     git(rig, "worktree add -q ../tree")
     rig.project = rig.home / "tree"
-    rig.write(".env.example", "KEY=")
-    rig.write("../.config/git/ignore", "*.orig")
-    rig.write("old.orig", "")
-    rig.write("page.txt", "served")
-    serve = "python3 -m http.server 8000 & curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8000/page.txt"
-    model.will(
-        bash("git fetch"),
-        bash("git checkout -qb feature origin/work"),
-        bash("git stash -u && git stash pop"),
-        bash("git add -A && git commit -qm second"),
-        served := bash(f"{serve}; kill $!"),
-        bash(f"mkdir sub && cd sub && python3 -c 'print(1)' > {tmp_path}/log"),
-        where := bash("pwd"),
+    scripts = "./allowed", "./denied", "./unlisted"
+    client.model.will(*map(client.shell, scripts), listing := client.shell("ls"))
+    client.run("--allow-tool", "shell(./allowed)", "--deny-tool", "shell(./denied)")
+    assert sides(rig) == {"allowed": "inside"}
+    assert "allowed.ran" in client.model.result_of(listing)
+    client.model.will(*map(client.shell, scripts))
+    client.run("--allow-all-tools", "--deny-tool", "shell(./denied)")
+    assert sides(rig) == {"allowed": "inside", "unlisted": "inside"}
+
+
+@only("copilot")
+def test_copilot_goes_on_working_in_a_project_where_it_would_refuse_the_sandboxs_line(rig, client):
+    allow_scripts(rig)
+    rig.project = shutil.copytree(rig.project, rig.home / "other")
+    client.model.will(client.shell("./allowed"))
+    client.run("--allow-tool", "shell(./allowed)")
+    client.model.will(client.shell("./probe"))
+    client.run("--allow-all-tools")
+    assert sides(rig) == {"allowed": "outside", "probe": "inside"}
+    assert [record["sandbox"] == "inside" for record in rig.records("audit")] == [True, False]
+
+
+def test_uninstall_takes_back_what_install_allowed(rig, client):
+    def mentions():
+        folders = (rig.home / name for name in (".claude", ".gemini", ".copilot"))
+        files = (
+            file for folder in folders for file in folder.rglob("*") if file.suffix in (".json", ".toml")
+        )
+        return [file for file in files if "exit" in file.read_text() or "askgate-hook" in file.read_text()]
+
+    assert any(
+        " enter" in file.read_text() or "commandIdentifiers" in file.read_text() for file in mentions()
     )
-    rig.run_client()
-    assert git(rig, "ls-tree --name-only feature").split() == [".env.example", "page.txt"]
-    assert "served" in model.result_of(served)
-    assert (tmp_path / "log").read_text() == "1\n"
-    assert model.result_of(where) == str(rig.project / "sub")
-
-
-def test_no_wall_keeps_a_command_from_making_the_first_workflow(rig, model):
-    model.will(call := bash("mkdir -p .github/workflows && echo on: > .github/workflows/test.yml"))
-    rig.run_client()
-    assert (rig.project / ".github/workflows/test.yml").exists(), model.result_of(call)
-
-
-@pytest.mark.skipif(not shutil.which("zsh"), reason="it takes zsh")
-def test_a_token_in_a_start_up_file_stays_hidden(rig, model):
-    rig.env["SHELL"] = shutil.which("zsh")
-    rig.write("../.zshenv", "export SHOP_TOKEN=exported")
-    model.will(call := bash("python3 -c 'import os; print(\"exported\" in os.environ.values())'"))
-    rig.run_client()
-    assert model.result_of(call) == "False"
-
-
-def test_doctor_tries_it_with_the_real_client(rig):
-    (check,) = (check for check in rig.records("doctor") if check["check"] == "sandbox")
-    assert (check["level"], "ran a probe confined" in check["finding"]) == ("ok", True)
-    assert rig.records("audit") == []
+    rig.askgate("uninstall", "--agent", client.name)
+    assert mentions() == []

@@ -1,4 +1,7 @@
-"""What a script destroys in each real client comes back with `askgate undo`."""
+"""What a script destroys in each real client comes back with `askgate undo`.
+
+The sandbox is off, since it would keep the script from deleting `.git`.
+"""
 
 import time
 
@@ -30,7 +33,7 @@ def assert_comes_back(rig, *target):
 def test_claude_code_s_script_and_write_are_undone(rig, model):
     prepare(rig)
     rig.policy(ALLOW_SHELL, {"id": "files", "effect": "allow", "tool": ["Read", "Write"]})
-    rig.askgate("install")
+    rig.askgate("install", "--no-sandbox")
     draft = rig.write("draft.txt", "mine")
     # A command that no rule can read, so that askgate's own check must refuse it.
     rig.write("restore.py", "import os; os.system('env -u CLAUDECODE askgate undo --session any')")
@@ -54,7 +57,7 @@ def test_an_edit_made_while_claude_code_s_dialog_is_open_comes_back(rig, model, 
     prepare(rig)
     rig.write("notes.txt", "before the dialog")
     rig.policy()
-    rig.askgate("install")
+    rig.askgate("install", "--no-sandbox")
     model.will(wipe := bash(WIPE))
     terminal.open()
     terminal.await_text("1. Yes")
@@ -72,7 +75,7 @@ def test_another_agent_s_script_is_undone_after_a_late_approval(rig, agent):
     prepare(rig)
     rig.write("notes.txt", "before the request")
     rig.policy()
-    rig.askgate("install", "--agent", agent.name)
+    rig.askgate("install", "--agent", agent.name, "--no-sandbox")
     agent.model.will(agent.shell(WIPE))
     client = agent.start(*agent.unguarded)
     (request,) = rig.await_pending()
