@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use askgate_checkout::{Checkout, is_build_folder};
+use askgate_checkout::{Checkout, is_build_folder, is_placed_like_output};
 
 use crate::Environment;
 
@@ -41,8 +41,16 @@ impl<'e> Checkouts<'e> {
         let holds_work = project.starts_with(folder) || own.is_some() && !folder.starts_with(project);
         let is_tracked =
             || own.is_some() || outer.checkout.as_ref().is_some_and(|checkout| checkout.tracks_below(folder));
+        // Where the disk must not or cannot be consulted, the name alone decides.
+        let is_misplaced = || {
+            self.env.fs.is_visible()
+                && !self.env.assumes_loss
+                && folder.parent() != Some(project)
+                && !is_placed_like_output(folder, outer.checkout.as_deref())
+        };
         let place = Place {
-            is_built: !holds_work && (outer.is_built || is_build_folder(folder, is_tracked)),
+            is_built: !holds_work
+                && (outer.is_built || is_build_folder(folder, || is_tracked() || is_misplaced())),
             is_in_git_folder: outer.is_in_git_folder || folder.ends_with(".git"),
             checkout: own.or(outer.checkout),
         };

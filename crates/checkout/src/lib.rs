@@ -20,7 +20,7 @@ use askgate_common::files::read_if_present;
 use gix_index::entry::{Flags, Mode, Stage, stat};
 pub use gix_index::hash::{Kind as HashKind, ObjectId};
 
-pub use crate::build_folders::is_build_folder;
+pub use crate::build_folders::{is_build_folder, is_placed_like_output};
 
 /// [`Checkout::is_clean`] reads no larger file.
 const LARGEST_READ: u64 = 8 << 20;
@@ -120,7 +120,9 @@ impl Checkout {
     pub fn is_in_build_folder(&self, path: &Path) -> bool {
         let mut folders =
             path.ancestors().take_while(|folder| self.name_of(folder).is_some_and(|name| !name.is_empty()));
-        folders.any(|folder| is_build_folder(folder, || self.tracks_below(folder)) && folder.is_dir())
+        let may_hold_source =
+            |folder| self.tracks_below(folder) || !is_placed_like_output(folder, Some(self));
+        folders.any(|folder| is_build_folder(folder, || may_hold_source(folder)) && folder.is_dir())
     }
 
     /// The hash by which the repository names its objects.

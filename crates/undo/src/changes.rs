@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use askgate_checkout::is_build_folder;
+use askgate_checkout::{ObjectId, is_build_folder};
 
 use crate::calls::Span;
+use crate::disk;
 use crate::repositories::{self, GitChange};
 use crate::store::{Time, time_of};
 use crate::version::with_logs;
@@ -58,7 +59,7 @@ pub enum Doubt {
 impl Doubt {
     /// What to say of a file that was restored all the same.
     pub fn warning(self) -> Option<String> {
-        matches!(self, Self::Flawed(_)).then(|| self.in_words())
+        matches!(self, Self::Flawed(_) | Self::EditedBetween).then(|| self.in_words())
     }
 
     pub fn in_words(self) -> String {
@@ -80,20 +81,45 @@ pub struct Change {
     pub doubt: Option<Doubt>,
     /// The looks that first and last saw the path change.
     pub(crate) seen: (Time, Time),
+    /// Where the file was at first, if a call moved it here from a place that is saved.
+    pub(crate) moved_from: Option<PathBuf>,
+    /// The file is a SQLite database whose rows were changed in a new log.
+    pub(crate) has_new_log: bool,
+    /// The target created the file, so `before` can only be somebody else's later edit.
+    pub(crate) is_created: bool,
 }
 
 impl Change {
+    pub(crate) fn blank(path: &Path, time: Time) -> Self {
+        Self {
+            path: path.into(),
+            before: None,
+            after: None,
+            doubt: None,
+            seen: (time, time),
+            moved_from: None,
+            has_new_log: false,
+            is_created: false,
+        }
+    }
+
     /// Whether a file or a symlink was deleted or overwritten. A new mode alone loses nothing.
     pub fn is_loss(&self) -> bool {
         self.before.as_ref().is_some_and(|before| {
             let has_same_bytes = |after: &Version| after.hash.is_some() && after.hash == before.hash;
-            before.kind() != Kind::Folder && !self.after.as_ref().is_some_and(has_same_bytes)
+            before.kind() != Kind::Folder
+                && (self.has_new_log || !self.after.as_ref().is_some_and(has_same_bytes))
         })
     }
 
     fn then(&mut self, later: Self) {
         let is_unbroken = Version::are_same(self.after.as_ref(), later.before.as_ref());
         self.doubt = self.doubt.or(later.doubt).or((!is_unbroken).then_some(Doubt::EditedBetween));
+        self.is_created |= self.before.is_none();
+        if self.is_created && !is_unbroken && later.before.is_some() {
+            (self.before, self.seen.0) = (later.before, later.seen.0);
+        }
+        self.moved_from = later.moved_from.or(self.moved_from.take()).filter(|_| later.after.is_some());
         (self.after, self.seen.1) = (later.after, later.seen.1);
     }
 }
@@ -103,18 +129,28 @@ pub struct Changes {
     /// In the order of their paths. Of git's own files, only settings and hooks are here.
     pub files: Vec<Change>,
     pub(crate) git: Vec<GitChange>,
+    /// No file that the target created is older than this.
+    pub(crate) started: Time,
 }
 
-/// The files and folders that a session's calls have created.
+/// The files and folders that a session's calls have created, each with its call's start and as the session left it.
 #[derive(Debug, Default)]
-pub struct Created(HashMap<PathBuf, Time>);
+pub struct Created(HashMap<PathBuf, (Time, Version)>);
 
 impl Created {
-    /// A file that is older than the call was moved to `path`, and does not count.
+    /// A file does not count if it was moved to `path`, or if somebody else has edited it.
     pub fn contains(&self, path: &Path) -> bool {
-        let born = || fs::symlink_metadata(path).and_then(|it| it.created().or_else(|_| it.modified()));
-        self.0.get(path).is_some_and(|started| born().is_ok_and(|born| time_of(born) >= started - CLOCK_LAG))
+        self.0.get(path).is_some_and(|(started, last)| {
+            let stamp = disk::status(path).ok().flatten().map(|status| status.version_stamp());
+            stamp == Some(last.stamp) && is_born_since(path, *started)
+        })
     }
+}
+
+/// A move keeps a file's time of birth.
+pub(crate) fn is_born_since(path: &Path, time: Time) -> bool {
+    let born = fs::symlink_metadata(path).and_then(|it| it.created().or_else(|_| it.modified()));
+    born.is_ok_and(|born| time_of(born) >= time - CLOCK_LAG)
 }
 
 impl Store {
@@ -140,8 +176,17 @@ impl Store {
 
     pub fn changes(&self, target: &Target) -> Result<Changes> {
         let (mut files, mut git) = (BTreeMap::<PathBuf, Change>::new(), Vec::new());
-        for (started, steps) in self.steps(target)? {
-            let (steps, touched) = repositories::separate(steps, started);
+        let calls = self.steps(target)?;
+        let started = match target {
+            Target::Between(time) => {
+                let last_look = "SELECT ifnull(max(since), 0) FROM versions WHERE since < ?";
+                self.db.query_row(last_look, [time], |row| row.get(0))?
+            }
+            _ => calls.iter().map(|(started, _)| *started).min().unwrap_or_default(),
+        };
+        for (started, steps) in calls {
+            let (mut steps, touched) = repositories::separate(steps, started);
+            trace_moves(&mut steps, &files);
             git.extend(touched);
             for step in steps {
                 match files.entry(step.path.clone()) {
@@ -152,25 +197,52 @@ impl Store {
         }
         files.retain(|_, change| !Version::are_same(change.before.as_ref(), change.after.as_ref()));
         drop_empty_build_folders(&mut files);
-        Ok(Changes { files: files.into_values().collect(), git })
+        if !target.is_restore() {
+            drop_new_empty_folders(&mut files);
+        }
+        self.add_logged_databases(&mut files)?;
+        Ok(Changes { files: files.into_values().collect(), git, started })
+    }
+
+    /// A database whose own file is unchanged is overwritten all the same by a new write-ahead log.
+    fn add_logged_databases(&self, files: &mut BTreeMap<PathBuf, Change>) -> Result<()> {
+        let mut databases = Vec::new();
+        for log in
+            files.values().filter(|it| it.before.is_none() && it.after.as_ref().is_some_and(|it| it.size > 0))
+        {
+            let [database, wal, _] = with_logs(&log.path);
+            if wal == log.path {
+                let before = Version::at(&self.db, &database, log.seen.0 - 1)?;
+                let unchanged = Change { after: before.clone(), before, ..Change::blank(&database, 0) };
+                databases.push(Change { doubt: log.doubt, seen: log.seen, ..unchanged });
+            }
+        }
+        for database in databases.into_iter().filter(|it| it.before.is_some()) {
+            files.entry(database.path.clone()).or_insert(database).has_new_log = true;
+        }
+        Ok(())
     }
 
     pub fn created_by(&self, session: &str) -> Result<Created> {
-        let mut created = HashMap::new();
+        let mut created = HashMap::<PathBuf, (Time, Version)>::new();
         for (started, steps) in self.steps(&Target::Session(session.to_owned()))? {
+            // An edit between calls makes the file somebody else's work.
+            let is_own = |step: &Change| {
+                created
+                    .get(&step.path)
+                    .is_some_and(|(_, last)| Version::are_same(Some(last), step.before.as_ref()))
+            };
             // A move across file systems makes a new file with the bytes of a deleted one.
-            let deleted =
-                steps.iter().filter(|step| step.after.is_none() && !created.contains_key(&step.path));
+            let deleted = steps.iter().filter(|step| step.after.is_none() && !is_own(step));
             let moved: HashSet<_> = deleted.filter_map(|step| step.before.as_ref()?.hash).collect();
+            let is_moved =
+                |after: &Version| after.size > 0 && after.hash.is_some_and(|hash| moved.contains(&hash));
             for Change { path, before, after, doubt, .. } in steps {
-                match after {
-                    Some(after)
-                        if !after.hash.is_some_and(|hash| after.size > 0 && moved.contains(&hash)) =>
-                    {
-                        created.extend((before.is_none() && doubt.is_none()).then_some((path, started)));
-                    }
-                    _ => drop(created.remove(&path)),
-                }
+                let born = match created.remove(&path) {
+                    Some((born, last)) if Version::are_same(Some(&last), before.as_ref()) => Some(born),
+                    _ => (before.is_none() && doubt.is_none()).then_some(started),
+                };
+                created.extend(born.zip(after.filter(|after| !is_moved(after))).map(|own| (path, own)));
             }
         }
         Ok(Created(created))
@@ -223,23 +295,18 @@ impl Store {
     /// The changes that the looks after `from`, up to `to`, have seen.
     fn steps_between(&self, from: Time, to: Time) -> Result<Vec<Change>> {
         let mut steps = BTreeMap::new();
-        let blank = |path: &Path, time| Change {
-            path: path.into(),
-            before: None,
-            after: None,
-            doubt: None,
-            seen: (time, time),
-        };
         for old in Version::select(&self.db, "until > ? AND until <= ?", [from, to])? {
             let (time, path) = (old.until.unwrap_or(to), old.path.clone());
             // A version that one look both began and ended was never the state before a call.
             if old.since < time {
-                steps.insert((time, path.clone()), Change { before: Some(old), ..blank(&path, time) });
+                steps
+                    .insert((time, path.clone()), Change { before: Some(old), ..Change::blank(&path, time) });
             }
         }
         for new in Version::select(&self.db, "since > ? AND since <= ? AND until IS NOT since", [from, to])? {
-            let step =
-                steps.entry((new.since, new.path.clone())).or_insert_with(|| blank(&new.path, new.since));
+            let step = steps
+                .entry((new.since, new.path.clone()))
+                .or_insert_with(|| Change::blank(&new.path, new.since));
             step.after = Some(new);
         }
         Ok(steps.into_values().collect())
@@ -257,7 +324,7 @@ impl Store {
         let change = |path: PathBuf| {
             let (before, after) =
                 (Version::at(&self.db, &path, seen.0 - 1)?, Version::at(&self.db, &path, last)?);
-            Ok(Change { path, before, after, doubt, seen })
+            Ok(Change { before, after, doubt, seen, ..Change::blank(&path, last) })
         };
         with_logs(&first.path).into_iter().map(change).collect()
     }
@@ -278,6 +345,38 @@ fn attribute(mut step: Change, call: &Span, rivals: &[&Span]) -> Option<(usize, 
         .or((!call.is_finished).then_some(Doubt::Unfinished))
         .or((best_rival == Some(claim)).then_some(Doubt::Overlapping));
     Some((claim, step))
+}
+
+/// Marks each of one call's `steps` whose new bytes another step took away, unless `earlier` calls made those bytes.
+fn trace_moves(steps: &mut [Change], earlier: &BTreeMap<PathBuf, Change>) {
+    let source = |step: &Change| -> Option<(ObjectId, PathBuf)> {
+        let first_place = match earlier.get(&step.path) {
+            Some(Change { moved_from: Some(first_place), .. }) => first_place,
+            Some(it) if it.before.is_none() && Version::are_same(it.after.as_ref(), step.before.as_ref()) => {
+                return None;
+            }
+            _ => &step.path,
+        };
+        Some((step.before.as_ref()?.hash?, first_place.clone()))
+    };
+    let sources: HashMap<_, _> = steps.iter().filter(|step| step.is_loss()).filter_map(source).collect();
+    for step in steps {
+        step.moved_from = step.after.as_ref().and_then(|after| sources.get(&after.hash?)).cloned();
+    }
+}
+
+/// A new folder with no file in it is nobody's work, and the sandbox makes some for itself. Such a folder counts
+/// only inside another that a restore may have to remove.
+fn drop_new_empty_folders(changes: &mut BTreeMap<PathBuf, Change>) {
+    let is_folder = |it: &Option<Version>| it.as_ref().is_some_and(|it| it.kind() == Kind::Folder);
+    let is_new_folder = |it: &Change| it.before.is_none() && is_folder(&it.after);
+    let others = changes.values().filter(|change| !is_new_folder(change));
+    let needed: HashSet<_> = others.flat_map(|change| change.path.ancestors()).collect();
+    let is_removable =
+        |path: &Path| needed.contains(path) && changes.get(path).is_some_and(|it| !is_folder(&it.before));
+    let empty = changes.values().filter(|it| is_new_folder(it) && !it.path.ancestors().any(is_removable));
+    let empty: HashSet<_> = empty.map(|change| change.path.clone()).collect();
+    changes.retain(|path, _| !empty.contains(path));
 }
 
 /// What was in a build folder was not saved, and the bare folder is of no use.

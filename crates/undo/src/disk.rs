@@ -13,8 +13,9 @@ use rustix::io::Errno;
 
 use crate::store::Time;
 
-/// A restored file is written under this name first. The next restore removes one that a kill has left behind.
-const DRAFT: &str = ".askgate-restoring";
+/// A restored file is written under one of these names first: a database and its two logs need one each. A later
+/// restore replaces a draft that a kill has left behind.
+pub(crate) const DRAFTS: [&str; 3] = [".askgate-restoring", ".askgate-restoring-1", ".askgate-restoring-2"];
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 /// Opens a folder that may be entered but not listed.
@@ -89,7 +90,7 @@ pub(crate) fn list(folder: &Path, most: usize) -> io::Result<Vec<(OsString, Stat
     let mut entries = Vec::new();
     while let Some(entry) = folder.read().transpose()? {
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        if name == "." || name == ".." || name == DRAFT {
+        if name == "." || name == ".." || DRAFTS.iter().any(|draft| name == *draft) {
             continue;
         }
         match fs::statat(folder.fd()?, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW) {
@@ -178,27 +179,32 @@ impl Folder {
 
     /// Puts a file or a symlink at `name` in one step, provided that what is there still has the stamp `expected`.
     pub fn put(&self, name: &OsStr, mode: u32, bytes: &[u8], expected: Option<i64>) -> io::Result<()> {
-        let remove_draft = || fs::unlinkat(&self.0, DRAFT, AtFlags::empty()).unwrap_or_default();
-        remove_draft();
-        let put = || {
-            if Kind::of(mode) == Kind::Link {
-                fs::symlinkat(bytes, &self.0, DRAFT)?;
-            } else {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINK;
-                let mut draft = File::from(fs::openat(&self.0, DRAFT, flags, permissions(0o600))?);
-                draft.write_all(bytes)?;
-                // Without the set-id bits, since the file's owner is now whoever restores it.
-                fs::fchmod(&draft, permissions(mode & 0o777))?;
-                if expected.is_some() {
-                    draft.sync_data()?;
-                }
+        self.draft(DRAFTS[0], mode, bytes, expected.is_some())?.put(name, expected)
+    }
+
+    /// Writes a file or a symlink under one of the [`DRAFTS`]. A draft that `replaces` a file is flushed to the disk.
+    pub fn draft(
+        &self,
+        name: &'static str,
+        mode: u32,
+        bytes: &[u8],
+        replaces: bool,
+    ) -> io::Result<Draft<'_>> {
+        let draft = Draft { folder: self, name };
+        draft.remove();
+        if Kind::of(mode) == Kind::Link {
+            fs::symlinkat(bytes, &self.0, name)?;
+        } else {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINK;
+            let mut file = File::from(fs::openat(&self.0, name, flags, permissions(0o600))?);
+            file.write_all(bytes)?;
+            // Without the set-id bits, since the file's owner is now whoever restores it.
+            fs::fchmod(&file, permissions(mode & 0o777))?;
+            if replaces {
+                file.sync_data()?;
             }
-            if self.expect(name, expected)? == Some(Kind::Folder) {
-                fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?;
-            }
-            Ok(fs::renameat(&self.0, DRAFT, &self.0, name)?)
-        };
-        put().inspect_err(|_| remove_draft())
+        }
+        Ok(draft)
     }
 
     /// Makes `name` a folder with this mode, in place of whatever has the stamp `expected`.
@@ -220,11 +226,39 @@ impl Folder {
         }
     }
 
-    fn expect(&self, name: &OsStr, stamp: Option<i64>) -> io::Result<Option<Kind>> {
+    /// Fails unless what is at `name` has this stamp.
+    pub fn expect(&self, name: &OsStr, stamp: Option<i64>) -> io::Result<Option<Kind>> {
         match self.status(name)? {
             found if found.map(|found| found.version_stamp()) == stamp => Ok(found.map(|found| found.kind())),
             _ => Err(io::Error::other("it changed while it was being restored")),
         }
+    }
+}
+
+/// A file that is written and not yet in its place. Dropping the draft removes the file.
+pub(crate) struct Draft<'f> {
+    folder: &'f Folder,
+    name: &'static str,
+}
+
+impl Draft<'_> {
+    /// Renames the draft to `name`, provided that what is there still has the stamp `expected`.
+    pub fn put(self, name: &OsStr, expected: Option<i64>) -> io::Result<()> {
+        let folder = &self.folder.0;
+        if self.folder.expect(name, expected)? == Some(Kind::Folder) {
+            fs::unlinkat(folder, name, AtFlags::REMOVEDIR)?;
+        }
+        Ok(fs::renameat(folder, self.name, folder, name)?)
+    }
+
+    fn remove(&self) {
+        fs::unlinkat(&self.folder.0, self.name, AtFlags::empty()).unwrap_or_default();
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        self.remove();
     }
 }
 

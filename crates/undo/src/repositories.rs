@@ -170,11 +170,15 @@ impl Store {
 
     /// Puts back what is missing of `lost`, and says in words what that was.
     pub(crate) fn restore_history(&self, lost: &LostHistory) -> Result<Vec<String>> {
-        let has_put_back = self.restore_git_files(&lost.repository, lost.before)?;
+        let what = if is_whole(&lost.repository) {
+            "the repository's missing objects and hooks"
+        } else {
+            "the repository"
+        };
+        let has_put_back = self.restore_git_files(lost)?;
         Folder::open(&lost.repository)?.context("a symlink or a file is in the way")?;
         let git = Git::real(&lost.repository);
-        let mut added =
-            Vec::from_iter((lost.is_destroyed && has_put_back).then(|| "the repository".to_owned()));
+        let mut added = Vec::from_iter((lost.is_destroyed && has_put_back).then(|| what.to_owned()));
         // The oldest stash goes in first.
         for tip in lost.tips.iter().rev() {
             added.extend(add_tip(&git, tip)?);
@@ -182,12 +186,32 @@ impl Store {
         Ok(added)
     }
 
-    /// Adds the objects that the repository had at `time`, and its other files unless it is whole. Replaces nothing,
-    /// and says whether anything was missing.
-    fn restore_git_files(&self, repository: &Path, time: Time) -> Result<bool> {
-        let is_whole = ["HEAD", "refs", "objects"].iter().all(|part| repository.join(part).exists());
+    /// The settings of a destroyed repository in whose place a new repository has others.
+    pub(crate) fn replaced_settings(&self, lost: &LostHistory) -> Vec<Version> {
+        let LostHistory { repository, before, .. } = lost;
+        if !lost.is_destroyed || !is_whole(repository) {
+            return Vec::new();
+        }
+        let mut reader = self.reader();
+        let mut settings = Version::below(&self.db, repository, *before).unwrap_or_default();
+        settings.retain(|old| {
+            old.kind() == Kind::File
+                && is_among(&old.path, repository, &SETTINGS)
+                && old.path.is_file()
+                && fs::read(&old.path).ok() != reader.read(old).ok()
+        });
+        settings
+    }
+
+    /// Adds the objects that the repository had, its settings if it was destroyed, and its other files unless it is
+    /// whole. Replaces nothing, and says whether anything was missing.
+    fn restore_git_files(&self, lost: &LostHistory) -> Result<bool> {
+        let (repository, time) = (lost.repository.as_path(), lost.before);
+        let is_whole = is_whole(repository);
         let is_wanted = |file: &Version| {
-            file.kept == Kept::Object || !is_whole && file.path.extension().is_none_or(|end| end != "lock")
+            file.kept == Kept::Object
+                || lost.is_destroyed && is_among(&file.path, repository, &SETTINGS)
+                || !is_whole && file.path.extension().is_none_or(|end| end != "lock")
         };
         let mut missing = Version::below(&self.db, repository, time)?;
         missing.retain(|file| file.git_folder() == Some(repository) && file.is_saved() && is_wanted(file));
@@ -308,6 +332,10 @@ fn add_tip(git: &Git, tip: &Tip) -> Result<Option<String>> {
         return Ok(Some(format!("{}, as the new branch {branch}", tip.in_words())));
     }
     Ok(Some(tip.in_words()))
+}
+
+fn is_whole(repository: &Path) -> bool {
+    ["HEAD", "refs", "objects"].iter().all(|part| repository.join(part).exists())
 }
 
 fn is_among(path: &Path, repository: &Path, parts: &[&str]) -> bool {

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::disk::{self, Folder};
+use crate::changes::is_born_since;
+use crate::disk::{self, DRAFTS, Folder};
 use crate::store::{lock, now};
 use crate::version::with_logs;
-use crate::{Call, Change, Doubt, Flaw, Kind, Limits, LostHistory, Reader, Scope, Store, Target, Version};
+use crate::{
+    Call, Change, Changes, Doubt, Flaw, Kind, Limits, LostHistory, Reader, Scope, Store, Target, Version,
+};
 
 /// The session that restores belong to, and the start of their ids.
 const RESTORES: &str = "undo";
@@ -59,6 +62,18 @@ pub struct Step {
     /// What was at the path when the restore began.
     pub found: Option<Version>,
     pub action: Action,
+    /// The SQLite database that the file is restored with, which may be the file itself.
+    database: Option<PathBuf>,
+}
+
+impl Step {
+    fn stamp(&self) -> Option<i64> {
+        self.found.as_ref().map(|found| found.stamp)
+    }
+
+    fn writes(&self) -> bool {
+        matches!(self.action, Action::Restore | Action::Remove)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +94,10 @@ pub enum Obstacle {
     NotSaved(Option<Flaw>),
     /// What is there now cannot be saved, so replacing it could not be undone.
     Irreplaceable,
+    /// The path is or holds a file that only looks new, and may be the last copy.
+    Moved,
+    /// The path is a setting of a repository that has taken a deleted one's place.
+    NewRepository,
     Failed(String),
 }
 
@@ -95,6 +114,11 @@ impl Obstacle {
                 format!("it was not saved: {}", flaw.map_or("unknown reason", Flaw::in_words))
             }
             Self::Irreplaceable => "what is there now cannot be saved; move it away first".into(),
+            Self::Moved => "it was moved here, and its old place is not being restored".into(),
+            Self::NewRepository => {
+                "a new repository has its own; to get the old one, move the new .git away and undo again"
+                    .into()
+            }
             Self::Failed(why) => why.clone(),
         }
     }
@@ -137,6 +161,7 @@ impl Store {
         }
         steps.sort_by(|one, other| one.change.path.cmp(&other.change.path));
         block_below_obstacles(&mut steps);
+        keep_moved_files(&mut steps, &changes);
 
         if request.dry_run {
             self.cancel(&id)?;
@@ -144,15 +169,24 @@ impl Store {
             self.flush();
             apply(&mut steps, &mut self.reader());
         }
-        let lost = self.lost_history(&changes).into_iter().filter(|lost| is_chosen(&lost.repository));
+        let mut lost = self.lost_history(&changes);
+        lost.retain(|lost| is_chosen(&lost.repository));
+        for setting in lost.iter().flat_map(|lost| self.replaced_settings(lost)) {
+            if steps.iter().all(|step| step.change.path != setting.path || step.action == Action::Keep) {
+                let blank = Change::blank(&setting.path, setting.since);
+                let (change, action) =
+                    (Change { before: Some(setting), ..blank }, Action::Leave(Obstacle::NewRepository));
+                steps.push(Step { change, found: None, action, database: None });
+            }
+        }
         let mend = |lost: LostHistory| {
             let added = if request.dry_run { Ok(Vec::new()) } else { self.restore_history(&lost) };
             (lost, added)
         };
-        let history = lost.map(mend).collect();
+        let history = lost.into_iter().map(mend).collect();
         // If this fails, the restore stays open and can still be undone.
         let _ = self.finish_within(&id, None, limits);
-        let has_changed = steps.iter().any(|step| matches!(step.action, Action::Restore | Action::Remove));
+        let has_changed = steps.iter().any(Step::writes);
         Ok(Restored { id: (has_changed && !request.dry_run).then_some(id), steps, history })
     }
 
@@ -172,9 +206,7 @@ impl Store {
                 .skip(1)
                 .any(|log| log.before.is_some() || log.after.is_some() || log.path.exists());
             let database = whole.first().and_then(|database| database.before.as_ref()).filter(|_| has_log);
-            if database
-                .is_some_and(|it| reader.read(it).map_or(!it.is_saved(), |it| it.starts_with(SQLITE_HEADER)))
-            {
+            if database.is_some_and(|it| reader.read(it).map_or(true, |it| it.starts_with(SQLITE_HEADER))) {
                 groups.push(whole);
             } else {
                 groups.extend(changes.into_iter().map(|change| vec![change.clone()]));
@@ -185,7 +217,8 @@ impl Store {
 
     /// Decides what to do about changes that are restored all together or not at all.
     fn plan(&self, group: Vec<Change>, request: &Restore) -> Result<Vec<Step>> {
-        let remove_created = request.remove_created || request.target.is_restore() || group.len() > 1;
+        let database = group.first().filter(|_| group.len() > 1).map(|first| first.path.clone());
+        let remove_created = request.remove_created || request.target.is_restore() || database.is_some();
         let mut steps = Vec::new();
         for change in group {
             let found = Version::present(&self.db, &change.path)?;
@@ -211,7 +244,7 @@ impl Store {
                     None => Action::Remove,
                 },
             };
-            steps.push(Step { change, found, action });
+            steps.push(Step { change, found, action, database: database.clone() });
         }
         if let Some(obstacle) =
             steps.iter().map(|step| step.action.clone()).find(|it| matches!(it, Action::Leave(_)))
@@ -240,11 +273,40 @@ fn block_below_obstacles(steps: &mut [Step]) {
     }
 }
 
-/// Removes from the bottom up, then restores from the top down. So a stale log goes before its database returns.
+/// A file that was moved is removed only if it comes back at its old place. The folders around it stay with it.
+fn keep_moved_files(steps: &mut [Step], changes: &Changes) {
+    let mut missing: HashSet<_> = changes.files.iter().map(|change| &change.path).collect();
+    for step in steps.iter().filter(|step| matches!(step.action, Action::Restore | Action::Nothing)) {
+        missing.remove(&step.change.path);
+    }
+    let is_last_copy = |step: &&Step| {
+        step.action == Action::Remove
+            && step.database.is_none()
+            && step.found.as_ref().is_some_and(|found| found.kind() != Kind::Folder && found.size > 0)
+            && match &step.change.moved_from {
+                Some(source) => missing.contains(source),
+                // The file may come from a place that is not saved, such as a build folder.
+                None => !is_born_since(&step.change.path, changes.started),
+            }
+    };
+    let kept: HashSet<_> = steps
+        .iter()
+        .filter(is_last_copy)
+        .flat_map(|step| step.change.path.ancestors())
+        .map(Path::to_owned)
+        .collect();
+    for step in
+        steps.iter_mut().filter(|step| step.action == Action::Remove && kept.contains(&step.change.path))
+    {
+        step.action = Action::Leave(Obstacle::Moved);
+    }
+}
+
+/// Removes from the bottom up, then restores from the top down. Databases come last, when their folders are back.
 fn apply(steps: &mut [Step], reader: &mut Reader) {
-    let mut attempt = |step: &mut Step, extra_mode: u32| {
+    let attempt = |step: &mut Step, extra_mode: u32, reader: &mut Reader| {
         let (folder, name) = disk::split(&step.change.path);
-        let expected = step.found.as_ref().map(|found| found.stamp);
+        let expected = step.stamp();
         let mut act = || -> Result<()> {
             let open = || Folder::make(folder).context("cannot open its folder");
             match &step.change.before {
@@ -260,14 +322,57 @@ fn apply(steps: &mut [Step], reader: &mut Reader) {
             step.action = Action::Leave(Obstacle::Failed(format!("{why:#}")));
         }
     };
-    steps.iter_mut().rev().filter(|step| step.action == Action::Remove).for_each(|step| attempt(step, 0));
+    let (mut databases, mut others) = (BTreeMap::<PathBuf, Vec<&mut Step>>::new(), Vec::new());
+    for step in steps.iter_mut().filter(|step| step.writes()) {
+        match step.database.clone() {
+            Some(database) => databases.entry(database).or_default().push(step),
+            None => others.push(step),
+        }
+    }
+    others
+        .iter_mut()
+        .rev()
+        .filter(|step| step.action == Action::Remove)
+        .for_each(|step| attempt(step, 0, reader));
     // A folder stays writable until its entries are back.
-    steps.iter_mut().filter(|step| step.action == Action::Restore).for_each(|step| attempt(step, 0o700));
-    let folders = steps
+    others
+        .iter_mut()
+        .filter(|step| step.action == Action::Restore)
+        .for_each(|step| attempt(step, 0o700, reader));
+    for (database, files) in databases {
+        if let Err(why) = put_database(&database, &files, reader) {
+            files
+                .into_iter()
+                .for_each(|step| step.action = Action::Leave(Obstacle::Failed(format!("{why:#}"))));
+        }
+    }
+    let folders = others
         .iter_mut()
         .rev()
         .filter(|step| step.action == Action::Restore && is_folder(&step.change.before));
-    folders.for_each(|step| attempt(step, 0));
+    folders.for_each(|step| attempt(step, 0, reader));
+}
+
+/// Touches nothing until every file is written, since a log holds committed rows that its database lacks.
+fn put_database(database: &Path, files: &[&mut Step], reader: &mut Reader) -> Result<()> {
+    let folder = Folder::make(disk::split(database).0).context("cannot open its folder")?;
+    let mut drafts = Vec::new();
+    for (step, name) in files.iter().zip(DRAFTS) {
+        if let Some(before) = &step.change.before {
+            drafts.push((step, folder.draft(name, before.mode, &reader.read(before)?, true)?));
+        }
+    }
+    for step in files {
+        folder.expect(disk::split(&step.change.path).1, step.stamp())?;
+    }
+    // A stale log goes before its database returns.
+    for step in files.iter().filter(|step| step.change.before.is_none()) {
+        folder.remove(disk::split(&step.change.path).1, step.stamp())?;
+    }
+    for (step, draft) in drafts {
+        draft.put(disk::split(&step.change.path).1, step.stamp())?;
+    }
+    Ok(())
 }
 
 fn is_folder(version: &Option<Version>) -> bool {

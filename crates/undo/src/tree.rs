@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-use askgate_checkout::{Checkout, is_build_folder};
+use askgate_checkout::{Checkout, is_build_folder, is_placed_like_output};
 
 use crate::disk::{self, Folder, Kind, Status};
 use crate::version::bytes;
@@ -134,7 +134,7 @@ impl Tree {
             if bounds.is_closed(&top)
                 || !matches!(Folder::open(&top), Ok(Some(_)))
                 || tree.listing_of(&top).is_some()
-                || !tree.scope.roots.contains(&top) && checkouts.is_in_build_folder(&top)
+                || !tree.scope.roots.contains(&top) && checkouts.is_in_build_folder(&top, &tree.scope)
             {
                 continue;
             }
@@ -148,7 +148,8 @@ impl Tree {
                         tree.unseen.push(Unsaved { path: folder.clone(), flaw: Flaw::HiddenInHome });
                         return false;
                     }
-                    *role != Role::Work || !bounds.is_closed(folder) && !checkouts.is_build_folder(folder)
+                    *role != Role::Work
+                        || !bounds.is_closed(folder) && !checkouts.is_build_folder(folder, &tree.scope)
                 });
             }
             if budget.is_spent() && tree.unseen.iter().any(|unseen| unseen.flaw == Flaw::OutOfTime) {
@@ -296,13 +297,17 @@ impl Checkouts {
         found
     }
 
-    fn is_build_folder(&mut self, folder: &Path) -> bool {
-        is_build_folder(folder, || self.around(folder).is_some_and(|checkout| checkout.tracks_below(folder)))
+    fn is_build_folder(&mut self, folder: &Path, scope: &Scope) -> bool {
+        is_build_folder(folder, || {
+            let (checkout, is_at_top) = (self.around(folder), scope.roots.contains(disk::split(folder).0));
+            checkout.as_ref().is_some_and(|checkout| checkout.tracks_below(folder))
+                || !is_at_top && !is_placed_like_output(folder, checkout.as_deref())
+        })
     }
 
     /// Outside a checkout only the last name counts, since a whole project may lie in `/build`.
-    fn is_in_build_folder(&mut self, folder: &Path) -> bool {
-        self.is_build_folder(folder)
+    fn is_in_build_folder(&mut self, folder: &Path, scope: &Scope) -> bool {
+        self.is_build_folder(folder, scope)
             || self.around(folder).is_some_and(|found| found.is_in_build_folder(folder))
     }
 }

@@ -94,6 +94,22 @@ fn a_folder_with_tracked_source_or_around_the_project_is_no_build_folder() {
 }
 
 #[test]
+fn a_build_folders_name_counts_only_where_a_build_would_write() {
+    let (_folder, env) = project(
+        "mkdir -p src/coverage src/target web/dist out; touch src/coverage/a src/target/a web/package.json web/dist/a out/a",
+    );
+    check(
+        &env,
+        &[
+            "ask rm -r src/coverage",
+            "ask rm src/coverage/a",
+            "ask rm -r src",
+            "allow rm -r src/target web/dist out",
+        ],
+    );
+}
+
+#[test]
 fn moving_a_file_does_not_hide_its_deletion() {
     let (_folder, env) = project(MESS);
     check(

@@ -158,3 +158,33 @@ fn a_loss_is_beyond_git_unless_a_commit_has_the_bytes() {
     rig.restore(Restore { beyond_git: true, ..request(&rig.call("rm -r src notes")) });
     assert_eq!(rig.sh("cat notes; ls src"), "untracked\nchanged");
 }
+
+#[test]
+fn an_edit_between_calls_makes_a_created_file_the_persons() {
+    let rig = Rig::new("");
+    let is_created = || rig.store.created_by("s").unwrap().contains(&rig.project.join("plan.md"));
+    rig.call("echo agent > plan.md");
+    rig.call("echo more >> plan.md");
+    assert!(is_created());
+    rig.sh("echo person >> plan.md");
+    assert!(!is_created());
+    rig.call("echo again >> plan.md");
+    assert!(!is_created());
+    rig.sh("echo last >> plan.md");
+    rig.call("rm plan.md");
+    assert_eq!(rig.losses(&session("s")), ["plan.md"]);
+    rig.undo(&session("s"));
+    assert_eq!(rig.sh("cat plan.md"), "agent\nmore\nperson\nagain\nlast");
+}
+
+#[test]
+fn a_call_that_names_all_its_files_is_blamed_for_no_others() {
+    let rig = Rig::new(REPOSITORY);
+    rig.call("true");
+    let (id, _) = rig.begin("s", &["src/changed"]);
+    rig.sh("echo agent > src/changed; echo person | tee src/clean src/mine");
+    rig.begin("other", &["."]);
+    rig.store.finish(&id, None).unwrap();
+    rig.restore(Restore { remove_created: true, force: true, ..request(&Target::Call(id)) });
+    assert_eq!(rig.sh("cat src/changed src/clean src/mine"), "new\nperson\nperson");
+}

@@ -295,3 +295,68 @@ fn a_file_that_changes_while_it_is_read_is_saved_whole_or_named() {
     let restored = fs::read(rig.project.join("busy")).unwrap();
     assert!(restored.len() > 3_000_000 && last.starts_with(&restored));
 }
+
+#[test]
+fn a_new_log_counts_as_overwriting_its_database() {
+    let rig = Rig::new("");
+    database(&rig).execute_batch(&format!("{THREE_ROWS}; PRAGMA wal_checkpoint(TRUNCATE)")).unwrap();
+    rig.sh("rm app.db-wal app.db-shm");
+    let (id, _) = rig.begin("s", &["."]);
+    database(&rig).execute_batch("DELETE FROM t").unwrap();
+    rig.store.finish(&id, None).unwrap();
+    assert_eq!(rig.losses(&Target::Call(id)), ["app.db"]);
+    rig.restore(Restore { beyond_git: true, ..request(&session("s")) });
+    assert_eq!(rows(&rig), 3);
+}
+
+#[test]
+fn a_database_that_cannot_be_written_keeps_its_log() {
+    let rig = Rig::new("");
+    database(&rig).execute_batch(&format!("{THREE_ROWS}; PRAGMA wal_checkpoint(TRUNCATE)")).unwrap();
+    rig.sh("rm app.db-wal app.db-shm");
+    let (id, _) = rig.begin("s", &["."]);
+    database(&rig)
+        .execute_batch("DELETE FROM t; PRAGMA wal_checkpoint; INSERT INTO t VALUES (4, 0)")
+        .unwrap();
+    rig.store.finish(&id, None).unwrap();
+    // A folder under the draft's name makes the write fail, as a full disk would.
+    rig.sh("mkdir .askgate-restoring");
+    let before = rig.snapshot();
+    assert_eq!(rig.left(&rig.undo(&session("s"))).len(), 2);
+    assert_eq!(rig.snapshot(), before);
+    rig.sh("rmdir .askgate-restoring");
+    rig.undo(&session("s"));
+    assert_eq!(rows(&rig), 3);
+}
+
+#[test]
+fn a_moved_file_is_removed_only_if_it_comes_back_at_its_old_place() {
+    let rig = Rig::new("mkdir out; echo rows > out/r.csv; echo text > notes; sleep 0.1");
+    let call = rig.call("mv out results; mv notes moved; echo new > made");
+    let paths = ["results", "moved", "made"].map(|name| rig.project.join(name)).into();
+    let restored = rig.restore(Restore { remove_created: true, paths, ..request(&call) });
+    assert_eq!(
+        rig.left(&restored),
+        ["moved", "results", "results/r.csv"].map(|name| (name.into(), Obstacle::Moved))
+    );
+    rig.restore(Restore { remove_created: true, ..request(&call) });
+    assert_eq!(rig.sh("ls; cat results/r.csv"), "notes\nresults\nrows");
+}
+
+#[test]
+fn source_under_a_build_folders_name_is_saved() {
+    let rig = Rig::new(
+        "git init; printf 'gen/dist/\\n**/obj/*\\n' > .gitignore; mkdir -p src/coverage web/dist gen/dist gen/obj out
+        touch src/coverage/a web/package.json web/dist/a gen/dist/a gen/obj/a out/a",
+    );
+    assert_eq!(rig.losses(&rig.call("rm -r src web/dist gen out")), ["src/coverage/a"]);
+}
+
+#[test]
+fn a_new_folder_without_files_is_neither_counted_nor_removed() {
+    let rig = Rig::new("");
+    let call = rig.call("mkdir -p .claude/worktrees new/empty; touch new/file");
+    let restored = rig.restore(Restore { remove_created: true, ..request(&call) });
+    assert_eq!(restored.steps.len(), 3);
+    assert_eq!(rig.sh("find . -mindepth 1"), "./.claude\n./.claude/worktrees");
+}

@@ -153,3 +153,15 @@ fn a_submodule_comes_back_with_its_own_commits() {
     assert_eq!(rig.snapshot(), before);
     assert_eq!(rig.sh("cd lib; git fsck; git log -1 --format=%s; git status --short"), "unpushed\n?? c");
 }
+
+#[test]
+fn a_repository_that_was_started_anew_gets_the_old_hooks_and_keeps_its_config() {
+    let rig =
+        Rig::new(&format!("{REPOSITORY}; git remote add origin ../far; echo true > .git/hooks/pre-push"));
+    let call = rig.call("rm -rf .git");
+    rig.call("git init -qb main");
+    assert_eq!(rig.left(&rig.undo(&call)), [(".git/config".into(), Obstacle::NewRepository)]);
+    rig.sh("test -f .git/hooks/pre-push; mv .git ../new.git");
+    assert_eq!(rig.left(&rig.undo(&call)), []);
+    assert_eq!(rig.sh("git remote"), "origin");
+}

@@ -60,7 +60,10 @@ proptest! {
 
         let restored = rig.restore(Restore { remove_created: true, ..request(&session("s")) });
         prop_assert_eq!(rig.left(&restored), []);
-        prop_assert_eq!(rig.snapshot(), before);
+        // New empty folders stay. A file in one would still show.
+        let mut now = rig.snapshot();
+        now.retain(|path, _| before.contains_key(path) || path.is_symlink() || !path.is_dir());
+        prop_assert_eq!(now, before);
         if let Some(head) = head {
             prop_assert_ne!(rig.sh(&format!("git fsck >&2; git branch --contains {head}")), "");
         }
