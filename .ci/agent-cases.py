@@ -207,6 +207,9 @@ def main() -> int:
             got, wanted = verdicts.get(host), verdicts[REFERENCE]
             if got == wanted and not wanted.startswith("fault"):
                 agreed[wanted] += 1
+            # Codex may run a line in sh, which has no `declare`, so a value that bash leaves in doubt is sure.
+            elif (host, got, wanted) == ("codex", "deny", "ask") and "declare " in json.dumps(case["input"]):
+                agreed["deny in sh"] += 1
             elif got:
                 differing += 1
                 print(f"{case['id']}: {host} {got}, Claude Code {wanted}: {json.dumps(case['input']):.200}")
