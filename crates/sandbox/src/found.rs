@@ -124,7 +124,12 @@ impl Found {
             let is_closed = |path: &PathBuf| walls.hides(path) == Some(Hidden::Closed);
             self.closed.extend(listings.expand(glob).into_iter().filter(is_closed));
         }
-        let inside_closed = walls.reopened.iter().flat_map(|glob| listings.expand(glob));
+        // A glob for a name at any depth is an exception to the secret files, and opens no folder.
+        let inside_closed = walls
+            .reopened
+            .iter()
+            .filter(|glob| !glob.contains("/**/"))
+            .flat_map(|glob| listings.expand(glob));
         self.reopened = inside_closed.filter(|path| covers(&walls.closed, path)).collect();
         self
     }

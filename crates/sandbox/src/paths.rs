@@ -1,7 +1,7 @@
 //! Using paths that confined code can tamper with.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
 
@@ -20,6 +20,12 @@ pub(crate) struct Route {
 
 impl Route {
     pub fn of(path: &Path) -> Self {
+        // Nearly every path has no symlink in it, which one system call can tell.
+        let is_plain = path.is_absolute() && path.components().all(|part| part != Component::ParentDir);
+        let outcome = || open_exactly(path, OFlags::DIRECTORY).map(drop).map_err(|why| why.kind());
+        if is_plain && matches!(outcome(), Ok(()) | Err(ErrorKind::NotFound | ErrorKind::NotADirectory)) {
+            return Self { real: path.components().collect(), links: Vec::new() };
+        }
         let mut route = Self { real: "/".into(), links: Vec::new() };
         route.follow(path);
         route

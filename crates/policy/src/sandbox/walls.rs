@@ -118,7 +118,12 @@ impl Walls {
         let own = |path: String| (Place::Absolute(path), String::new());
         let binaries = protected.binaries.iter().map(|file| real(file));
         let files = protected.policies.iter().map(|file| real(file)).chain(binaries.clone());
-        let settings = protected.switches.files(env).into_iter().map(|file| real(&file));
+        let settings =
+            protected.switches.files(env).into_iter().map(|file| match file.strip_prefix(env.project()) {
+                // The sandbox follows the links in the project itself.
+                Ok(rest) => format!("{}/{}", env.folders.project.real, rest.display()),
+                Err(_) => real(&file),
+            });
         let mut walls = Self {
             unreadable: PERSONAL
                 .iter()
@@ -156,6 +161,12 @@ impl Walls {
                 Opening::Outside => {}
             }
         }
+        if openings.iter().any(|opening| matches!(opening, Opening::Write(_))) {
+            self.limit_writing(env);
+        }
+    }
+
+    fn limit_writing(&mut self, env: &Environment) {
         // What the person runs is found on `PATH`. A project's own tools, such as its virtual environment, are its work.
         let tools = search_path(env).into_iter().map(|folder| env.resolve(&folder).real);
         let tools = tools.filter(|folder| below(&env.folders.project.real, folder).is_none());
@@ -403,7 +414,7 @@ impl Walls {
         });
         let lifted: BTreeSet<_> = readable.intersection(unreadable).cloned().collect();
         [readable, unreadable].into_iter().for_each(|places| places.retain(|place| !lifted.contains(place)));
-        self.open(&Openings::new(), env);
+        self.limit_writing(env);
         self
     }
 

@@ -2,6 +2,7 @@
 //! would show in `git status`.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -38,6 +39,9 @@ pub(super) fn sweep(
 /// The path itself, or a symlink or file that stands where one of its folders would. A `.git` file, for example,
 /// supplies a config from elsewhere.
 fn made_for(path: &Path) -> Option<PathBuf> {
+    if open_exactly(path, OFlags::DIRECTORY).is_err_and(|why| why.kind() == ErrorKind::NotFound) {
+        return None;
+    }
     let steps: Vec<&Path> = path.ancestors().collect();
     let is_made = |step: &&Path| step.symlink_metadata().is_ok_and(|found| *step == path || !found.is_dir());
     steps.into_iter().rev().find(is_made).map(Path::to_owned)
