@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
+use std::fs::{self, FileType};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -140,33 +140,50 @@ fn is_ours(path: &Path) -> bool {
     fs::symlink_metadata(path).map_or(true, |found| found.uid() == rustix::process::geteuid().as_raw())
 }
 
-/// The names in each folder that a glob has needed. Many globs share their folders.
+/// What has been read for earlier globs, since many share their folders.
 #[derive(Default)]
-struct Listings(HashMap<PathBuf, Vec<OsString>>);
+struct Listings {
+    entries: HashMap<PathBuf, Vec<(OsString, FileType)>>,
+    folders: HashMap<String, Vec<PathBuf>>,
+}
 
 impl Listings {
     /// The paths that exist and that an absolute glob matches.
     fn expand(&mut self, glob: &str) -> Vec<PathBuf> {
-        let mut paths = vec![PathBuf::from("/")];
-        let mut parts = glob.trim_end_matches("/**").split('/').filter(|part| !part.is_empty()).peekable();
-        while let Some(part) = parts.next() {
-            if !part.contains(glob::is_special) {
-                paths.iter_mut().for_each(|path| path.push(part));
-                continue;
-            }
-            paths = paths.iter().flat_map(|folder| self.matching(folder, part)).collect();
-            if parts.peek().is_some() && part.contains('*') {
-                paths.retain(|folder| !is_build_folder(folder, || true));
-            }
+        let glob = glob.trim_end_matches("/**");
+        if !glob.contains(glob::is_special) {
+            return Vec::from_iter(fs::symlink_metadata(glob).ok().map(|_| glob.into()));
         }
-        paths.retain(|path| fs::symlink_metadata(path).is_ok());
-        paths
+        self.matching(glob, |_| true)
     }
 
-    fn matching(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
-        let list = || fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let names = self.0.entry(folder.to_owned()).or_insert_with(|| list().collect());
-        let matched = names.iter().filter(|name| glob::matches(glob, &name.to_string_lossy()));
-        matched.map(|name| folder.join(name)).collect()
+    /// The folders that a glob matches, other than dependency and build folders behind a wildcard.
+    fn folders(&mut self, glob: &str) -> Vec<PathBuf> {
+        if !glob.contains(glob::is_special) {
+            return vec![Path::new("/").join(glob)];
+        }
+        if let Some(known) = self.folders.get(glob) {
+            return known.clone();
+        }
+        let mut folders = self.matching(glob, |kind| !kind.is_file());
+        folders.retain(|folder| !glob.ends_with('*') || !is_build_folder(folder, || true));
+        self.folders.insert(glob.to_owned(), folders.clone());
+        folders
+    }
+
+    fn matching(&mut self, glob: &str, is_wanted: fn(FileType) -> bool) -> Vec<PathBuf> {
+        let (above, name) = glob.rsplit_once('/').unwrap_or(("", glob));
+        let mut matched = Vec::new();
+        for folder in self.folders(above) {
+            let entries = self.entries.entry(folder.clone()).or_insert_with(|| {
+                let listed = fs::read_dir(&folder).into_iter().flatten().flatten();
+                listed.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect()
+            });
+            let is_match = |(own, kind): &&(OsString, FileType)| {
+                is_wanted(*kind) && glob::matches(name, &own.to_string_lossy())
+            };
+            matched.extend(entries.iter().filter(is_match).map(|(own, _)| folder.join(own)));
+        }
+        matched
     }
 }
