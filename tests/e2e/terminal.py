@@ -17,8 +17,10 @@ class Terminal:
         self._pid: int | None = None
 
     def open(self, mode: str = "default", prompt: str = "Go on.", flags: Sequence[str] = ()) -> None:
+        self.run("claude", *flags, "--permission-mode", mode, prompt)
+
+    def run(self, *client: str) -> None:
         # The shell outlives the client, so that the client's end is not also a hang-up for its hooks.
-        client = ["claude", *flags, "--permission-mode", mode, prompt]
         size = ["-x", "200", "-y", "50"]
         shell = ["sh", "-c", '"$@"; echo The client is gone.; read -r _', "sh"]
         self._pid = int(self._tmux("new-session", "-dPF", "#{pane_pid}", *size, *shell, *client))
@@ -50,6 +52,10 @@ class Terminal:
         """Picks the option of the open dialog that reads `label`."""
         option = re.compile(rf"(\d)\. {label} *$", re.MULTILINE)
         self._press(eventually(lambda: option.search(self.screen()), self.screen)[1])
+
+    def accept(self) -> None:
+        """Picks the option that the open dialog starts on."""
+        self._press("Enter")
 
     def escape(self) -> None:
         self._press("Escape")

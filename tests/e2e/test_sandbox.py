@@ -325,3 +325,16 @@ def test_uninstall_takes_back_what_install_allowed(rig, client):
     )
     rig.askgate("uninstall", "--agent", client.name)
     assert mentions() == []
+
+
+@only("gemini", "copilot")
+def test_at_a_terminal_the_clients_own_prompt_runs_the_command_confined(rig, client, terminal):
+    allow_scripts(rig)
+    if client.name == "copilot":
+        client.trust_project()
+    client.model.will(client.shell("./probe"))
+    terminal.run(client.name, "-i", "Go on.")
+    terminal.await_text({"gemini": "Allow once", "copilot": "Do you want to run"}[client.name])
+    assert sides(rig) == {}
+    terminal.accept()
+    eventually(lambda: sides(rig) == {"probe": "inside"}, terminal.screen)
