@@ -1,7 +1,7 @@
 //! Finds out what this machine gives, by running probes through the whole way in.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -92,7 +92,7 @@ impl Sandbox {
             project,
             ..Walls::default()
         };
-        let server = TcpListener::bind(("127.0.0.1", 0))?;
+        let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let session = self.session(&format!("trial in {}", outside.display()));
         let ticket = session.issue(std::process::id(), level, &walls, &Found::search(&walls)?)?;
         let more = if level == Level::Landlock { "" } else { FULL_PROBES };
