@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::faults::relay_of;
 use super::rig::{Api, Server};
-use crate::support::{HOOK, Running, Sandbox, eventually};
+use crate::support::{Running, Sandbox, eventually};
 
 fn connected() -> (Server, Api, Sandbox) {
     let server = Server::start(&[]);
@@ -216,7 +216,7 @@ fn the_notifier_gets_the_requests_url() {
 #[test]
 fn the_relay_takes_nothing_from_an_environment_that_a_project_can_set() {
     let (_server, dana, machine) = connected();
-    let mut hook = machine.program(HOOK);
+    let mut hook = machine.program(crate::support::HOOK);
     hook.env("SSL_CERT_FILE", "planted.pem").env("CLAUDE_CODE_SESSION_ID", "session").env("CLAUDECODE", "1");
     let hook = Running::start(&mut hook, machine.bash("call", "make deploy").to_string());
     let request = dana.await_pending(1).remove(0);
