@@ -32,11 +32,11 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+@/".contains(c);
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+@/'#&=".contains(c);
         if text.is_empty() || text.len() > LONGEST || !text.chars().all(is_plain) {
             let text = crate::text::shortened(text, LONGEST);
             return Err(format!(
-                "{text:?} is no name; use 1 to {LONGEST} ASCII letters, digits and . _ - + @ /"
+                "{text:?} is no name; use 1 to {LONGEST} ASCII letters, digits and . _ - + @ / ' # & ="
             ));
         }
         Ok(Self(text.to_ascii_lowercase()))
