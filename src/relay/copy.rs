@@ -3,9 +3,10 @@
 use anyhow::Result;
 use askgate_common::patch;
 use askgate_common::text::{shortened, visible};
-use askgate_gate::{Context, FindingRecord, Request, Time, gist, mask};
+use askgate_gate::{Context, FindingRecord, Request, Time};
 use askgate_policy::{Effect, Match};
 use askgate_review::layout::{self, Body};
+use askgate_review::masked::{self, MaskedInput};
 use askgate_review::{Offer, view};
 use askgate_server::protocol::{Action, Block, Call, Detail, Heading, LARGEST_BODY, Mark, Submission};
 
@@ -15,7 +16,7 @@ const LONGEST_OFFER: usize = 2000;
 
 pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submission> {
     let (record, [repository, branch, title]) = (&request.record, view::session(request));
-    let input = mask::all_but_contents(&record.input);
+    let MaskedInput { blocks, is_masked, is_whole } = MaskedInput::of(request);
     let name = |text: &str| shortened(text, LONGEST_NAME).into_owned();
     let heading = Heading {
         session_id: name(&record.session_id),
@@ -25,36 +26,23 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
         branch: branch.as_deref().map(name),
         matched_rule: record.matched_rule.as_deref().map(name),
         leaves_sandbox: request.leaves_sandbox(),
-        summary: Some(
-            gist(&record.tool_name, &input).split('\n').map(str::trim).collect::<Vec<_>>().join(" ↵ "),
-        ),
+        summary: Some(masked::summary(request)),
         title,
     };
     let detail = Detail {
         folder: request.cwd.display().to_string(),
         reasons: layout::reasons(request),
-        input: Some(layout::blocks(request, &input).into_iter().filter_map(block).collect()),
-        is_masked: input != record.input,
+        input: Some(blocks.into_iter().filter_map(block).collect()),
+        is_masked,
         actions: request.context.findings.iter().map(|found| action(found, &request.context)).collect(),
     };
     let mut call = Call { heading, detail, approvers: request.context.quorum.approvers.clone() };
     // Part of a call is never shown for the whole.
-    if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER
-        || !mask::secrets_in(&record.input).into_iter().all(is_token)
-    {
+    if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER || !is_whole {
         call.detail.input = None;
     }
     let seconds_left = record.expires_at.since(Time::now()).as_secs().try_into().unwrap_or(0);
     Ok(Submission { call, offer, seconds_left })
-}
-
-/// Whether a mask hides one inert word. The model chooses what looks like a credential, and more could be options or code.
-fn is_token(secret: &str) -> bool {
-    let word = ["Bearer ", "Basic ", "token "]
-        .iter()
-        .find_map(|scheme| secret.strip_prefix(scheme))
-        .unwrap_or(secret);
-    !word.starts_with(['-', '!']) && !word.contains(|c: char| c.is_whitespace() || ";&|<>()`".contains(c))
 }
 
 /// An offer's words as the server shows them, and so as they come back with a decision.

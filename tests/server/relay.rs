@@ -146,6 +146,47 @@ fn a_mask_that_would_hide_options_or_code_keeps_the_call_from_being_approved_the
 }
 
 #[test]
+fn a_changed_setting_or_credential_is_drawn_as_a_change() {
+    let (old, new) =
+        ("REQUIRE_PASSWORD=true\nA_TOKEN=hunter2\n", "REQUIRE_PASSWORD=false\nA_TOKEN=hunter3\n");
+    let request = shown("Edit", json!({ "file_path": "/x/a", "old_string": old, "new_string": new })).2;
+    assert_eq!(
+        request["detail"]["input"][1]["lines"],
+        json!([
+            ["removed", "REQUIRE_PASSWORD=true"],
+            ["removed", "A_TOKEN=***"],
+            ["added", "REQUIRE_PASSWORD=false"],
+            ["added", "A_TOKEN=***"],
+        ])
+    );
+    assert!(!request.to_string().contains("hunter"));
+}
+
+#[test]
+fn code_that_only_names_a_credential_is_shown_whole_and_can_be_approved() {
+    let lines = ["NPM_TOKEN: ${{ secrets.NPM_TOKEN }}", "    password: str | None = None"];
+    let (_server, dana, request) =
+        shown("Write", json!({ "file_path": "/x/a", "content": lines.join("\n") }));
+    assert_eq!(request["detail"]["input"][1]["lines"], json!(lines.map(|line| ["added", line])));
+    assert_eq!(request["detail"]["is_masked"], false);
+    dana.decide(&request, "allow").ok();
+}
+
+#[test]
+fn a_masked_header_leaves_the_method_and_the_url_in_every_part_of_the_copy() {
+    for token in ["$T", "hunter2"] {
+        let command = format!(r#"curl -H "Authorization: Bearer {token}" -X DELETE https://example.com/a"#);
+        let request = shown("Bash", json!({ "command": command })).2;
+        let detail = &request["detail"];
+        for part in [&request["summary"], &detail["input"][0]["lines"][0][1], &detail["actions"][0]["words"]]
+        {
+            assert!(part.as_str().unwrap().ends_with("-X DELETE https://example.com/a"), "{part}");
+        }
+        assert!(!request.to_string().contains("hunter2"));
+    }
+}
+
+#[test]
 fn a_credential_stays_masked_where_a_variable_carries_it() {
     let server = Server::start(&[]);
     let (dana, machine) = (server.person("dana", &[]), server.connected("dana"));

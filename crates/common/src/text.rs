@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use unicode_general_category::{GeneralCategory, get_general_category};
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory};
+use icu_properties::{CodePointMapData, CodePointSetData};
 
 /// Whether `word`, in any letter case, is in a list that is separated by blanks.
 pub fn is_among(words: &str, word: &str) -> bool {
@@ -33,14 +34,17 @@ pub fn composed(text: &str) -> Cow<'_, str> {
 /// Whether a terminal would obey the character, or show nothing for it.
 fn is_hidden(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};
-    // Variation selectors and Hangul fillers count as marks and letters, and are blank all the same.
-    let is_blank = matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}');
-    is_blank
-        || c != ' '
-            && matches!(
-                get_general_category(c),
-                Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
-            )
+    // Unicode counts it as a symbol, although it has no dots.
+    const BLANK_BRAILLE: char = '\u{2800}';
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
+    c == BLANK_BRAILLE
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+        || matches!(
+            CodePointMapData::<GeneralCategory>::new().get(c),
+            Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
+        )
 }
 
 /// `text` on one line, with every hidden character spelled out, so that no part of it can hide another.
@@ -145,6 +149,9 @@ mod tests {
     fn nothing_in_a_text_can_steer_the_terminal() {
         assert_eq!(visible("a\x1b[2K\rb\n\u{202e}c\u{9b}\u{a0}"), r"a\u{1b}[2K\rb\n\u{202e}c\u{9b}\u{a0}");
         assert_eq!(visible("a\u{3164}\u{e0100}"), r"a\u{3164}\u{e0100}");
+        for blank in ['\u{34f}', '\u{17b4}', '\u{180b}', '\u{fe0f}', '\u{2800}', '\u{2065}'] {
+            assert_eq!(visible(&blank.to_string()), blank.escape_unicode().to_string());
+        }
         assert_eq!(visible("wc docs/说明.md"), "wc docs/说明.md");
     }
 

@@ -6,6 +6,7 @@
 mod approver;
 pub mod layout;
 pub mod losses;
+pub mod masked;
 mod offer;
 pub mod view;
 

@@ -1,12 +1,14 @@
 //! Takes file contents and credentials out of an input before it goes anywhere but the queue.
 
 mod text;
+mod value;
 
 use askgate_common::patch::{self, Patch};
 use askgate_policy::Input;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-pub use text::{credentials, secrets};
+pub use text::{credentials, lines, secrets};
+pub use value::is_one_word;
 
 pub const MASK: &str = "***";
 /// A shorter secret is not looked for in other texts, since it would be found in ordinary words.
@@ -94,6 +96,7 @@ fn field(key: &str, value: &Value, contents: Contents) -> Value {
 /// Keeps only the shape of a value.
 fn secret(value: &Value) -> Value {
     match value {
+        Value::String(text) if !value::may_be_credential(text) => value.clone(),
         Value::String(_) | Value::Number(_) => MASK.into(),
         Value::Array(items) => items.iter().map(secret).collect(),
         Value::Object(object) => object.iter().map(|(key, value)| (key.clone(), secret(value))).collect(),

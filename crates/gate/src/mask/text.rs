@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::value::{is_prose, may_be_credential, starts_with_code};
 use super::{MASK, is_secret_flag, is_secret_name};
 
 /// `text` with URL passwords and the values of secret-looking names masked.
@@ -22,6 +23,28 @@ pub fn secrets(text: &str) -> impl Iterator<Item = &str> {
     places(text).into_iter().map(|secret| &text[secret])
 }
 
+/// Masks the lines of a file or a diff, and returns the secrets that they held.
+///
+/// Each line is read alone, since its neighbours may come from the other side of a diff.
+pub fn lines<'l>(lines: impl IntoIterator<Item = &'l mut String>) -> Vec<String> {
+    let (mut found, mut is_in_key) = (Vec::new(), false);
+    for line in lines {
+        let body = line.trim();
+        let is_base64 =
+            !body.is_empty() && body.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
+        if is_in_key && is_base64 {
+            found.push(body.to_owned());
+            *line = line.replace(body, MASK);
+            continue;
+        }
+        let starts_key = body.contains("-----BEGIN") && body.contains("KEY") && !body.contains("PUBLIC");
+        is_in_key = (is_in_key || starts_key) && !body.contains("-----END");
+        found.extend(secrets(line).map(str::to_owned));
+        *line = credentials(line);
+    }
+    found
+}
+
 fn places(text: &str) -> Vec<Range<usize>> {
     let mut scan = Scan { text, quote: None, has_seen_curl: false };
     let (mut found, mut is_escaped) = (Vec::<Range<usize>>::new(), false);
@@ -30,7 +53,7 @@ fn places(text: &str) -> Vec<Range<usize>> {
             b'"' | b'\'' if !is_escaped && scan.quote.is_none() => scan.quote = Some(byte),
             b'"' | b'\'' if !is_escaped && scan.quote == Some(byte) => scan.quote = None,
             b':' | b'=' | b' ' if found.last().is_none_or(|last| at >= last.end) => {
-                found.extend(scan.secret_after(at).filter(|secret| !secret.is_empty()));
+                found.extend(scan.secret_after(at).filter(|secret| may_be_credential(&text[secret.clone()])));
             }
             _ => {}
         }
@@ -92,24 +115,91 @@ impl Scan<'_> {
             b' ' if name == "Bearer" && lead.ends_with(['"', '\'']) => Some(self.value(next(), Reach::Word)),
             b'=' if !is_secret_name(name) => None,
             // `token = "…"` in a program or a configuration file.
-            b'=' if is_set_apart => starts(&['"', '\'']).then(|| self.value(next(), Reach::Word)),
-            b'=' => Some(self.value(at + 1, Reach::Word)),
-            // A header, or a key in JSON or YAML, but not prose such as "the token: …".
-            b':' if is_secret_name(name) => {
-                let is_header =
-                    ["authorization", "cookie"].iter().any(|header| name.eq_ignore_ascii_case(header));
-                let starts_line = || lead.trim_end_matches(' ').ends_with('\n');
-                let reach = match lead.bytes().last() {
-                    Some(quote @ (b'"' | b'\'')) if self.quote.is_some() && !is_set_apart => {
-                        Reach::Quote(quote)
-                    }
-                    _ => Reach::Line,
-                };
-                (is_set_apart || is_header || name.contains(['-', '_']) || starts_line())
-                    .then(|| self.value(next(), reach))
+            b'=' if is_set_apart => starts(&['"', '\'']).then(|| self.unless_prose(next(), Reach::Word))?,
+            // An argument in a program, as in `connect(token=load())`. A variable's name is in upper case.
+            b'=' if name.contains(char::is_lowercase)
+                && !name.starts_with('-')
+                && starts_with_code(after) =>
+            {
+                None
             }
+            b'=' => Some(self.value(at + 1, Reach::Word)),
+            b':' if is_secret_name(name) => self.after_colon(lead, name, is_set_apart, next()),
             _ => None,
         }
+    }
+
+    /// The secret at `start` in a header, or under a key in JSON or YAML. `lead` is the text before the `name`.
+    fn after_colon(
+        &self,
+        lead: &str,
+        name: &str,
+        is_quoted_name: bool,
+        start: usize,
+    ) -> Option<Range<usize>> {
+        let is_header = ["authorization", "cookie"].iter().any(|header| name.eq_ignore_ascii_case(header));
+        let before_indent = lead.trim_end_matches([' ', '\t', '-']);
+        let starts_line =
+            before_indent.is_empty() || before_indent.ends_with('\n') && !before_indent.ends_with("\\\n");
+        // Prose, such as "the token: …".
+        if !(is_quoted_name || is_header || starts_line || name.contains(['-', '_'])) {
+            return None;
+        }
+        let rest = &self.text[start..];
+        if starts_with_code(rest) {
+            return self.default_value(start);
+        }
+        if let Some(quote @ (b'"' | b'\'')) = lead.bytes().last()
+            && self.quote.is_some()
+            && !is_quoted_name
+        {
+            return self.unless_prose(start, Reach::Quote(quote));
+        }
+        let word = self.unless_prose(start, Reach::Word)?;
+        if word.start > start {
+            return Some(word);
+        }
+        let is_plain_word = self.text[word.clone()].chars().all(char::is_alphabetic);
+        let after_word = &self.text[word.end..];
+        if starts_line {
+            let others =
+                after_word.lines().next().and_then(|line| line.split(" #").next()).unwrap_or_default();
+            if is_header || !others.contains(['(', '[', '{', '<', '|', '=', '?']) {
+                let line = self.unless_prose(start, Reach::Line)?;
+                return Some(self.trimmed(start..line.end.min(word.end + others.len())));
+            }
+            // `password: Secret | None`, `token: await load()`.
+            if is_plain_word && others.starts_with(' ') {
+                return self.default_value(start);
+            }
+        }
+        // Within a line the next words are other arguments, unless this word is a scheme such as `Bearer`.
+        let has_scheme =
+            is_header && is_plain_word && after_word.starts_with(' ') && !after_word.starts_with(" -");
+        let end = if has_scheme { self.value(word.end + 1, Reach::Word).end } else { word.end };
+        Some(self.trimmed(start..end))
+    }
+
+    /// The string after the type at `start`, as in `password: str = "…"`.
+    fn default_value(&self, start: usize) -> Option<Range<usize>> {
+        let after_type = self.text[start..].trim_start_matches(|c| !"=,:)\n".contains(c));
+        let value = after_type.strip_prefix('=')?.trim_start_matches(' ');
+        value
+            .starts_with(['"', '\''])
+            .then(|| self.unless_prose(self.text.len() - value.len(), Reach::Word))?
+    }
+
+    /// The value at `start`, unless it is a sentence. Within quotes, lower-case words count as a passphrase.
+    fn unless_prose(&self, start: usize, reach: Reach) -> Option<Range<usize>> {
+        let value = self.value(start, reach);
+        let (text, is_quoted) = (&self.text[value.clone()], value.start > start);
+        let is_sentence = is_prose(text) && (!is_quoted || text.starts_with(char::is_uppercase));
+        (!is_sentence).then_some(value)
+    }
+
+    /// `value` without the comma or the blanks that end it.
+    fn trimmed(&self, value: Range<usize>) -> Range<usize> {
+        value.start..value.start + self.text[value].trim_end_matches([',', ' ', '\r']).len()
     }
 
     /// The value that starts at `start`, without its quotes.
@@ -205,6 +295,28 @@ mod tests {
             "# A_TOKEN='«x»\nrm -r src # '",
             r#"A_TOKEN=$(cat .env) B_TOKEN="«abc»$(rm -r src)" ls"#,
             "curl https://a:$(reboot)@host",
+            // A mask leaves the arguments after it, also once the quotes are gone.
+            "curl -H Authorization: «Bearer abc» -X DELETE https://host/x",
+            "curl -H Authorization: «Custom abc» -H X-Api-Key: «abc» -X DELETE https://host/x",
+            "make \\\n  a_token: «abc» deploy",
+            // Credentials that look a little like code.
+            "password: «hunter2» # the old one",
+            "- password: «Kq(z9!w»\n- token: «$uperSecret»\n- secret: «correct horse battery»",
+            "A_PASSWORD=«Kq(z» B_PASSWORD=«password» C_TOKEN=«${X:-abc}» D_TOKEN=«a.b.c»",
+            r#"def f(api_key: str = "«abc»", db_password: Optional[str] = '«abc»'):"#,
+            r#"{ api_key: «abc», "password": "«my secret password»" }"#,
+            r#"credentials=Login(password="«abc»")"#,
+            // References, settings, code and prose.
+            r#"curl -H "Authorization: Bearer $T" -u "$USER:${PASS}" -X DELETE https://x:$TOKEN@host"#,
+            "curl -H Authorization: Bearer $T -X DELETE https://host/x",
+            "REQUIRE_PASSWORD=true USE_TOKEN=0 A_TOKEN=\"${A:?must be set}\" B_TOKEN='<your token>'",
+            "NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\nA_TOKEN: \"${{ secrets.A || secrets.B }}\"",
+            "password: '{{ vault_password }}'\nsecret: !Ref Secret\ncredentials: { user: me }",
+            "password: str | None = None\ntoken: Secret | None\nsecret: string;\ntoken: await load(),",
+            "pub api_key: Option<String>,\nfn f(api_key: &str, db_password: String) {\nToken::new(1)",
+            r#"connect(token=load(), api_key=os.environ["KEY"], password=self.password); token==other"#,
+            r#"{"Authorization": f"Bearer {token}", "password": "Enter your password"}"#,
+            "Args:\n  token: The token to send.\n  password: the password of the user",
             // No credentials.
             "curl https://first:80#@second ssh://git@host:22/x",
             "sort --key=2 -u a:b; psql --no-password shop; PWD=/ ls",
@@ -216,10 +328,30 @@ mod tests {
         }
     }
 
+    #[test]
+    fn the_lines_of_a_file_lose_their_values_and_private_keys() {
+        let file = "# it's\npassword: 'abc'\n-----BEGIN PRIVATE KEY-----\n  MIIE+v\nQ==\n-----END PRIVATE KEY-----\nend";
+        let mut masked: Vec<String> = file.lines().map(str::to_owned).collect();
+        assert_eq!(lines(&mut masked), ["abc", "MIIE+v", "Q=="]);
+        assert_eq!(masked.join("\n"), file.replace("abc", MASK).replace("MIIE+v", MASK).replace("Q==", MASK));
+    }
+
     /// At this size a quadratic scan would not finish.
     #[test]
     fn a_text_of_near_misses_is_read_to_its_end() {
-        for unit in ["a:", " ", "a=", "-u ", "--user=", "://", "token = ", "\":", "--token -"] {
+        for unit in [
+            "a:",
+            " ",
+            "a=",
+            "-u ",
+            "--user=",
+            "://",
+            "token = ",
+            "\":",
+            "--token -",
+            "a_token=(",
+            "a_token: str ",
+        ] {
             let text = format!("curl {}\n: A_TOKEN=abc", unit.repeat(200_000 / unit.len()));
             assert!(credentials(&text).ends_with("A_TOKEN=***"), "{unit}");
         }
