@@ -3,6 +3,7 @@
 //! `cargo test --test main inbox::` runs one folder's tests.
 
 mod agents;
+mod away;
 mod dialog;
 mod gate;
 mod hosts;

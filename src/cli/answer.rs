@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use askgate_authoring::{Breadth, inline};
 use askgate_common::text;
-use askgate_gate::{Approvals, Choice, Files, Request, Review, Settled, Status, Term, Time, process};
+use askgate_gate::{Approvals, Choice, Files, Request, Review, Settled, Term, Time, process};
 use clap::{ArgGroup, Args};
 use serde_json::json;
 
@@ -70,11 +70,11 @@ impl Approve {
         let applied = Offer::new(&approver.judge, request, reach, self.breadth())
             .and_then(|offer| Ok((approver.apply(&offer)?, offer)));
         let settled = approver.approvals.answer(request, &self.answer.review(Choice::Allow), Time::now())?;
-        let is_approved_now = matches!(settled, Settled::Now { .. });
+        let is_approved_now = !matches!(settled, Settled::Already(_));
         let once = match settled {
             // It has expired, or another approval has just covered it.
-            Settled::Already(request) if request.record.status != Status::Denied => {
-                self.answer.say(format!("{id} stays {}.", request.record.status)).map(|()| Exit::Success)?
+            Settled::Already(request) if request.choice() != Some(Choice::Deny) => {
+                self.answer.say(format!("{id} stays {}.", view::state(&request))).map(|()| Exit::Success)?
             }
             settled => self.answer.report(request, settled)?,
         };
@@ -139,7 +139,7 @@ impl Approve {
 
 fn check_not_denied(request: &Request) -> Result<()> {
     ensure!(
-        request.record.status != Status::Denied,
+        request.choice() != Some(Choice::Deny),
         "{} is already settled: {}",
         request.record.id,
         view::standing(request)
@@ -207,8 +207,26 @@ impl ReviewArgs {
 
     fn report(&self, request: &Request, settled: Settled) -> Result<Exit> {
         let record = &request.record;
-        let (decision, is_awaited) = match settled {
-            Settled::Now { decision, is_awaited } => (decision, is_awaited),
+        let (decision, remark) = match settled {
+            Settled::Now { decision, is_awaited: true } => (decision, None),
+            Settled::Now { decision, is_awaited: false } => {
+                let (id, end) = (&record.id, record.expires_at.local());
+                (
+                    decision,
+                    Some(format!(
+                        "nobody waits for {id} now; the call gets this answer if it comes again before {end}"
+                    )),
+                )
+            }
+            Settled::Late(decision) => {
+                let (id, resume) = (&record.id, view::resume_command(request));
+                (
+                    decision,
+                    Some(format!(
+                        "{id} was parked; its call gets this answer if it comes again within a day. Go on with `{resume}`"
+                    )),
+                )
+            }
             Settled::Already(request) => {
                 text::warn(format!("{} is already settled: {}", record.id, view::standing(&request)));
                 return Ok(Exit::Failure);
@@ -224,13 +242,7 @@ impl ReviewArgs {
                 view::call(request)
             ))?;
         }
-        if !is_awaited {
-            text::warn(format!(
-                "nobody waits for {} now; the call gets this answer if it comes again before {}",
-                record.id,
-                record.expires_at.local()
-            ));
-        }
+        remark.into_iter().for_each(text::warn);
         Ok(Exit::Success)
     }
 

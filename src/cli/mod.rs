@@ -2,6 +2,7 @@
 
 mod answer;
 mod audit;
+mod away;
 mod connect;
 mod doctor;
 mod explain;
@@ -11,6 +12,7 @@ mod manual;
 mod output;
 mod policy;
 mod queue;
+mod resume;
 mod schemas;
 mod serve;
 mod summary;
@@ -67,6 +69,12 @@ enum Command {
     /// Watch and answer requests in a full-screen list
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
+    /// Park held calls at once, so that no agent waits while you are away
+    #[command(after_help = "Example:\n  askgate away 8h\n  askgate away --end")]
+    Away(away::AwayCommand),
+    /// List the sessions with parked calls, or continue one with your answers
+    #[command(after_help = "Example:\n  askgate resume\n  askgate resume 42264fd2")]
+    Resume(resume::Resume),
     /// Serve the web inbox, for answering from a browser or a phone
     #[command(
         after_help = "Example:\n  askgate serve\n  askgate serve --public-url https://askgate.example.com"
@@ -169,6 +177,8 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Grants(grants) => grants.run(&files()?),
         Command::NotifyEnd(watch) => watch.run(&files()?).map(|()| Exit::Success),
         Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),
+        Command::Away(away) => away.run(&files()?),
+        Command::Resume(resume) => resume.run(&files()?),
         Command::Serve(serve) => serve.run(&files()?),
         Command::Connect(connect) => connect.run(&files()?),
         Command::Disconnect => connect::disconnect(&files()?),

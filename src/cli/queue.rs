@@ -20,6 +20,9 @@ pub(super) struct Pending {
     /// Keep running, and print each new request as it comes
     #[arg(long, short)]
     follow: bool,
+    /// List only the parked requests, which --json leaves out otherwise
+    #[arg(long)]
+    parked: bool,
     /// Print one request record per line
     #[arg(long)]
     json: bool,
@@ -34,23 +37,25 @@ impl Pending {
         }
         let mut printed = HashSet::new();
         loop {
-            let pending: Vec<Request> = approvals
-                .pending(Time::now())?
-                .into_iter()
-                .map(|request| for_reader(request, files))
-                .collect();
+            let now = Time::now();
+            let open = match (self.parked, self.json) {
+                (true, _) => approvals.parked(now)?,
+                (false, true) => approvals.pending(now)?,
+                (false, false) => approvals.unanswered(now)?,
+            };
+            let open: Vec<Request> = open.into_iter().map(|request| for_reader(request, files)).collect();
             let new: Vec<&Request> =
-                pending.iter().filter(|request| !printed.contains(&request.record.id)).collect();
+                open.iter().filter(|request| !printed.contains(&request.record.id)).collect();
             match (self.json, new.is_empty()) {
                 (true, _) => new.iter().try_for_each(|request| output::json(&request.record))?,
-                (false, false) => table(&new)?,
+                (false, false) => tables(&new, &approvals)?,
                 (false, true) if !self.follow => output::line("No request is waiting.")?,
                 (false, true) => {}
             }
             if !self.follow {
                 return Ok(Exit::Success);
             }
-            printed = pending.into_iter().map(|request| request.record.id).collect();
+            printed = open.into_iter().map(|request| request.record.id).collect();
             thread::sleep(FOLLOW_POLL);
         }
     }
@@ -61,13 +66,25 @@ fn for_reader(request: Request, files: &Files) -> Request {
     if files.is_run_by_an_agent() { request.masked() } else { request }
 }
 
-fn table(requests: &[&Request]) -> Result<()> {
-    let rows = requests.iter().map(|request @ Request { record, project, reason_code, .. }| {
+/// The pending requests, and below them the parked ones.
+fn tables(requests: &[&Request], approvals: &Approvals) -> Result<()> {
+    let row = |request @ Request { record, project, reason_code, parked_until, .. }: &Request| {
         let rule = record.matched_rule.as_ref().or(reason_code.as_ref()).cloned().unwrap_or_default();
-        let left = roughly(record.expires_at.since(Time::now()));
-        [record.id.clone(), left, view::folder_name(project), rule, view::call(request)].map(cell).into()
-    });
-    output::table(&["ID", "LEFT", "PROJECT", "RULE", "CALL"], rows)
+        let left = roughly(parked_until.unwrap_or(record.expires_at).since(Time::now()));
+        let gone = if approvals.has_agent_gone(request)? { " (its agent has gone)" } else { "" };
+        Ok([record.id.clone(), left + gone, view::folder_name(project), rule, view::call(request)]
+            .map(cell)
+            .into())
+    };
+    for (index, alike) in requests.chunk_by(|one, next| one.record.status == next.record.status).enumerate() {
+        if index > 0 {
+            output::line("")?;
+        }
+        let first = if alike[0].record.status == Status::Pending { "ID" } else { "PARKED" };
+        let rows: Vec<_> = alike.iter().copied().map(row).collect::<Result<_>>()?;
+        output::table(&[first, "LEFT", "PROJECT", "RULE", "CALL"], rows)?;
+    }
+    Ok(())
 }
 
 #[derive(Args)]
@@ -89,13 +106,11 @@ impl Show {
         }
 
         let record = &request.record;
-        let is_unheard = record.status == Status::Pending && !approvals.is_awaited(&request)?;
+        let is_unanswered = request.is_unanswered(Time::now());
+        let has_gone = is_unanswered && approvals.has_agent_gone(&request)?;
         let facts = [
             ("Request", Some(record.id.clone())),
-            (
-                "Status",
-                Some(view::standing(&request) + if is_unheard { "; nobody waits for it now" } else { "" }),
-            ),
+            ("Status", Some(view::standing(&request) + if has_gone { "; its agent has gone" } else { "" })),
             ("Asked", Some(record.created_at.local())),
             ("Title", request.context.title.clone()),
             ("Branch", request.context.branch.clone()),
@@ -125,11 +140,11 @@ impl Show {
             Some(&record.session_id),
             &request.context.host,
         )?;
-        if record.status == Status::Pending {
+        if is_unanswered {
             layout::warning(&request, &judge).map_or(Ok(()), output::line)?;
         }
         if let Ok(offer) = Offer::new(&judge, &request, Reach::Grant(Term::Session), Breadth::Usual)
-            && record.status == Status::Pending
+            && is_unanswered
             && !offer.kinds.is_empty()
         {
             output::line(format!(

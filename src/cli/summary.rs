@@ -8,7 +8,7 @@ use askgate_common::text;
 use askgate_common::text::counted;
 use askgate_common::text::shortened;
 use askgate_gate::Undo;
-use askgate_gate::{Audit, AuditFilter, Files, Judge, Session, Summary, Time, roughly};
+use askgate_gate::{Approvals, Audit, AuditFilter, Files, Judge, Request, Session, Summary, Time, roughly};
 use askgate_policy::Effect;
 use askgate_review::losses::Losses;
 use askgate_undo::Target;
@@ -33,12 +33,13 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     let prompts: usize = sessions.iter().map(|session| session.asked).sum();
     let left_out = prompts - requests.len();
     let losses = losses(&sessions, files)?;
+    let waiting = waiting(&sessions, files, now)?;
     if is_json {
         let costs: Vec<_> = costs.iter().map(|cost| {
             json!({ "kind": cost.kind, "prompts": cost.prompts, "denied": cost.denied, "waited_ms": cost.waited_ms, "command": command(cost) })
         }).collect();
         return output::json(
-            &json!({ "since": since, "until": until, "sessions": sessions, "losses": losses, "kinds": costs, "prompts_left_out": left_out }),
+            &json!({ "since": since, "until": until, "sessions": sessions, "losses": losses, "kinds": costs, "prompts_left_out": left_out, "waiting": waiting }),
         );
     }
     if sessions.is_empty() {
@@ -59,6 +60,52 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
             "The oldest {} are not in this table; narrow it with --since.",
             counted(left_out, "prompt")
         ))?;
+    }
+    print_waiting(&waiting)
+}
+
+/// A call that waits for a person's answer, or for its session to go on with a late one.
+#[derive(Serialize)]
+struct Waiting {
+    approval_id: String,
+    session_id: String,
+    state: &'static str,
+    /// Masked.
+    call: String,
+    command: String,
+}
+
+fn waiting(sessions: &[Session], files: &Files, now: Time) -> Result<Vec<Waiting>> {
+    let approvals = Approvals::open_or_empty(files)?;
+    let mut requests = [approvals.pending(now)?, approvals.left_over(now)?].concat();
+    requests.retain(|request| sessions.iter().any(|session| session.session_id == request.record.session_id));
+    requests.sort_by_key(|request| request.decision.is_some());
+    let waiting = requests.into_iter().map(Request::masked).map(|request| Waiting {
+        state: view::state(&request),
+        call: view::call(&request),
+        command: match request.decision {
+            None => format!("askgate approve {}", view::short_id(&request)),
+            Some(_) => view::resume_command(&request),
+        },
+        approval_id: request.record.id,
+        session_id: request.record.session_id,
+    });
+    Ok(waiting.collect())
+}
+
+fn print_waiting(all: &[Waiting]) -> Result<()> {
+    let row = |Waiting { session_id, state, call, command, .. }: &Waiting| {
+        [view::session_name(session_id), state, command, &shortened(call, 60)].map(cell).into()
+    };
+    section(
+        &["SESSION", "WAITS", "TO GO ON", "CALL"],
+        all.iter().map(row).collect(),
+        "`askgate pending` and `askgate resume` list them",
+    )?;
+    if all.iter().any(|one| one.state == "parked") {
+        output::line(
+            "Read and answer them in `askgate inbox`, then continue their sessions with `askgate resume`.",
+        )?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Checks an installation from end to end.
 
 mod database;
+mod notice;
 mod round_trip;
 pub(crate) mod sandbox;
 mod server;
@@ -76,6 +77,7 @@ fn file_checks(client: &Profile, files: &Files, own: &Files, env: &Environment) 
     checks.extend(database::checks(files, &client.host, client.title)?);
     checks.extend(undo::check(files));
     checks.extend(server::check(files));
+    checks.extend(notice::checks(files, env));
     Ok(checks)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use askgate_common::patch::Mark;
 use askgate_common::text::visible;
-use askgate_gate::{FindingRecord, Judge, Request, Status};
+use askgate_gate::{FindingRecord, Judge, Request, Time};
 use askgate_policy::Effect;
 use askgate_review::Offer;
 use askgate_review::layout::{self, Block, Body};
@@ -45,7 +45,7 @@ impl Detail {
         lines.push(fact("", ""));
         lines.extend(layout::blocks(request, &request.record.input).iter().flat_map(block));
         let mut actions = actions(&request.context.findings);
-        if request.record.status == Status::Pending {
+        if request.is_unanswered(Time::now()) {
             actions.extend(
                 layout::warning(request, judge).map(|text| DetailLine::new("! ".red(), &text, Color::Red)),
             );

@@ -1,7 +1,7 @@
 //! The inbox's layout: tabs, the list, the detail pane, and a line for keys and prompts.
 
 use askgate_common::text::visible;
-use askgate_gate::{Request, Status, Time, roughly};
+use askgate_gate::{Choice, Request, Status, Time, roughly};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
@@ -76,7 +76,9 @@ pub(super) fn inbox(frame: &mut Frame, inbox: &mut Inbox, now: Time) {
         );
     }
     match &mut inbox.cursor {
-        Some(cursor) => details(frame, detail, cursor, now),
+        Some(cursor) => {
+            details(frame, detail, inbox.orphans.contains(&cursor.request.record.id), cursor, now)
+        }
         None => {
             let text = if inbox.tab == Tab::Pending {
                 "No request is waiting."
@@ -109,7 +111,13 @@ fn tabs(frame: &mut Frame, area: Rect, inbox: &Inbox) {
         |tab, title: String| if inbox.tab == tab { title.cyan().bold().reversed() } else { title.dim() };
     let line = Line::from(vec![
         " askgate  ".bold(),
-        tab(Tab::Pending, format!(" Pending {} ", inbox.pending)),
+        tab(
+            Tab::Pending,
+            match inbox.parked {
+                0 => format!(" Pending {} ", inbox.pending),
+                parked => format!(" Pending {} · Parked {parked} ", inbox.pending),
+            },
+        ),
         " ".into(),
         tab(Tab::History, " History ".into()),
         if inbox.marked.is_empty() {
@@ -130,10 +138,11 @@ pub(super) fn colour(status: Status) -> Color {
     }
 }
 
-fn details(frame: &mut Frame, area: Rect, cursor: &mut Cursor, now: Time) {
-    let Cursor { request, detail, is_awaited, .. } = cursor;
+fn details(frame: &mut Frame, area: Rect, has_agent_gone: bool, cursor: &mut Cursor, now: Time) {
+    let Cursor { request, detail, .. } = cursor;
     let title = format!(" {} · {} ", view::short_id(request), visible(&request.record.tool_name));
-    let standing = format!(" {} ", standing(request, *is_awaited, now));
+    let standing =
+        format!(" {}{} ", standing(request, now), if has_agent_gone { "; its agent has gone" } else { "" });
     text(
         frame,
         area,
@@ -155,15 +164,14 @@ fn text(frame: &mut Frame, area: Rect, detail: &mut Detail, block: Block) {
     );
 }
 
-fn standing(request: &Request, is_awaited: bool, now: Time) -> String {
-    let ago = |time| roughly(now.since(time));
-    match (&request.decision, request.record.status) {
-        (Some(decision), status) => {
-            format!("{status} by {}, {} ago", visible(&decision.actor), ago(decision.decided_at))
+fn standing(request: &Request, now: Time) -> String {
+    let (state, ago) = (view::state(request), |time| roughly(now.since(time)));
+    match &request.decision {
+        Some(decision) => {
+            format!("{state} by {}, {} ago", visible(&decision.actor), ago(decision.decided_at))
         }
-        (None, Status::Pending) if is_awaited => "pending".to_owned(),
-        (None, Status::Pending) => "pending; nobody waits for it now".to_owned(),
-        (None, status) => format!("{status} {} ago", ago(request.record.expires_at)),
+        None if request.is_unanswered(now) => state.to_owned(),
+        None => format!("{state} {} ago", ago(request.record.expires_at)),
     }
 }
 
@@ -201,13 +209,14 @@ fn footer(frame: &mut Frame, area: Rect, inbox: &Inbox) {
 
 /// The keys that do something now. Those in the middle make way on a narrow screen.
 fn browsing(inbox: &Inbox, width: u16) -> Line<'static> {
-    let status = inbox.cursor.as_ref().map(|cursor| cursor.request.record.status);
+    let current = inbox.cursor.as_ref().map(|cursor| &cursor.request);
+    let status = current.map(|request| request.record.status);
     let answers = [("a", "once"), ("s", "session"), ("A", "always"), ("d", "deny"), ("x", "mark")];
-    let mut shown = match status {
+    let mut shown = match current {
         _ if !inbox.marked.is_empty() => [&answers[..], &[("esc", "unmark")]].concat(),
-        Some(Status::Pending) => answers.to_vec(),
-        Some(Status::Approved | Status::Expired) => answers[1..3].to_vec(),
-        Some(Status::Denied) | None => Vec::new(),
+        Some(request) if request.is_unanswered(Time::now()) => answers.to_vec(),
+        Some(request) if request.choice() != Some(Choice::Deny) => answers[1..3].to_vec(),
+        Some(_) | None => Vec::new(),
     };
     shown.extend((inbox.tab == Tab::History && status == Some(Status::Approved)).then_some(("u", "undo")));
     let end = [("?", "help"), ("q", "quit")];

@@ -1,4 +1,4 @@
-//! The list of requests, under a heading for each session.
+//! The list of requests, under a heading for each session, and one for all that are parked.
 
 use askgate_common::text::{shortened, visible};
 use askgate_gate::{Request, Status, Time, gist, roughly};
@@ -9,16 +9,25 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, List, ListState};
 
 use super::draw::{colour, pane};
-use super::state::Inbox;
+use super::state::{Inbox, Tab, has_expired};
 use askgate_review::view;
 
 /// How many rows the list would fill.
 pub(super) fn rows(inbox: &Inbox) -> usize {
-    sessions(inbox).count() + inbox.requests.len()
+    sessions(inbox).count()
+        + inbox.requests.len()
+        + usize::from(inbox.requests.iter().any(|one| is_below(inbox, one)))
+}
+
+/// Whether the request stands under the heading of the parked ones.
+fn is_below(inbox: &Inbox, request: &Request) -> bool {
+    inbox.tab == Tab::Pending && has_expired(request)
 }
 
 fn sessions(inbox: &Inbox) -> impl Iterator<Item = &[Request]> {
-    inbox.requests.chunk_by(|one, next| one.record.session_id == next.record.session_id)
+    inbox.requests.chunk_by(|one, next| {
+        one.record.session_id == next.record.session_id && is_below(inbox, one) == is_below(inbox, next)
+    })
 }
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
@@ -26,7 +35,13 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, inbox: &Inbox, now: Time) {
     let room = usize::from(area.width) - 4;
     let (current, mut lines, mut selected) =
         (inbox.cursor.as_ref().map(|cursor| &cursor.request.record.id), Vec::new(), None);
+    let mut parked = Some(fitted(
+        [" Parked ".magenta().bold().reversed(), " Answer these, then run `askgate resume`.".dim()]
+            .into_iter(),
+        room,
+    ));
     for requests in sessions(inbox) {
+        lines.extend(parked.take_if(|_| is_below(inbox, &requests[0])));
         lines.extend(requests.last().map(|latest| heading(latest, room)));
         for request in requests {
             let line = row(request, inbox, room, now);
@@ -62,6 +77,7 @@ fn row(request: &Request, inbox: &Inbox, room: usize, now: Time) -> Line<'static
     let record = &request.record;
     let left = record.expires_at.since(now);
     let time = match record.status {
+        _ if inbox.orphans.contains(&record.id) => "agent gone".yellow(),
         Status::Pending if left.as_secs() < 60 => format!("{} left", roughly(left)).red(),
         Status::Pending => format!("{} left", roughly(left)).dim(),
         _ => format!("{} ago", roughly(now.since(record.created_at))).dim(),
@@ -73,7 +89,7 @@ fn row(request: &Request, inbox: &Inbox, room: usize, now: Time) -> Line<'static
     let status = if record.status == Status::Pending {
         String::new()
     } else {
-        format!("{:<9}", record.status.as_str())
+        format!("{:<8} ", view::state(request))
     };
     let is_sure = !request.context.pushes.contains(&None);
     let push =

@@ -41,7 +41,10 @@ pub(crate) fn run(files: &Files) -> Result<()> {
 
     let mut screen = Screen::take_over()?;
     while !inbox.is_closed && caught.load(Ordering::Relaxed) == 0 {
-        inbox.refresh(Time::now())?;
+        if inbox.refresh(Time::now())? {
+            screen.ring()?;
+        }
+        screen.set_title(inbox.title())?;
         screen.draw(|frame| draw::inbox(frame, &mut inbox, Time::now()))?;
         inbox.mark_drawn(Instant::now());
         if let Some((event, at)) = screen.next_event(REFRESH)? {

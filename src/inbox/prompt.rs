@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use askgate_authoring::Breadth;
 use askgate_common::text::counted;
-use askgate_gate::{Choice, Request, Review, Settled, Status, Time};
+use askgate_gate::{Choice, Request, Review, Settled, Time};
 
 use super::detail::Detail;
 use super::state::Notice;
@@ -91,11 +91,15 @@ impl Prompt {
     }
 
     fn settle(&self, approver: &Approver, review: Review) -> Result<Notice> {
-        let (mut answered, mut late, mut is_unheard) = (Vec::new(), None, false);
-        for request in self.requests.iter().filter(|request| request.record.status == Status::Pending) {
+        let (mut answered, mut late, mut is_unheard, mut resume) = (Vec::new(), None, false, None);
+        for request in self.requests.iter().filter(|request| request.is_unanswered(Time::now())) {
             match approver.approvals.answer(request, &review, Time::now())? {
                 Settled::Now { is_awaited, .. } => {
                     is_unheard |= !is_awaited;
+                    answered.push(request);
+                }
+                Settled::Late(_) => {
+                    resume = Some(view::resume_command(request));
                     answered.push(request);
                 }
                 Settled::Already(request) => late = Some(request),
@@ -115,6 +119,7 @@ impl Prompt {
                 view::short_id(&request),
                 view::standing(&request)
             )),
+            None if let Some(resume) = resume => Notice::Done(format!("{done} Go on with `{resume}`.")),
             None if is_unheard => Notice::Warning(format!(
                 "{done} Nobody waits now; the call gets this answer if it comes again."
             )),

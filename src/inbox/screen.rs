@@ -10,15 +10,21 @@ use anyhow::{Context, Result};
 use askgate_common::text;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
-use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::style::Print;
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
 use ratatui::crossterm::{cursor, execute};
 use ratatui::{DefaultTerminal, Frame, Terminal};
+
+/// xterm's stack of titles. A terminal that has none ignores both, and is left with its default title.
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
 
 pub(super) struct Screen {
     /// Its own `drop` panics once the terminal has hung up.
     terminal: ManuallyDrop<DefaultTerminal>,
     events: Receiver<(io::Result<Event>, Instant)>,
     panics: Receiver<String>,
+    title: String,
 }
 
 impl Screen {
@@ -28,9 +34,9 @@ impl Screen {
         let (report, panics) = mpsc::channel();
         panic::set_hook(Box::new(move |panic| drop(report.send(panic.to_string()))));
         let (send, events) = mpsc::channel();
-        let screen = Self { terminal, events, panics };
+        let screen = Self { terminal, events, panics, title: String::new() };
         terminal::enable_raw_mode()?;
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        execute!(stdout(), Print(SAVE_TITLE), EnterAlternateScreen, EnableBracketedPaste)?;
         // On a thread of its own, a key is timed as it comes, and a read that never returns holds up nothing.
         thread::Builder::new().spawn(move || while send.send((event::read(), Instant::now())).is_ok() {})?;
         Ok(screen)
@@ -38,6 +44,18 @@ impl Screen {
 
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
         self.terminal.draw(render).map(drop).context("cannot write to the terminal")
+    }
+
+    pub fn ring(&self) -> Result<()> {
+        Ok(execute!(stdout(), Print('\x07'))?)
+    }
+
+    pub fn set_title(&mut self, title: String) -> Result<()> {
+        if title != self.title {
+            execute!(stdout(), SetTitle(&title))?;
+            self.title = title;
+        }
+        Ok(())
     }
 
     /// The next event and when it came, if one does in time.
@@ -54,7 +72,14 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            stdout(),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show,
+            SetTitle(""),
+            Print(RESTORE_TITLE)
+        );
         let _ = terminal::disable_raw_mode();
         if thread::panicking() {
             // Printed any earlier, it would have vanished with the alternate screen.

@@ -5,18 +5,19 @@
 //! first counts only once the request has been on screen for a moment. A mark counts as a first key.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use askgate_authoring::Breadth;
-use askgate_gate::{Request, Status, Term, Time};
+use askgate_gate::{Choice, Request, Status, Term, Time};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::detail::Detail;
 use super::list;
 use super::prompt::{Answer, Lasting, Prompt};
 use super::undoing::Undoing;
-use askgate_review::{Approver, Reach};
+use askgate_review::{Approver, Reach, view};
 
 /// Nobody reads a request faster, so an earlier key was meant for something else.
 pub(super) const GLANCE: Duration = Duration::from_millis(400);
@@ -25,9 +26,15 @@ const HISTORY: u32 = 200;
 pub(super) struct Inbox {
     approver: Approver,
     pub tab: Tab,
-    /// The tab's requests, and always the one under the cursor. The pending ones are in order of their sessions.
+    /// The tab's requests, and always the one under the cursor. The pending ones are in order of their sessions,
+    /// and so are the parked ones below them.
     pub requests: Vec<Request>,
     pub pending: usize,
+    pub parked: usize,
+    /// The ids of the listed requests whose agent has gone.
+    pub orphans: HashSet<String>,
+    /// The ids of the requests that could be answered at the last look.
+    known: HashSet<String>,
     pub cursor: Option<Cursor>,
     /// The ids of the requests to be answered together. One that ends stays, so that its keys reach no other.
     pub marked: HashSet<String>,
@@ -46,7 +53,6 @@ pub(super) enum Tab {
 pub(super) struct Cursor {
     pub request: Request,
     pub detail: Detail,
-    pub is_awaited: bool,
     /// The rows that the list had when the cursor came here. The layout goes by these, so that nothing moves.
     pub listed: usize,
     drawn_at: Option<Instant>,
@@ -72,6 +78,9 @@ impl Inbox {
             tab: Tab::Pending,
             requests: Vec::new(),
             pending: 0,
+            parked: 0,
+            orphans: HashSet::new(),
+            known: HashSet::new(),
             cursor: None,
             mode: Mode::Browsing,
             notice: None,
@@ -79,11 +88,21 @@ impl Inbox {
         }
     }
 
-    pub fn refresh(&mut self, now: Time) -> Result<()> {
+    /// Reads the queue, and says whether a request has arrived since the last look.
+    pub fn refresh(&mut self, now: Time) -> Result<bool> {
         let approvals = &self.approver.approvals;
-        let pending = approvals.pending(now)?;
-        self.pending = pending.len();
-        let mut requests = if self.tab == Tab::Pending { pending } else { approvals.settled(HISTORY)? };
+        let unanswered = approvals.unanswered(now)?;
+        self.parked = unanswered.iter().filter(|request| request.is_parked(now)).count();
+        self.pending = unanswered.len() - self.parked;
+        let known = mem::replace(
+            &mut self.known,
+            unanswered.iter().map(|request| request.record.id.clone()).collect(),
+        );
+        self.orphans.clear();
+        for request in &unanswered {
+            self.orphans.extend(approvals.has_agent_gone(request)?.then(|| request.record.id.clone()));
+        }
+        let mut requests = if self.tab == Tab::Pending { unanswered } else { approvals.settled(HISTORY)? };
         if let Some(cursor) = &mut self.cursor {
             let id = cursor.request.record.id.clone();
             if let Some(listed) = requests.iter().find(|request| request.record.id == id) {
@@ -92,7 +111,13 @@ impl Inbox {
                 // One that has been pruned keeps the last state in which it was seen.
                 cursor.request = approvals.get(&id)?.unwrap_or_else(|| cursor.request.clone());
                 let is_older = |other: &Request| other.record.created_at <= cursor.request.record.created_at;
-                let place = requests.partition_point(|other| is_older(other) == (self.tab == Tab::Pending));
+                let is_above = |other: &Request| match self.tab {
+                    Tab::Pending => {
+                        (has_expired(other), !is_older(other)) <= (has_expired(&cursor.request), false)
+                    }
+                    Tab::History => !is_older(other),
+                };
+                let place = requests.partition_point(is_above);
                 requests.insert(place, cursor.request.clone());
             }
         }
@@ -102,16 +127,21 @@ impl Inbox {
                 self.requests.iter().chain(&requests).map(|request| &request.record.session_id).collect();
             let places: HashMap<String, usize> =
                 order.into_iter().cloned().enumerate().rev().map(|(place, id)| (id, place)).collect();
-            requests.sort_by_key(|request| places[&request.record.session_id]);
+            requests.sort_by_key(|request| (has_expired(request), places[&request.record.session_id]));
         }
         self.requests = requests;
         if self.cursor.is_none() {
             self.select(0);
         }
-        if let Some(cursor) = &mut self.cursor {
-            cursor.is_awaited = self.approver.approvals.is_awaited(&cursor.request)?;
+        Ok(!self.known.is_subset(&known))
+    }
+
+    /// For the terminal's window or tab.
+    pub fn title(&self) -> String {
+        match self.pending + self.parked {
+            0 => "askgate".into(),
+            count => format!("({count}) askgate"),
         }
-        Ok(())
     }
 
     pub fn position(&self) -> Option<usize> {
@@ -260,8 +290,7 @@ impl Inbox {
     fn select(&mut self, position: usize) {
         if let Some(request) = self.requests.get(position) {
             let (detail, listed) = (Detail::of(request, &self.approver.judge), list::rows(self));
-            self.cursor =
-                Some(Cursor { request: request.clone(), detail, is_awaited: false, listed, drawn_at: None });
+            self.cursor = Some(Cursor { request: request.clone(), detail, listed, drawn_at: None });
         }
     }
 
@@ -277,7 +306,7 @@ impl Inbox {
     fn begin(&mut self, at: Instant, answer: impl FnOnce(&Approver, &[Request]) -> Answer) {
         let is_meant = |request: &&Request| match &self.cursor {
             Some(cursor) if self.marked.is_empty() => request.record.id == cursor.request.record.id,
-            _ => self.marked.contains(&request.record.id) && request.record.status == Status::Pending,
+            _ => self.marked.contains(&request.record.id) && self.known.contains(&request.record.id),
         };
         let requests: Vec<Request> = self.requests.iter().filter(is_meant).cloned().collect();
         let answer = answer(&self.approver, &requests);
@@ -292,15 +321,19 @@ impl Inbox {
     /// Whether the request under the cursor can take this answer now. If not, a notice says why.
     fn may_answer(&mut self, answer: &Answer, at: Instant) -> bool {
         let Some(Cursor { request, detail, drawn_at, .. }) = &mut self.cursor else { return false };
-        let objection = match (request.record.status, answer) {
-            (Status::Pending, _) | (Status::Approved | Status::Expired, Answer::Lasting(_)) => {
-                unseen(detail, *drawn_at, !matches!(answer, Answer::Deny(_)), at).map(str::to_owned)
-            }
-            (ended, _) => Some(format!("This request is already {ended}.")),
+        let may_last = matches!(answer, Answer::Lasting(_)) && request.choice() != Some(Choice::Deny);
+        let objection = if may_last || self.known.contains(&request.record.id) {
+            unseen(detail, *drawn_at, !matches!(answer, Answer::Deny(_)), at).map(str::to_owned)
+        } else {
+            Some(format!("This request is already {}.", view::state(request)))
         };
         self.notice = objection.map(Notice::Warning);
         self.notice.is_none()
     }
+}
+
+pub(super) fn has_expired(request: &Request) -> bool {
+    request.record.status == Status::Expired
 }
 
 fn lasting(reach: Reach) -> impl FnOnce(&Approver, &[Request]) -> Answer {

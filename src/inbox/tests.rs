@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use askgate_gate::{
-    Adapter, Admission, Approvals, CallId, Choice, Files, Gate, HostCall, HostOptions, Request, Review,
+    Adapter, Admission, Approvals, Away, CallId, Choice, Files, Gate, HostCall, HostOptions, Request, Review,
     Status, StoredCall, Time,
 };
 use askgate_hosts::clients::SETUPS;
@@ -30,6 +30,7 @@ struct Desk {
     terminal: Terminal<TestBackend>,
     asked: Vec<String>,
     session: &'static str,
+    has_dialog: bool,
     now: Time,
     clock: Instant,
 }
@@ -61,6 +62,7 @@ impl Desk {
             terminal: Terminal::new(TestBackend::new(80, 24)).unwrap(),
             asked: Vec::new(),
             session: "cart",
+            has_dialog: true,
             now: Time::now(),
             clock: Instant::now(),
         }
@@ -92,7 +94,11 @@ impl Desk {
         let host =
             SETUPS.iter().map(|client| &client.profile().host).find(|known| known.name == host).unwrap();
         let id = CallId::new(host, self.session.into(), None, Some(format!("call-{}", self.asked.len())));
-        let options = HostOptions { max_wait: Some(Lifetime::DEFAULT), ..HostOptions::default() };
+        let options = HostOptions {
+            max_wait: Some(Lifetime::DEFAULT),
+            opens_dialog: self.has_dialog,
+            ..HostOptions::default()
+        };
         let call = HostCall::new(id, restore(stored), options);
         match self.gate.present(&call, &Titled(self.session), self.now).unwrap() {
             Admission::Held(ticket) => self.asked.push(ticket.request),
@@ -393,4 +399,25 @@ fn a_long_request_is_not_marked_before_its_end_has_been_on_screen() {
     let mut desk = Desk::with(&[&format!("frob {}", "a ".repeat(3000))]);
     desk.press("x");
     assert!(desk.inbox.marked.is_empty());
+}
+
+#[test]
+fn parked_requests_stand_under_their_own_heading_and_can_be_answered() {
+    let mut desk = Desk::with(&["npm publish"]);
+    desk.approvals.leave(Away { until: Some(desk.now) }, desk.now).unwrap();
+    desk.has_dialog = false;
+    desk.ask_in("cart", "git push");
+    desk.look();
+    insta::assert_snapshot!("parked", desk.screen());
+    assert_eq!(desk.inbox.title(), "(2) askgate");
+
+    desk.press("a\n");
+    assert_eq!(
+        (desk.statuses(), desk.request(0).choice()),
+        (vec![Status::Expired, Status::Pending], Some(Choice::Allow))
+    );
+    assert!(desk.screen().contains("Go on with `askgate resume cart`."), "{}", desk.screen());
+    desk.look();
+    desk.press("d");
+    assert!(desk.screen().contains("This request is already approved late."));
 }

@@ -133,6 +133,11 @@ class Rig:
         """What an askgate command prints with `--json`."""
         return [json.loads(line) for line in self.askgate(*args, "--json").splitlines()]
 
+    def complaints(self, *flags: str) -> list[Json]:
+        """The checks of `doctor` that are not ok, except that a rig has no desktop."""
+        checks = self.records("doctor", *flags)
+        return [check for check in checks if check["level"] != "ok" and check["check"] != "notification"]
+
     def await_pending(self, count: int = 1) -> list[Json]:
         """The pending requests, once there are exactly `count`."""
         pending: list[Json] = []

@@ -54,7 +54,7 @@ def outcomes(rig):
 
 def doubts(rig, agent):
     """The warnings of a `doctor` that passes."""
-    return [check for check in rig.records("doctor", "--agent", agent.name) if check["level"] != "ok"]
+    return rig.complaints("--agent", agent.name)
 
 
 def request_for(rig, text):

@@ -107,7 +107,7 @@ def test_calls_run_confined_and_otherwise_as_usual(rig, client):
     assert {(record["effect"], record["sandbox"], record["ran"]) for record in audit} == {
         ("allow", "inside", True)
     }
-    assert not [check for check in rig.records("doctor", "--agent", client.name) if check["level"] != "ok"]
+    assert not rig.complaints("--agent", client.name)
 
 
 def test_a_request_shows_the_models_command_and_only_leaving_frees_it(rig, client):

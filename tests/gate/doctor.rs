@@ -39,7 +39,11 @@ fn assert_finds(sandbox: &Sandbox, level: &str, words: &str) {
 fn a_sound_installation_passes_and_its_audit_is_left_alone() {
     let sandbox = installed(&[]);
     let checks = sandbox.records(&["doctor"]);
-    assert!(checks.iter().all(|check| check["level"] == "ok"), "{checks:#?}");
+    // A test has no desktop.
+    assert!(
+        checks.iter().all(|check| check["level"] == "ok" || check["check"] == "notification"),
+        "{checks:#?}"
+    );
     assert!(checks.iter().any(|check| check["check"] == "round trip"));
     assert_eq!(sandbox.records(&["audit"]).len(), 1);
 }

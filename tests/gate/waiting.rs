@@ -61,12 +61,11 @@ fn a_denial_tells_the_model_the_message_and_never_the_note() {
 }
 
 #[test]
-fn expiry_is_a_deny_that_no_approval_undoes() {
+fn expiry_is_a_deny() {
     let sandbox = sandbox();
     let output = sandbox.hook(&["--max-wait", "100ms"], &pull_request(&sandbox, "toolu_1"));
     let expected = "Nobody answered in time, so this call did not run (rule ask-pr-main, approval_expired). Do not retry it.";
     assert!(output.reason().starts_with(expected), "{output:?}");
-    sandbox.run(&["approve", "toolu_1"]).fails(1, &["expired"]);
     assert_eq!(sandbox.hook(&[], &pull_request(&sandbox, "toolu_1")).reason(), output.reason());
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::grants::decide;
 use crate::support::{Sandbox, hold};
 
-/// Session `a` ran one call, had two denied and let two expire. Session `b` had one approved and one refused.
+/// Session `a` ran one call, had two denied and had two expire, of which only the first waited. Session `b` had one approved and one refused.
 fn weekend() -> Sandbox {
     let sandbox = Sandbox::with_rules(json!([
         { "id": "listing", "effect": "allow", "command": "ls" },
@@ -47,7 +47,7 @@ fn the_summary_counts_each_session_and_its_command_stops_the_prompts() {
     assert_eq!([1, 0].map(|place| counts(&summary["sessions"][place])), [[5, 1, 2, 2, 2], [2, 0, 2, 1, 0]]);
     assert_eq!(summary["sessions"][1]["title"], "Mend it, with API_KEY=***");
     let costliest = &summary["kinds"][0];
-    assert_eq!((&costliest["prompts"], &costliest["waited_ms"]), (&json!(2), &json!(100)));
+    assert_eq!((&costliest["prompts"], &costliest["waited_ms"]), (&json!(2), &json!(50)));
 
     let screen = sandbox.run(&["audit", "--summary"]).ok().stdout;
     let command = costliest["command"].as_str().unwrap();

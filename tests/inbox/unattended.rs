@@ -38,6 +38,7 @@ fn the_model_is_told_whether_a_person_refused_or_nobody_answered() {
     let expired = sandbox.hook(&["--ask", "wait"], &sandbox.bash("late", "hasty")).reason();
     assert!(expired.starts_with("Nobody answered") && expired.contains("Go on with other work"), "{expired}");
 
+    sandbox.run(&["away", "--end"]).ok();
     let hook = sandbox.start_hook(&["--ask", "wait"], &sandbox.bash("refused", "frob"));
     sandbox.await_pending(1);
     sandbox.run(&["deny", "refused"]).ok();

@@ -55,10 +55,10 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
         shared.take_if(|shared| Some(&*shared) != rules.as_ref());
         cost.prompts += 1;
         cost.waited_ms += waited(request, now);
-        if request.record.status == Status::Denied {
-            cost.denied += usize::from(request.decision.as_ref().is_some_and(|decision| {
-                ["user:", "web:"].iter().any(|person| decision.actor.starts_with(person))
-            }));
+        if request.choice() == Some(askgate_gate::Choice::Deny) {
+            cost.denied += usize::from(
+                request.decision.as_ref().is_some_and(|decision| askgate_gate::is_person(&decision.actor)),
+            );
         } else {
             cost.cure.get_or_insert_with(|| request.record.id.clone());
         }
@@ -103,8 +103,8 @@ fn waited(Request { record, decision, .. }: &Request, now: Time) -> i64 {
         Some(decision) if record.status == Status::Approved && decision.actor.starts_with("host:") => {
             record.created_at
         }
-        Some(decision) => decision.decided_at,
-        None => record.expires_at.min(now),
+        Some(decision) if record.status != Status::Expired => decision.decided_at,
+        _ => record.expires_at.min(now),
     };
     (end.millis() - record.created_at.millis()).max(0)
 }

@@ -133,6 +133,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         require_schema,
         notify,
         notify_end,
+        notify_desktop,
         server,
         wrappers,
         rules: _,
@@ -194,6 +195,7 @@ fn settings(old: &Document, new: &Document) -> Vec<Change> {
         // It is a program that gets run, or a person who is no longer told.
         setting("notify", &old.notify, notify, Direction::Looser),
         setting("notify_end", old.notify_end, *notify_end, Direction::Neutral),
+        setting("notify_desktop", old.notify_desktop, *notify_desktop, Direction::Neutral),
         setting(
             "server",
             &old.server,

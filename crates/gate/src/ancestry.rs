@@ -29,6 +29,12 @@ impl ClientProcess {
         Self { pid, started: line.find(|above| above.own_pid == pid).and_then(|client| client.started()) }
     }
 
+    /// A client in another pid namespace cannot be seen, and counts as ended.
+    pub fn is_running(self) -> bool {
+        let process = Process { pid: self.pid, own_pid: self.pid };
+        is_alive(self.pid) && self.started.is_none_or(|tick| process.started() == Some(tick))
+    }
+
     fn is(self, process: &Process) -> bool {
         process.own_pid == self.pid
             && self.started.map_or(self.pid != INIT, |tick| process.started() == Some(tick))
@@ -81,7 +87,7 @@ pub(crate) fn session_process(client: Option<i32>) -> i32 {
 pub fn client_arguments(client: Option<i32>) -> Vec<String> {
     let pid = session_process(client);
     match fs::read(format!("/proc/{pid}/cmdline")) {
-        Ok(line) => String::from_utf8_lossy(&line).split('\0').map(str::to_owned).collect(),
+        Ok(line) => String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect(),
         Err(_) => ps("args=", pid).unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
     }
 }

@@ -46,6 +46,8 @@ pub struct HostOptions {
     pub max_wait: Option<Lifetime>,
     /// The client process behind the call, if there is one.
     pub client_pid: Option<i32>,
+    /// A held call also opens the client's own dialog.
+    pub opens_dialog: bool,
     /// The call is only judged and recorded, and the host is told nothing.
     pub is_observed: bool,
     /// An allow would override a limit of the host's own, so the host is told nothing instead.
@@ -133,13 +135,22 @@ impl CallId {
         agent: Option<String>,
         tool_use_id: Option<String>,
     ) -> Self {
-        let tool_use_id = tool_use_id.unwrap_or_else(|| format!("{MADE_ID}{}", ulid::Ulid::generate()));
+        let tool_use_id = tool_use_id.unwrap_or_else(made_id);
         Self { host, session, agent: agent.unwrap_or_default(), tool_use_id, key: None }
+    }
+
+    /// `None` for an app that names no sessions. All of its calls are then recorded under the host's name.
+    pub(crate) fn named_session(&self) -> Option<&str> {
+        Some(&*self.session).filter(|session| *session != self.host.name)
     }
 
     pub(crate) fn key_digest(&self) -> Option<Vec<u8>> {
         self.key.as_ref().map(|key| fingerprint(key, &Input::new()))
     }
+}
+
+pub(crate) fn made_id() -> String {
+    format!("{MADE_ID}{}", ulid::Ulid::generate())
 }
 
 /// Equal for two calls of one tool with one input, whatever the order of their keys.

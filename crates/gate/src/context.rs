@@ -43,6 +43,11 @@ pub struct Context {
     /// The scripts that the call runs, as they were when it was held.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<Pin>,
+    /// The client's own dialog asks about the call too.
+    pub has_dialog: bool,
+    /// The flags on the client's command line that restrict the session, with their values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restrictions: Vec<String>,
     /// These two let any process judge the call as the hook did.
     pub host: HostFacts,
     pub environment: Option<StoredEnvironment>,
@@ -119,6 +124,8 @@ impl Context {
             pushes: runs.flat_map(|run| run.branches.clone()).collect(),
             findings,
             quorum: verdict.quorum().clone(),
+            has_dialog: false,
+            restrictions: Vec::new(),
             host: facts.clone(),
             environment: Some(StoredEnvironment::of(env)),
         }

@@ -72,16 +72,11 @@ impl Dialog<'_> {
     }
 
     /// Finds the call that a dialog is about, or records it as a new one. If askgate had let the call through, it is
-    /// the host that wants a person, and `may_queue` says whether the queue may answer too.
-    pub fn recall<'c>(
-        &self,
-        call: &'c HostCall,
-        adapter: &dyn Adapter,
-        may_queue: bool,
-    ) -> Result<Recalled<'c>> {
+    /// the host that wants a person, and the queue may answer too if the dialog really opens.
+    pub fn recall<'c>(&self, call: &'c HostCall, adapter: &dyn Adapter) -> Result<Recalled<'c>> {
         let (gate, now) = (self.gate, Time::now());
         let judged = gate.judge.judge(call, adapter)?;
-        let may_queue = may_queue && !call.call.tool.is(ToolKind::Dialog);
+        let may_queue = call.options.opens_dialog && !call.call.tool.is(ToolKind::Dialog);
         let wait = Wait::of(call, &judged, adapter);
         let ticket = match gate.store().recall(call, wait.as_ref(), may_queue, now)? {
             Some(Recalled::Held(ticket)) => gate.announce(&judged.layers, ticket)?,

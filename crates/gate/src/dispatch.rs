@@ -99,6 +99,11 @@ impl Dispatch {
         self.side == placement.and_then(Side::of) && self.has_secrets == placement.is_some_and(has_secrets)
     }
 
+    /// Whether both have the call run in the same place, with the same things opened to it.
+    pub(crate) fn runs_like(&self, other: &Self) -> bool {
+        (self.side, self.has_secrets, &self.note) == (other.side, other.has_secrets, &other.note)
+    }
+
     /// The decision, with the note in its advice if a person is to be asked.
     pub(crate) fn noted_in(&self, decision: &Decision) -> Decision {
         let note = self.note.iter().filter(|_| decision.effect == Effect::Ask);

@@ -8,12 +8,13 @@ use std::{mem, thread};
 use anyhow::Result;
 use askgate_common::names::Approvers;
 use askgate_common::text;
-use askgate_policy::{Decision, Effect, Layers};
+use askgate_policy::{Confinement, Decision, Effect, Layers, Placement};
 
+use crate::confine::Entry;
 use crate::judge::Judged;
 use crate::process::Interrupt;
 use crate::saving::{self, Saving};
-use crate::store::{Admission, Answer, Recorded, Store, Ticket, Wait};
+use crate::store::{Admission, Answer, Outdated, Recorded, Store, Ticket, Wait};
 use crate::{
     Adapter, Context, Dialog, Dispatch, Files, HostCall, Judge, Report, Time, connection, notify, roughly,
 };
@@ -36,29 +37,40 @@ impl Gate {
 
     /// Judges a call and records it. The call then has its answer, or is held for a person.
     pub fn present<'c>(&self, call: &'c HostCall, adapter: &dyn Adapter, now: Time) -> Result<Admission<'c>> {
-        loop {
-            let mut judged = self.judge.judge_and_prepare(call, adapter).or_else(|why| {
+        let prepared = || {
+            self.judge_and_prepare(call, adapter).or_else(|why| {
                 self.store().refuse(call, &Decision::because(Effect::Deny, "policy_unusable")).and(Err(why))
-            })?;
+            })
+        };
+        let mut judged = prepared()?;
+        loop {
             let mut admission = self.admit(call, &judged, adapter, now)?;
             match (judged.saving.take(), &mut admission) {
-                (Some(saving), Some(Admission::Answered(recorded))) if !recorded.is_denial() => {
+                (Some(saving), Ok(Admission::Answered(recorded))) if !recorded.is_denial() => {
                     self.store().note_saving(recorded, &saving, call)?
                 }
                 // A held call is saved again when it is about to run.
-                (Some(saving), Some(Admission::Held(ticket))) => {
+                (Some(saving), Ok(Admission::Held(ticket))) => {
                     saving.cancel(&self.judge.files);
                     ticket.saving = Some(saving.into());
                 }
                 (Some(saving), _) => saving.cancel(&self.judge.files),
                 (None, _) => {}
             }
-            let Some(admission) = admission else { continue };
-            if call.id.host.runs_a_hook {
-                // Exiting frees a large policy faster than dropping it.
-                mem::forget(judged);
-            }
-            return Ok(admission);
+            judged = match admission {
+                Ok(admission) => {
+                    if call.id.host.runs_a_hook {
+                        // Exiting frees a large policy faster than dropping it.
+                        mem::forget(judged);
+                    }
+                    return Ok(admission);
+                }
+                Err(Outdated::Rules) => prepared()?,
+                Err(Outdated::Id(reuse)) => {
+                    judged.records.reused_id = Some(reuse);
+                    self.judge.judge_again(call, adapter, judged)?
+                }
+            };
         }
     }
 
@@ -121,18 +133,39 @@ impl Gate {
         kept
     }
 
-    /// Records a verdict. `None` if the call would be held although a person has just given a grant or written a rule:
-    /// a new grant releases only the requests that are already stored, so this call must be judged again.
+    /// Judges a call, saves the files that it may change, and searches for those that its sandbox must close. If
+    /// either fails, the call is judged again with that in view.
+    fn judge_and_prepare(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
+        let mut judged = self.judge.judge(presented, adapter)?;
+        let mut saving = Saving::begin(presented, &judged.layers, &judged.verdict, None, &self.judge.files);
+        if let Some(why) = saving.as_ref().and_then(Saving::failure) {
+            judged.records.saving_failure = Some(why.to_owned());
+            judged = self.judge.judge_again(presented, adapter, judged)?;
+        }
+        let tree = saving.as_mut().and_then(Saving::take_tree);
+        let mut entry =
+            Entry::prepare(presented, &judged.verdict, adapter, &self.judge.files, tree.as_ref())?;
+        if let Confinement::Available(sandbox) = &mut judged.facts.confinement
+            && entry.as_ref().is_some_and(|entry| !entry.is_search_complete)
+        {
+            sandbox.is_search_complete = false;
+            judged = self.judge.judge_again(presented, adapter, judged)?;
+            entry = entry.filter(|_| matches!(judged.verdict.placement(), Some(Placement::Inside { .. })));
+        }
+        Ok(Judged { saving, entry, ..judged })
+    }
+
+    /// Records a verdict, and tells people of a call that is held.
     fn admit<'c>(
         &self,
         call: &'c HostCall,
         judged: &Judged,
         adapter: &dyn Adapter,
         now: Time,
-    ) -> Result<Option<Admission<'c>>> {
+    ) -> Result<Result<Admission<'c>, Outdated>> {
         let verdict = &judged.verdict;
         if call.options.is_observed {
-            return self.store().observe(call, verdict).map(Some);
+            return self.store().observe(call, verdict).map(Ok);
         }
         let dispatch = Dispatch::of(call, judged, adapter, &self.judge.files)?;
         let wait = match verdict.effect() {
@@ -140,15 +173,15 @@ impl Gate {
             // A retried call may find its request, which has its own context and expiry.
             _ => call.options.max_wait.map(|lifetime| Wait { lifetime, context: Context::default() }),
         };
-        let is_outdated = || self.judge.is_outdated(judged, call);
-        Ok(match self.store().admit(call, verdict, dispatch, wait.as_ref(), is_outdated, now)? {
+        let has_new_rules = || self.judge.has_new_rules(judged, call);
+        Ok(match self.store().admit(call, judged, dispatch, wait.as_ref(), has_new_rules, now)? {
             // If a retried call is now denied or needs more approvers, its request ends.
-            Some(Admission::Held(ticket))
+            Ok(Admission::Held(ticket))
                 if verdict.effect() == Effect::Deny || !ticket.context.quorum.includes(verdict.quorum()) =>
             {
-                Some(Admission::Answered(self.conclude(call, ticket)?))
+                Ok(Admission::Answered(self.conclude(call, ticket)?))
             }
-            Some(Admission::Held(ticket)) => Some(Admission::Held(self.announce(&judged.layers, ticket)?)),
+            Ok(Admission::Held(ticket)) => Ok(Admission::Held(self.announce(&judged.layers, ticket)?)),
             other => other,
         })
     }
@@ -193,7 +226,7 @@ impl Gate {
 
     pub(crate) fn is_pending(&self, ticket: &Ticket) -> Result<bool> {
         if Instant::now() >= ticket.deadline {
-            self.store().expire(ticket)?;
+            self.store().expire(ticket, Time::now())?;
         }
         self.keep_relay_running();
         self.store().is_pending(ticket, Time::now())
@@ -223,11 +256,10 @@ impl Gate {
         self.store().conclude(presented, ticket, denial.as_ref(), verdict.revision(), Time::now())
     }
 
-    /// Tells the server and the notifiers of a request, if it is new.
+    /// Tells the relay, the desktop and the notifiers of a request, if it is new.
     pub(crate) fn announce(&self, layers: &Layers, ticket: Ticket) -> Result<Ticket> {
         self.keep_relay_running();
         if ticket.is_new
-            && layers.notifiers().any(|notifier| !notifier.command.is_empty())
             && let Some(request) = self.store().request(&ticket.request)?
         {
             notify::announce(layers, &request, &self.judge.files);

@@ -5,6 +5,8 @@ use std::env;
 use askgate_policy::{Call, HostFacts};
 use askgate_sandbox::{Ticket, Walls};
 
+use crate::{Restriction, process};
+
 /// A program that sends calls to the gate.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Host {
@@ -19,6 +21,8 @@ pub struct Host {
     /// A person can let a held call run in the host's own dialog, and askgate hears of it only afterwards.
     pub has_dialog: bool,
     pub marks: Marks,
+    /// A session that was started with one of these flags is resumed with it too.
+    pub restrictions: &'static [Restriction],
 }
 
 /// The environment variables that a host sets for the processes which it starts.
@@ -59,13 +63,29 @@ impl Adapter for NoSettings {}
 impl Host {
     /// A client that runs a hook before and after each call.
     pub const fn client(name: &'static str, marks: Marks) -> Self {
-        Self { name, actor: name, runs_a_hook: true, reports_finish: true, has_dialog: false, marks }
+        Self {
+            name,
+            actor: name,
+            runs_a_hook: true,
+            reports_finish: true,
+            has_dialog: false,
+            marks,
+            restrictions: &[],
+        }
     }
 
     /// An app that comes to askgate only for the calls that it cannot decide.
     pub const fn app(name: &'static str) -> Self {
         let marks = Marks { agent: None, session: &[], pid: None };
         Self { runs_a_hook: false, reports_finish: false, ..Self::client(name, marks) }
+    }
+
+    /// The restrictions on the command line of the client that has started this hook.
+    pub(crate) fn restrictions_on(&self, client: Option<i32>) -> Vec<String> {
+        if self.restrictions.is_empty() {
+            return Vec::new();
+        }
+        Restriction::among(self.restrictions, &process::client_arguments(client))
     }
 
     pub(crate) fn recorded_actor(&self) -> String {

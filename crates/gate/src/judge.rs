@@ -2,9 +2,7 @@
 
 use anyhow::{Context, Result};
 use askgate_analysis::{Actions, Environment};
-use askgate_policy::{
-    Call, Confinement, Effect, HostFacts, Layers, Placement, Records, SchemaCheck, Verdict, judge,
-};
+use askgate_policy::{Call, Effect, HostFacts, Layers, Records, SchemaCheck, Verdict, judge};
 
 use crate::confine::Entry;
 use crate::saving::Saving;
@@ -102,28 +100,13 @@ impl Judge {
         self.judge_in_full(presented, adapter, layers, actions, records, facts)
     }
 
-    /// Judges a call, saves the files that it may change, and searches for those that its sandbox must close. If
-    /// either fails, the call is judged again with that in view.
-    pub(crate) fn judge_and_prepare(&self, presented: &HostCall, adapter: &dyn Adapter) -> Result<Judged> {
-        let mut judged = self.judge(presented, adapter)?;
-        let mut saving = Saving::begin(presented, &judged.layers, &judged.verdict, None, &self.files);
-        if let Some(why) = saving.as_ref().and_then(Saving::failure) {
-            judged.records.saving_failure = Some(why.to_owned());
-            judged = self.judge_again(presented, adapter, judged)?;
-        }
-        let tree = saving.as_mut().and_then(Saving::take_tree);
-        let mut entry = Entry::prepare(presented, &judged.verdict, adapter, &self.files, tree.as_ref())?;
-        if let Confinement::Available(sandbox) = &mut judged.facts.confinement
-            && entry.as_ref().is_some_and(|entry| !entry.is_search_complete)
-        {
-            sandbox.is_search_complete = false;
-            judged = self.judge_again(presented, adapter, judged)?;
-            entry = entry.filter(|_| matches!(judged.verdict.placement(), Some(Placement::Inside { .. })));
-        }
-        Ok(Judged { saving, entry, ..judged })
-    }
-
-    fn judge_again(&self, presented: &HostCall, adapter: &dyn Adapter, judged: Judged) -> Result<Judged> {
+    /// Judges a call after its records or its facts have changed.
+    pub(crate) fn judge_again(
+        &self,
+        presented: &HostCall,
+        adapter: &dyn Adapter,
+        judged: Judged,
+    ) -> Result<Judged> {
         let Judged { layers, records, facts, verdict, .. } = judged;
         self.judge_in_full(presented, adapter, layers, verdict.into_actions(), records, facts)
     }
@@ -146,7 +129,11 @@ impl Judge {
     }
 
     /// Whether a person has given a grant or changed a policy since the call was judged.
-    pub(crate) fn is_outdated(&self, judged: &Judged, HostCall { id, call, .. }: &HostCall) -> Result<bool> {
+    pub(crate) fn has_new_rules(
+        &self,
+        judged: &Judged,
+        HostCall { id, call, .. }: &HostCall,
+    ) -> Result<bool> {
         let grants = self.store.grants(&call.env.repository(), Some(&id.session), Time::now())?;
         let is_new = |id: &String| judged.records.grants.iter().all(|known| known.id != *id);
         // A pipe cannot be read a second time, and a policy that has become unreadable allows nothing new.

@@ -23,6 +23,10 @@ pub trait Client: Sync {
     /// The reply when serving an event has failed. It blocks a call that has yet to run, and nothing else.
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply;
 
+    /// The arguments that make [`Profile::program`] continue `session` in a terminal, with `message` as the user's
+    /// next prompt. They give the session no permission that a plain start would not.
+    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String>;
+
     /// The reply to an event that came to another client's hook, if this client has sent it.
     fn reply_to_stray(&self, _event: &[u8]) -> Option<Result<Reply>> {
         None

@@ -4,9 +4,8 @@ use askgate_analysis::Environment;
 use askgate_gate::StoredCall;
 use askgate_policy::{Call, Tool};
 
-use crate::clients::CLIENTS;
 use crate::local::FolderFlags;
-use crate::{managed_agents, tools};
+use crate::{clients, managed_agents, tools};
 
 /// The call as its host presented it. A request's call also gets the environment that the hook had.
 pub fn restore(StoredCall { host, tool, external, input, cwd, project, environment }: StoredCall) -> Call {
@@ -23,7 +22,7 @@ pub fn restore(StoredCall { host, tool, external, input, cwd, project, environme
     if let Some(stored) = environment {
         stored.apply_to(&mut env);
     }
-    match CLIENTS.iter().find(|client| client.profile().host.name == host) {
+    match clients::named(&host) {
         Some(client) => client.call(&tool, input, env),
         None => Call::new(named(tools::named(&tool)), input, env),
     }

@@ -56,6 +56,9 @@ pub struct Document<R = RuleSpec> {
     /// Run `notify` once more when a request has ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notify_end: bool,
+    /// `false` stops the desktop notification for each new request. It has no effect in a project's policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notify_desktop: Option<bool>,
     /// The server whose decisions count for the rules that name `approvers`, here and in included files.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -307,6 +310,7 @@ impl Document {
             require_schema: false,
             notify: Vec::new(),
             notify_end: false,
+            notify_desktop: None,
             server: None,
             wrappers: Vec::new(),
             rules,

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use askgate_analysis::Environment;
 use askgate_authoring::{Draft, add_rules, edit};
 use askgate_common::text::counted;
-use askgate_gate::{Approvals, Choice, Files, Judge, Registry, Request, Review, Settled, Status, Term, Time};
+use askgate_gate::{Approvals, Choice, Files, Judge, Registry, Request, Review, Settled, Term, Time};
 use askgate_hosts::restore;
 use askgate_policy::{Bounds, Decision, Effect, Policy, RuleSpec, Source, project_file};
 
@@ -37,7 +37,7 @@ impl Approver {
         );
         let current = self.approvals.find(&request.record.id, Time::now())?;
         ensure!(
-            current.record.status != Status::Denied,
+            current.choice() != Some(Choice::Deny),
             "it is already settled: {}",
             view::standing(&current)
         );
@@ -52,9 +52,9 @@ impl Approver {
         }
     }
 
-    /// Makes a change, and then approves the waiting requests that it has come to allow.
+    /// Makes a change, and then approves the pending and parked requests that it has come to allow.
     pub fn covering<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<(T, Vec<Request>)> {
-        let before = self.approvals.pending(Time::now())?;
+        let before = self.approvals.unanswered(Time::now())?;
         let allowed: HashSet<&String> = before
             .iter()
             .filter(|request| self.allowing(request).is_some())
@@ -70,13 +70,15 @@ impl Approver {
         // A call that is recorded after this has seen the change.
         self.approvals.await_writers()?;
         let mut covered = Vec::new();
-        for request in self.approvals.pending(Time::now())? {
+        for request in self.approvals.unanswered(Time::now())? {
             let may_approve = is_newly_allowed(&request) && self.approvals.check_approver(&request).is_ok();
             let Some(decision) = may_approve.then(|| self.allowing(&request)).flatten() else { continue };
             let reason_code = Some(decision.reason_code.clone().unwrap_or_else(|| "new_rule".into()));
             let review =
                 Review { reason_code, covered_by: Some(decision), ..Review::new(Choice::Allow, &self.actor) };
-            if let Settled::Now { .. } = self.approvals.answer(&request, &review, Time::now())? {
+            if let Settled::Now { .. } | Settled::Late(_) =
+                self.approvals.answer(&request, &review, Time::now())?
+            {
                 covered.push(request);
             }
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use askgate_common::names::Approvers;
-use askgate_gate::{Choice, FindingRecord, Request, RequestRecord, Status, gist};
+use askgate_gate::{Choice, FindingRecord, Request, RequestRecord, Status, Time, gist};
 use askgate_policy::{Effect, Match};
 
 /// `Bash git push`.
@@ -78,11 +78,33 @@ pub fn grounds(rule_id: Option<&str>, reason_code: Option<&str>) -> String {
 /// `approved by user:ada at 2026-09-23 09:03:00`.
 pub fn standing(request: &Request) -> String {
     let (status, expiry) = (request.record.status, request.record.expires_at.local());
-    match &request.decision {
-        Some(decision) => format!("{status} by {} at {}", decision.actor, decision.decided_at.local()),
-        None if status == Status::Pending => format!("pending until {expiry}"),
-        None => format!("{status} at {expiry}"),
+    match (&request.decision, request.parked_until.filter(|_| request.is_parked(Time::now()))) {
+        (Some(decision), _) => {
+            format!("{} by {} at {}", state(request), decision.actor, decision.decided_at.local())
+        }
+        (None, Some(end)) => format!("expired, and parked until {}", end.local()),
+        (None, None) if status == Status::Pending => format!("pending until {expiry}"),
+        (None, None) => format!("{status} at {expiry}"),
     }
+}
+
+/// A request's status, or what has become of it since it expired: `parked`, `approved late`.
+pub fn state(request: &Request) -> &'static str {
+    match (request.record.status, request.choice()) {
+        (Status::Expired, Some(Choice::Allow)) => "approved late",
+        (Status::Expired, Some(Choice::Deny)) => "denied late",
+        (Status::Expired, None) if request.is_parked(Time::now()) => "parked",
+        (status, _) => status.as_str(),
+    }
+}
+
+/// What a person types to continue the request's session.
+pub fn resume_command(request: &Request) -> String {
+    let session = session_name(&request.record.session_id);
+    // An app's session may have any name, and what is shown here gets pasted into a shell.
+    let is_plain = session.starts_with(char::is_alphanumeric)
+        && session.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    if is_plain { format!("askgate resume {session}") } else { "askgate resume".into() }
 }
 
 /// The random end of a request's id, which commands take for the whole.

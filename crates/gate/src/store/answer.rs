@@ -100,9 +100,14 @@ impl<'c> Answer<'c> {
         ))
     }
 
-    pub(super) fn unanswered(decision: &Decision) -> Self {
+    /// The id of a parked request is all that `askgate resume` can later name the call by.
+    pub(super) fn unanswered(decision: &Decision, parked_as: Option<&str>, has_waited: bool) -> Self {
+        let cause = if has_waited { "Nobody answered in time" } else { "The user is away" };
+        let parked = parked_as
+            .map(|id| format!(" It is parked as {id}, for the user to answer later."))
+            .unwrap_or_default();
         let text = format!(
-            "Nobody answered in time, so this call did not run{}. Do not retry it. Go on with other work, and mention this call when you report at the end.",
+            "{cause}, so this call did not run{}. Do not retry it. Go on with other work, and mention this call when you report at the end.{parked}",
             grounds(decision)
         );
         Self::Deny(advised(text, decision))

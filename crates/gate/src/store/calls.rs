@@ -4,12 +4,13 @@ use std::thread;
 
 use anyhow::Result;
 use askgate_common::text_enum;
-use askgate_policy::{Call, Decision, Effect, Revision, Verdict};
+use askgate_policy::{Call, Decision, Effect, ReusedId, Revision, Verdict};
 use rusqlite::{Connection, params};
 
-use super::queue::{self, Ticket, Wait};
+use super::queue::{Held, Ticket, Wait};
 use super::{Answer, Recorded, Store, Survives};
 use crate::call::{CallId, HostCall, Parent, fingerprint};
+use crate::judge::Judged;
 use crate::time::Time;
 use crate::{Dispatch, Side, mask};
 
@@ -33,6 +34,13 @@ text_enum! {
 pub enum Admission<'c> {
     Answered(Recorded<'c>),
     Held(Ticket),
+}
+
+/// What the store knows, once it is locked, that a verdict has not taken in. The call must be judged again.
+pub(crate) enum Outdated {
+    /// A person has just given a grant or written a rule, which releases only the requests that are already stored.
+    Rules,
+    Id(ReusedId),
 }
 
 /// A call, made ready for its row before the database is locked.
@@ -136,8 +144,8 @@ impl<'c> NewRow<'c> {
             let counts_as_run = request.is_some() || !host.reports_finish && is_same_host;
             let has_run = stage == Stage::Finished || stage == Stage::Released && counts_as_run;
             match request {
-                Some(_) if !is_same => return Ok(History::QueuedWithOtherInput),
-                _ if is_same && has_run => return Ok(History::HasRun),
+                Some(_) if !is_same => return Ok(History::Reused(ReusedId::OtherInput)),
+                _ if is_same && has_run => return Ok(History::Reused(ReusedId::HasRun)),
                 Some(request) => history = History::Queued(request),
                 None => {}
             }
@@ -149,24 +157,22 @@ impl<'c> NewRow<'c> {
 enum History {
     New,
     Queued(String),
-    /// Or with another folder.
-    QueuedWithOtherInput,
-    HasRun,
+    Reused(ReusedId),
 }
 
 impl Store {
-    /// Records a judged call. An id that has run or is queued already is answered by its history, whatever the verdict.
+    /// Records a judged call, unless its verdict turns out to be outdated. A call whose id has a request joins that.
     ///
-    /// `is_outdated` is asked, with the database locked, before a request is made. If it says so, nothing is recorded.
-    pub fn admit<'c>(
+    /// `has_new_rules` is asked, with the database locked, before a request is made.
+    pub(crate) fn admit<'c>(
         &self,
         call: &'c HostCall,
-        verdict: &Verdict,
+        Judged { verdict, records, .. }: &Judged,
         dispatch: Dispatch,
         wait: Option<&Wait>,
-        is_outdated: impl FnOnce() -> Result<bool>,
+        has_new_rules: impl FnOnce() -> Result<bool>,
         now: Time,
-    ) -> Result<Option<Admission<'c>>> {
+    ) -> Result<Result<Admission<'c>, Outdated>> {
         let decision = &dispatch.noted_in(verdict.decision());
         let sent = dispatch.input.as_ref().map(|input| fingerprint(&call.call.tool.name, input));
         let new = NewRow {
@@ -177,13 +183,21 @@ impl Store {
         };
         let survives = if decision.effect == Effect::Ask { Survives::PowerLoss } else { Survives::Crash };
         self.write(survives, |db| {
-            let refuse = |reason_code| new.refuse(db, &Decision::because(Effect::Deny, reason_code), now);
+            let held = |wait| Held { call, decision, dispatch: &dispatch, wait };
+            let hold = |wait| self.hold(db, new.insert(db, Stage::Held, decision, now)?, &held(wait), now);
             let let_through = |stage, answer| {
                 Ok(Admission::Answered(Recorded { row: new.insert(db, stage, decision, now)?, answer }))
             };
             let admission = match (new.history(db)?, decision.effect, wait) {
-                (History::QueuedWithOtherInput, ..) => refuse("input_mismatch"),
-                (History::HasRun, ..) => refuse("already_executed"),
+                (History::Reused(_), Effect::Deny, _) if records.reused_id.is_some() => {
+                    new.refuse(db, decision, now)
+                }
+                (History::Reused(reuse), ..) => return Ok(Err(Outdated::Id(reuse))),
+                (History::Queued(request), Effect::Ask, Some(wait))
+                    if self.is_approved_late(db, &request, &held(wait), now)? =>
+                {
+                    hold(wait)
+                }
                 (History::Queued(request), _, Some(wait)) => {
                     Ok(Admission::Held(self.join(db, &request, false, wait.lifetime, now)?))
                 }
@@ -193,20 +207,14 @@ impl Store {
                     &Decision { reason_code: Some("no_approver".into()), ..decision.clone() },
                     now,
                 ),
-                (History::New, Effect::Ask, Some(wait)) => {
-                    if is_outdated()? {
-                        return Ok(None);
-                    }
-                    let row = new.insert(db, Stage::Held, decision, now)?;
-                    let request = queue::enqueue(db, row, call, decision, &dispatch, wait, now)?;
-                    Ok(Admission::Held(self.join(db, &request, true, wait.lifetime, now)?))
-                }
+                (History::New, Effect::Ask, Some(_)) if has_new_rules()? => return Ok(Err(Outdated::Rules)),
+                (History::New, Effect::Ask, Some(wait)) => hold(wait),
                 (History::New, Effect::Pass, _) => let_through(Stage::Passed, Answer::Pass(dispatch.input)),
                 (History::New, Effect::Allow, _) => {
                     let_through(Stage::Released, Answer::allow(call, dispatch, false))
                 }
             };
-            admission.map(Some)
+            admission.map(Ok)
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod audit;
+mod away;
 mod calls;
 mod cure;
 mod filter;
@@ -10,6 +11,7 @@ mod health;
 mod history;
 mod maintenance;
 mod outcomes;
+mod parking;
 mod prune;
 mod queue;
 mod recall;
@@ -34,7 +36,9 @@ pub use answer::{Answer, Permit, Recorded};
 use anyhow::{Result, bail, ensure};
 use askgate_common::files::beside;
 pub use audit::AuditRecord;
+pub use away::Away;
 pub use calls::Admission;
+pub(crate) use calls::Outdated;
 use cure::with_cure;
 pub use filter::AuditFilter;
 pub use grants::{GrantRecord, Term};
@@ -46,7 +50,7 @@ pub(crate) use queue::Wait;
 pub use recall::Recalled;
 pub use registry::{SchemaChange, SchemaRecord};
 pub use relay::Progress;
-pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status};
+pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status, is_person};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -65,6 +69,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("migrations/2.sql")),
     M::up(include_str!("migrations/3.sql")),
     M::up(include_str!("migrations/4.sql")),
+    M::up(include_str!("migrations/5.sql")),
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 

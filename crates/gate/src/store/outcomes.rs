@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::calls::{NewRow, RowId, Stage};
 use super::requests::{self, Choice, Review};
-use super::{Store, Survives, queue};
+use super::{Store, Survives, away, parking, queue};
 use crate::call::{CallId, HostCall, MADE_ID};
 use crate::time::Time;
 use crate::{Blocked, Host};
@@ -24,8 +24,8 @@ text_enum! {
         /// It was to run confined, and its sandbox could not be built.
         Unconfined = "stopped_because_unconfined",
         /// Nothing could be saved for undo before the call.
-NotSaved = "saving_failed",
-/// The host dropped the request, perhaps after starting the call.
+        NotSaved = "saving_failed",
+        /// The host dropped the request, perhaps after starting the call.
         Unknown = "unknown_whether_it_ran",
     }
 }
@@ -166,6 +166,11 @@ fn untangle(db: &Connection, own: CallRow, call: &HostCall) -> Result<CallRow> {
 
 fn mark_finished(db: &Connection, found: &CallRow, call: &HostCall, now: Time) -> Result<Finished> {
     let CallRow { row, request, has_this_input, .. } = found;
+    parking::unpark_after_run(db, *row, now)?;
+    if found.stage == Stage::Held {
+        // A person has said yes in the host's dialog.
+        away::end_assumptions(db)?;
+    }
     if let Some(request) = request {
         let reason: Option<String> =
             db.query_row("SELECT reason_code FROM calls WHERE id = ?", [row.0], |row| row.get(0))?;

@@ -28,7 +28,7 @@ pub struct Pruned {
 }
 
 impl Audit {
-    /// Prunes the calls from before `cutoff`, except those with an open request.
+    /// Prunes the calls from before `cutoff`, except those with an open or a parked request.
     pub fn prune(&self, cutoff: Time, now: Time) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         self.0.sweep("at < ?2", params![cutoff], now, |db, call| pruned.add(db, call, now).map(|()| true))?;
@@ -86,9 +86,9 @@ impl Pruned {
         // A call that was left to the host can be queued later, and is then as recent as its request.
         let mut standing = db.prepare_cached(
             "SELECT r.id, ifnull(r.created_at, c.at) FROM calls c LEFT JOIN requests r ON r.id = c.approval_id
-             WHERE c.id = ? AND r.open IS NOT 1",
+             WHERE c.id = ? AND r.open IS NOT 1 AND ifnull(r.parked_until, 0) <= ?",
         )?;
-        let mut standing = standing.query([call])?;
+        let mut standing = standing.query(params![call, now])?;
         let Some(row) = standing.next()? else { return Ok(()) };
         let (request, at): (Option<String>, Time) = (row.get(0)?, row.get(1)?);
         drop(standing);

@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 use askgate_policy::{Decision, Effect, Lifetime, Revision};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::calls::{RowId, Stage};
 use super::requests::{self, Choice, Review, Status};
 use super::{Answer, Parsed, Recorded, Store, Survives};
 use crate::ancestry::ClientProcess;
+use crate::call::made_id;
 use crate::judge::Judged;
 use crate::saving::Saving;
 use crate::time::Time;
@@ -42,6 +43,15 @@ pub(crate) struct Wait {
     pub context: Context,
 }
 
+/// A call that is to be held, with all that its request stores.
+#[derive(Clone, Copy)]
+pub(super) struct Held<'c, 'h> {
+    pub call: &'c HostCall,
+    pub decision: &'h Decision,
+    pub dispatch: &'h Dispatch,
+    pub wait: &'h Wait,
+}
+
 impl Ticket {
     /// What the call would lose, in words.
     pub fn loss(&self) -> Option<&str> {
@@ -52,33 +62,37 @@ impl Ticket {
 impl Wait {
     /// `None` if nobody can answer.
     pub fn of(
-        HostCall { call, options, .. }: &HostCall,
+        HostCall { id, call, options, .. }: &HostCall,
         judged: &Judged,
         adapter: &dyn Adapter,
     ) -> Option<Self> {
         let lifetime = options.max_wait?.min(judged.layers.lifetime(call, judged.verdict.actions()));
-        Some(Self { lifetime, context: Context::of(call, judged, adapter.title()) })
+        let mut context = Context::of(call, judged, adapter.title());
+        // Only the server can answer for named approvers.
+        context.has_dialog = options.opens_dialog && context.quorum.is_empty();
+        context.restrictions = id.host.restrictions_on(options.client_pid);
+        Some(Self { lifetime, context })
     }
 }
 
 pub(super) fn enqueue(
     db: &Connection,
     row: RowId,
-    call: &HostCall,
-    decision: &Decision,
-    dispatch: &Dispatch,
-    Wait { lifetime, context }: &Wait,
+    Held { call, decision, dispatch, wait: Wait { context, .. } }: &Held,
+    expiry: Time,
     now: Time,
 ) -> Result<String> {
     let id = format!("apr_{}", ulid::Ulid::generate());
     let client = call.options.client_pid.map(|pid| ClientProcess::find(pid, &call.id.host.marks));
+    // An id has one request, but an app may use it again for a call that was approved late.
+    let other_id = is_queued(db, row)?.then(made_id);
     db.execute(
         "INSERT INTO requests (id, call, session_id, agent_id, tool_use_id, policy_version, matched_rule, reason_code,
             advice, client_pid, status, created_at, expires_at, input, context, dispatch)
-         SELECT ?, id, session_id, agent_id, tool_use_id, policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ?, ? FROM calls WHERE id = ?",
+         SELECT ?, id, session_id, agent_id, ifnull(?, tool_use_id), policy_version, ?, ?, ?, ?, 'pending', ?, ?, ?, ?, ? FROM calls WHERE id = ?",
         params![
-            id, decision.rule_id, decision.reason_code, decision.advice, client, now,
-            now.plus(lifetime.duration()), serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?,
+            id, other_id, decision.rule_id, decision.reason_code, decision.advice, client, now,
+            expiry, serde_json::to_string(&call.call.input)?, serde_json::to_string(context)?,
             serde_json::to_string(dispatch)?, row.0
         ],
     )?;
@@ -87,6 +101,13 @@ pub(super) fn enqueue(
         params![decision.rule_id, decision.origin, decision.reason_code, id, row.0],
     )?;
     Ok(id)
+}
+
+/// Whether the id of the call in `row` has had its one request.
+pub(super) fn is_queued(db: &Connection, row: RowId) -> Result<bool> {
+    let query =
+        "SELECT 1 FROM calls c JOIN requests USING (tool_use_id, session_id, agent_id) WHERE c.id = ?";
+    Ok(db.query_row(query, [row.0], |_| Ok(())).optional()?.is_some())
 }
 
 /// Gives the call of `request` its final stage, and with it the effect that the audit shows.
@@ -171,9 +192,9 @@ impl Store {
         let Ticket { row, request, dispatch, .. } = ticket;
         let answer = self.write(Survives::PowerLoss, |db| {
             self.expire_lapsed(db, now)?;
-            let Standing { status, stage, so_far, is_by_person } = standing(db, &request)?;
+            let Standing { status, stage, so_far, is_by_person, is_parked, has_waited } = standing(db, &request)?;
             Ok(match (stage, status) {
-                (Stage::Refused, Status::Expired) => Answer::unanswered(&so_far),
+                (Stage::Refused, Status::Expired) => Answer::unanswered(&so_far, is_parked.then_some(&request), has_waited),
                 (Stage::Refused, Status::Denied) if is_by_person => Answer::refused(&so_far),
                 (Stage::Refused, _) => Answer::deny(&so_far),
                 (Stage::Released | Stage::Finished, _) => {
@@ -226,9 +247,9 @@ impl Store {
     }
 
     /// Ends the request as expired whatever the wall clock says, unless it has its answer.
-    pub fn expire(&self, ticket: &Ticket) -> Result<()> {
+    pub fn expire(&self, ticket: &Ticket, now: Time) -> Result<()> {
         self.write(Survives::PowerLoss, |db| match standing(db, &ticket.request)?.status {
-            Status::Pending => requests::expire(db, &ticket.request),
+            Status::Pending => requests::run_out(db, &ticket.request, now),
             Status::Approved | Status::Denied | Status::Expired => Ok(()),
         })
     }
@@ -241,17 +262,20 @@ struct Standing {
     /// The rule, reason and advice that go with that.
     so_far: Decision,
     is_by_person: bool,
+    is_parked: bool,
+    has_waited: bool,
 }
 
 fn standing(db: &Connection, request: &str) -> rusqlite::Result<Standing> {
     db.query_row(
         "SELECT r.status, c.stage, c.effect, c.rule_id, iif(r.open, ifnull(d.reason_code, c.reason_code), c.reason_code),
-            ifnull(d.message, r.advice), ifnull(d.actor GLOB 'user:*' OR d.actor GLOB 'web:*', 0)
+            ifnull(d.message, r.advice), d.actor, r.parked_until NOT NULL, r.expires_at > r.created_at
          FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?",
         [request],
         |row| {
             let so_far = Decision { effect: row.get::<_, Parsed<_>>(2)?.0, rule_id: row.get(3)?, origin: None, reason_code: row.get(4)?, advice: row.get(5)? };
-            Ok(Standing { status: row.get(0)?, stage: row.get(1)?, so_far, is_by_person: row.get(6)? })
+            let is_by_person = row.get::<_, Option<String>>(6)?.is_some_and(|actor| requests::is_person(&actor));
+            Ok(Standing { status: row.get(0)?, stage: row.get(1)?, so_far, is_by_person, is_parked: row.get(7)?, has_waited: row.get(8)? })
         },
     )
 }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use askgate_policy::{Decision, Effect, Input};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::calls::{RowId, Stage};
-use super::queue::{self, Ticket, Wait};
+use super::calls::{Admission, RowId, Stage};
+use super::queue::{Held, Ticket, Wait, is_queued};
 use super::{Answer, Recorded, Store, Survives};
 use crate::call::{HostCall, fingerprint};
 use crate::{Dispatch, Time};
@@ -17,6 +17,15 @@ pub enum Recalled<'c> {
     Answered(Recorded<'c>),
     /// askgate has allowed or passed the call, so it is the host's own rules that want a person.
     LeftToHost,
+}
+
+impl<'c> From<Admission<'c>> for Recalled<'c> {
+    fn from(admission: Admission<'c>) -> Self {
+        match admission {
+            Admission::Held(ticket) => Self::Held(ticket),
+            Admission::Answered(recorded) => Self::Answered(recorded),
+        }
+    }
 }
 
 impl Store {
@@ -45,9 +54,9 @@ impl Store {
             while let Some(duplicate) = duplicates.next()? {
                 let (row, request, stage, is_same_folder): (i64, Option<String>, Stage, bool) = duplicate.try_into()?;
                 let row = RowId(row);
-                let hold = |request: &str, is_new, lifetime| {
+                let at_dialog = |admission: Admission<'c>| {
                     self.waiters.join_at_dialog(row)?;
-                    Ok(Some(Recalled::Held(self.join(db, request, is_new, lifetime, now)?)))
+                    Ok(Some(admission.into()))
                 };
                 match (request, stage, wait) {
                     _ if self.waiters.any(row)? => {}
@@ -55,12 +64,12 @@ impl Store {
                     (Some(_), Stage::Released, _) => found = Some(Recalled::LeftToHost),
                     // An approval covers one folder.
                     (Some(_), ..) if !is_same_folder => {}
-                    (Some(request), _, Some(wait)) => return hold(&request, false, wait.lifetime),
+                    (Some(request), _, Some(wait)) => return at_dialog(Admission::Held(self.join(db, &request, false, wait.lifetime, now)?)),
                     (None, _, Some(wait)) if may_queue && is_same_folder && !is_queued(db, row)? => {
                         let wanted = Decision::because(Effect::Ask, "host_asks");
                         let dispatch = Dispatch { input: call.options.rewritten.clone(), ..Dispatch::default() };
- let request = queue::enqueue(db, row, call, &wanted, &dispatch, wait, now)?;
-                        return hold(&request, true, wait.lifetime);
+                        let held = Held { call, decision: &wanted, dispatch: &dispatch, wait };
+                        return at_dialog(self.hold(db, row, &held, now)?);
                     }
                     _ => return Ok(Some(Recalled::LeftToHost)),
                 }
@@ -115,11 +124,4 @@ impl Store {
 fn allow_again<'c>(db: &Connection, call: &'c HostCall, row: RowId, by_person: bool) -> Result<Recorded<'c>> {
     db.execute("UPDATE calls SET confirmed = 1 WHERE id = ?", [row.0])?;
     Ok(Recorded { row, answer: Answer::allow(call, Dispatch::default(), by_person) })
-}
-
-/// Whether the id of the call in `row` has had its one request.
-fn is_queued(db: &Connection, row: RowId) -> Result<bool> {
-    let query =
-        "SELECT 1 FROM calls c JOIN requests USING (tool_use_id, session_id, agent_id) WHERE c.id = ?";
-    Ok(db.query_row(query, [row.0], |_| Ok(())).optional()?.is_some())
 }

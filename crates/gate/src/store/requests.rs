@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::calls::{RowId, Stage};
 use super::queue::close;
 use super::retention::EMPTIED;
-use super::{Approvals, Store, Survives};
+use super::{Approvals, Store, Survives, away, parking};
 use crate::ancestry::{self, ClientProcess};
 use crate::time::Time;
 use crate::{Context, Dispatch, Side, StoredCall, mask};
@@ -23,6 +23,8 @@ use crate::{Context, Dispatch, Side, StoredCall, mask};
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
 pub(super) const LAPSED: &str = "expires_at <= ?1 OR created_at > ?1 + 60000";
+/// The reason code of a call that nobody answered in time.
+pub(super) const EXPIRED: &str = "approval_expired";
 
 text_enum! {
     pub enum Status {
@@ -83,7 +85,10 @@ pub struct Request {
     pub external: bool,
     pub cwd: PathBuf,
     pub project: PathBuf,
+    /// For an expired request, this is a late answer.
     pub decision: Option<DecisionRecord>,
+    /// Until when an expired request can be answered, or its late answer waits for the call.
+    pub parked_until: Option<Time>,
     /// What the model was told with a denial.
     pub message: Option<String>,
     /// Private: it must never reach a model.
@@ -126,11 +131,32 @@ pub enum Settled {
         decision: DecisionRecord,
         is_awaited: bool,
     },
-    /// It was no longer pending, and is unchanged.
+    /// The request was parked. Its call gets the answer if its session sends it again.
+    Late(DecisionRecord),
+    /// The request could no longer be answered, and is unchanged.
     Already(Box<Request>),
 }
 
+/// Whether an `actor` is a person who answered through askgate.
+pub fn is_person(actor: &str) -> bool {
+    ["user:", "web:", "phone:"].iter().any(|kind| actor.starts_with(kind))
+}
+
 impl Request {
+    /// Whether a person can still answer the request.
+    pub fn is_unanswered(&self, now: Time) -> bool {
+        self.record.status == Status::Pending || self.is_parked(now)
+    }
+
+    pub fn choice(&self) -> Option<Choice> {
+        self.decision.as_ref().map(|decision| decision.decision)
+    }
+
+    /// Whether the client that asked is known to be running, or known to have ended.
+    pub fn is_client_running(&self) -> Option<bool> {
+        self.client.map(ClientProcess::is_running)
+    }
+
     pub fn leaves_sandbox(&self) -> bool {
         self.dispatch.side == Some(Side::Outside)
     }
@@ -215,7 +241,7 @@ impl Approvals {
         })
     }
 
-    /// Answers a request if it is still pending, unless this process is the very agent that asked.
+    /// Answers a request if it is still pending or parked, unless this process is the very agent that asked.
     pub fn answer(&self, request: &Request, review: &Review, now: Time) -> Result<Settled> {
         let id = &request.record.id;
         if review.choice == Choice::Allow {
@@ -225,20 +251,25 @@ impl Approvals {
             self.0.expire_lapsed(db, now)?;
             let current = || select(db, "r.id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows);
             let before = current()?;
-            if before.record.status != Status::Pending {
+            if is_person(&review.actor) {
+                away::end_assumptions(db)?;
+            }
+            if !before.is_unanswered(now) {
                 return Ok(Settled::Already(Box::new(before)));
             }
-            record(db, id, review, now)?;
+            let given = || current()?.decision.ok_or(rusqlite::Error::QueryReturnedNoRows);
+            if before.is_parked(now) {
+                insert_decision(db, id, Status::Expired, review, now)?;
+                parking::keep_answer(db, id, now)?;
+                return Ok(Settled::Late(given()?));
+            }
+            settle(db, id, review, now)?;
             if let Some(Decision { rule_id, origin, .. }) = &review.covered_by {
                 let rule = params![rule_id, origin, request.row.0];
                 db.execute("UPDATE calls SET rule_id = ?, rule_origin = ? WHERE id = ?", rule)?;
             }
-            let decision = current()?.decision.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-            if review.choice == Choice::Deny {
-                close(db, id, Stage::Refused, decision.reason_code.as_deref(), Some(false))?;
-            }
             // Asked before the commit: after it the waiter may be done and gone.
-            Ok(Settled::Now { decision, is_awaited: self.is_awaited(request)? })
+            Ok(Settled::Now { decision: given()?, is_awaited: self.is_awaited(request)? })
         })
     }
 
@@ -246,10 +277,21 @@ impl Approvals {
         self.0.waiters.any(request.row)
     }
 
+    /// Whether the agent that asked has ended, so that an answer can reach it only once its session is continued.
+    pub fn has_agent_gone(&self, request: &Request) -> Result<bool> {
+        // No process waits while a dialog is opening, nor behind the dialog of a subagent in the background.
+        let should_wait = request.record.status == Status::Pending && !request.context.has_dialog;
+        Ok(!self.is_awaited(request)?
+            && request.is_client_running().map_or(should_wait, |is_running| !is_running))
+    }
+
     /// The requests that a person answered, here or in the client's dialog, oldest first.
     pub fn answered(&self) -> Result<Vec<Request>> {
         self.0.read(|db| {
-            select(db, &format!("d.actor NOT LIKE 'askgate:%' AND NOT ({EMPTIED}) ORDER BY r.call"), [])
+            let by_person = format!(
+                "d.actor NOT LIKE 'askgate:%' AND d.reason_code IS NOT ? AND NOT ({EMPTIED}) ORDER BY r.call"
+            );
+            select(db, &by_person, [parking::ANSWERED_LATE])
         })
     }
 }
@@ -269,7 +311,7 @@ impl Store {
     }
 
     pub(super) fn expire_lapsed(&self, db: &Connection, now: Time) -> Result<()> {
-        self.lapsed(now)?.iter().try_for_each(|request| expire(db, request))
+        self.lapsed(now)?.iter().try_for_each(|request| run_out(db, request, now))
     }
 
     /// The requests whose time is up. One that was approved in time is left to the process that waits for it.
@@ -291,13 +333,30 @@ impl Store {
 
 /// Stores the answer to a request, unless it has one.
 pub(super) fn record(db: &Connection, request: &str, review: &Review, now: Time) -> Result<()> {
+    insert_decision(db, request, Status::Pending, review, now)?;
+    end(db, request, if review.choice == Choice::Allow { Status::Approved } else { Status::Denied })
+}
+
+/// Gives a pending request its answer. A denial also ends the call, while an approval has yet to be spent.
+pub(super) fn settle(db: &Connection, request: &str, review: &Review, now: Time) -> Result<()> {
+    record(db, request, review, now)?;
+    if review.choice == Choice::Deny {
+        let reason = "SELECT reason_code FROM decisions WHERE approval_id = ?";
+        let reason: Option<String> = db.query_row(reason, [request], |row| row.get(0))?;
+        close(db, request, Stage::Refused, reason.as_deref(), Some(false))?;
+    }
+    Ok(())
+}
+
+/// Does nothing unless the request has this status.
+fn insert_decision(db: &Connection, request: &str, status: Status, review: &Review, now: Time) -> Result<()> {
     let Review { choice, actor, reason_code, message, note, .. } = review;
     db.execute(
         "INSERT INTO decisions (approval_id, decision, actor, reason_code, message, note, decided_at)
-         SELECT id, ?, ?, ifnull(?, reason_code), ?, ?, ? FROM requests WHERE id = ? AND status = 'pending'",
-        params![choice, actor, reason_code, message, note, now, request],
+         SELECT id, ?, ?, ifnull(?, reason_code), ?, ?, ? FROM requests WHERE id = ? AND status = ?",
+        params![choice, actor, reason_code, message, note, now, request, status],
     )?;
-    end(db, request, if *choice == Choice::Allow { Status::Approved } else { Status::Denied })
+    Ok(())
 }
 
 fn end(db: &Connection, request: &str, status: Status) -> Result<()> {
@@ -308,9 +367,16 @@ fn end(db: &Connection, request: &str, status: Status) -> Result<()> {
     Ok(())
 }
 
-/// A pending request expires; an approved one stays approved, but can no longer be spent.
-pub(super) fn expire(db: &Connection, request: &str) -> Result<()> {
-    close(db, request, Stage::Refused, Some("approval_expired"), Some(false))?;
+/// Ends a request whose time is up.
+pub(super) fn run_out(db: &Connection, request: &str, now: Time) -> Result<()> {
+    away::assume(db, request, now)?;
+    expire(db, request, now)
+}
+
+/// A pending request expires and is parked; an approved one stays approved, but can no longer be spent.
+pub(super) fn expire(db: &Connection, request: &str, now: Time) -> Result<()> {
+    parking::park(db, request, now)?;
+    close(db, request, Stage::Refused, Some(EXPIRED), Some(false))?;
     end(db, request, Status::Expired)
 }
 
@@ -353,6 +419,7 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
     Ok(Request {
         decision: decision.transpose()?,
         record,
+        parked_until: row.get("parked_until")?,
         reason_code: row.get("reason_code")?,
         advice: row.get("advice")?,
         context: json_or_default(row, "context")?,

@@ -71,21 +71,21 @@ impl Store {
                 "DELETE FROM calls WHERE id = ? AND approval_id IS NULL AND (stage = 'refused' OR NOT enforced)";
             db.prepare_cached(guards_nothing)?.execute([call])?;
             pruned.add(db, call, now)?;
-            empty_request(db, call)?;
+            empty_request(db, call, now)?;
             Ok(bytes_used(db)? > bytes)
         })
     }
 }
 
-/// Drops the input of the call's request and all made from it, if that is closed. A trigger forbids an update, so the row is replaced.
-fn empty_request(db: &Connection, call: i64) -> Result<()> {
+/// Drops the input of the call's request and all made from it, if that is closed and not parked. A trigger forbids an update, so the row is replaced.
+fn empty_request(db: &Connection, call: i64, now: Time) -> Result<()> {
     let others = "SELECT group_concat(name) FROM pragma_table_info('requests') WHERE name NOT IN ('input', 'context', 'dispatch')";
     let others: String = db.prepare_cached(others)?.query_row([], |row| row.get(0))?;
     let replace = format!(
         "REPLACE INTO requests (rowid, input, {others}) SELECT rowid, '{{}}', {others} FROM requests
-         WHERE id = (SELECT approval_id FROM calls WHERE id = ?) AND NOT open"
+         WHERE id = (SELECT approval_id FROM calls WHERE id = ?) AND NOT open AND ifnull(parked_until, 0) <= ?"
     );
-    db.prepare_cached(&replace)?.execute([call])?;
+    db.prepare_cached(&replace)?.execute(params![call, now])?;
     Ok(())
 }
 

@@ -12,7 +12,8 @@ use super::{Audit, Parsed, Status};
 use crate::time::Time;
 
 /// The host's decisions are dated when the call has finished, so only a person's tell how long an answer took.
-const FACTS: &str = "SELECT c.at, c.effect, c.rule_id, r.status, iif(d.actor GLOB 'user:*' OR d.actor GLOB 'web:*', d.decided_at - r.created_at, NULL)
+const FACTS: &str = "SELECT c.at, c.effect, c.rule_id, r.status,
+    iif(d.actor NOT GLOB 'host:*' AND d.actor NOT GLOB 'askgate:*' AND d.reason_code IS NOT 'answered_late', d.decided_at - r.created_at, NULL)
     FROM calls c LEFT JOIN requests r ON r.id = c.approval_id LEFT JOIN decisions d ON d.approval_id = c.approval_id
     WHERE c.id = ? AND c.input IS NOT NULL";
 

@@ -8,14 +8,15 @@ use rusqlite::Row;
 use serde::Serialize;
 
 use super::filter::{ALL, AuditFilter};
-use super::requests::{Request, json};
+use super::requests::{EXPIRED, Request, json};
 use super::{Audit, Parsed};
 use crate::gist;
 use crate::time::Time;
 
-/// Only a denied call's input is read. A call that was merely observed was not stopped.
-const FACTS: &str = "SELECT at, session_id, project, iif(enforced, effect, 'pass') effect, ran, rule_id, reason_code, approval_id,
-    tool, iif(effect = 'deny', input, '{}') input FROM calls WHERE id = ? AND input IS NOT NULL";
+/// Only a denied call's input is read. A call that was merely observed was not stopped, and one that was given a late
+/// answer asked nobody.
+const FACTS: &str = "SELECT at, session_id, project, iif(enforced, effect, 'pass') effect, ran, rule_id, reason_code,
+    iif(reason_code IS 'answered_late', NULL, approval_id), tool, iif(effect = 'deny', input, '{}') input FROM calls WHERE id = ? AND input IS NOT NULL";
 
 /// Whoever names the kinds of the requests must judge each anew, which takes a millisecond.
 const MOST_REQUESTS: usize = 400;
@@ -134,7 +135,7 @@ fn facts(row: &Row) -> rusqlite::Result<Facts> {
         let (reason_code, tool): (Option<String>, String) = (row.get(6)?, row.get(8)?);
         Ok(Stopped {
             call: format!("{tool} {}", gist(&tool, &json(row, "input")?)),
-            is_expired: reason_code.as_deref() == Some("approval_expired"),
+            is_expired: reason_code.as_deref() == Some(EXPIRED),
             rule_id: row.get(5)?,
             reason_code,
             times: 0,

@@ -25,6 +25,11 @@ clients! {
     copilot::Copilot,
 }
 
+/// The client that the audit records under this name.
+pub fn named(host: &str) -> Option<&'static dyn Client> {
+    CLIENTS.iter().copied().find(|client| client.profile().host.name == host)
+}
+
 // clap would print a doc comment.
 #[derive(Clone, Debug, clap::Args)]
 pub struct AgentFlag {

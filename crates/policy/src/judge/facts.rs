@@ -71,6 +71,16 @@ pub struct Records {
     pub is_approved_in_parent: bool,
     /// Why the call's files could not be saved for undo.
     pub saving_failure: Option<String>,
+    pub reused_id: Option<ReusedId>,
+}
+
+/// Why a call cannot have the id that it came with.
+#[derive(Clone, Copy, Debug)]
+pub enum ReusedId {
+    /// The same call has run under this id already.
+    HasRun,
+    /// A request with this id is for another input or another folder.
+    OtherInput,
 }
 
 /// How a call's input fits the stored schema of its tool.

@@ -4,7 +4,7 @@ mod facts;
 mod host_denies;
 
 use askgate_analysis::{Access, Actions};
-pub use facts::{Confinement, HostFacts, Records, SchemaCheck, SessionSandbox};
+pub use facts::{Confinement, HostFacts, Records, ReusedId, SchemaCheck, SessionSandbox};
 pub use host_denies::{Denied, HostDeny};
 
 use crate::layers::Setting;
@@ -22,7 +22,13 @@ pub struct Verdict {
 pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, host: &HostFacts) -> Verdict {
     let setting = Setting { is_attended: host.is_attended, ..Setting::default() };
     let mut ruling = layers.rule(call, actions, setting);
-    if let Some(decision) = invalid_input_or_dialog(layers, records, call, &ruling.decision, host) {
+    let reuse = records.reused_id.map(|reuse| match reuse {
+        ReusedId::HasRun => Decision::because(Effect::Deny, "already_executed"),
+        ReusedId::OtherInput => Decision::because(Effect::Deny, "input_mismatch"),
+    });
+    if let Some(decision) =
+        reuse.or_else(|| invalid_input_or_dialog(layers, records, call, &ruling.decision, host))
+    {
         return Verdict { ruling: Ruling { decision, ..ruling }, quorum: Quorum::default() };
     }
 

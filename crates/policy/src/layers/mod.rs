@@ -152,6 +152,12 @@ impl Layers {
         documents.map(|document| Notifier { command: &document.notify, hears_end: document.notify_end })
     }
 
+    /// Whether a new request raises a desktop notification. The user's policy has the last word, and a project has none.
+    pub fn notifies_desktop(&self) -> bool {
+        let system = || self.others.iter().find(|layer| layer.is_system)?.policy.document.notify_desktop;
+        self.user.document.notify_desktop.or_else(system).unwrap_or(true)
+    }
+
     /// The user's settings for undo, with the system's over them. A project has no say.
     pub fn undo(&self) -> UndoSettings {
         let system = self.others.iter().find(|layer| layer.is_system);

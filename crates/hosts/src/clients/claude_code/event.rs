@@ -11,8 +11,9 @@ use serde::de::{self, Deserializer, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::attendance;
 use super::profile::{PROFILE, SHELLS, SKILL, TIMEOUT};
-use crate::flags::HookFlags;
+use crate::flags::{AskMode, HookFlags};
 use crate::input::{self, required, tool_input};
 use crate::tools;
 
@@ -126,6 +127,8 @@ impl Event<'_> {
         let tool = tools::named(&required("tool_name", self.tool_name.clone())?);
 
         let mut options = flags.options(TIMEOUT, PROFILE.host.marks.host_pid());
+        options.opens_dialog =
+            !is_skill && flags.ask.map_or_else(attendance::is_claimed, |way| way == AskMode::Dialog);
         // At the dialog, an allow would override plan mode.
         options.withholds_allow = is_dialog && self.permission_mode.as_deref() == Some("plan");
         // A skill's command cannot be given another input.

@@ -1,6 +1,6 @@
 //! What the rest of askgate knows of Claude Code.
 
-use askgate_gate::{Host, Marks};
+use askgate_gate::{Host, Marks, Restriction};
 use askgate_policy::{ConfigFolder, Switches};
 
 use crate::client::Profile;
@@ -16,9 +16,16 @@ pub(super) const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
 };
 const MARKS: Marks =
     Marks { agent: Some("CLAUDECODE"), session: &["CLAUDE_CODE_SESSION_ID"], pid: Some("CLAUDE_PID") };
+const RESTRICTIONS: &[Restriction] = &[
+    Restriction::Switch("--restricted --strict-mcp-config"),
+    // Each of these can also be what brings askgate's hook.
+    Restriction::Value("--settings --setting-sources --plugin-dir"),
+    Restriction::Values("--disallowedTools --disallowed-tools --tools"),
+    Restriction::Choice("--permission-mode", "default manual plan dontAsk"),
+];
 
 pub(super) static PROFILE: Profile = Profile {
-    host: Host { has_dialog: true, ..Host::client("claude-code", MARKS) },
+    host: Host { has_dialog: true, restrictions: RESTRICTIONS, ..Host::client("claude-code", MARKS) },
     title: "Claude Code",
     program: "claude",
     can_confine: true,

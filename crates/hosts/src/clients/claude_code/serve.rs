@@ -18,7 +18,6 @@ use super::profile::{PROFILE, SHELLS};
 use super::settings::read_session;
 use super::{attendance, config_change, own_sandbox, permissions, reply, transcript};
 use crate::client::{Client, Hook, Profile};
-use crate::flags::AskMode;
 use crate::reply::Reply;
 use crate::{input, tools};
 
@@ -44,20 +43,18 @@ impl Client for ClaudeCode {
         let (name, host) = (event.name()?, &PROFILE.host);
         let session =
             Session { name, transcript: event.transcript_path.clone(), asks_person: event.asks_person() };
-        let has_dialog = hook.flags.ask.map_or_else(attendance::is_claimed, |way| way == AskMode::Dialog);
         // The process is about to end, and that frees a large input faster.
         let call = || event.call(hook.flags).map(ManuallyDrop::new);
         match name {
             EventName::Unknown => Ok(Reply::UnknownEvent),
             EventName::PermissionRequest | EventName::ConfigChange if hook.flags.observe => Ok(Reply::Done),
-            EventName::PreToolUse => hook.at_gate(|gate| session.before_call(gate, &*call()?, has_dialog)),
-            EventName::PreSkillShellCommand => {
-                hook.at_gate(|gate| session.before_call(gate, &*call()?, false))
+            EventName::PreToolUse | EventName::PreSkillShellCommand => {
+                hook.at_gate(|gate| session.before_call(gate, &*call()?))
             }
             EventName::PermissionRequest => hook.at_gate(|gate| {
                 let mut call = call()?;
                 gate.dialog().restore_input(&mut call)?;
-                session.at_dialog(gate, &call, has_dialog)
+                session.at_dialog(gate, &call)
             }),
             EventName::PostToolUse | EventName::PostToolUseFailure => {
                 hook.report(Report::Finished(&*call()?, input::as_text(bytes)?))
@@ -71,6 +68,10 @@ impl Client for ClaudeCode {
             EventName::SessionEnd => hook.report(Report::SessionEnded { host, session: &event.session()? }),
             EventName::ConfigChange => config_change::check(&event, hook).map(|()| Reply::Done),
         }
+    }
+
+    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String> {
+        ["--resume", session, message].map(Into::into).into()
     }
 
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {
@@ -141,11 +142,13 @@ impl Adapter for Session {
 }
 
 impl Session {
-    fn before_call(&self, gate: &Gate, call: &HostCall, has_dialog: bool) -> Result<Reply> {
+    fn before_call(&self, gate: &Gate, call: &HostCall) -> Result<Reply> {
         let interrupt = Interrupt::watch(call.options.client_pid)?;
         let recorded = match gate.present(call, self, Time::now())? {
             Admission::Answered(recorded) => recorded,
-            Admission::Held(mut ticket) if has_dialog && gate.dialog().await_turn(&ticket, &interrupt)? => {
+            Admission::Held(mut ticket)
+                if call.options.opens_dialog && gate.dialog().await_turn(&ticket, &interrupt)? =>
+            {
                 gate.dialog().hand_over(call, &mut ticket)?;
                 return reply::ask(&visible(&question(&ticket, call)), ticket.dispatch.input.as_ref());
             }
@@ -155,16 +158,16 @@ impl Session {
     }
 
     /// This hook runs while the dialog is open, so that an answer from the queue can close the dialog.
-    fn at_dialog(&self, gate: &Gate, call: &HostCall, has_dialog: bool) -> Result<Reply> {
+    fn at_dialog(&self, gate: &Gate, call: &HostCall) -> Result<Reply> {
         let (interrupt, dialog) = (Interrupt::watch(call.options.client_pid)?, gate.dialog());
         let deliver = |recorded| gate.deliver(recorded, |answer| reply::answer(self.name, answer));
-        let ticket = match dialog.recall(call, self, has_dialog)? {
+        let ticket = match dialog.recall(call, self)? {
             Recalled::Held(ticket) => ticket,
             Recalled::Answered(recorded) => return deliver(recorded),
             Recalled::LeftToHost => return Ok(Reply::Done),
         };
         // The dialog of a subagent in the background opens only once this hook has ended.
-        let is_subagents = has_dialog && !call.id.agent.is_empty();
+        let is_subagents = call.options.opens_dialog && !call.id.agent.is_empty();
         if is_subagents && dialog.gives_way(call, &ticket, &interrupt, &tools::names(ToolKind::Agent))? {
             return Ok(Reply::Done);
         }

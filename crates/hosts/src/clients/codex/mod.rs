@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_common::patch;
-use askgate_gate::{Answer, CallId, Gate, Host, HostCall, Marks, Parent, Report, process};
+use askgate_gate::{Answer, CallId, Gate, Host, HostCall, Marks, Parent, Report, Restriction, process};
 use askgate_policy::{Call, ConfigFolder, Input, Switches};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -25,16 +25,24 @@ use askgate_gate::NoSettings;
 
 /// How many seconds Codex gives a hook that names no timeout.
 const TIMEOUT: u32 = 600;
+const RESTRICTIONS: &[Restriction] = &[
+    Restriction::Value("-c --config -p --profile"),
+    Restriction::Choice("-s --sandbox", "read-only workspace-write"),
+    Restriction::Choice("-a --ask-for-approval", "untrusted on-request"),
+];
 
 static PROFILE: Profile = Profile {
-    host: Host::client(
-        "codex",
-        Marks {
-            agent: Some("CODEX_THREAD_ID"),
-            session: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
-            pid: None,
-        },
-    ),
+    host: Host {
+        restrictions: RESTRICTIONS,
+        ..Host::client(
+            "codex",
+            Marks {
+                agent: Some("CODEX_THREAD_ID"),
+                session: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
+                pid: None,
+            },
+        )
+    },
     title: "Codex",
     program: "codex",
     can_confine: false,
@@ -117,6 +125,10 @@ impl Client for Codex {
                 gate.report(Report::Finished(&event.into_call(gate, hook)?, "")).map(|()| Reply::Done)
             }),
         }
+    }
+
+    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String> {
+        ["resume", session, message].map(Into::into).into()
     }
 
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use askgate_analysis::Environment;
 use askgate_common::patch;
-use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, Restriction, process};
 use askgate_policy::{Call, ConfigFolder, Confinement, HostFacts, Input, Switches};
 use askgate_sandbox::{Ticket, Walls};
 use serde::Deserialize;
@@ -26,12 +26,21 @@ use crate::translate;
 
 /// How many seconds Copilot CLI gives a hook that names no timeout.
 const TIMEOUT: u32 = 30;
+const RESTRICTIONS: &[Restriction] = &[
+    Restriction::Switch("--plan --disable-builtin-mcps"),
+    Restriction::Value("--disable-mcp-server"),
+    Restriction::Values("--deny-tool --deny-url --available-tools --excluded-tools --secret-env-vars"),
+    Restriction::Choice("--mode", "plan"),
+];
 
 static PROFILE: Profile = Profile {
-    host: Host::client(
-        "copilot",
-        Marks { agent: Some("COPILOT_CLI"), session: &["COPILOT_AGENT_SESSION_ID"], pid: None },
-    ),
+    host: Host {
+        restrictions: RESTRICTIONS,
+        ..Host::client(
+            "copilot",
+            Marks { agent: Some("COPILOT_CLI"), session: &["COPILOT_AGENT_SESSION_ID"], pid: None },
+        )
+    },
     title: "Copilot CLI",
     program: "copilot",
     can_confine: true,
@@ -110,6 +119,10 @@ impl Client for Copilot {
                 hook.report(Report::SessionEnded { host: &PROFILE.host, session: &event.session()? })
             }
         }
+    }
+
+    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String> {
+        ["--resume", session, "--interactive", message].map(Into::into).into()
     }
 
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {

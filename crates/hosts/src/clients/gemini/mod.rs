@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use askgate_analysis::{Environment, tidy};
-use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, process};
+use askgate_gate::{Adapter, Answer, CallId, Host, HostCall, Marks, Report, Restriction, process};
 use askgate_policy::{Call, ConfigFolder, Input, Switches};
 use askgate_sandbox::Walls;
 use serde::Deserialize;
@@ -23,9 +23,17 @@ use crate::translate;
 /// How many seconds Gemini CLI gives a hook that names no timeout.
 const TIMEOUT: u32 = 60;
 const SHELL: &str = "run_shell_command";
+const RESTRICTIONS: &[Restriction] = &[
+    Restriction::Switch("-s --sandbox"),
+    Restriction::Values("--policy --admin-policy --allowed-mcp-server-names"),
+    Restriction::Choice("--approval-mode", "default plan"),
+];
 
 static PROFILE: Profile = Profile {
-    host: Host::client("gemini", Marks { agent: Some("GEMINI_CLI"), session: &[], pid: None }),
+    host: Host {
+        restrictions: RESTRICTIONS,
+        ..Host::client("gemini", Marks { agent: Some("GEMINI_CLI"), session: &[], pid: None })
+    },
     title: "Gemini CLI",
     program: "gemini",
     can_confine: true,
@@ -100,6 +108,10 @@ impl Client for Gemini {
                 session: &required("session_id", event.session_id)?,
             }),
         }
+    }
+
+    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String> {
+        ["--resume", session, "--prompt-interactive", message].map(Into::into).into()
     }
 
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {

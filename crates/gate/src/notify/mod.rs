@@ -1,4 +1,6 @@
-//! Runs the policy's `notify` program for a request, and keeps its exit status.
+//! Tells the desktop and the policy's `notify` program of a request, and keeps their exit status.
+
+pub mod desktop;
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -22,6 +24,11 @@ const POLL: Duration = Duration::from_millis(200);
 
 /// Starts each notifier and leaves it running. A failure is reported and changes nothing else.
 pub(crate) fn announce(layers: &Layers, request: &Request, files: &Files) {
+    if layers.notifies_desktop()
+        && let Err(why) = desktop::show(request, files)
+    {
+        text::warn(format!("cannot show a desktop notification: {why}"));
+    }
     for (layer, Notifier { command, hears_end }) in layers.notifiers().enumerate() {
         let Some(program) = command.first() else { continue };
         let watch = Watch {
@@ -96,17 +103,25 @@ impl Watch {
             ),
         ];
 
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", SUPERVISOR, "askgate-notify"]).arg(expanded(program, &self.home)).args(args);
-        command.envs(variables.map(|(name, value)| (name, text::visible(&value).into_owned())));
-        let report = new_report(&report_file(db, self.layer), &self.command)
-            .map_or_else(|_| Stdio::null(), Stdio::from);
-        // The hook starts in the project, where the agent could plant whatever a relative name finds.
-        process::detach(command.stdin(stdin).current_dir(&self.home), report, hosts)?;
+        let mut command = supervised(&expanded(program, &self.home), &self.home);
+        command.args(args).envs(variables.map(|(name, value)| (name, text::visible(&value).into_owned())));
+        process::detach(
+            command.stdin(stdin),
+            new_report(&report_file(db, self.layer), &self.command),
+            hosts,
+        )?;
         // Only now, so that this failure is on record too.
         ensure!(is_runnable(program, &self.home), "it is missing or not executable");
         Ok(())
     }
+}
+
+/// A command that runs `program` and then prints its exit status.
+fn supervised(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new("/bin/sh");
+    // The hook starts in the project, where the agent could plant whatever a relative name finds.
+    command.args(["-c", SUPERVISOR, "askgate-notify"]).arg(program).current_dir(home);
+    command
 }
 
 /// The exit status of `command`, if it failed for the latest request.
@@ -116,21 +131,26 @@ pub fn last_failure(db: &Path, command: &[String]) -> Option<u8> {
         // The user's policy comes first, and may have no notifier.
         report.or_else(|| (layer == 0).then(String::new))
     });
-    let heading = serde_json::to_string(command).ok()?;
-    reports
-        .find_map(|report| report.strip_prefix(&heading)?.trim().parse().ok())
-        .filter(|status| *status != 0)
+    reports.find_map(|report| status_in(&report, command)).filter(|status| *status != 0)
+}
+
+/// `None` if the report is of another command, or that command still runs.
+fn status_in(report: &str, command: &[String]) -> Option<u8> {
+    report.strip_prefix(&serde_json::to_string(command).ok()?)?.trim().parse().ok()
 }
 
 /// Whether the program can be started, as a notifier is: from the home folder.
 pub fn is_runnable(program: &str, home: &Path) -> bool {
-    let is_program = |file: PathBuf| file.is_file() && access(&file, AccessFlags::X_OK).is_ok();
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     if program.contains('/') {
-        is_program(home.join(expanded(program, home)))
+        is_program(&home.join(expanded(program, home)))
     } else {
-        env::split_paths(&path).any(|folder| is_program(home.join(folder).join(program)))
+        env::split_paths(&path).any(|folder| is_program(&home.join(folder).join(program)))
     }
+}
+
+fn is_program(file: &Path) -> bool {
+    file.is_file() && access(file, AccessFlags::X_OK).is_ok()
 }
 
 fn expanded(program: &str, home: &Path) -> PathBuf {
@@ -142,8 +162,11 @@ fn report_file(db: &Path, layer: usize) -> PathBuf {
 }
 
 /// A line with the command, for the status to follow. It is a new file, so an earlier run cannot write to it.
-fn new_report(path: &Path, command: &[String]) -> Result<File> {
-    let mut report = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    writeln!(report, "{}", serde_json::to_string(command)?)?;
-    Ok(report.persist(path)?)
+fn new_report(path: &Path, command: &[String]) -> Stdio {
+    let create = || -> Result<File> {
+        let mut report = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        writeln!(report, "{}", serde_json::to_string(command)?)?;
+        Ok(report.persist(path)?)
+    };
+    create().map_or_else(|_| Stdio::null(), Stdio::from)
 }
