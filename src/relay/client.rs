@@ -1,5 +1,6 @@
 //! A machine's calls to the server's API.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -16,6 +17,16 @@ const PAUSE: Duration = Duration::from_millis(100);
 pub(crate) struct Client {
     http: reqwest::Client,
     route: Route,
+}
+
+/// The server does not know this machine's token, so trying again will not help.
+#[derive(Debug)]
+pub(super) struct Revoked(String);
+
+impl fmt::Display for Revoked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
 }
 
 /// Must come before any use of TLS.
@@ -101,9 +112,10 @@ impl Client {
         if status.is_success() || status == StatusCode::NOT_MODIFIED {
             return Ok(reply);
         }
-        match reply.json().await {
-            Ok(Refusal { error }) => bail!("{url} refuses: {}", shortened(&error, 300)),
-            Err(_) => bail!("{url} answers {status}, and not as askgate would"),
-        }
+        let Ok(Refusal { error }) = reply.json().await else {
+            bail!("{url} answers {status}, and not as askgate would")
+        };
+        let words = format!("{url} refuses: {}", shortened(&error, 300));
+        Err(if status == StatusCode::UNAUTHORIZED { anyhow!(Revoked(words)) } else { anyhow!(words) })
     }
 }

@@ -16,6 +16,7 @@ use askgate_authoring::Breadth;
 use askgate_gate::{Approvals, Choice, Connection, Files, Progress, Request, Review, Status, Term, Time};
 use askgate_server::PublicKey;
 use askgate_server::protocol::{self, Decision, Outcome, Run, WEB_ACTOR};
+use client::Revoked;
 pub(crate) use client::{Client, block_on, use_ring};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -96,23 +97,37 @@ impl Relay {
             // It was held for the server that this machine was connected to before.
             return self.until(id, |progress| progress.status != Status::Pending).await;
         }
-        if !request.context.quorum.is_empty()
-            && copy::submission(&request, Vec::new())?.call.detail.input.is_none()
-        {
-            let message =
+        // Only the server can approve such a call, so it ends as soon as the server cannot.
+        let needs_approvers = !request.context.quorum.is_empty();
+        if needs_approvers && copy::submission(&request, Vec::new())?.call.detail.input.is_none() {
+            let advice =
                 "Its approvers cannot be shown all of it. Make it smaller, and keep credentials out of it.";
-            let review = Review {
-                message: Some(message.into()),
-                reason_code: Some("cannot_be_shown".into()),
-                ..Review::new(Choice::Deny, "askgate:policy")
-            };
-            self.approver.borrow().approvals.answer(&request, &review, Time::now())?;
+            self.deny(&request, "cannot_be_shown", advice)?;
         }
+        let fetch = async || match self.fetch_decision(&request).await {
+            Err(why) if needs_approvers && why.is::<Revoked>() => Ok(None),
+            fetched => fetched.map(Some),
+        };
         tokio::select! { biased;
             ended = self.until(id, |progress| progress.status != Status::Pending) => ended?,
-            decision = retried(async || self.fetch_decision(&request).await) => self.apply(&request, decision)?,
+            decision = retried(fetch) => match decision {
+                Some(decision) => self.apply(&request, decision)?,
+                None => {
+                    let advice = "The server has revoked this machine's token, so no approver can be asked.";
+                    return self.deny(&request, "machine_revoked", advice);
+                }
+            },
         }
         timeout(LINGER, self.report(&request)).await?
+    }
+
+    fn deny(&self, request: &Request, reason_code: &str, advice: &str) -> Result<()> {
+        let review = Review {
+            message: Some(advice.into()),
+            reason_code: Some(reason_code.into()),
+            ..Review::new(Choice::Deny, "askgate:policy")
+        };
+        self.approver.borrow().approvals.answer(request, &review, Time::now()).map(drop)
     }
 
     async fn fetch_decision(&self, request: &Request) -> Result<Decision> {

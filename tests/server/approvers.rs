@@ -131,6 +131,21 @@ fn a_call_that_approvers_cannot_be_shown_whole_is_denied() {
 }
 
 #[test]
+fn the_calls_of_a_removed_persons_machine_are_denied_at_once_if_they_need_approvers() {
+    let (server, _, lee, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
+    let (ada, waiting) = (server.person("ada", &["admin"]), hold(&machine, DEPLOY));
+    lee.await_pending(1);
+    ada.call("DELETE /people/dana", Value::Null).ok();
+    assert!(waiting.finish().reason().contains("machine_revoked"));
+    assert!(machine.hook(&[], &machine.bash("later", DEPLOY)).reason().contains("machine_revoked"));
+
+    let ordinary = machine.start_hook(&[], &machine.bash("ordinary", "make test"));
+    machine.await_pending(1);
+    machine.run(&["approve", "ordinary"]).ok();
+    assert_eq!(ordinary.finish().decision(), "allow");
+}
+
+#[test]
 fn a_dialog_that_is_open_already_is_closed_with_a_denial() {
     let (_server, _, _, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
     let event = machine.event("PermissionRequest", "", "Bash", json!({ "command": DEPLOY }));
