@@ -105,7 +105,7 @@ pub(super) fn print(
         Effect::Ask if decision.rule_id.is_none() && decision.advice.is_some() => {
             decision.advice.as_ref().map_or(Ok(()), output::line)
         }
-        Effect::Ask => match propose(layers, call, Breadth::Narrow) {
+        Effect::Ask => match propose(layers, call, host, Breadth::Narrow) {
             Ok(kinds) => {
                 output::line("To allow it, add to \"rules\":")?;
                 kinds.iter().try_for_each(|kind| {
@@ -132,7 +132,7 @@ fn print_json(judge: &Judge, layers: &Layers, call: &Call, host: &HostFacts) -> 
         .collect();
     let lapsed_trust = judge.lapsed_trust(layers, &call.env);
     let kinds =
-        (decision.effect == Effect::Ask).then(|| propose(layers, call, Breadth::Narrow).ok()).flatten();
+        (decision.effect == Effect::Ask).then(|| propose(layers, call, host, Breadth::Narrow).ok()).flatten();
     let would_allow: Vec<_> = kinds.into_iter().flatten().map(|kind| kind.rule).collect();
     output::json(&json!({
         "effect": decision.effect,

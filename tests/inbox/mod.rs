@@ -7,6 +7,7 @@ mod grants;
 mod kinds;
 mod notify;
 mod prune;
+mod pushes;
 mod racing_grant;
 mod retention;
 mod summary;

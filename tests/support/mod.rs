@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "the benchmarks use only a part")]
 
+mod git;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};

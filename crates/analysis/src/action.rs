@@ -40,10 +40,6 @@ pub enum Nested {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most actions are programs, and a box would cost each an allocation"
-)]
 pub enum Action {
     Run(Run),
     File(FileUse),

@@ -13,6 +13,8 @@ pub(crate) struct Changes {
     pub has_ignore_file: bool,
     /// git may have checked out another branch, or other files.
     pub has_moved_head: bool,
+    /// Another branch may be checked out.
+    pub has_switched_branch: bool,
     pub has_changed_git_config: bool,
     pub has_background_job: bool,
     /// For each real path that something was moved to, where it came from, and the number of that move.

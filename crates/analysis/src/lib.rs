@@ -1,6 +1,6 @@
 //! What a call would do: the programs it runs, the files it touches, the hosts it reaches.
 //!
-//! [`analyze`] turns [`Operation`]s into [`Actions`]. It knows no host and no policy, runs nothing, and sees the
+//! [`analyze`] turns [`Operation`]s into [`Actions`]. It knows no host and no policy, runs nothing of the call, and sees the
 //! disk only through a [`FileSystem`].
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
@@ -21,7 +21,9 @@ mod loss;
 mod operation;
 mod path;
 mod programs;
+mod push;
 mod recorder;
+mod remote;
 mod repository;
 mod run;
 mod shell;
@@ -38,7 +40,9 @@ pub use loss::{Created, Discard, Loss, Losses};
 pub use operation::{Operation, analyze};
 pub use path::{FilePath, tidy};
 pub use programs::{is_utility, runs_any_code};
+pub use push::Push;
 pub use recorder::LONGEST_PATH;
+pub use remote::Remote;
 pub use repository::Repository;
 pub use run::{Arg, ArgKind, Presence, Run, Script};
 pub use shell::hush_parser;

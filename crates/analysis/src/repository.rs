@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::Environment;
+use crate::{Environment, FileKind};
 
 /// git refuses a configuration whose files include one another more deeply.
 const DEEPEST_INCLUDE: usize = 10;
@@ -45,6 +45,20 @@ impl<'e> Repository<'e> {
         let head = self.env.fs.read(&self.head())?;
         // A repository that keeps its references in a table has this in place of a branch.
         head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
+    }
+
+    /// The ref that `name` stands for, if it is a symbolic one.
+    pub(crate) fn symbolic_ref(&self, name: &str) -> Option<String> {
+        let file = self.common.join(name);
+        let link = self
+            .env
+            .fs
+            .kind(&file)
+            .filter(|kind| *kind == FileKind::Link)
+            .and_then(|_| self.env.fs.read_link(&file));
+        // An early form of git's, which it still reads, is a symlink.
+        link.map(|target| target.to_string_lossy().into_owned())
+            .or_else(|| Some(self.env.fs.read(&file)?.strip_prefix("ref:")?.trim().to_owned()))
     }
 
     pub(crate) fn may_have_tag(&self, name: &str) -> bool {
@@ -122,7 +136,7 @@ impl<'e> Repository<'e> {
         named.map_or_else(|| self.env.home().join(".config"), PathBuf::from).join("git")
     }
 
-    fn path(&self, written: &str) -> PathBuf {
+    pub(crate) fn path(&self, written: &str) -> PathBuf {
         written.strip_prefix("~/").map_or_else(|| self.root.join(written), |rest| self.env.home().join(rest))
     }
 
@@ -157,10 +171,11 @@ impl<'e> Repository<'e> {
                     .to_owned();
                 line = rest;
             }
-            let Some((key, value)) = line.split(['#', ';']).next().and_then(|line| line.split_once('='))
+            let Some(setting) = line.split(['#', ';']).next().filter(|setting| !setting.trim().is_empty())
             else {
                 continue;
             };
+            let (key, value) = setting.split_once('=').unwrap_or((setting, "true"));
             let (key, value) = (key.trim().to_lowercase(), value.trim().trim_matches('"'));
             if section.starts_with("include") && key == "path" && depth < DEEPEST_INCLUDE {
                 let included = value
@@ -180,5 +195,17 @@ impl<'e> Repository<'e> {
 impl Config {
     pub fn values<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c str> {
         self.0.iter().filter(move |(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Each `SECTION.NAME.KEY` setting, as its name and its value.
+    pub fn in_subsections<'c>(
+        &'c self,
+        section: &'c str,
+        key: &'c str,
+    ) -> impl Iterator<Item = (&'c str, &'c str)> {
+        self.0.iter().filter_map(move |(own, value)| {
+            let (name, last) = own.strip_prefix(section)?.strip_prefix('.')?.rsplit_once('.')?;
+            (last == key).then_some((name, value.as_str()))
+        })
     }
 }

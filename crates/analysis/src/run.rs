@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{Discard, FilePath, Word};
+use crate::{Discard, FilePath, Push, Word};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -27,12 +27,9 @@ pub struct Run {
     pub unordered_from: Option<usize>,
     /// For an HTTP client: its method, if all of the request is in the text.
     pub method: Option<String>,
-    /// For `git push`: where each refspec would land, if that is sure.
-    pub branches: Vec<Option<String>>,
-    /// For `git push`, where that is sure: the remotes that it may go to.
-    pub remotes: Vec<String>,
-    /// For `git push`, where that is not sure: the file that says which branch is checked out.
-    pub head: Option<PathBuf>,
+    pub push: Option<Box<Push>>,
+    /// For `git push`, and a `gh pr` that writes: the repositories that it may go to. Empty if they are not sure.
+    pub repositories: Vec<String>,
     /// The program table has no row for it, or none that knows its subcommands.
     pub is_generic: bool,
     pub script: Option<Script>,

@@ -173,6 +173,9 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.value, &other.value)
             && is_absent_or(&own.vetted, &other.vetted)
             && is_absent_or(&own.remote, &other.remote)
+            && is_absent_or(&own.protected, &other.protected)
+            && is_absent_or(&own.repository, &other.repository)
+            && is_absent_or(&own.changes_ci, &other.changes_ci)
             && is_absent_or(&own.inline, &other.inline)
             && is_absent_or(&own.project, &other.project)
             && is_absent_or(&own.loses, &other.loses)
@@ -190,6 +193,9 @@ impl<'r> Clause<'r> {
             subcommand,
             branch,
             remote,
+            protected,
+            repository,
+            changes_ci,
             inline,
             method,
             port,
@@ -203,8 +209,8 @@ impl<'r> Clause<'r> {
             uncommitted,
             ..
         } = self.rule;
-        [project, subcommand, branch, remote, method, value, url].iter().any(|list| list.is_some())
-            || [inline, vetted, ignored, checkout, loses].iter().any(|switch| switch.is_some())
+        [project, subcommand, branch, remote, repository, method, value, url].iter().any(|list| list.is_some())
+            || [inline, vetted, ignored, checkout, loses, protected, changes_ci].iter().any(|switch| switch.is_some())
             || port.is_some()
             || *uncommitted
             // Whatever the client reads, it shows.
@@ -373,11 +379,20 @@ impl fmt::Display for Clause<'_> {
             ("as", &self.rule.value),
             ("to", &self.rule.branch),
             ("at", &self.rule.remote),
+            ("in", &self.rule.repository),
             ("by", &self.rule.method),
             ("within", &self.rule.project),
             ("despite", &self.rule.overrides),
         ] {
             list.iter().try_for_each(|items| write!(f, " {lead} {}", items.join("|")))?;
+        }
+        for (switch, if_true, if_false) in [
+            (self.rule.protected, "to a protected branch", "to an unprotected branch"),
+            (self.rule.changes_ci, "with a change to CI", "without a change to CI"),
+        ] {
+            switch
+                .iter()
+                .try_for_each(|is_true| write!(f, " {}", if *is_true { if_true } else { if_false }))?;
         }
         self.tool
             .filter(|_| !matches!(self.subject, Subject::Call))

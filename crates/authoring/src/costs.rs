@@ -74,7 +74,7 @@ fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
     let call = restore(request.call());
     let example =
         format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.tool.name, &call.input)));
-    Ok(match lasting(policies.of(&call)?, &call, Breadth::Usual) {
+    Ok(match lasting(policies.of(&call)?, &call, &request.context.host, Breadth::Usual) {
         Ok(kinds) if kinds.is_empty() => None,
         Ok(kinds) => {
             let words = kinds.iter().map(|kind| kind.words.as_str()).collect::<Vec<_>>().join("; ");

@@ -29,7 +29,7 @@ pub use import::import;
 pub use layout::{inline, laid_out};
 pub use lint::lint;
 pub use native::Note;
-pub use propose::{Breadth, Obstacle, keep_to_project, propose};
+pub use propose::{Breadth, Obstacle, companion, keep_to_project, propose};
 pub use records::Format;
 pub use replay::{Replayed, replay};
 pub use suggest::{Suggestion, lasting, suggest};

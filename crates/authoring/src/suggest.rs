@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use askgate_analysis::Actions;
 use askgate_gate::{Choice, Judge, StoredCall, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Call, Kind, Layers, Pin, Rule, RuleSpec};
+use askgate_policy::{Call, HostFacts, Kind, Layers, Pin, Rule, RuleSpec};
 
 use crate::propose::{Breadth, Obstacle, free_id, keep_to_project, propose};
 
@@ -29,7 +29,12 @@ pub struct Advice {
 }
 
 /// Like [`propose`], for rules that are to be written down: none of them may hold a secret or a file's contents.
-pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+pub fn lasting(
+    layers: &Layers,
+    call: &Call,
+    host: &HostFacts,
+    breadth: Breadth,
+) -> Result<Vec<Kind>, Obstacle> {
     // A variable can carry a credential to where no name gives it away.
     let secrets = mask::secrets_in(&call.input);
     let has_secret = |text: &String| {
@@ -40,7 +45,7 @@ pub fn lasting(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kin
         texts.any(|text| mask::credentials(text) != *text || has_secret(text))
             || rule.input.is_some() && mask::input(&call.tool.name, &call.input) != call.input
     };
-    let mut kinds = propose(layers, call, breadth)?;
+    let mut kinds = propose(layers, call, host, breadth)?;
     if kinds.iter().any(is_telling) {
         return Err(Obstacle::Other("its rule would hold a credential or a file's contents".into()));
     }
@@ -95,7 +100,7 @@ pub fn suggest(judge: &Judge, answered: Vec<(StoredCall, Choice)>, least: usize)
     for (call, _, times) in approved {
         // Where a denial tells against a kind, the very command may still be wanted.
         for breadth in [Breadth::Usual, Breadth::Narrow] {
-            let obstacle = match lasting(policies.of(&call)?, &call, breadth) {
+            let obstacle = match lasting(policies.of(&call)?, &call, &HostFacts::default(), breadth) {
                 Ok(kinds) if kinds.iter().any(|kind| kind.rule.overrides.is_some()) => {
                     kinds.into_iter().find_map(|kind| kind.rule.overrides?.first().cloned())
                 }

@@ -1,11 +1,14 @@
-//! Which of a project's files git or a build can give back. The rules on deleting and undo must agree on that.
+//! What git has of a project: the files that it or a build can give back, and the commits that a push would send.
 //!
-//! Nothing here runs git, so none of a repository's hooks, filters or monitors can start.
+//! None of a repository's hooks, filters or monitors can start here. Only the questions about a push run git at all.
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod build_folders;
+mod ci;
+mod git;
 mod head;
+mod outgoing;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +24,8 @@ use gix_index::entry::{Flags, Mode, Stage, stat};
 pub use gix_index::hash::{Kind as HashKind, ObjectId};
 
 pub use crate::build_folders::{is_build_folder, is_placed_like_output};
+pub use crate::ci::is_ci_path;
+pub use crate::outgoing::{Commit, Outgoing};
 
 /// [`Checkout::is_clean`] reads no larger file.
 const LARGEST_READ: u64 = 8 << 20;

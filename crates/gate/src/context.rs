@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::judge::Judged;
 use crate::saving::Saving;
-use crate::{StoredEnvironment, mask};
+use crate::{PushRecord, StoredEnvironment, mask};
 
 /// The reason codes of the denials after which the model may send the same call again.
 pub(crate) const NOT_SAVED: &str = "not_saved";
@@ -32,6 +32,8 @@ pub struct Context {
     pub title: Option<String>,
     /// The branch on which each push would land, where that is sure.
     pub pushes: Vec<Option<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<PushRecord>,
     pub findings: Vec<FindingRecord>,
     /// What the call would lose, and whether askgate can restore it, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,9 +83,8 @@ impl Context {
         findings
             .iter_mut()
             .for_each(|found| found.action = shortened(&found.action, LONGEST_ACTION).into_owned());
-        let runs = actions.runs();
         let scripts =
-            runs.clone().filter_map(|run| run.script.as_ref()?.file.as_ref()).collect::<BTreeSet<_>>();
+            actions.runs().filter_map(|run| run.script.as_ref()?.file.as_ref()).collect::<BTreeSet<_>>();
         let scripts: Vec<String> = scripts.into_iter().filter_map(|file| env.fs.read(file)).collect();
         let secrets = mask::secrets_in(&call.input)
             .into_iter()
@@ -121,7 +122,8 @@ impl Context {
                 shortened(&masked.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_TITLE)
                     .into_owned()
             }),
-            pushes: runs.flat_map(|run| run.branches.clone()).collect(),
+            pushes: actions.pushes().flat_map(|push| push.branches.clone()).collect(),
+            sends: PushRecord::all(actions),
             findings,
             quorum: verdict.quorum().clone(),
             has_dialog: false,

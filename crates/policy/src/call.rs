@@ -210,5 +210,6 @@ impl Call {
         }
         may_lose.dedup();
         actions.look_up_losses(&may_lose, &self.env);
+        actions.look_up_pushes(&self.env);
     }
 }

@@ -6,6 +6,7 @@ use askgate_analysis::{Action, Actions, Arg, ArgKind, Folders, Presence, Run, Wo
 use askgate_common::glob;
 
 use crate::decide::{Match, MatchMode};
+use crate::destination::{Destination, is_as_wanted};
 use crate::paths::Pattern;
 use crate::rule::{globs, is_among};
 use crate::{OneOrMore, RuleSpec};
@@ -28,8 +29,7 @@ pub(crate) struct Commands {
 #[derive(Clone, Debug)]
 struct More {
     subcommands: Box<[String]>,
-    branches: Box<[String]>,
-    remotes: Box<[String]>,
+    destination: Destination,
     methods: Box<[String]>,
     inline: Option<bool>,
 }
@@ -37,31 +37,10 @@ struct More {
 impl More {
     fn holds(&self, run: &Run, mode: MatchMode) -> Match {
         let has_verb = self.subcommands.is_empty() || self.has_subcommand(run);
-        let lands = run.branches.iter().map(|branch| {
-            branch.as_ref().map_or(Match::Maybe, |name| last_match(&self.branches, name).into())
-        });
-        let lands = match mode {
-            _ if self.branches.is_empty() => Match::Yes,
-            MatchMode::Broad => Match::any(lands),
-            MatchMode::Strict => lands.min().unwrap_or(Match::No),
-        };
-        let is_listed = |remote: &String| last_match(&self.remotes, remote);
-        let goes_there = match run.remotes.iter().filter(|remote| is_listed(remote)).count() {
-            _ if self.remotes.is_empty() => Match::Yes,
-            _ if run.remotes.is_empty() => Match::from(!run.branches.is_empty()).min(Match::Maybe),
-            0 => Match::No,
-            listed => Match::from(listed == run.remotes.len()).max(Match::Maybe),
-        };
-        let is_inline = match (self.inline, run.inline) {
-            (None, _) => Match::Yes,
-            (Some(_), Presence::Maybe | Presence::Likely) => Match::Maybe,
-            (Some(wanted), inline) => (wanted == (inline == Presence::Yes)).into(),
-        };
         Match::all([
             has_verb.into(),
-            lands,
-            goes_there,
-            is_inline,
+            self.destination.holds(run, mode),
+            is_as_wanted(self.inline, run.inline),
             has_method(&self.methods, run.method.as_deref()),
         ])
     }
@@ -111,18 +90,14 @@ impl Commands {
         }
         let more = More {
             subcommands: globs(&mut spec.subcommand)?,
-            branches: globs(&mut spec.branch)?,
-            remotes: globs(&mut spec.remote)?,
+            destination: Destination::new(spec)?,
             methods: globs(&mut spec.method)?,
             inline: spec.inline,
         };
-        if more.branches.first().is_some_and(|first| first.starts_with('!')) {
-            return Err(
-                "a branch with ! is an exception to an earlier one; put one before it, such as \"**\"".into(),
-            );
-        }
-        let lists = [&more.subcommands, &more.branches, &more.remotes, &more.methods];
-        let has_more = more.inline.is_some() || lists.iter().any(|list| !list.is_empty());
+        let has_more = more.inline.is_some()
+            || !more.subcommands.is_empty()
+            || !more.methods.is_empty()
+            || more.destination != Destination::default();
         Ok(Self { commands, exact: spec.exact, flags, more: has_more.then(|| more.into()) })
     }
 

@@ -140,6 +140,15 @@ pub struct RuleSpec {
     /// The remotes to which a `git push` would go, as globs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote: Option<OneOrMore>,
+    /// Whether a `git push` would land on the remote's default branch, or on one such as `main` or `release/*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protected: Option<bool>,
+    /// The repositories that a `git push` or a `gh pr create`, `edit` or `comment` would write to, as globs such as `github.com/acme/*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<OneOrMore>,
+    /// Whether a `git push` would send a change to CI's own files, such as `.github/workflows`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes_ci: Option<bool>,
     /// Whether the program is handed code that is in no file, in an argument or on its standard input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inline: Option<bool>,
@@ -238,6 +247,9 @@ impl RuleSpec {
             project: None,
             branch: None,
             remote: None,
+            protected: None,
+            repository: None,
+            changes_ci: None,
             inline: None,
             checkout: None,
             method: None,

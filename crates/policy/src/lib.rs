@@ -10,6 +10,7 @@ mod command;
 mod condition;
 mod credentials;
 mod decide;
+mod destination;
 mod document;
 mod hosts;
 mod judge;

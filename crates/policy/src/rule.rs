@@ -354,6 +354,10 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
         ),
         (!has_command && spec.branch.is_some(), r#""branch" needs a "command", such as "git push""#),
         (
+            !has_command && (spec.repository.is_some() || spec.protected.or(spec.changes_ci).is_some()),
+            r#""repository", "protected" and "changes_ci" need a "command", such as "git push""#,
+        ),
+        (
             !has_path && (spec.access.is_some() || spec.ignored.is_some() || spec.checkout.is_some()),
             r#""access" needs a "path", and so do "ignored" and "checkout""#,
         ),

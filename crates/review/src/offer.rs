@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use askgate_analysis::Environment;
-use askgate_authoring::{Breadth, keep_to_project, lasting, propose};
+use askgate_authoring::{Breadth, companion, keep_to_project, lasting, propose};
 use askgate_gate::{Judge, Request, Term, roughly};
 use askgate_hosts::restore;
 use askgate_policy::{Kind, RuleSpec};
@@ -39,7 +39,9 @@ impl Offer {
             "its repository is on another machine; choose the session, or your own policy"
         );
         let name = if matches!(reach, Reach::Grant(_)) { propose } else { lasting };
-        let mut kinds = name(&judge.layers(&call.env)?, &call, breadth)?;
+        let layers = judge.layers(&call.env)?;
+        let mut kinds = name(&layers, &call, &request.context.host, breadth)?;
+        kinds.extend(companion(&layers, &call, &kinds));
         // A project's policy cannot lift the user's ask.
         let overrides = kinds.iter().any(|kind| kind.rule.overrides.is_some());
         let reach = match reach {
@@ -68,10 +70,11 @@ impl Offer {
     /// `for this session`, `for 2h in shop`.
     pub fn extent(&self) -> String {
         let repository = view::repository_name(&self.env.repository());
+        let is_local = |kind: &Kind| kind.rule.project.is_some() || kind.rule.repository.is_some();
         match self.reach {
             Reach::Grant(Term::Session) => "for this session".into(),
             Reach::Grant(Term::For(time)) => format!("for {} in {repository}", roughly(time)),
-            Reach::UserPolicy if self.kinds.iter().any(|kind| kind.rule.project.is_some()) => "always".into(),
+            Reach::UserPolicy if self.kinds.iter().any(is_local) => "always".into(),
             Reach::UserPolicy => "always, in every project".into(),
             Reach::ProjectPolicy => format!("always, in {repository}"),
         }

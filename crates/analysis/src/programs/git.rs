@@ -76,7 +76,8 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
 
 /// Notes what a client of git may do to the repository, for the scripts and pushes of the same line.
 pub(super) fn note_changes(it: &mut Invocation, program: &str) {
-    const MOVES_HEAD: &str = "checkout co switch rebase bisect stash pull merge reset restore revert cherry-pick am apply symbolic-ref update-ref worktree";
+    const SWITCHES: &str = "checkout co switch rebase bisect symbolic-ref update-ref worktree";
+    const REWRITES: &str = "stash pull merge reset restore revert cherry-pick am apply";
     if !matches!(program, "git" | "gh" | "glab" | "gt" | "jj" | "hub") {
         return;
     }
@@ -90,12 +91,18 @@ pub(super) fn note_changes(it: &mut Invocation, program: &str) {
         .collect();
     let has = |names: &str| verbs.iter().any(|verb| names.split(' ').any(|name| verb.is(name)));
     let changes = &mut it.shell.recorder.changes;
-    changes.has_moved_head |=
-        has(MOVES_HEAD) || matches!(program, "gt" | "jj") || has("branch") && it.parsed.has("-m|-M");
+    // `gh pr merge --delete-branch` goes to the default branch.
+    changes.has_switched_branch |= has(SWITCHES)
+        || matches!(program, "gt" | "jj")
+        || has(REWRITES) && (program != "git" || has("branch"))
+        || has("branch") && it.parsed.has("-m|-M");
+    changes.has_moved_head |= changes.has_switched_branch || has(REWRITES);
     let makes_tag = has("tag") && !it.parsed.operands.is_empty();
     changes.has_changed_git_config |= has("config remote") && it.parsed.operands.len() > 1
         || makes_tag
-        || has("branch") && it.parsed.has("-u");
+        || has("branch") && it.parsed.has("-u")
+        || has("set-default")
+        || has("symbolic-ref") && it.parsed.operands.len() > 1;
 }
 
 /// A branch's name is a revision like any other, and can be neither an option nor several words.
@@ -103,7 +110,7 @@ fn current_branch(it: &Invocation) -> Word {
     let repository = it
         .state
         .cwd()
-        .filter(|_| !it.shell.recorder.changes.has_moved_head)
+        .filter(|_| !it.shell.recorder.changes.has_switched_branch)
         .and_then(|cwd| Repository::around(cwd, it.env));
     repository.and_then(|repository| repository.branch()).map_or(Word::COMMIT, Word::Text)
 }

@@ -17,6 +17,7 @@ mod net;
 mod patch;
 mod prints;
 mod processes;
+mod pull_requests;
 mod push;
 mod quirks;
 mod rewrites;
@@ -120,6 +121,7 @@ pub(crate) fn analyze(
     }
     let prints = invocation.parsed.row.handler.map_or(Word::ANY, |handler| handler(&mut invocation));
     discards::note(&mut invocation, name);
+    pull_requests::note(&mut invocation, name);
     inline::note(&mut invocation, row);
     terminal::note(&mut invocation, row);
     // A program of the same name in another folder may print anything.
@@ -155,9 +157,8 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         synonyms: row.synonyms.split_ascii_whitespace().map(str::to_owned).collect(),
         unordered_from: None,
         method: None,
-        branches: Vec::new(),
-        remotes: Vec::new(),
-        head: None,
+        push: None,
+        repositories: Vec::new(),
         inline: Presence::No,
         discard: None,
         has_input: false,

@@ -1,5 +1,6 @@
 //! The kinds of action that a held call needs allowed, each in words and as a rule.
 
+mod code_hosts;
 mod files;
 mod openings;
 mod others;
@@ -8,12 +9,18 @@ mod subcommands;
 
 use askgate_analysis::{Action, Actions, FileUse, HostUse};
 use askgate_common::text_enum;
-use askgate_policy::{Call, Effect, Hold, Input, Kind, Layers, Objection, OneOrMore, Rule, RuleSpec, Ruling};
+use askgate_policy::{
+    Call, Confinement, Effect, Hold, HostFacts, Input, Kind, Layers, Objection, OneOrMore, Rule, RuleSpec,
+    Ruling, Strength,
+};
+pub use code_hosts::companion;
 pub use files::keep_to_project;
 use serde_json::json;
 
 /// Nobody could take in more at once.
 const MOST_KINDS: usize = 16;
+/// In the sandbox, most of the kinds that are tried turn out to be needless.
+const MOST_TRIED: usize = 3 * MOST_KINDS;
 /// The packs' ask rules that hold everyday work. Their others stand for a loss, a leak or a way round askgate. One
 /// such call says little about the next, so its usual kind is the narrow one.
 const ROUTINE: [&str; 2] = ["ask-install", "ask-publish"];
@@ -67,73 +74,128 @@ impl std::fmt::Display for Obstacle {
 
 impl std::error::Error for Obstacle {}
 
-/// Names the kinds, and tries them out: with their rules in the user's file the call is allowed. If it is
+/// Names the kinds, and tries them out: with their rules in the user's file the call is allowed at this host. If it is
 /// allowed already, there are none.
-pub fn propose(layers: &Layers, call: &Call, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+pub fn propose(
+    layers: &Layers,
+    call: &Call,
+    host: &HostFacts,
+    breadth: Breadth,
+) -> Result<Vec<Kind>, Obstacle> {
     let Ruling { decision, actions, .. } = layers.ruling(call);
-    let (mut kinds, mut rules): (Vec<Kind>, Vec<Rule>) = Default::default();
-    let is_allowed_confined = |rules: &[Rule]| {
-        layers.confined_ruling(call, actions.clone(), rules).decision.effect == Effect::Allow
-    };
     let openings = openings::kinds(layers, call, &actions, breadth)?;
-    if decision.effect == Effect::Allow && (openings.is_empty() || is_allowed_confined(&[])) {
-        return Ok(kinds);
+    let is_confined = !openings.is_empty()
+        || matches!(&host.confinement, Confinement::Available(sandbox) if sandbox.strength != Strength::Partial);
+    let mut trial =
+        Trial { layers, call, actions: &actions, is_confined, kinds: Vec::new(), rules: Vec::new() };
+    if call.asks_to_leave() {
+        return Err(Obstacle::Other("a call that leaves the sandbox is approved each time".into()));
+    }
+    if trial.is_allowed() {
+        return Ok(Vec::new());
     }
     if let Some(limit) = actions.limit.filter(|_| decision.rule_id.is_none()) {
         return Err(Obstacle::Other(limit.into()));
     }
-    if call.asks_to_leave() {
-        return Err(Obstacle::Other("a call that leaves the sandbox is approved each time".into()));
+    openings.into_iter().try_for_each(|kind| trial.add(kind))?;
+    let obstacle = if trial.is_allowed() { None } else { trial.lift_holds(breadth) };
+
+    let Ruling { decision, revision, .. } = trial.ruling(&trial.rules);
+    if decision.effect != Effect::Allow {
+        let reason = decision.reason_code.unwrap_or_default();
+        let unexplained = Obstacle::Other(format!("{} holds it for the reason {reason}", revision.name));
+        return Err(obstacle.or(decision.rule_id.map(Obstacle::Rule)).unwrap_or(unexplained));
     }
-    let with_free_id = |mut kind: Kind, others: &[Kind]| {
-        let is_taken =
-            |id: &str| layers.user().has_rule(id) || others.iter().any(|other| other.rule.id == id);
-        kind.rule.id = free_id(&kind.rule.id, is_taken);
-        kind
-    };
-    for kind in openings {
-        let kind = with_free_id(kind, &kinds);
-        rules.push(kind.rule.clone().try_into().map_err(Obstacle::Other)?);
-        kinds.push(kind);
+    if is_confined {
+        trial.drop_needless_kinds();
     }
-    if !kinds.is_empty() && is_allowed_confined(&rules) {
-        return Ok(kinds);
+    if trial.kinds.len() > MOST_KINDS {
+        return Err(too_many());
     }
-    let mut holds = layers.holds(call, &actions, &rules);
-    holds.iter().try_for_each(|hold| check(hold, &actions))?;
-    // Files come first, since the rule for one may cover its program too.
-    let is_file =
-        |hold: &&Hold| hold.step.is_some_and(|step| matches!(actions.steps[step].action, Action::File(_)));
-    while let Some(hold) = holds.iter().find(is_file).or(holds.first()) {
-        if kinds.len() == MOST_KINDS {
-            return Err(Obstacle::Other(format!(
-                "it does more than {MOST_KINDS} kinds of thing that no rule allows"
-            )));
-        }
-        let held = Held { call, actions: &actions, objections: &hold.objections };
-        let breadth = if held.is_grave() { breadth.narrower() } else { breadth };
-        let lifts = |breadth| {
-            let kind = with_free_id(held.kind(hold.step, breadth)?, &kinds);
-            let with = [&rules[..], &[kind.rule.clone().try_into().ok()?]].concat();
-            let left = layers.holds(call, &actions, &with);
-            left.iter().all(|other| other.step != hold.step).then_some((kind, with, left))
-        };
-        let (kind, with, left) =
-            lifts(breadth).or_else(|| lifts(Breadth::Narrow)).ok_or_else(|| uncoverable(hold, &actions))?;
-        kinds.push(kind);
-        (rules, holds) = (with, left);
+    Ok(trial.kinds)
+}
+
+/// The kinds that have been named for a call so far, and their rules.
+struct Trial<'t> {
+    layers: &'t Layers,
+    call: &'t Call,
+    actions: &'t Actions,
+    /// The call runs in the sandbox, where much needs no rule.
+    is_confined: bool,
+    kinds: Vec<Kind>,
+    rules: Vec<Rule>,
+}
+
+impl Trial<'_> {
+    fn ruling(&self, rules: &[Rule]) -> Ruling {
+        let rule = if self.is_confined { Layers::confined_ruling } else { Layers::ruling_with };
+        rule(self.layers, self.call, self.actions.clone(), rules)
     }
 
-    let after = layers.ruling_with(call, actions, &rules);
-    match (after.decision.effect, after.decision.rule_id) {
-        (Effect::Allow, _) => Ok(kinds),
-        (_, Some(rule)) => Err(Obstacle::Rule(rule)),
-        (_, None) => Err(Obstacle::Other(format!(
-            "{} holds it for the reason {}",
-            after.revision.name,
-            after.decision.reason_code.unwrap_or_default()
-        ))),
+    fn is_allowed(&self) -> bool {
+        self.ruling(&self.rules).decision.effect == Effect::Allow
     }
+
+    fn add(&mut self, mut kind: Kind) -> Result<(), Obstacle> {
+        let is_taken =
+            |id: &str| self.layers.user().has_rule(id) || self.kinds.iter().any(|other| other.rule.id == id);
+        kind.rule.id = free_id(&kind.rule.id, is_taken);
+        self.rules.push(kind.rule.clone().try_into().map_err(Obstacle::Other)?);
+        self.kinds.push(kind);
+        Ok(())
+    }
+
+    /// Adds a kind for each held part that can have one, and says what kept another from having one.
+    fn lift_holds(&mut self, breadth: Breadth) -> Option<Obstacle> {
+        let (actions, mut stuck) = (self.actions, Vec::new());
+        let holds = self.layers.holds(self.call, actions, &self.rules);
+        // A part that a rule surely holds is a better reason than a doubt, which the sandbox may settle.
+        let is_sure = |hold: &Hold| hold.objections.iter().any(|objection| objection.is_sure);
+        let (sure, doubtful): (Vec<_>, Vec<_>) = holds.into_iter().partition(is_sure);
+        let mut obstacle = sure.iter().chain(&doubtful).find_map(|hold| check(hold, actions).err());
+        // Files come first, since the rule for one may cover its program too.
+        let is_file =
+            |hold: &Hold| hold.step.is_some_and(|step| matches!(actions.steps[step].action, Action::File(_)));
+        while self.kinds.len() <= MOST_TRIED {
+            let holds = self.layers.holds(self.call, actions, &self.rules).into_iter();
+            let open = holds.filter(|hold| check(hold, actions).is_ok() && !stuck.contains(&hold.step));
+            let Some(hold) = open.min_by_key(|hold| !is_file(hold)) else { return obstacle };
+            let held = Held { call: self.call, actions, objections: &hold.objections };
+            let breadth = if held.is_grave() { breadth.narrower() } else { breadth };
+            let mut kinds =
+                [breadth, Breadth::Narrow].into_iter().filter_map(|breadth| held.kind(hold.step, breadth));
+            if kinds.find(|kind| self.lifts(kind, &hold)).is_none_or(|kind| self.add(kind).is_err()) {
+                obstacle.get_or_insert_with(|| uncoverable(&hold, actions));
+                stuck.push(hold.step);
+            }
+            if stuck.len() > MOST_TRIED {
+                break;
+            }
+        }
+        obstacle.or(Some(too_many()))
+    }
+
+    fn lifts(&self, kind: &Kind, hold: &Hold) -> bool {
+        Rule::try_from(kind.rule.clone()).is_ok_and(|rule| {
+            let left = self.layers.holds(self.call, self.actions, &[&self.rules[..], &[rule]].concat());
+            left.iter().all(|other| other.step != hold.step)
+        })
+    }
+
+    /// What runs unasked in the sandbox must not come to be allowed outside it, too.
+    fn drop_needless_kinds(&mut self) {
+        for at in (0..self.kinds.len()).rev() {
+            let others = [&self.rules[..at], &self.rules[at + 1..]].concat();
+            if self.ruling(&others).decision.effect == Effect::Allow {
+                self.kinds.remove(at);
+                self.rules = others;
+            }
+        }
+    }
+}
+
+fn too_many() -> Obstacle {
+    Obstacle::Other(format!("it does more than {MOST_KINDS} kinds of thing that no rule allows"))
 }
 
 fn check(hold: &Hold, actions: &Actions) -> Result<(), Obstacle> {

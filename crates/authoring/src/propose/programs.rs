@@ -1,10 +1,10 @@
-//! The kinds of command: a program with its subcommands, a script, a push to a branch.
+//! The kinds of command: a program with its subcommands, or a script.
 
 use askgate_analysis::{ArgKind, Nested, Presence, Run, is_utility, runs_any_code};
-use askgate_common::glob;
 use askgate_common::text::shortened;
 use askgate_policy::{Kind, OneOrMore, Pin};
 
+use super::code_hosts::writes_pull_request;
 use super::files::{anchored, limit};
 use super::others::methods;
 use super::subcommands::{Sense, operands, subcommands};
@@ -21,14 +21,15 @@ const TARGETS: [(&[&str], &str); 6] = [
     (&["az"], "--subscription"),
     (&["terraform", "tofu"], "-chdir"),
 ];
-/// Options that make a push more than a push.
-const FORCES: &str = "-f|--force|--force-with-lease|-d|--delete|--mirror|--prune";
 const LONGEST_SHOWN: usize = 100;
 
 impl Held<'_> {
     pub(super) fn program(&self, step: usize, run: &Run, breadth: Breadth) -> Option<Kind> {
-        if !run.branches.is_empty() {
-            return self.push(step, run, breadth);
+        if let Some(push) = &run.push {
+            return self.push(step, run, push, breadth);
+        }
+        if writes_pull_request(run) {
+            return self.pull_request(step, run, breadth);
         }
         let mut kind = self.with_any_arguments(step, run, breadth).or_else(|| self.exactly(step, run))?;
         // In another folder the same words name other files.
@@ -86,43 +87,6 @@ impl Held<'_> {
         });
         let kind = Kind { pins: pins.unwrap_or_default(), ..kind };
         if is_told { Some(kind) } else { self.in_this_line(kind) }
-    }
-
-    fn push(&self, step: usize, run: &Run, breadth: Breadth) -> Option<Kind> {
-        let Some(branches) = run.branches.iter().map(Option::as_deref).collect::<Option<Vec<&str>>>() else {
-            // Words that name their branch mean the same after the next checkout, and any others do not.
-            let words: Vec<&str> = operands(run).filter_map(|(_, arg)| arg.word.text()).collect();
-            let names_it =
-                words.len() > 2 && !words.iter().any(|word| word.ends_with("HEAD") || *word == "@");
-            let kind = self.exactly(step, run)?;
-            return if names_it {
-                Some(Kind { pins: Vec::new(), ..kind })
-            } else {
-                Some(kind).filter(|kind| !kind.pins.is_empty())
-            };
-        };
-        let is_forced = FORCES.split('|').any(|flag| run.has(flag) != Presence::No);
-        let is_any = breadth == Breadth::Wide && !is_forced;
-        let mut kind = if is_forced || breadth == Breadth::Narrow {
-            self.exactly(step, run)?
-        } else {
-            let place = if is_any { "any branch".into() } else { branches.join(" and ") };
-            allow(
-                "git push",
-                format!("push to {place} at {}, without force", run.remotes.join(" or ")),
-                |rule| {
-                    (rule.command, rule.flags) =
-                        (Some(OneOrMore::one("git push".into())), Some(OneOrMore::one(format!("!{FORCES}"))));
-                },
-            )
-        };
-        kind.rule.branch = if is_any {
-            Some(OneOrMore::one("**".into()))
-        } else {
-            OneOrMore::of(branches.into_iter().map(glob::escape))
-        };
-        kind.rule.remote = OneOrMore::of(run.remotes.iter().map(|remote| glob::escape(remote)));
-        Some(kind)
     }
 
     /// How many arguments name the kind. `None` if it takes all of the command.

@@ -51,7 +51,8 @@ fn files(actions: &Actions, steps: impl IntoIterator<Item = usize>) -> impl Iter
     let is_here = |step: &usize| !matches!(actions.steps[*step].nested, Some(Nested::Elsewhere(_)));
     let runs = steps.into_iter().filter(is_here).filter_map(|step| actions.run(step));
     runs.flat_map(|run| {
-        run.script.iter().map(|script| script.file.as_deref()).chain(run.head.as_deref().map(Some))
+        let head = run.push.as_ref().and_then(|push| push.head.as_deref());
+        run.script.iter().map(|script| script.file.as_deref()).chain(head.map(Some))
     })
 }
 
