@@ -1,14 +1,14 @@
 //! `approve` and `deny`.
 
 use anyhow::{Result, bail, ensure};
-use askgate_authoring::{Breadth, inline};
+use askgate_authoring::Breadth;
 use askgate_common::text;
 use askgate_gate::{Approvals, Choice, Files, Request, Review, Settled, Term, Time, process};
 use clap::{ArgGroup, Args};
-use serde_json::json;
 
 use super::Exit;
-use super::output::{self, cell};
+use super::offers::{self, Choices};
+use super::output;
 use askgate_review::view;
 use askgate_review::{Approver, Offer, Reach};
 
@@ -55,11 +55,7 @@ impl Approve {
     }
 
     fn breadth(&self) -> Breadth {
-        match (self.narrower, self.wider) {
-            (true, _) => Breadth::Narrow,
-            (_, true) => Breadth::Wide,
-            _ => Breadth::Usual,
-        }
+        offers::breadth(self.narrower, self.wider)
     }
 
     fn approve(&self, approver: &Approver, request: &Request, reach: Reach) -> Result<Exit> {
@@ -85,17 +81,7 @@ impl Approve {
             }
             Err(why) => bail!("nothing is allowed for {id}: {why:#}"),
         };
-        if offer.reach != reach {
-            self.answer
-                .say("An ask rule of yours is in the way, and only your own policy can lift it.".into())?;
-        }
-        self.answer.say(done)?;
-        for (words, kind) in offer.words().iter().zip(&offer.kinds) {
-            self.answer.say(format!("  {words}"))?;
-            if self.always {
-                self.answer.say(format!("    {}", inline(&json!(kind.rule))))?;
-            }
-        }
+        offers::account(&offer, done, reach).into_iter().try_for_each(|line| self.answer.say(line))?;
         Ok(once)
     }
 
@@ -103,35 +89,17 @@ impl Approve {
         check_not_denied(request)?;
         let offer = |breadth| Offer::new(&approver.judge, request, reach, breadth);
         let (id, chosen) = (&request.record.id, offer(self.breadth())?);
-        let choices =
-            [Breadth::Narrow, Breadth::Usual, Breadth::Wide].map(|breadth| (breadth, offer(breadth)));
+        let choices = Choices::new(self.breadth(), offer);
         if self.answer.json {
-            for (breadth, offer) in
-                choices.iter().filter_map(|(breadth, offer)| Some((breadth, offer.as_ref().ok()?)))
-            {
-                let rules: Vec<_> = offer.kinds.iter().map(|kind| &kind.rule).collect();
-                let is_chosen = *breadth == self.breadth();
-                output::json(
-                    &json!({ "approval_id": id, "breadth": breadth, "chosen": is_chosen, "allows": offer.words(), "rules": rules }),
-                )?;
+            for mut record in choices.records() {
+                record["approval_id"] = id.as_str().into();
+                output::json(&record)?;
             }
         } else if chosen.kinds.is_empty() {
             output::line(format!("Your policy allows the call of {id} already."))?;
         } else {
             output::line(format!("{id}: {}", view::call(request)))?;
-            output::line(format!("This would allow, {}:", chosen.extent()))?;
-            let rows = choices.into_iter().flat_map(|(breadth, offer)| {
-                let flag =
-                    if breadth == Breadth::Usual { "(no flag)".into() } else { format!("--{breadth}") };
-                let label = format!("{} {flag}", if breadth == self.breadth() { '>' } else { ' ' });
-                let lines = offer.map_or_else(|why| vec![format!("nothing: {why:#}")], |offer| offer.words());
-                let labels = [label].into_iter().chain(std::iter::repeat(String::new()));
-                labels.zip(lines).map(|(label, line)| vec![cell(label), cell(line)])
-            });
-            output::table(&[], rows)?;
-            for kind in chosen.kinds.iter().filter(|_| self.always) {
-                output::line(format!("It would add: {}", inline(&json!(kind.rule))))?;
-            }
+            choices.preview(&chosen)?;
         }
         Ok(Exit::Success)
     }

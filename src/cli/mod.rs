@@ -1,5 +1,6 @@
 //! The command line: what each command takes, and the one place where errors become exit codes.
 
+mod allow;
 mod answer;
 mod audit;
 mod away;
@@ -9,6 +10,7 @@ mod explain;
 mod grants;
 mod install;
 mod manual;
+mod offers;
 mod output;
 mod policy;
 mod queue;
@@ -63,6 +65,11 @@ enum Command {
     /// Refuse a waiting call
     #[command(after_help = "Example:\n  askgate deny 7QK2MD --message 'Push to a branch instead.'")]
     Deny(answer::ReviewArgs),
+    /// Write the rule that allows a kind of command, with no request at hand
+    #[command(
+        after_help = "Example:\n  askgate allow 'make docs'\n  askgate allow 'git push origin fix' --dry-run"
+    )]
+    Allow(allow::Allow),
     /// List and revoke what `approve --for` has granted
     #[command(after_help = "Example:\n  askgate grants")]
     Grants(grants::Grants),
@@ -174,6 +181,7 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Show(show) => show.run(files()?),
         Command::Approve(approve) => approve.run(&files()?),
         Command::Deny(answer) => answer.run(Choice::Deny, &files()?),
+        Command::Allow(allow) => allow.run(&files()?),
         Command::Grants(grants) => grants.run(&files()?),
         Command::NotifyEnd(watch) => watch.run(&files()?).map(|()| Exit::Success),
         Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use askgate_authoring::{Cost, costs};
+use askgate_authoring::{Breadth, Cost, costs};
 use askgate_common::text;
 use askgate_common::text::counted;
 use askgate_common::text::shortened;
@@ -29,7 +29,8 @@ pub(super) fn print(audit: &Audit, mut filter: AuditFilter, is_json: bool, files
     let until = filter.until.unwrap_or(now);
     let since = *filter.since.get_or_insert(until.plus(-USUAL_SPAN));
     let Summary { mut sessions, requests } = audit.summary(&filter, now)?;
-    let costs = costs(&Judge::open(files.clone())?, &requests, now)?;
+    let denied = Approvals::open_or_empty(files)?.denied()?;
+    let costs = costs(&Judge::open(files.clone())?, &requests, &denied, now)?;
     let prompts: usize = sessions.iter().map(|session| session.asked).sum();
     let left_out = prompts - requests.len();
     let losses = losses(&sessions, files)?;
@@ -213,7 +214,7 @@ fn print_costs(costs: &[Cost]) -> Result<()> {
 }
 
 fn command(cost: &Cost) -> Option<String> {
-    cost.cure.as_ref().map(|id| format!("askgate approve {} --always", view::end_of(id)))
+    cost.cure.as_ref().map(|id| view::always_command(id, Breadth::Usual))
 }
 
 fn section(header: &[&str], rows: Vec<Vec<comfy_table::Cell>>, way_to_the_rest: &str) -> Result<()> {

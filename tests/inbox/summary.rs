@@ -107,3 +107,17 @@ fn different_lines_of_code_count_together_and_have_no_cure() {
     let kinds = sandbox.records(&["audit", "--summary"])[0]["kinds"].clone();
     assert_eq!((&kinds[0]["prompts"], &kinds[0]["command"]), (&json!(3), &Value::Null), "{kinds}");
 }
+
+#[test]
+fn a_session_is_found_by_the_short_id_that_the_summary_prints() {
+    let (sandbox, id) = (Sandbox::new(), "42264fd2-8032-496a-81ae-244c3c25ea0f");
+    for (session, line) in
+        [(id, "ls a"), ("42264fd3-8032-496a-81ae-244c3c25ea0f", "ls b"), ("42264fd2-other", "ls c")]
+    {
+        decide(&sandbox, session, line);
+    }
+    assert!(sandbox.run(&["audit", "--summary"]).ok().stdout.contains("42264fd2 "));
+    for named in ["42264fd2", id] {
+        assert_eq!(commands(&sandbox, &["--session", named]), ["ls a"]);
+    }
+}

@@ -1,7 +1,9 @@
 //! The tools that treat a policy like code, as a person and their CI meet them.
 
+mod allow;
 mod check;
 mod diff;
+mod edit;
 mod export;
 mod fmt;
 mod import;

@@ -33,16 +33,44 @@ fn what_was_approved_again_and_again_and_never_denied_is_suggested() {
 
     let output = sandbox.run(&["policy", "suggest", "--json"]).ok();
     let rule = json!({ "id": "allow-make-docs", "effect": "allow", "command": "make docs", "exact": true });
-    assert_eq!(output.lines(), [json!({ "saves": 4, "rule": rule })]);
-    assert!(output.stderr.contains("3 approved requests came from ask-push"), "{output:?}");
-    assert_eq!(sandbox.records(&["policy", "suggest", "--min", "2"]).len(), 2);
+    let [settled, lifting] = &output.lines()[..] else { panic!("{output:?}") };
+    assert_eq!(*settled, json!({ "saves": 4, "rule": rule }));
+    assert_eq!((&lifting["rule"]["overrides"], lifting["command"].is_string()), (&json!("ask-push"), true));
+    assert_eq!(sandbox.records(&["policy", "suggest", "--min", "2"]).len(), 3);
     assert_eq!(sandbox.effect_of("make docs"), "ask");
 
     for _ in 0..2 {
         sandbox.run(&["policy", "suggest", "--apply"]).ok();
         assert_eq!(read_json(sandbox.policy())["version"], 2);
     }
-    assert_eq!(["make docs", "make docs all"].map(|line| sandbox.effect_of(line)), ["allow", "ask"]);
+    let lines = ["make docs", "make docs all", "git push origin a"];
+    assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow", "ask", "ask"]);
+}
+
+#[test]
+fn suggest_and_the_summary_offer_the_same_rules() {
+    let sandbox = Sandbox::new().cloned();
+    for number in 0..3 {
+        answer(&sandbox, "approve", 1, &format!("git push origin HEAD:fix-{number}"));
+        hold(&sandbox, "session", &format!("frob logs {number}"));
+        answer(&sandbox, "approve", 1, &format!("frob show {number}"));
+    }
+    hold(&sandbox, "session", "git push");
+    answer(&sandbox, "deny", 1, "frob show secrets; frob down");
+
+    let suggested = sandbox.records(&["policy", "suggest", "--apply"]);
+    let suggested: Vec<_> = suggested.iter().map(|one| [&one["saves"], &one["command"]]).collect();
+    let summary = sandbox.records(&["audit", "--summary"]).remove(0);
+    let cured = summary["kinds"].as_array().unwrap().iter().filter(|kind| kind["command"].is_string());
+    assert_eq!(cured.map(|kind| [&kind["prompts"], &kind["command"]]).collect::<Vec<_>>(), suggested);
+    assert_eq!(suggested.iter().map(|[saves, _]| *saves).collect::<Vec<_>>(), [4, 3]);
+    // One lifts an ask rule, and nobody approved the other.
+    assert!(!sandbox.policy().exists());
+
+    for [_, command] in suggested {
+        sandbox.run(&command.as_str().unwrap().split(' ').skip(1).collect::<Vec<_>>()).ok();
+    }
+    assert!(sandbox.records(&["policy", "suggest"]).is_empty());
 }
 
 #[test]
@@ -59,7 +87,7 @@ fn calls_of_one_kind_count_together_unless_one_of_that_kind_was_denied() {
     let found = sandbox.records(&["policy", "suggest", "--apply"]);
     let found: Vec<_> =
         found.iter().map(|one| json!([one["saves"], one["rule"]["command"], one["rule"]["exact"]])).collect();
-    assert_eq!(found, [json!([4, "frob logs", null]), json!([3, "frob show c", true])]);
+    assert_eq!(found, [json!([5, "frob logs", null]), json!([3, "frob show c", true])]);
     assert_eq!(sandbox.records(&["show", &waiting])[0]["status"], "approved");
 }
 

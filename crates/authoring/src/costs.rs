@@ -9,8 +9,9 @@ use askgate_hosts::restore;
 use askgate_policy::RuleSpec;
 use serde::Serialize;
 
+use crate::denials::{Denials, Policies};
 use crate::propose::Breadth;
-use crate::suggest::{Policies, lasting};
+use crate::suggest::lasting;
 
 #[derive(Debug, Serialize)]
 pub struct Cost {
@@ -29,16 +30,19 @@ struct Name {
     /// The same for calls that count together.
     group: String,
     words: String,
-    /// The rules that would allow it, if any can.
+    /// The rules that would allow it, if any can and no denial tells against them.
     rules: Option<Vec<RuleSpec>>,
 }
 
-/// The costliest first. The requests come latest first.
-pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>> {
+/// The costliest first. The requests come latest first, and `denied` are all that a person ever denied.
+pub fn costs(judge: &Judge, requests: &[Request], denied: &[Request], now: Time) -> Result<Vec<Cost>> {
     let mut policies = Policies::new(judge);
+    let mut denials = Denials::of(denied.iter().map(Request::call), &mut policies)?;
     let mut groups: HashMap<String, (Cost, Option<Vec<RuleSpec>>)> = HashMap::new();
     for request in requests {
-        let Some(Name { group, words, rules }) = name(request, &mut policies)? else { continue };
+        let Some(Name { group, words, rules }) = name(request, &mut denials, &mut policies)? else {
+            continue;
+        };
         let (cost, shared) = groups.entry(group).or_insert_with(|| {
             (
                 Cost {
@@ -70,7 +74,7 @@ pub fn costs(judge: &Judge, requests: &[Request], now: Time) -> Result<Vec<Cost>
 }
 
 /// `None` if the policy has come to allow the call.
-fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
+fn name(request: &Request, denials: &mut Denials, policies: &mut Policies) -> Result<Option<Name>> {
     let call = restore(request.call());
     let example =
         format!("{} {}", call.tool.name, gist(&call.tool.name, &mask::input(&call.tool.name, &call.input)));
@@ -79,7 +83,8 @@ fn name(request: &Request, policies: &mut Policies) -> Result<Option<Name>> {
         Ok(kinds) => {
             let words = kinds.iter().map(|kind| kind.words.as_str()).collect::<Vec<_>>().join("; ");
             let is_one_line = kinds.iter().any(|kind| kind.rule.input.is_some());
-            let rules = Some(kinds.into_iter().map(|kind| kind.rule).collect());
+            let is_wanted = !denials.tell_against(&kinds, policies)?;
+            let rules = is_wanted.then(|| kinds.into_iter().map(|kind| kind.rule).collect());
             Some(Name {
                 words: if is_one_line { format!("lines such as {example}") } else { words.clone() },
                 group: words,

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use askgate_common::files;
 use askgate_common::json::Outline;
 use askgate_common::text::without_bom;
@@ -58,15 +58,31 @@ pub fn edit(
     read: impl FnOnce() -> Result<Source>,
     change: impl FnOnce(&mut Document) -> Result<()>,
 ) -> Result<Draft> {
-    // Of two that change it at once, the second must see the work of the first.
+    let _turn = take_turn(file)?;
+    let written = Draft::new(read()?)?.changed(file, change)?;
+    files::replace(file, &written.source.text)?;
+    Ok(written)
+}
+
+/// Saves what a person has made of `original`, unless the file has changed since. `read` gives its present text.
+pub fn save_edited(
+    file: &Path,
+    read: impl FnOnce() -> Result<String>,
+    original: &str,
+    edited: &str,
+) -> Result<()> {
+    let _turn = take_turn(file)?;
+    ensure!(read()? == original, "{} has changed while you were editing", file.display());
+    files::replace(file, edited)
+}
+
+/// Of two that change a file at once, the second must see the work of the first.
+fn take_turn(file: &Path) -> Result<File> {
     let folder = file.parent().unwrap_or(file);
     let turn = fs::create_dir_all(folder).and_then(|()| File::open(folder));
     let turn = turn.with_context(|| format!("cannot open {}", folder.display()))?;
     turn.lock()?;
-
-    let written = Draft::new(read()?)?.changed(file, change)?;
-    files::replace(file, &written.source.text)?;
-    Ok(written)
+    Ok(turn)
 }
 
 /// Adds the rules that a policy lacks, under ids that are free there.

@@ -5,6 +5,7 @@
 mod cases;
 mod clause;
 mod costs;
+mod denials;
 mod diff;
 mod draft;
 mod export;
@@ -23,7 +24,7 @@ mod widen;
 pub use cases::{TestResult, run_tests};
 pub use costs::{Cost, costs};
 pub use diff::{Change, Direction, diff, flattened};
-pub use draft::{Draft, add_rules, edit};
+pub use draft::{Draft, add_rules, edit, save_edited};
 pub use export::{Destination, export, read_denies};
 pub use import::import;
 pub use layout::{inline, laid_out};
@@ -32,7 +33,7 @@ pub use native::Note;
 pub use propose::{Breadth, Obstacle, companion, keep_to_project, propose};
 pub use records::Format;
 pub use replay::{Replayed, replay};
-pub use suggest::{Suggestion, lasting, suggest};
+pub use suggest::{Prompt, Suggestion, lasting, suggest};
 pub use upgrade::upgrade;
 pub use widen::{Widening, widenings};
 

@@ -1,30 +1,61 @@
-//! Rules for the calls that people keep approving.
+//! Rules for the calls that people keep being asked about.
 
 use std::cmp::Reverse;
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
-use askgate_analysis::Actions;
-use askgate_gate::{Choice, Judge, StoredCall, mask};
+use anyhow::Result;
+use askgate_gate::{Choice, Judge, Request, StoredCall, mask};
 use askgate_hosts::restore;
-use askgate_policy::{Call, HostFacts, Kind, Layers, Pin, Rule, RuleSpec};
+use askgate_policy::{Call, Confinement, HostFacts, Kind, Layers, Pin, RuleSpec, SessionSandbox};
 
+use crate::denials::{Denials, Policies};
 use crate::propose::{Breadth, Obstacle, free_id, keep_to_project, propose};
+
+/// A call that a person was asked about, or would have been.
+#[derive(Debug)]
+pub struct Prompt {
+    call: StoredCall,
+    host: HostFacts,
+    /// `None` if no person answered.
+    answer: Option<Choice>,
+    request: Option<String>,
+}
+
+impl From<&Request> for Prompt {
+    fn from(request: &Request) -> Self {
+        let (host, id) = (request.context.host.clone(), request.record.id.clone());
+        Self { call: request.call(), host, answer: request.persons_choice(), request: Some(id) }
+    }
+}
+
+impl Prompt {
+    /// A call from a client's own records. It would run in the sandbox now, if the policy has one.
+    pub fn before_askgate((call, choice): (StoredCall, Choice)) -> Self {
+        let confinement = Confinement::Available(SessionSandbox::default());
+        Self {
+            call,
+            host: HostFacts { confinement, ..HostFacts::default() },
+            answer: Some(choice),
+            request: None,
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Suggestion {
     /// The prompts that needed this rule, and that the suggested rules together would have spared.
     pub saves: usize,
     pub kind: Kind,
+    /// Set if the rule is a choice of its own, since it lifts an ask rule or too few of its calls were approved: the
+    /// request on which `approve --always` writes it at this breadth.
+    pub choice: Option<(String, Breadth)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Advice {
     /// The most useful first.
     pub suggestions: Vec<Suggestion>,
-    /// The ask and deny rules that held approved calls, and how many. To lift one is a choice of its own.
+    /// The rules that held approved calls for which there is no suggestion, and how many.
     pub obstacles: BTreeMap<String, usize>,
 }
 
@@ -63,129 +94,103 @@ pub fn lasting(
     Ok(kinds)
 }
 
-/// The policies of each project, read once for many calls.
-pub(crate) struct Policies<'j> {
-    judge: &'j Judge,
-    read: HashMap<PathBuf, Layers>,
-}
-
-impl<'j> Policies<'j> {
-    pub fn new(judge: &'j Judge) -> Self {
-        Self { judge, read: HashMap::new() }
-    }
-
-    pub fn of(&mut self, call: &Call) -> Result<&Layers> {
-        Ok(match self.read.entry(call.env.project().to_owned()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(self.judge.layers(&call.env)?),
-        })
-    }
-}
-
-/// The rules that would each have saved at least `least` of the answered calls, and have no part in a denied one.
-pub fn suggest(judge: &Judge, answered: Vec<(StoredCall, Choice)>, least: usize) -> Result<Advice> {
+/// The rules that would each have saved at least `least` of the prompts, and have no part in a denied call. The prompts
+/// come oldest first.
+pub fn suggest(judge: &Judge, prompts: Vec<Prompt>, least: usize) -> Result<Advice> {
     let (mut advice, mut policies) = (Advice::default(), Policies::new(judge));
-    let (approved, denied): (Vec<_>, Vec<_>) =
-        distinct(answered)?.into_iter().partition(|(_, choice, _)| *choice == Choice::Allow);
-    let analysed = |(call, ..): (Call, _, _)| {
-        policies.of(&call).map(|layers| layers.ruling(&call).actions).map(|actions| (call, actions))
-    };
-    let mut trial = Trial {
-        denied: denied.into_iter().map(analysed).collect::<Result<_>>()?,
-        kinds: Vec::new(),
-        places: HashMap::new(),
-    };
-    // For each approved call: the places of the kinds that it needs, and how often it was made.
-    let mut needs: Vec<(Vec<usize>, usize)> = Vec::new();
-    for (call, _, times) in approved {
+    let (denied, others): (Vec<_>, Vec<_>) =
+        distinct(prompts).into_iter().partition(|(prompt, _)| prompt.answer == Some(Choice::Deny));
+    let mut denials = Denials::of(denied.into_iter().map(|(prompt, _)| prompt.call), &mut policies)?;
+    let (mut found, mut needs): (Vec<Suggestion>, Vec<Need>) = Default::default();
+    for (Prompt { call, host, answer, request }, times) in others {
+        let call = restore(call);
         // Where a denial tells against a kind, the very command may still be wanted.
         for breadth in [Breadth::Usual, Breadth::Narrow] {
-            let obstacle = match lasting(policies.of(&call)?, &call, &HostFacts::default(), breadth) {
-                Ok(kinds) if kinds.iter().any(|kind| kind.rule.overrides.is_some()) => {
-                    kinds.into_iter().find_map(|kind| kind.rule.overrides?.first().cloned())
+            let lifted =
+                |kinds: &[Kind]| kinds.iter().find_map(|kind| kind.rule.overrides.as_ref()?.first().cloned());
+            let obstacle = match lasting(policies.of(&call)?, &call, &host, breadth) {
+                Ok(kinds) if request.is_none() && lifted(&kinds).is_some() => lifted(&kinds),
+                Ok(kinds) if denials.tell_against(&kinds, &mut policies)? => continue,
+                Ok(kinds) => {
+                    let is_settled = answer.is_some() && lifted(&kinds).is_none();
+                    let choice = request.clone().map(|id| (id, breadth));
+                    let places = kinds.into_iter().map(|kind| place_of(kind, &choice, &mut found)).collect();
+                    needs.push(Need { places, times, is_settled });
+                    None
                 }
-                Ok(kinds) => match trial.places(kinds, &mut policies)? {
-                    Some(places) => {
-                        needs.push((places, times));
-                        None
-                    }
-                    None => continue,
-                },
                 Err(Obstacle::Rule(id)) => Some(id),
                 Err(Obstacle::Other(_)) => None,
             };
-            obstacle.into_iter().for_each(|id| *advice.obstacles.entry(id).or_default() += times);
+            obstacle
+                .filter(|_| answer.is_some())
+                .inspect(|id| *advice.obstacles.entry(id.clone()).or_default() += times);
             break;
         }
     }
     advice.obstacles.retain(|_, approvals| *approvals >= least);
 
-    // To drop a rule is to lose the calls that need it, which can take other rules below the mark.
-    let saves = loop {
-        let mut saves: BTreeMap<usize, usize> = BTreeMap::new();
-        for (needed, times) in &needs {
-            needed.iter().for_each(|place| *saves.entry(*place).or_default() += times);
+    let settled = savings(needs.iter().filter(|need| need.is_settled).collect(), least);
+    for (place, saves) in savings(needs.iter().collect(), least) {
+        let Suggestion { kind, choice, .. } = &found[place];
+        let (mut kind, choice) = (kind.clone(), choice.clone().filter(|_| !settled.contains_key(&place)));
+        if choice.is_some() || settled.contains_key(&place) {
+            let is_taken = |id: &str| advice.suggestions.iter().any(|other| other.kind.rule.id == id);
+            kind.rule.id = free_id(&kind.rule.id, is_taken);
+            advice.suggestions.push(Suggestion { saves, kind, choice });
         }
-        if saves.values().all(|saved| *saved >= least) {
-            break saves;
-        }
-        needs.retain(|(needed, _)| needed.iter().all(|place| saves[place] >= least));
-    };
-    for (place, saves) in saves {
-        let mut kind = trial.kinds[place].clone();
-        kind.rule.id =
-            free_id(&kind.rule.id, |id| advice.suggestions.iter().any(|other| other.kind.rule.id == id));
-        advice.suggestions.push(Suggestion { saves, kind });
     }
     advice.suggestions.sort_by_key(|suggestion| Reverse(suggestion.saves));
     Ok(advice)
 }
 
+/// The kinds that one call needs, by their places among all that were found.
+struct Need {
+    places: Vec<usize>,
+    times: usize,
+    /// A person approved the call, and none of its kinds lifts an ask rule.
+    is_settled: bool,
+}
+
+/// Where `kind` is among those that were found. A new one is added.
+fn place_of(kind: Kind, choice: &Option<(String, Breadth)>, found: &mut Vec<Suggestion>) -> usize {
+    let is_same = |other: &Suggestion| {
+        other.kind.words == kind.words
+            && RuleSpec { id: kind.rule.id.clone(), ..other.kind.rule.clone() } == kind.rule
+    };
+    let place = found.iter().position(is_same).unwrap_or(found.len());
+    if place == found.len() {
+        found.push(Suggestion { saves: 0, kind, choice: None });
+    }
+    found[place].choice = choice.clone().or(found[place].choice.take());
+    place
+}
+
+/// How many prompts each kind would save, for those that reach `least`.
+fn savings(mut needs: Vec<&Need>, least: usize) -> BTreeMap<usize, usize> {
+    // To drop a rule is to lose the calls that need it, which can take other rules below the mark.
+    loop {
+        let mut saves: BTreeMap<usize, usize> = BTreeMap::new();
+        for Need { places, times, .. } in &needs {
+            places.iter().for_each(|place| *saves.entry(*place).or_default() += times);
+        }
+        if saves.values().all(|saved| *saved >= least) {
+            return saves;
+        }
+        needs.retain(|need| need.places.iter().all(|place| saves[place] >= least));
+    }
+}
+
 /// Each call once for each answer that it got, and how often it got that.
-fn distinct(answered: Vec<(StoredCall, Choice)>) -> Result<Vec<(Call, Choice, usize)>> {
-    let (mut calls, mut places) = (Vec::new(), HashMap::new());
-    for (call, choice) in answered {
-        let place = *places.entry((call.clone(), choice)).or_insert(calls.len());
-        if place == calls.len() {
-            calls.push((restore(call), choice, 0));
-        }
-        calls[place].2 += 1;
-    }
-    Ok(calls)
-}
-
-/// Holds each kind against the denied calls, once.
-struct Trial {
-    denied: Vec<(Call, Actions)>,
-    kinds: Vec<Kind>,
-    /// By the rule without its id. `None` for one that would allow a denied call, or a part of one.
-    places: HashMap<String, Option<usize>>,
-}
-
-impl Trial {
-    /// Where these kinds are kept, unless a denial tells against one.
-    fn places(&mut self, kinds: Vec<Kind>, policies: &mut Policies) -> Result<Option<Vec<usize>>> {
-        let mut places = Vec::new();
-        for kind in kinds {
-            let content = serde_json::to_string(&RuleSpec { id: String::new(), ..kind.rule.clone() })?;
-            if !self.places.contains_key(&content) {
-                let place = (!self.is_refuted(&kind.rule, policies)?).then_some(self.kinds.len());
-                self.places.insert(content.clone(), place);
-                self.kinds.push(kind);
+fn distinct(prompts: Vec<Prompt>) -> Vec<(Prompt, usize)> {
+    let (mut counted, mut places): (Vec<(Prompt, usize)>, _) = (Vec::new(), HashMap::new());
+    for prompt in prompts {
+        let place = *places.entry((prompt.call.clone(), prompt.answer)).or_insert(counted.len());
+        match counted.get_mut(place) {
+            Some((first, times)) => {
+                (first.request, *times) = (prompt.request.or(first.request.take()), *times + 1)
             }
-            places.push(self.places[&content]);
+            None => counted.push((prompt, 1)),
         }
-        Ok(places.into_iter().collect())
     }
-
-    fn is_refuted(&self, rule: &RuleSpec, policies: &mut Policies) -> Result<bool> {
-        let rule = [Rule::try_from(rule.clone()).map_err(|why| anyhow!(why))?];
-        for (call, actions) in self.denied.iter().filter(|(call, actions)| rule[0].bears_on(call, actions)) {
-            let layers = policies.of(call)?;
-            if layers.holds(call, actions, &rule) != layers.holds(call, actions, &[]) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
+    counted
 }

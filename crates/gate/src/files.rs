@@ -96,6 +96,15 @@ impl Files {
         files::replace(&list, &serde_json::to_string(&all)?)
     }
 
+    /// Makes a folder for policies that are being edited. Like the database, it is closed to agents.
+    pub fn drafts_folder(&self) -> Result<PathBuf> {
+        // This makes the database's folder, for its owner alone.
+        Store::open(&self.db)?;
+        let folder = beside(&self.db, "-drafts");
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        Ok(folder)
+    }
+
     pub fn undo_folder(&self) -> PathBuf {
         beside(&self.db, "-undo")
     }

@@ -31,10 +31,9 @@ impl Approver {
         let Offer { request, kinds, reach, env } = offer;
         self.approvals.check_approver(request)?;
         // A wider grant or a rule could cover the agent's own calls, whoever made this request.
-        ensure!(
-            *reach == Reach::Grant(Term::Session) || !self.files.is_run_by_an_agent(),
-            "a session cannot grant or write rules; do it from another terminal"
-        );
+        if *reach != Reach::Grant(Term::Session) {
+            self.check_outside_session()?;
+        }
         let current = self.approvals.find(&request.record.id, Time::now())?;
         ensure!(
             current.choice() != Some(Choice::Deny),
@@ -42,13 +41,34 @@ impl Approver {
             view::standing(&current)
         );
         match reach {
-            _ if kinds.is_empty() => Ok("Your policy allows it already.".into()),
-            Reach::Grant(term) => {
+            Reach::Grant(term) if !kinds.is_empty() => {
                 let grant = self.approvals.grant(request, &env.repository(), kinds, *term, &self.actor)?;
                 Ok(format!("Granted {} as {}.", offer.extent(), grant.id))
             }
-            Reach::UserPolicy => add_to_policy(&self.files, &mut offer.rules()),
-            Reach::ProjectPolicy => self.add_to_project(env, &mut offer.rules()),
+            _ => self.write(offer),
+        }
+    }
+
+    /// Writes the rules for a call that has no request, and says what it did.
+    pub fn allow(&self, offer: &Offer<()>) -> Result<String> {
+        self.check_outside_session()?;
+        self.write(offer)
+    }
+
+    /// Fails if an agent has started this process.
+    pub fn check_outside_session(&self) -> Result<()> {
+        ensure!(
+            !self.files.is_run_by_an_agent(),
+            "a session cannot grant or write rules; do it from another terminal"
+        );
+        Ok(())
+    }
+
+    fn write<R>(&self, offer: &Offer<R>) -> Result<String> {
+        match offer.reach {
+            _ if offer.kinds.is_empty() => Ok("Your policy allows it already.".into()),
+            Reach::ProjectPolicy => self.add_to_project(&offer.env, &mut offer.rules()),
+            Reach::UserPolicy | Reach::Grant(_) => add_to_policy(&self.files, &mut offer.rules()),
         }
     }
 

@@ -5,7 +5,7 @@ use askgate_analysis::Environment;
 use askgate_authoring::{Breadth, companion, keep_to_project, lasting, propose};
 use askgate_gate::{Judge, Request, Term, roughly};
 use askgate_hosts::restore;
-use askgate_policy::{Kind, RuleSpec};
+use askgate_policy::{Call, HostFacts, Kind, RuleSpec};
 
 use crate::view;
 
@@ -17,10 +17,11 @@ pub enum Reach {
     ProjectPolicy,
 }
 
-/// What an approval would allow from now on. It is shown first, and then applied just as it was shown.
+/// What an approval would allow from now on. It is shown first, and then applied just as it was shown. `Offer<()>` is
+/// for a call that a person has typed, which has no request.
 #[derive(Debug)]
-pub struct Offer {
-    pub request: Request,
+pub struct Offer<R = Request> {
+    pub request: R,
     /// None if the policy allows the call already.
     pub kinds: Vec<Kind>,
     pub reach: Reach,
@@ -38,9 +39,46 @@ impl Offer {
             call.env.fs.is_visible() || matches!(reach, Reach::Grant(Term::Session) | Reach::UserPolicy),
             "its repository is on another machine; choose the session, or your own policy"
         );
+        Self::for_call(judge, request.clone(), call, &request.context.host, reach, breadth)
+    }
+
+    /// Whether applying one makes the other needless.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let place = |offer: &Self| match offer.reach {
+            Reach::Grant(Term::Session) => offer.request.record.session_id.clone() + &offer.env.repository(),
+            Reach::Grant(Term::For(_)) | Reach::ProjectPolicy => offer.env.repository(),
+            Reach::UserPolicy => String::new(),
+        };
+        (&self.kinds, self.reach, place(self)) == (&other.kinds, other.reach, place(other))
+    }
+}
+
+impl Offer<()> {
+    /// The rules for a call, in the project's policy or else in the user's.
+    pub fn of_rules(
+        judge: &Judge,
+        call: Call,
+        host: &HostFacts,
+        is_for_project: bool,
+        breadth: Breadth,
+    ) -> Result<Self> {
+        let reach = if is_for_project { Reach::ProjectPolicy } else { Reach::UserPolicy };
+        Self::for_call(judge, (), call, host, reach, breadth)
+    }
+}
+
+impl<R> Offer<R> {
+    fn for_call(
+        judge: &Judge,
+        request: R,
+        call: Call,
+        host: &HostFacts,
+        reach: Reach,
+        breadth: Breadth,
+    ) -> Result<Self> {
         let name = if matches!(reach, Reach::Grant(_)) { propose } else { lasting };
         let layers = judge.layers(&call.env)?;
-        let mut kinds = name(&layers, &call, &request.context.host, breadth)?;
+        let mut kinds = name(&layers, &call, host, breadth)?;
         kinds.extend(companion(&layers, &call, &kinds));
         // A project's policy cannot lift the user's ask.
         let overrides = kinds.iter().any(|kind| kind.rule.overrides.is_some());
@@ -56,7 +94,7 @@ impl Offer {
             }
             Reach::Grant(_) | Reach::UserPolicy => reach,
         };
-        Ok(Self { request: request.clone(), kinds, reach, env: call.env })
+        Ok(Self { request, kinds, reach, env: call.env })
     }
 
     /// Each kind in words.
@@ -78,16 +116,6 @@ impl Offer {
             Reach::UserPolicy => "always, in every project".into(),
             Reach::ProjectPolicy => format!("always, in {repository}"),
         }
-    }
-
-    /// Whether applying one makes the other needless.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let place = |offer: &Self| match offer.reach {
-            Reach::Grant(Term::Session) => offer.request.record.session_id.clone() + &offer.env.repository(),
-            Reach::Grant(Term::For(_)) | Reach::ProjectPolicy => offer.env.repository(),
-            Reach::UserPolicy => String::new(),
-        };
-        (&self.kinds, self.reach, place(self)) == (&other.kinds, other.reach, place(other))
     }
 
     pub(crate) fn rules(&self) -> Vec<RuleSpec> {

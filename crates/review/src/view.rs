@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use askgate_authoring::Breadth;
 use askgate_common::names::Approvers;
 use askgate_gate::{Choice, FindingRecord, Request, RequestRecord, Status, Time, gist};
 use askgate_policy::{Effect, Match};
@@ -114,6 +115,12 @@ pub fn short_id(request: &Request) -> &str {
 
 pub fn end_of(id: &str) -> &str {
     &id[id.floor_char_boundary(id.len().saturating_sub(6))..]
+}
+
+/// The command that writes the rules for a request's kinds.
+pub fn always_command(id: &str, breadth: Breadth) -> String {
+    let flag = if breadth == Breadth::Usual { String::new() } else { format!(" --{breadth}") };
+    format!("askgate approve {} --always{flag}", end_of(id))
 }
 
 pub fn verb(choice: Choice) -> &'static str {

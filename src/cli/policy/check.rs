@@ -49,30 +49,37 @@ impl Diagnostic {
     }
 }
 
+/// Prints a policy's errors and warnings, and says whether the hook would accept it.
+pub(super) fn passes(source: Source, files: &Files) -> Result<bool> {
+    let check = Check { named: Vec::new(), kind: Format::Policy, strict: false, json: false };
+    Ok(check.report(source, files)? == Exit::Success)
+}
+
 impl Check {
     pub fn run(&self, files: &Files) -> Result<Exit> {
-        for_each(&self.named, |file| {
-            let source = source(file, files)?;
-            let name = source.name.clone();
-            let (diagnostics, held) = match self.diagnostics(source, files) {
-                Ok(found) => found,
-                Err(why) => (vec![Diagnostic::error(why.downcast()?)], String::new()),
-            };
-            for diagnostic in &diagnostics {
-                let JsonError { file, line, column, message } = &diagnostic.fault;
-                if self.json {
-                    output::json(diagnostic)?;
-                } else {
-                    output::line(format!("{file}:{line}:{column}: {}: {message}", diagnostic.severity))?;
-                }
+        for_each(&self.named, |file| self.report(source(file, files)?, files))
+    }
+
+    fn report(&self, source: Source, files: &Files) -> Result<Exit> {
+        let name = source.name.clone();
+        let (diagnostics, held) = match self.diagnostics(source, files) {
+            Ok(found) => found,
+            Err(why) => (vec![Diagnostic::error(why.downcast()?)], String::new()),
+        };
+        for diagnostic in &diagnostics {
+            let JsonError { file, line, column, message } = &diagnostic.fault;
+            if self.json {
+                output::json(diagnostic)?;
+            } else {
+                output::line(format!("{file}:{line}:{column}: {}: {message}", diagnostic.severity))?;
             }
-            if diagnostics.is_empty() && !self.json {
-                output::line(format!("{name}: {held}, nothing wrong."))?;
-            }
-            Ok(failure_if(
-                diagnostics.iter().any(|diagnostic| self.strict || diagnostic.severity == Diagnostic::ERROR),
-            ))
-        })
+        }
+        if diagnostics.is_empty() && !self.json {
+            output::line(format!("{name}: {held}, nothing wrong."))?;
+        }
+        Ok(failure_if(
+            diagnostics.iter().any(|diagnostic| self.strict || diagnostic.severity == Diagnostic::ERROR),
+        ))
     }
 
     /// What is wrong with the file, and what it holds.

@@ -2,6 +2,7 @@
 
 mod check;
 mod diff;
+mod edit;
 mod fmt;
 mod init;
 mod packs;
@@ -28,6 +29,9 @@ pub(super) enum Command {
     /// Write a starter policy
     #[command(after_help = "Example:\n  askgate policy init guard")]
     Init(init::Init),
+    /// Open your policy in $VISUAL or $EDITOR, and save it if it has no error
+    #[command(after_help = "Example:\n  EDITOR='code --wait' askgate policy edit")]
+    Edit,
     /// List the packs that a policy can include, or show one
     #[command(after_help = "Example:\n  askgate policy packs guard")]
     Packs(packs::Packs),
@@ -52,7 +56,7 @@ pub(super) enum Command {
     /// Print a policy as Claude Code's permissions, erring on the strict side
     #[command(after_help = "Example:\n  askgate policy export --project > settings.json")]
     Export(permissions::Export),
-    /// Propose rules for the calls that keep being approved
+    /// Propose rules for the calls that keep being asked about
     #[command(after_help = "Example:\n  askgate policy suggest --min 5 --apply")]
     Suggest(suggest::Suggest),
     /// Print the JSON Schema of a policy or of a record
@@ -67,6 +71,7 @@ impl Command {
     pub fn run(self, files: Files) -> Result<Exit> {
         match self {
             Self::Init(init) => init.run(&files),
+            Self::Edit => edit::run(&files),
             Self::Packs(packs) => packs.run(),
             Self::Upgrade(upgrade) => upgrade.run(&files),
             Self::Check(check) => check.run(&files),

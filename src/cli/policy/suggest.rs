@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use askgate_authoring::{Suggestion, Widening, inline, suggest, widenings};
+use askgate_authoring::{Prompt, Suggestion, Widening, inline, suggest, widenings};
 use askgate_common::text;
 use askgate_common::text::counted;
 use askgate_gate::{Approvals, Audit, Files, Judge, process};
@@ -18,7 +18,7 @@ use serde_json::json;
 use crate::cli::Exit;
 use crate::cli::answer::also_approved;
 use crate::cli::output::{self, cell};
-use askgate_review::{Approver, add_to_policy};
+use askgate_review::{Approver, add_to_policy, view};
 
 #[derive(Args)]
 pub(in crate::cli) struct Suggest {
@@ -28,7 +28,7 @@ pub(in crate::cli) struct Suggest {
     /// Also learn from Claude Code's past sessions: all of them, or those in a folder or file
     #[arg(long, value_name = "PATH")]
     transcripts: Option<Option<PathBuf>>,
-    /// Add the rules to your policy, and raise its version
+    /// Add the rules that need no command of their own to your policy, and raise its version
     #[arg(long)]
     apply: bool,
     /// Print one suggestion per line
@@ -39,25 +39,27 @@ pub(in crate::cli) struct Suggest {
 impl Suggest {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         let approver = Approver::new(Approvals::open_or_empty(files)?, files, process::actor())?;
-        let requests = approver.approvals.answered()?;
-        let mut answered: Vec<_> = requests
-            .iter()
-            .filter_map(|request| Some((request.call(), request.decision.as_ref()?.decision)))
-            .collect();
+        let requests = approver.approvals.prompts()?;
+        let mut prompts: Vec<Prompt> = requests.iter().map(Prompt::from).collect();
         if let Some(named) = &self.transcripts {
             let path =
                 named.clone().map_or_else(|| environment(None).map(|env| transcript::folder(&env)), Ok)?;
             let known = requests.iter().map(|request| request.record.tool_use_id.clone()).collect();
-            answered.extend(transcript::calls(&path, known)?);
+            prompts.extend(transcript::calls(&path, known)?.into_iter().map(Prompt::before_askgate));
         }
-        let mut advice = suggest(&approver.judge, answered, self.min.get())?;
+        let mut advice = suggest(&approver.judge, prompts, self.min.get())?;
 
-        let mut rules: Vec<RuleSpec> =
-            advice.suggestions.iter().map(|found| found.kind.rule.clone()).collect();
+        let mut rules: Vec<RuleSpec> = advice
+            .suggestions
+            .iter()
+            .filter(|found| found.choice.is_none())
+            .map(|found| found.kind.rule.clone())
+            .collect();
         let applied = (self.apply && !rules.is_empty())
             .then(|| approver.covering(|| add_to_policy(files, &mut rules)))
             .transpose()?;
-        advice.suggestions.iter_mut().zip(rules).for_each(|(found, rule)| found.kind.rule = rule);
+        let settled = advice.suggestions.iter_mut().filter(|found| found.choice.is_none());
+        settled.zip(rules).for_each(|(found, rule)| found.kind.rule = rule);
         self.print(&advice.suggestions)?;
         for line in applied.into_iter().flat_map(|(added, covered)| {
             [added].into_iter().chain(covered.iter().map(also_approved).collect::<Vec<_>>())
@@ -67,8 +69,8 @@ impl Suggest {
         self.print_widenings(&approver.judge, files)?;
         for (rule, approvals) in advice.obstacles {
             text::warn(format!(
-                "{} came from {rule}; if it is an ask rule of yours, `askgate approve ID --always` makes an exception",
-                counted(approvals, "approved request")
+                "{} came from {rule}; if it is an ask rule of yours, `askgate allow 'COMMAND'` makes an exception",
+                counted(approvals, "approved call")
             ));
         }
         Ok(Exit::Success)
@@ -100,8 +102,10 @@ impl Suggest {
 
     fn print(&self, suggestions: &[Suggestion]) -> Result<()> {
         if self.json {
-            let record =
-                |Suggestion { saves, kind }: &Suggestion| json!({ "saves": saves, "rule": kind.rule });
+            let record = |found: &Suggestion| match command(found) {
+                Some(command) => json!({ "saves": found.saves, "rule": found.kind.rule, "command": command }),
+                None => json!({ "saves": found.saves, "rule": found.kind.rule }),
+            };
             return suggestions.iter().try_for_each(|found| output::json(&record(found)));
         }
         if suggestions.is_empty() {
@@ -115,16 +119,28 @@ impl Suggest {
                 counted(self.min.get(), "prompt")
             ));
         }
-        let rows = suggestions.iter().flat_map(|Suggestion { saves, kind }| {
-            [
-                vec![cell(saves.to_string()), cell(&kind.words)],
-                vec![cell(""), cell(format!("  {}", inline(&json!(kind.rule))))],
-            ]
+        let rows = suggestions.iter().flat_map(|found @ Suggestion { saves, kind, .. }| {
+            let details = [inline(&json!(kind.rule))]
+                .into_iter()
+                .chain(command(found).map(|line| format!("To add it: {line}")));
+            let details = details.map(|line| vec![cell(""), cell(format!("  {line}"))]);
+            [vec![cell(saves.to_string()), cell(&kind.words)]].into_iter().chain(details)
         });
         output::table(&["SAVES", "RULE"], rows)?;
-        if !self.apply {
-            output::line("With --apply, these are added to your policy.")?;
+        let chosen = suggestions.iter().filter(|found| found.choice.is_some()).count();
+        if chosen > 0 {
+            output::line(
+                "--apply leaves out a rule with a command: it lifts an ask rule, or you approved too few of its calls.",
+            )?;
+        }
+        if !self.apply && chosen < suggestions.len() {
+            let which = if chosen > 0 { "the others" } else { "these" };
+            output::line(format!("With --apply, {which} are added to your policy."))?;
         }
         Ok(())
     }
+}
+
+fn command(suggestion: &Suggestion) -> Option<String> {
+    suggestion.choice.as_ref().map(|(id, breadth)| view::always_command(id, *breadth))
 }

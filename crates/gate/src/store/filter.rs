@@ -32,7 +32,7 @@ pub struct AuditFilter {
     /// Only calls before then
     #[arg(long, value_name = "WHEN")]
     pub until: Option<Time>,
-    /// Only calls of this session
+    /// Only calls of this session: its id, or the short one that the summary prints
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
     /// Only calls in this project: its folder, or that folder's name. A repository's worktrees count too
@@ -143,7 +143,9 @@ impl AuditFilter {
             wanted.push(("project", projects(db, named)?));
         }
         wanted.extend(grounds.rule.map(|rule| ("rule_id", vec![rule.to_owned()])));
-        wanted.extend(self.session.clone().map(|session| ("session_id", vec![session])));
+        if let Some(named) = &self.session {
+            wanted.push(("session_id", sessions(db, named)?));
+        }
         Ok(wanted)
     }
 
@@ -192,6 +194,15 @@ impl AuditFilter {
         }
         Ok((columns.join(" INTERSECT ") + " ORDER BY id DESC", values))
     }
+}
+
+/// The session `named`, and those whose id is a UUID with that as its first group.
+fn sessions(db: &Connection, named: &str) -> Result<Vec<String>> {
+    // A dot sorts just after a dash.
+    let longer = "SELECT DISTINCT session_id FROM calls
+        WHERE length(?1) = 8 AND session_id > ?1 || '-' AND session_id < ?1 || '.' AND length(session_id) = 36";
+    let mut query = db.prepare_cached(longer)?;
+    Ok(query.query_map([named], |row| row.get(0))?.chain([Ok(named.to_owned())]).collect::<Result<_, _>>()?)
 }
 
 /// The projects on record that are `named`, or whose repository is.

@@ -152,6 +152,12 @@ impl Request {
         self.decision.as_ref().map(|decision| decision.decision)
     }
 
+    /// The answer, unless askgate itself gave it.
+    pub fn persons_choice(&self) -> Option<Choice> {
+        let given = self.decision.as_ref().filter(|decision| !decision.actor.starts_with("askgate:"));
+        given.map(|decision| decision.decision)
+    }
+
     /// Whether the client that asked is known to be running, or known to have ended.
     pub fn is_client_running(&self) -> Option<bool> {
         self.client.map(ClientProcess::is_running)
@@ -285,14 +291,18 @@ impl Approvals {
             && request.is_client_running().map_or(should_wait, |is_running| !is_running))
     }
 
-    /// The requests that a person answered, here or in the client's dialog, oldest first.
-    pub fn answered(&self) -> Result<Vec<Request>> {
-        self.0.read(|db| {
-            let by_person = format!(
-                "d.actor NOT LIKE 'askgate:%' AND d.reason_code IS NOT ? AND NOT ({EMPTIED}) ORDER BY r.call"
-            );
-            select(db, &by_person, [parking::ANSWERED_LATE])
-        })
+    /// Every request that still has its input, the oldest first. A call that ran on a late answer was no new prompt.
+    pub fn prompts(&self) -> Result<Vec<Request>> {
+        let condition = format!("d.reason_code IS NOT ? AND NOT ({EMPTIED}) ORDER BY r.call");
+        self.0.read(|db| select(db, &condition, [parking::ANSWERED_LATE]))
+    }
+
+    /// Those among [`Self::prompts`] that a person denied.
+    pub fn denied(&self) -> Result<Vec<Request>> {
+        let condition = format!("d.decision = 'deny' AND d.reason_code IS NOT ? AND NOT ({EMPTIED})");
+        let mut denied = self.0.read(|db| select(db, &condition, [parking::ANSWERED_LATE]))?;
+        denied.retain(|request| request.persons_choice().is_some());
+        Ok(denied)
     }
 }
 
