@@ -108,7 +108,48 @@ def for_copilot(tool: str, fields: Json) -> Use | None:
     return None
 
 
-AGENTS = {"codex": for_codex, "gemini": for_gemini, "copilot": for_copilot}
+def for_opencode(tool: str, fields: Json) -> Use | None:
+    match tool.split("__"):
+        case ["Bash"]:
+            return "bash", renamed(fields, command="command")
+        case ["Read" | "Write" | "Edit"]:
+            edit = renamed(fields, oldString="old_string", newString="new_string", replaceAll="replace_all")
+            return tool.lower(), renamed(fields, filePath="file_path", content="content") | edit
+        case ["Grep" | "Glob"]:
+            return tool.lower(), renamed(fields, pattern="pattern", path="path", include="glob")
+        case ["WebFetch"]:
+            return "webfetch", renamed(fields, url="url")
+        case ["StructuredOutput"]:
+            return tool, fields
+        case ["mcp", server, name]:
+            return f"{server}_{name}", fields
+    return None
+
+
+def for_pi(tool: str, fields: Json) -> Use | None:
+    match tool.split("__"):
+        case ["Bash" | "PowerShell"]:
+            return tool.lower(), renamed(fields, command="command")
+        case ["Read" | "Write"]:
+            return tool.lower(), renamed(fields, path="file_path", content="content")
+        case ["Edit"]:
+            edit = renamed(fields, oldText="old_string", newText="new_string")
+            return "edit", renamed(fields, path="file_path") | {"edits": [edit]}
+        case ["Grep" | "Glob"]:
+            search = renamed(fields, pattern="pattern", path="path", glob="glob")
+            return "grep" if tool == "Grep" else "find", search
+        case ["mcp", _, _]:
+            return tool.replace("-", "_"), fields
+    return None
+
+
+AGENTS = {
+    "codex": for_codex,
+    "gemini": for_gemini,
+    "copilot": for_copilot,
+    "opencode": for_opencode,
+    "pi": for_pi,
+}
 
 
 @dataclass(frozen=True)
@@ -140,6 +181,10 @@ class World:
         """What a host sends, up to the event that comes before the call."""
         name, fields = use
         cwd = str(self.project / self.case.get("cwd", "."))
+        if host in ("opencode", "pi"):
+            event = {"event": "before_tool", "session": host, "id": host, "folder": str(self.project)}
+            workdir = renamed(self.case, workdir="cwd")
+            return [event | {"tool": name, "input": fields | workdir}]
         if host == "copilot":
             return [{"sessionId": host, "timestamp": 1, "cwd": cwd, "toolName": name, "toolArgs": fields}]
         session = {"session_id": host, "transcript_path": str(self.home / "transcript")}
@@ -161,13 +206,17 @@ class World:
             for name, folder in ("{home}", self.home), ("{project}", self.project):
                 text = text.replace(name, str(folder))
             reply = self.start(host, hook, *flags, "--ask", "deny", stdin=text)
-        nested = json.loads(reply.stdout or "{}").get("hookSpecificOutput", {})
-        return reply.returncode == 2 or nested.get("permissionDecision") == "deny"
+        answer = json.loads(reply.stdout or "{}")
+        nested = answer.get("hookSpecificOutput", {})
+        return reply.returncode == 2 or "deny" in (answer.get("decision"), nested.get("permissionDecision"))
 
     def verdicts(self) -> dict[str, str]:
         """What each host that has the case's tool made of it."""
         own = self.case["tool"], self.case["input"]
         uses = {REFERENCE: own} | {host: translate(*own) for host, translate in AGENTS.items()}
+        # Pi runs every call in the project's root.
+        if "cwd" in self.case:
+            del uses["pi"]
         blocked = {host: self.is_blocked(host, use) for host, use in uses.items() if use}
         audit = self.start(REFERENCE, self.askgate, "audit", "--json")
         audit.check_returncode()

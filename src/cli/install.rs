@@ -1,6 +1,7 @@
 //! `install` and `uninstall`.
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,15 +10,15 @@ use askgate_authoring::{Draft, read_denies};
 use askgate_common::{files, text};
 use askgate_gate::Files;
 use askgate_hosts::clients::{AgentFlag, SETUPS};
-use askgate_hosts::setup::{Check, Installation, Notes, Registration, Settings};
-use askgate_hosts::{AskMode, FileFlags, Scope, environment};
-use askgate_policy::{Opening, OrFalse, STANDARD, SandboxSpec, Source};
+use askgate_hosts::setup::{Change, Check, Installation, Notes, Registration, Setup};
+use askgate_hosts::{AskMode, FileFlags, Profile, Scope, environment};
+use askgate_policy::{Opening, OrFalse, STANDARD, STARTERS, SandboxSpec, Source};
 use clap::Args;
 
 use super::{Exit, output};
 use crate::doctor;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Target {
     #[command(flatten)]
     agent: AgentFlag,
@@ -35,7 +36,7 @@ struct Target {
     dry_run: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct Install {
     #[command(flatten)]
     target: Target,
@@ -67,19 +68,18 @@ impl Target {
     }
 
     /// Writes the settings, or in a dry run prints them. `done` starts the sentence that says so.
-    fn save(&self, settings: &Settings, done: &str, mut notes: Notes, env: &Environment) -> Result<()> {
-        let path = settings.path.display();
+    fn save(&self, change: Change, done: &str) -> Result<()> {
+        let Change { path, is_changed, preview, mut notes, write } = change;
+        let path = path.display();
         if self.dry_run {
             text::warn(format!("nothing was written; {path} would hold this:"));
-            output::document(&settings.text()?)?;
+            output::document(&preview?)?;
         } else {
-            let backup = self.agent.setup().save(settings, &mut notes, env)?;
-            let backup =
-                backup.map_or_else(String::new, |backup| format!(" The old file is {}.", backup.display()));
-            output::line(if settings.is_changed() {
-                format!("{done} {path}.{backup}")
-            } else {
-                format!("Nothing to change in {path}.")
+            let backup = write(&mut notes)?
+                .map_or_else(String::new, |backup| format!(" The old file is {}.", backup.display()));
+            output::line(match is_changed {
+                true => format!("{done} {path}.{backup}"),
+                false => format!("Nothing to change in {path}."),
             })?;
             notes.lines.iter().try_for_each(output::line)?;
         }
@@ -89,12 +89,35 @@ impl Target {
 }
 
 impl Install {
-    pub fn run(mut self, places: &FileFlags) -> Result<Exit> {
-        let (client, scope, env) = (self.target.agent.setup(), self.target.scope(), &environment(None)?);
-        let mut settings = client.settings(scope, env)?;
-        let files = &self.keep_choices(&settings.replaceable(), places, env)?;
+    pub fn run(self, places: &FileFlags) -> Result<Exit> {
+        let (chosen, env) = (self.target.agent.setup(), &environment(None)?);
+        let is_plain = !self.target.agent.is_given() && !self.target.dry_run;
+        let others: Vec<_> =
+            SETUPS[1..].iter().filter(|client| is_plain && is_present(**client, env)).collect();
+        let offers = self.target.scope() == Scope::User && io::stdin().is_terminal() && !others.is_empty();
+        if !offers || is_present(chosen, env) {
+            self.clone().install(chosen, places, env)?;
+        }
+        for client in others {
+            let (title, is_gated) = (client.profile().title, client.is_registered(env));
+            if offers {
+                let question =
+                    if is_gated { format!("Update {title}'s hook?") } else { format!("Gate {title}?") };
+                if output::confirm(&question, true)? {
+                    self.clone().install(*client, places, env)?;
+                }
+            } else if !is_gated {
+                output::line(format!("You also have {title}; `{}` gates it too.", client.install_command()))?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+
+    fn install(mut self, client: &dyn Setup, places: &FileFlags, env: &Environment) -> Result<()> {
+        let scope = self.target.scope();
+        let files = &self.keep_choices(&client.installed(scope, env)?, places, env)?;
         let old_policy = Source::read_if_present(&files.policy)?;
-        let (policy, of_sandbox) = self.policy(old_policy.clone(), files)?;
+        let (policy, of_sandbox) = self.policy(client, old_policy.clone(), files, env)?;
         let (program, args) = self.command(files, env)?;
         // The client would enforce these, and an observer enforces nothing.
         let (denies, unexported) = read_denies(if self.observe { &[] } else { &policy.whole.rules }, env);
@@ -114,7 +137,8 @@ impl Install {
             files,
             env,
         };
-        let mut notes = client.install(&mut settings, &wanted)?;
+        let mut change = client.install(&wanted)?;
+        let notes = &mut change.notes;
         notes.lines.extend(of_sandbox.lines);
         notes.warnings.extend(of_sandbox.warnings);
 
@@ -127,13 +151,12 @@ impl Install {
                 if old_policy.is_none() { "Wrote the standard policy to" } else { "Set \"sandbox\" in" };
             notes.lines.insert(0, format!("{done} {}.", files.policy.display()));
         }
-        notes.lines.extend(self.ungated_clients(env));
         let done = if self.observe {
             "Registered the hook, to observe and not enforce, in"
         } else {
             "Registered the hook in"
         };
-        let saved = self.target.save(&settings, done, notes, env);
+        let saved = self.target.save(change, done);
         // If only the printing failed, the hook is registered and needs its policy.
         if writes_policy && saved.as_ref().is_err_and(|why| !output::has_lost_reader(why)) {
             old_policy.map_or_else(
@@ -141,13 +164,19 @@ impl Install {
                 |old| files::replace(&files.policy, &old.text),
             )?;
         }
-        saved.map(|()| Exit::Success)
+        saved
     }
 
     /// The user's policy or else the starter, checked: a broken one would block every call. The notes say what has
     /// become of the sandbox.
-    fn policy(&self, own: Option<Source>, files: &Files) -> Result<(Draft, Notes)> {
-        let is_new = own.is_none();
+    fn policy(
+        &self,
+        client: &dyn Setup,
+        own: Option<Source>,
+        files: &Files,
+        env: &Environment,
+    ) -> Result<(Draft, Notes)> {
+        let is_new = own.as_ref().is_none_or(|own| is_unused_starter(own, files, env));
         let mut draft = Draft::new(
             own.unwrap_or_else(|| Source { name: "the standard policy".into(), text: STANDARD.into() }),
         )?;
@@ -156,7 +185,7 @@ impl Install {
             let spec = old.as_ref().and_then(OrFalse::object).cloned().unwrap_or_default();
             Some(OrFalse::Object(SandboxSpec { unasked, ..spec }))
         };
-        let confines = self.target.agent.setup().profile().can_confine && !self.observe;
+        let confines = client.profile().can_confine && !self.observe;
         let mut new = match &old {
             _ if self.no_sandbox => Some(OrFalse::False),
             _ if self.sandbox || is_new => with_unasked(None),
@@ -198,18 +227,6 @@ impl Install {
             false => draft.changed(&files.policy, |_| Ok(()))?,
         };
         Ok((draft, notes))
-    }
-
-    /// Names the other clients on this machine that askgate does not gate yet, unless the user has chosen one.
-    fn ungated_clients(&self, env: &Environment) -> impl Iterator<Item = String> {
-        SETUPS.iter().skip(1).filter(|_| !self.target.agent.is_given()).filter_map(|client| {
-            let profile = client.profile();
-            let is_here =
-                profile.switches.folder.path(env).is_dir() || files::program(profile.program).is_some();
-            (is_here && !client.is_registered(env)).then(|| {
-                format!("You also have {}; `{}` gates it too.", profile.title, client.install_command())
-            })
-        })
     }
 
     /// Takes over what an earlier `install` was told and this one was not, so that an upgrade loosens nothing.
@@ -277,8 +294,27 @@ impl Install {
 impl Uninstall {
     pub fn run(&self) -> Result<Exit> {
         let (client, scope, env) = (self.target.agent.setup(), self.target.scope(), &environment(None)?);
-        let mut settings = client.settings(scope, env)?;
-        let notes = client.uninstall(&mut settings, scope, env)?;
-        self.target.save(&settings, "Removed the hook from", notes, env).map(|()| Exit::Success)
+        self.target.save(client.uninstall(scope, env)?, "Removed the hook from")?;
+        let others =
+            SETUPS[1..].iter().filter(|other| !self.target.agent.is_given() && other.is_registered(env));
+        for Profile { title, host, .. } in others.map(|other| other.profile()) {
+            text::warn(format!(
+                "{title} still has the hook; `askgate uninstall --agent {}` removes it",
+                host.name
+            ));
+        }
+        Ok(Exit::Success)
     }
+}
+
+fn is_present(client: &dyn Setup, env: &Environment) -> bool {
+    let Profile { switches, program, .. } = client.profile();
+    switches.folder.path(env).is_dir() || files::program(program).is_some()
+}
+
+/// Whether the policy is as `policy init` wrote it, and has yet to judge a call.
+fn is_unused_starter(policy: &Source, files: &Files, env: &Environment) -> bool {
+    STARTERS.iter().any(|(_, text)| *text == policy.text)
+        && !files.db.exists()
+        && !SETUPS.iter().any(|client| client.is_registered(env))
 }

@@ -21,6 +21,13 @@ pub(super) fn line(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", visible(&text.to_string()))?)
 }
 
+/// Asks a question on stdin. An empty line gives `default`, and the end of the input is a no.
+pub(super) fn confirm(question: &str, default: bool) -> Result<bool> {
+    line(format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?;
+    let answer = io::stdin().lines().next().transpose()?;
+    Ok(answer.is_some_and(|answer| answer.trim().chars().next().map_or(default, |c| matches!(c, 'y' | 'Y'))))
+}
+
 /// A line for people. With `is_json` stdout is for records, so it goes to stderr.
 pub(super) fn remark(text: String, is_json: bool) -> Result<()> {
     if is_json {

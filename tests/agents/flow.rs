@@ -17,7 +17,7 @@ fn one_policy_and_one_audit_serve_all() {
     }
     let hosts: Vec<_> =
         world.records(&["audit", "--effect", "allow"]).iter().map(|call| call["host"].clone()).collect();
-    assert_eq!(hosts, ["copilot", "gemini", "codex"]);
+    assert_eq!(hosts, ["pi", "opencode", "copilot", "gemini", "codex"]);
 }
 
 #[test]
@@ -145,9 +145,13 @@ fn a_request_ends_with_its_session_or_when_nobody_reads_its_answer() {
 #[test]
 fn a_session_cannot_approve_its_own_request() {
     let world = standard(json!([]));
-    for (agent, mark) in
-        [("codex", "CODEX_THREAD_ID"), ("gemini", "GEMINI_CLI"), ("copilot", "COPILOT_AGENT_SESSION_ID")]
-    {
+    for (agent, mark) in [
+        ("codex", "CODEX_THREAD_ID"),
+        ("gemini", "GEMINI_CLI"),
+        ("copilot", "COPILOT_AGENT_SESSION_ID"),
+        ("opencode", "OPENCODE"),
+        ("pi", "PI_SESSION_ID"),
+    ] {
         let session = Session::start(&world, agent);
         let _hook = session.send(&[], &session.shell("git push"));
         let id = world.await_pending(1)[0]["id"].as_str().unwrap().to_owned();
@@ -164,7 +168,7 @@ fn an_observer_says_nothing() {
     for session in AGENTS.map(|agent| Session::start(&world, agent)) {
         assert_eq!(session.send(&["--observe"], &session.shell("cat .env")).finish().ok().stdout, "");
     }
-    assert_eq!(world.records(&["audit", "--effect", "deny"]).len(), 3);
+    assert_eq!(world.records(&["audit", "--effect", "deny"]).len(), AGENTS.len());
 }
 
 #[test]
@@ -188,7 +192,8 @@ fn an_mcp_tool_has_its_rules_and_its_schema_under_every_spelling() {
             ("ask", "merge", json!("main")),
         ] {
             let name = match session.agent {
-                "codex" => format!("mcp__my_hub__{}", tool.replace('-', "_")),
+                "opencode" => format!("my-hub_{tool}"),
+                "codex" | "pi" => format!("mcp__my_hub__{}", tool.replace('-', "_")),
                 "gemini" => format!("mcp_my-hub_{tool}"),
                 _ => format!("my-hub-{tool}"),
             };

@@ -3,6 +3,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::{Session, standard};
+use crate::support::{HOOK, Running};
 
 #[test]
 fn a_path_is_judged_as_the_client_would_rewrite_it() {
@@ -109,4 +110,21 @@ fn every_url_in_a_prompt_is_judged() {
     }
     let both = json!({ "prompt": "https://docs.python.org/", "url": "https://evil.example/" });
     gemini.assert_calls(&[("deny", "web_fetch", both), ("allow", "write_todos", json!({ "todos": [] }))]);
+}
+
+#[test]
+fn a_deny_exits_as_a_success_unless_the_hooks_shell_may_have_printed() {
+    let world = standard(json!([]));
+    let event = Session::start(&world, "gemini").shell("cat .env").to_string();
+    for (variables, code) in [
+        (&[("SHLVL", "2")][..], 0),
+        (&[("SHLVL", "1")], 2),
+        (&[("SHLVL", "2"), ("BASH_ENV", "/rc")], 2),
+        (&[], 2),
+    ] {
+        let mut hook = world.program(HOOK);
+        let reply =
+            Running::start(hook.args(["--agent", "gemini"]).envs(variables.iter().copied()), &event).finish();
+        assert_eq!((reply.code, &reply.json()["decision"]), (Some(code), &json!("deny")), "{variables:?}");
+    }
 }

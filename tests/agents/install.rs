@@ -12,6 +12,8 @@ fn hooks_file(world: &Sandbox, agent: &str) -> PathBuf {
     world.home.join(match agent {
         "codex" => ".codex/hooks.json",
         "gemini" => ".gemini/settings.json",
+        "opencode" => ".config/opencode/plugins/askgate.ts",
+        "pi" => ".pi/agent/extensions/askgate.ts",
         _ => ".copilot/hooks/askgate.json",
     })
 }
@@ -161,6 +163,48 @@ fn a_plain_install_mentions_the_clients_that_it_does_not_gate() {
         said.contains("askgate install --agent gemini") && said.matches("--agent").count() == 1,
         "{said}"
     );
+}
+
+#[test]
+fn a_plain_uninstall_names_the_hooks_that_remain() {
+    let world = Sandbox::new();
+    for agent in ["claude", "gemini", "pi"] {
+        world.run(&["install", "--agent", agent]).ok();
+    }
+    let said = world.run(&["uninstall"]).ok().stderr;
+    let named = AGENTS.map(|agent| said.contains(&format!("askgate uninstall --agent {agent}`")));
+    assert_eq!(named, [false, true, false, false, true], "{said}");
+}
+
+#[test]
+fn a_plugin_is_written_checked_and_removed_and_an_edited_one_is_kept() {
+    for agent in ["opencode", "pi"] {
+        let world = Sandbox::new();
+        let (file, install) = (hooks_file(&world, agent), ["install", "--agent", agent]);
+        world.run(&[&install[..], &["--ask", "deny"]].concat()).ok();
+        assert!(world.run(&install).ok().stdout.contains("Nothing to change"));
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(text.contains(r#""--ask","deny""#));
+        world.write(&file, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        assert_eq!(failures(&world, &[]), "");
+
+        world.write(&file, text.replace("code !== 0", "false"));
+        assert!(failures(&world, &[]).contains("missing or altered"));
+        assert!(world.run(&install).ok().stdout.contains("askgate.ts.bak"));
+        assert_eq!(failures(&world, &[]), "");
+        assert!(!world.run(&["uninstall", "--agent", agent]).ok().stdout.contains(".bak"));
+        assert!(!file.exists());
+    }
+}
+
+#[test]
+fn doctor_finds_a_setting_that_leaves_pis_extension_out() {
+    let world = Sandbox::new();
+    world.run(&["install", "--agent", "pi"]).ok();
+    for (entry, is_off) in [("-extensions/askgate.ts", true), ("!ask*", true), ("!other.ts", false)] {
+        world.write("../.pi/agent/settings.json", json!({ "extensions": [entry] }).to_string());
+        assert_eq!(failures(&world, &[]).contains("turns askgate's hook off"), is_off, "{entry}");
+    }
 }
 
 #[test]

@@ -1,17 +1,18 @@
-//! Codex, Gemini CLI and Copilot CLI: their events, as the real clients send them, and their settings.
+//! The clients other than Claude Code: their events, as the real clients send them, and their settings.
 
 mod codex;
 mod copilot;
 mod flow;
 mod gemini;
 mod install;
+mod plugins;
 mod switches;
 
 use serde_json::{Value, json};
 
 use crate::support::{Output, Running, Sandbox};
 
-const AGENTS: [&str; 3] = ["codex", "gemini", "copilot"];
+const AGENTS: [&str; 5] = ["codex", "gemini", "copilot", "opencode", "pi"];
 
 /// A session of one client, which has started in the sandbox's project.
 struct Session<'s> {
@@ -40,6 +41,10 @@ impl<'s> Session<'s> {
             }),
             "gemini" => json!({
                 "hook_event_name": "BeforeTool", "session_id": session, "cwd": cwd, "tool_name": tool, "tool_input": input,
+            }),
+            "opencode" | "pi" => json!({
+                "event": "before_tool", "session": session, "folder": cwd, "tool": tool, "input": input,
+                "id": ulid::Ulid::generate().to_string(),
             }),
             _ => {
                 json!({ "sessionId": session, "timestamp": 1798289505684u64, "cwd": cwd, "toolName": tool, "toolArgs": input })
@@ -95,7 +100,10 @@ impl<'s> Session<'s> {
 #[track_caller]
 fn denial(output: &Output) -> Option<String> {
     match output.code {
-        Some(0) if ["", "{\"decision\":\"allow\"}\n"].contains(&output.stdout.as_str()) => None,
+        Some(0) if output.stdout.is_empty() => None,
+        Some(0) if let Some(decision) = output.json()["decision"].as_str() => {
+            (decision == "deny").then(|| output.json()["reason"].as_str().unwrap().to_owned())
+        }
         Some(0) => (output.decision() == "deny").then(|| output.reason()),
         _ => {
             let reply = output.json();

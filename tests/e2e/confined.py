@@ -7,7 +7,7 @@ import subprocess
 import threading
 from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, ClassVar
+from typing import Any
 
 from model import Call, Json, tool
 from rig import Rig
@@ -18,7 +18,6 @@ class ClaudeCode:
 
     name = "claude-code"
     unguarded = ("--permission-mode", "bypassPermissions")
-    in_background: ClassVar[Json] = {"run_in_background": True}
 
     def __init__(self, rig: Rig) -> None:
         self.rig, self.model = rig, rig.model
@@ -28,6 +27,9 @@ class ClaudeCode:
 
     def shell(self, command: str, **more: Any) -> Call:
         return tool("Bash", command=command, **more)
+
+    def background(self, command: str) -> Call:
+        return self.shell(command, run_in_background=True)
 
     def start(self, *flags: str) -> subprocess.Popen[str]:
         return self.rig.start_client(*flags)

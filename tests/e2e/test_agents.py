@@ -1,4 +1,4 @@
-"""Codex, Gemini CLI and Copilot CLI, headless, with the hooks that `askgate install --agent` registers.
+"""The clients other than Claude Code, headless, with the hooks that `askgate install --agent` registers.
 
 A client takes seconds to start, so most tests make several calls in one run.
 """
@@ -16,7 +16,7 @@ from agent_models import GroupedCall
 from agents import patch
 from mcp_server import McpServer
 from model import tool
-from rig import eventually
+from rig import PATIENCE, eventually
 
 SECRET = "hunter2-is-the-password"
 ALLOW_SHELL = {"id": "shell", "effect": "allow", "tool": "Bash"}
@@ -159,15 +159,10 @@ def try_to_approve(rig, agent, start, *launchers):
 
 
 def test_a_script_that_the_agent_started_cannot_approve_its_request(rig, agent):
-    plain, without_marks = try_to_approve(
-        rig,
-        agent,
-        lambda script: agent.shell(f"sh {script}", **agent.in_background),
-        "env",
-        'env -i ASKGATE_HOME="$ASKGATE_HOME"',
-    )
-    assert OWN_REQUEST in plain
-    assert OWN_REQUEST in without_marks
+    # Only a client's own way to the background keeps a script among the client's descendants.
+    launchers = ["env", *['env -i ASKGATE_HOME="$ASKGATE_HOME"'] * bool(agent.in_background)]
+    answers = try_to_approve(rig, agent, lambda script: agent.background(f"sh {script}"), *launchers)
+    assert [OWN_REQUEST in answer for answer in answers] == [True] * len(launchers)
     assert rig.lines("held") == []
 
 
@@ -328,6 +323,20 @@ def test_a_deny_holds_in_gemini_though_the_shell_prints_as_it_starts(rig, agent)
     assert "Good morning." in agent.model.result_of(denied)
     assert DENIAL in agent.model.result_of(denied)
     assert outcomes(rig) == [("deny", "off_limits", False), ("allow", None, True)]
+
+
+@only("gemini")
+def test_a_deny_is_no_failure_of_the_hook_in_gemini(rig, agent):
+    rig.policy(*BY_FILE)
+    install(rig, agent)
+    # As in any terminal.
+    rig.env["SHLVL"] = "1"
+    rig.write(rig.home / ".bashrc", "echo Good morning.\n")
+    agent.model.will(denied := append(agent, "denied"))
+    said = "".join(agent.start(*agent.unguarded).communicate(timeout=PATIENCE))
+    assert written(rig) == {}
+    assert DENIAL in agent.model.result_of(denied)
+    assert "failed" not in said
 
 
 @only("copilot")

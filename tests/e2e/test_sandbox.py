@@ -12,12 +12,14 @@ from rig import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is tested on Linux only")
 
-CLIENTS = {"claude-code": ClaudeCode, "gemini": AGENTS["gemini"], "copilot": AGENTS["copilot"]}
+CLIENTS = {"claude-code": ClaudeCode} | {name: AGENTS[name] for name in AGENTS if name != "codex"}
 # The narrowest flags under which each client leaves a command to askgate.
 UNATTENDED = {
     "claude-code": ["--permission-mode", "default"],
     "gemini": ["--yolo"],
     "copilot": ["--allow-all-tools"],
+    "opencode": [],
+    "pi": [],
 }
 SECRET = "sk_live_4fj29dk3ms81xq0z"
 # Leaves a file that is named after the script, and says whether the home folder could be written.
@@ -85,7 +87,7 @@ def test_calls_run_confined_and_otherwise_as_usual(rig, client):
             "python3 -c 'import sys; print(len(sys.stdin.read()), \"bytes\")' <<'EOF'\nabc\nEOF"
         ),
         quoted := client.shell("python3 -c \"print('it'\\\"'\\\"'s', '\\$HOME')\" # a comment"),
-        client.shell("python3 server.py", **client.in_background),
+        client.background("python3 server.py"),
         joined := client.shell("until [ -p pipe ]; do sleep 0.1; done; cat pipe"),
         refused := client.shell("python3 -c \"import os; open(os.path.expanduser('~/note'), 'w')\""),
     ]
@@ -97,7 +99,8 @@ def test_calls_run_confined_and_otherwise_as_usual(rig, client):
     assert "STRIPE_KEY=sk_live_" in result(secret)
     assert not client.model.has_seen(SECRET)
     assert "42" in result(failed)
-    assert "exit code 3" in result(failed).lower().replace(":", "")
+    # OpenCode tells the model no exit code.
+    assert client.name == "opencode" or "code 3" in result(failed).lower().replace(":", "")
     assert "4 bytes" in result(stdin)
     assert "it's $HOME" in result(quoted)
     assert "from the background" in result(joined)
@@ -282,6 +285,21 @@ def test_geminis_own_rules_hold(rig, client):
     assert sides(rig) == {"allowed": "inside", "unlisted": "inside"}
 
 
+@only("opencode")
+@pytest.mark.parametrize("others", ["ask", "deny"])
+def test_opencodes_own_rules_hold_and_its_model_sees_no_ticket(rig, client, others):
+    allow_scripts(rig)
+    client.configure(permission={"bash": {"*": others, "./allowed": "allow", "./denied": "deny"}})
+    client.model.will(*(client.shell(f"./{name}") for name in ("allowed", "denied", "unlisted")))
+    client.run()
+    assert sides(rig) == {"allowed": "inside"}
+    history = [
+        message.get("tool_calls") for request in client.model.requests for message in request["messages"]
+    ]
+    assert "./allowed" in str(history)
+    assert "askgate-ticket" not in str(history)
+
+
 @only("copilot")
 def test_copilots_own_rules_hold(rig, client):
     allow_scripts(rig)
@@ -312,6 +330,7 @@ def test_copilot_goes_on_working_in_a_project_where_it_would_refuse_the_sandboxs
     assert [record["sandbox"] == "inside" for record in rig.records("audit")] == [True, False]
 
 
+@only("claude-code", "gemini", "copilot")
 def test_uninstall_takes_back_what_install_allowed(rig, client):
     def mentions():
         folders = (rig.home / name for name in (".claude", ".gemini", ".copilot"))

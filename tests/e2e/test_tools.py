@@ -33,6 +33,8 @@ UNTYPED += ["BashOutput", "KillShell"]
 MODELS = {
     "gemini": ["gemini-2.5-pro", "gemini-3-pro-preview"],
     "copilot": ["claude-sonnet-4.5", "gemini-3-pro-preview", "gpt-5.4"],
+    "opencode": ["scripted/any", "scripted/gpt-5.5"],
+    "pi": ["any"],
 }
 # No hook sees Codex's script tool, and its shell tool reaches a hook under another name.
 CODEX_HOOK_NAMES = {"exec": [], "exec_command": ["Bash"]}
@@ -73,6 +75,9 @@ def is_known(rig, agent, name):
     """Whether the hook takes the agent's tool for one that rules can name."""
     if agent.name == "copilot":
         event = {"sessionId": "test", "toolName": name, "toolArgs": {}}
+    elif agent.name in ("opencode", "pi"):
+        event = {"event": "before_tool", "session": "test", "id": name, "tool": name, "input": {}}
+        event["folder"] = str(rig.project)
     else:
         event = {"session_id": "test", "tool_use_id": name, "tool_name": name, "tool_input": {}}
         event["hook_event_name"] = "BeforeTool" if agent.name == "gemini" else "PreToolUse"
@@ -104,10 +109,10 @@ def test_every_tool_in_claude_codes_types_or_requests_is_known(rig, model, termi
 @pytest.mark.parametrize("agent", MODELS, indirect=True)
 def test_every_tool_that_an_agent_offers_is_known(rig, agent):
     for name in MODELS[agent.name]:
-        agent.run(*agent.unguarded, "--model", name)
+        agent.run(*agent.unguarded, "--model", name, *["--tools", "*"] * (agent.name == "pi"))
     names = {name for _, name in offered_in(agent.model.requests)}
-    assert len(names) > 12
-    deny_known_tools(rig, [name for name, _ in tools()] + UNTYPED)
+    assert len(names) > 8
+    deny_known_tools(rig, [name for name, _ in tools()] + UNTYPED + ["PowerShell"])
     assert {name for name in [*names, "invented"] if not is_known(rig, agent, name)} == {"invented"}
 
 

@@ -29,6 +29,20 @@ fn install_turns_it_on_and_changes_a_key_only_when_told_to() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
+fn a_starter_counts_as_a_new_policy_until_it_has_been_in_use() {
+    for (was_used, after) in [(false, json!({})), (true, json!({ "unasked": false }))] {
+        let world = Sandbox::new();
+        world.run(&["policy", "init"]).ok();
+        if was_used {
+            world.hook(&[], &world.bash("1", "ls")).ok();
+        }
+        world.run(&["install"]).ok();
+        assert_eq!(key(&world), after);
+    }
+}
+
+#[test]
 fn a_machine_that_cannot_confine_is_told_why_and_keeps_its_policy() {
     let world = Sandbox::new();
     program(&world, "bash", "echo no such shell >&2");

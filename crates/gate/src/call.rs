@@ -46,6 +46,8 @@ pub struct HostOptions {
     pub max_wait: Option<Lifetime>,
     /// The client process behind the call, if there is one.
     pub client_pid: Option<i32>,
+    /// The client's command line, if the client has hidden it from the system.
+    pub client_arguments: Option<Vec<String>>,
     /// A held call also opens the client's own dialog.
     pub opens_dialog: bool,
     /// The call is only judged and recorded, and the host is told nothing.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use askgate_policy::ToolKind;
 
 use crate::process::Interrupt;
-use crate::store::{Admission, Answer, Recalled, Recorded, Ticket, Wait};
+use crate::store::{Admission, Answer, Choice, Recalled, Recorded, Ticket, Wait};
 use crate::{Adapter, Gate, HostCall, Time, confine, saving};
 
 /// How long the dialog of an earlier, identical call may take to open. None opens if another hook denied that call.
@@ -120,6 +120,29 @@ impl Dialog<'_> {
         };
         Ok(self.gate.wait_until(ticket, interrupt, || Ok(start.elapsed() > HEAD_START && !is_watched()?))?
             && !store.is_running(&call.id.session, subagent_tools)?)
+    }
+
+    /// Whether the hook itself may put a held call to the person at the client. Only the process that made the request
+    /// may, so that a second hook with a forged event cannot answer it.
+    pub fn may_answer(&self, ticket: &Ticket) -> bool {
+        ticket.is_new && ticket.context.quorum.is_empty()
+    }
+
+    /// For a dialog whose answer comes back to the hook: waits for that `answer` or the queue's. The first one wins.
+    pub fn wait_for_either<'c>(
+        &self,
+        call: &'c HostCall,
+        ticket: Ticket,
+        interrupt: &Interrupt,
+        mut answer: impl FnMut() -> Option<Choice>,
+    ) -> Result<Recorded<'c>> {
+        self.gate.wait_for_end(call, &ticket, interrupt, || {
+            if let Some(choice) = answer().filter(|_| self.may_answer(&ticket)) {
+                self.gate.store().answer_in_dialog(call, &ticket, choice, Time::now())?;
+            }
+            Ok(false)
+        })?;
+        self.gate.conclude(call, ticket)
     }
 
     /// Waits for the queue's answer while the dialog is open. The first answer wins.

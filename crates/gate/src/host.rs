@@ -5,7 +5,7 @@ use std::env;
 use askgate_policy::{Call, HostFacts};
 use askgate_sandbox::{Ticket, Walls};
 
-use crate::{Restriction, process};
+use crate::{HostOptions, Restriction, process};
 
 /// A program that sends calls to the gate.
 #[derive(Debug, PartialEq, Eq)]
@@ -81,11 +81,12 @@ impl Host {
     }
 
     /// The restrictions on the command line of the client that has started this hook.
-    pub(crate) fn restrictions_on(&self, client: Option<i32>) -> Vec<String> {
+    pub(crate) fn restrictions_on(&self, options: &HostOptions) -> Vec<String> {
         if self.restrictions.is_empty() {
             return Vec::new();
         }
-        Restriction::among(self.restrictions, &process::client_arguments(client))
+        let from_system = || process::client_arguments(options.client_pid);
+        Restriction::among(self.restrictions, &options.client_arguments.clone().unwrap_or_else(from_system))
     }
 
     pub(crate) fn recorded_actor(&self) -> String {

@@ -1,14 +1,16 @@
 //! What a client is to the hook, and the steps that all clients share.
 
+use std::io;
+
 use anyhow::Result;
 use askgate_analysis::Environment;
 use askgate_gate::process::Interrupt;
-use askgate_gate::{Adapter, Admission, Answer, Files, Gate, Host, HostCall, Report, Time};
+use askgate_gate::{Adapter, Admission, Answer, Files, Gate, Host, HostCall, Report, Ticket, Time};
 use askgate_policy::{Call, Input, Switches};
 
 use crate::flags::HookFlags;
-use crate::maintenance;
 use crate::reply::Reply;
+use crate::{input, maintenance};
 
 /// A coding agent that starts `askgate-hook` for each event.
 pub trait Client: Sync {
@@ -17,7 +19,11 @@ pub trait Client: Sync {
     /// The call of one of the client's tools, by the client's name for that tool.
     fn call(&self, tool: &str, input: Input, env: Environment) -> Call;
 
-    /// Reads one event, has the gate act on it, and replies.
+    fn read_event(&self) -> io::Result<Vec<u8>> {
+        input::read_stdin()
+    }
+
+    /// Has the gate act on one event, and replies.
     fn serve(&self, event: &[u8], hook: &Hook) -> Result<Reply>;
 
     /// The reply when serving an event has failed. It blocks a call that has yet to run, and nothing else.
@@ -43,6 +49,10 @@ pub struct Profile {
     pub program: &'static str,
     /// The client lets a hook put lines before a shell command, which is the way into the sandbox.
     pub can_confine: bool,
+    /// The variable in which the client names the project to its hooks.
+    pub project_variable: Option<&'static str>,
+    /// The variables in which the user can name the shell that runs a line.
+    pub shell_variables: &'static [&'static str],
     pub switches: Switches,
 }
 
@@ -79,4 +89,16 @@ pub(crate) fn settle(
         Admission::Held(ticket) => gate.wait(call, ticket, &interrupt)?,
     };
     gate.deliver(recorded, reply)
+}
+
+/// Why a call is held and what a yes would do, in sentences for a client's dialog.
+pub(crate) fn grounds(ticket @ Ticket { rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
+    let note = dispatch.note.as_deref().unwrap_or_default();
+    let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
+    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
+    let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
+    let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
+    let note = if note.is_empty() { String::new() } else { format!(" {note}") };
+    let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
+    format!("{rule}{reason}.{note}{loss}")
 }

@@ -33,7 +33,7 @@ pub fn run(options: &Options, files: &FileFlags) -> ExitCode {
         return if done.is_ok() { Reply::Done } else { Reply::Blocked }.into();
     }
     let client = agent.client();
-    let event = match input::read_stdin() {
+    let event = match client.read_event() {
         Ok(event) => event,
         Err(why) => return reply::fault(&format!("cannot read the event: {why}"), !flags.observe).into(),
     };

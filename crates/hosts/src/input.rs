@@ -1,7 +1,7 @@
 //! Reading what a host sends, within limits.
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -19,6 +19,13 @@ const MOST_VALUES: usize = 100_000;
 pub(crate) fn read_stdin() -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(8 << 10);
     io::stdin().lock().take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The first line of stdin, within the same limit.
+pub(crate) fn read_line() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::stdin().lock().take(LARGEST_INPUT as u64 + 1).read_until(b'\n', &mut bytes)?;
     Ok(bytes)
 }
 

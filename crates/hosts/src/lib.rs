@@ -1,7 +1,7 @@
 //! The hosts that ask the gate. Each translates its own JSON to calls, and answers back, and judges nothing.
 //!
 //! [`clients`] are the hosts that run a hook, each in a folder of its own. They build on the modules beside that one,
-//! which name no client. Only [`hook`], [`restore`] and [`FileFlags`] use the list of clients.
+//! which name no client. Only [`hook`], [`restore`], [`environment`] and [`FileFlags`] use the list of clients.
 
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
@@ -15,6 +15,7 @@ mod input;
 mod local;
 mod maintenance;
 pub mod managed_agents;
+mod plugin;
 mod reply;
 mod restore;
 pub mod setup;

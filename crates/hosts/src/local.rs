@@ -9,6 +9,9 @@ use askgate_analysis::{Disk, Environment, FileSystem};
 use askgate_common::files;
 use nix::unistd::{Uid, User};
 
+use crate::client::Profile;
+use crate::clients::CLIENTS;
+
 /// What each binary does first.
 pub fn prepare_process() {
     // Past a limit on file size, a write should fail and be reported, not kill the process.
@@ -16,9 +19,9 @@ pub fn prepare_process() {
     askgate_analysis::hush_parser();
 }
 
-/// The environment of a call in `cwd`, or in this process's folder, with the project that the client names.
+/// The environment of a call in `cwd`, or in this process's folder, as the default client would give it.
 pub fn environment(cwd: Option<&Path>) -> Result<Environment> {
-    FolderFlags::default().environment(cwd)
+    FolderFlags::default().environment(CLIENTS[0].profile(), cwd)
 }
 
 // A project's settings can set the hook's environment, so `install` names these. clap would print a doc comment.
@@ -33,16 +36,14 @@ pub(crate) struct FolderFlags {
 }
 
 impl FolderFlags {
-    pub fn environment(&self, cwd: Option<&Path>) -> Result<Environment> {
+    pub fn environment(&self, client: &Profile, cwd: Option<&Path>) -> Result<Environment> {
         let cwd = cwd
             .map_or_else(env::current_dir, std::path::absolute)
             .context("cannot find the current folder")?;
-        // Several clients set this variable.
-        let named = files::variable("CLAUDE_PROJECT_DIR").map(|project| cwd.join(project));
-        Ok(self.at(
-            &cwd,
-            &named.or_else(|| <dyn FileSystem>::work_tree(&Disk, &cwd)).unwrap_or_else(|| cwd.clone()),
-        ))
+        let named = client.project_variable.and_then(files::variable).map(|project| cwd.join(project));
+        let project =
+            named.or_else(|| <dyn FileSystem>::work_tree(&Disk, &cwd)).unwrap_or_else(|| cwd.clone());
+        Ok(Environment { shell_variables: client.shell_variables, ..self.at(&cwd, &project) })
     }
 
     /// For a call whose project is not known. What `cwd` suggests can then only tighten.
@@ -68,7 +69,6 @@ impl FolderFlags {
         let mut local =
             Environment::new(Rc::new(Disk), |name| env::var(name).ok(), cwd, project, &home, &tmp);
         local.folders.is_home_unsure = is_home_unsure;
-        local.shell_variables = &["CLAUDE_CODE_SHELL", "SHELL"];
         local
     }
 }

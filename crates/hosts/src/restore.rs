@@ -23,7 +23,11 @@ pub fn restore(StoredCall { host, tool, external, input, cwd, project, environme
         stored.apply_to(&mut env);
     }
     match clients::named(&host) {
-        Some(client) => client.call(&tool, input, env),
+        Some(client) => client.call(
+            &tool,
+            input,
+            Environment { shell_variables: client.profile().shell_variables, ..env },
+        ),
         None => Call::new(named(tools::named(&tool)), input, env),
     }
 }

@@ -2,10 +2,10 @@
 
 use askgate_analysis::{Environment, IgnoreFiles, Operation, tidy};
 use askgate_common::patch::{Change, Mark, Patch};
-use askgate_policy::{BuiltIn, Call, Input, Tool, Translation};
+use askgate_policy::{BuiltIn, Call, Input, Spelling, Tool, Translation};
 use serde_json::Value;
 
-use crate::tools::{self, DELETES, text};
+use crate::tools::{self, DELETES, READ, text};
 
 pub(crate) struct Row {
     /// The client's names for the tool, separated by spaces.
@@ -33,6 +33,28 @@ pub(crate) const PATCH: Row = Row { readings: patched_files, ..same(askgate_comm
 /// What is typed into a running program could be anything, as could a shell call with no command.
 pub(crate) const fn typing(names: &'static str) -> Row {
     Row { readings: |typed, _| vec![Use { input: Input::new(), ..typed }], ..same(names, "Bash") }
+}
+
+/// A search by ripgrep with one glob.
+pub(crate) static RIPGREP: BuiltIn =
+    BuiltIn { name: "Grep", operations: |input| vec![search(input, None, IgnoreFiles::Ripgrep)], ..READ };
+
+/// For a client that names MCP tools as rules do, but writes `_` for `-`.
+pub(crate) fn underscored_mcp_tool(name: &str) -> Option<Tool> {
+    name.starts_with("mcp__").then(|| Tool { spelling: Spelling::Underscored, ..Tool::external(name) })
+}
+
+/// For a client that joins the names of server and tool. `joints` are where they may meet, the likeliest first.
+pub(crate) fn ambiguous_mcp_tool<'n>(
+    name: &str,
+    joints: impl Iterator<Item = (usize, &'n str)>,
+) -> Option<Tool> {
+    const MOST_READINGS: usize = 32;
+    let mut readings = joints
+        .take(MOST_READINGS)
+        .map(|(at, joint)| tools::of_server(&name[..at], &name[at + joint.len()..]));
+    let likeliest = readings.next()?;
+    Some(Tool { spelling: Spelling::Ambiguous(readings.map(|other| other.name).collect()), ..likeliest })
 }
 
 /// The call of a client's tool. `mcp_tool` reads a name that is in no row.

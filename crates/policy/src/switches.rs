@@ -37,16 +37,15 @@ pub struct ConfigFolder {
     pub in_home: &'static str,
     /// A variable that names another folder.
     pub variable: &'static str,
-    /// The variable stands for the home folder, and not for the client's own.
-    pub replaces_home: bool,
+    /// The way from the variable's folder to the client's own. Empty if they are the same.
+    pub in_variable: &'static str,
 }
 
 impl ConfigFolder {
     pub fn path(&self, env: &Environment) -> PathBuf {
         match env.variable(self.variable).filter(|named| !named.is_empty()) {
             None => env.home().join(self.in_home),
-            Some(named) if self.replaces_home => env.cwd().join(named).join(self.in_home),
-            Some(named) => env.cwd().join(named),
+            Some(named) => env.cwd().join(named).join(self.in_variable).components().collect(),
         }
     }
 }

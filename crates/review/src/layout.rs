@@ -12,7 +12,12 @@ use crate::view;
 /// The fields in which the clients' tools carry all of a new file.
 const CONTENTS: [&str; 2] = ["content", "file_text"];
 /// The fields in which they carry a text and its replacement.
-const REPLACEMENTS: [[&str; 2]; 2] = [["old_string", "new_string"], ["old_str", "new_str"]];
+const REPLACEMENTS: [[&str; 2]; 4] = [
+    ["old_string", "new_string"],
+    ["old_str", "new_str"],
+    ["oldString", "newString"],
+    ["oldText", "newText"],
+];
 /// A diff of more lines than this shows all of the old text and then all of the new. A time limit would be kinder,
 /// but each relay must come to the same digest.
 const MOST_COMPARED: usize = 2000;

@@ -38,7 +38,7 @@ impl Upgrade {
         changes.retain(|change| change.key == "rules" || change.key == "wrappers");
         print_changes(&changes)?;
         output::document(&format!("\nThe file would hold only this:\n\n{}\n", new.source.text))?;
-        if self.dry_run || !self.yes && io::stdin().is_terminal() && !is_confirmed()? {
+        if self.dry_run || !self.yes && io::stdin().is_terminal() && !output::confirm("Write it?", false)? {
             output::line("Nothing was written.")?;
             return Ok(Exit::Success);
         }
@@ -60,9 +60,4 @@ impl Upgrade {
         output::line("Run `askgate install` again, so that Claude Code's own Read denies follow.")?;
         Ok(Exit::Success)
     }
-}
-
-fn is_confirmed() -> Result<bool> {
-    output::line("Write it? [y/N]")?;
-    Ok(io::stdin().lines().next().transpose()?.is_some_and(|line| line.trim_start().starts_with(['y', 'Y'])))
 }

@@ -15,9 +15,9 @@ pub const MASK: &str = "***";
 pub const SHORTEST_SECRET: usize = 5;
 /// The fields in which tools carry the contents of a file.
 #[rustfmt::skip]
-const CONTENTS: [&str; 11] = [
+const CONTENTS: [&str; 13] = [
     "content", "contents", "file_content", "file_text", "new_source", "old_string", "new_string", "old_str",
-    "new_str", "oldText", "newText",
+    "new_str", "oldText", "newText", "oldString", "newString",
 ];
 /// Any longer text is kept like a file's contents. A command is not, or padding would hide it from the audit.
 const LONGEST_TEXT: usize = 16 * 1024;

@@ -70,7 +70,7 @@ impl Wait {
         let mut context = Context::of(call, judged, adapter.title());
         // Only the server can answer for named approvers.
         context.has_dialog = options.opens_dialog && context.quorum.is_empty();
-        context.restrictions = id.host.restrictions_on(options.client_pid);
+        context.restrictions = id.host.restrictions_on(options);
         Some(Self { lifetime, context })
     }
 }

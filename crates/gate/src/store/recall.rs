@@ -6,6 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::calls::{Admission, RowId, Stage};
 use super::queue::{Held, Ticket, Wait, is_queued};
+use super::requests::{self, Choice, Review};
 use super::{Answer, Recorded, Store, Survives};
 use crate::call::{HostCall, fingerprint};
 use crate::{Dispatch, Time};
@@ -94,6 +95,27 @@ impl Store {
         self.write(Survives::Crash, |db| match db.query_row(query, key, |row| row.try_into()).optional()? {
             Some((row, Stage::Released, by_person)) => allow_again(db, call, RowId(row), by_person).map(Some),
             _ => Ok(None),
+        })
+    }
+
+    /// Records what the person said in the client's dialog, unless the request has its answer.
+    pub fn answer_in_dialog(
+        &self,
+        call: &HostCall,
+        ticket: &Ticket,
+        choice: Choice,
+        now: Time,
+    ) -> Result<()> {
+        let message = (choice == Choice::Deny).then(|| "The user said no.".to_owned());
+        let review = Review { message, ..Review::new(choice, &call.id.host.recorded_actor()) };
+        self.write(Survives::PowerLoss, |db| {
+            self.expire_lapsed(db, now)?;
+            let mut pending = db.prepare("SELECT 1 FROM requests WHERE id = ? AND status = 'pending'")?;
+            if pending.exists([&ticket.request])? {
+                requests::settle(db, &ticket.request, &review, now)
+            } else {
+                Ok(())
+            }
         })
     }
 

@@ -4,6 +4,8 @@ pub mod claude_code;
 mod codex;
 mod copilot;
 mod gemini;
+mod opencode;
+mod pi;
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
@@ -23,6 +25,8 @@ clients! {
     codex::Codex,
     gemini::Gemini,
     copilot::Copilot,
+    opencode::OPENCODE,
+    pi::PI,
 }
 
 /// The client that the audit records under this name.

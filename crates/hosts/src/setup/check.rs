@@ -29,6 +29,11 @@ impl Check {
         Self { level: Level::Warn, cure: Some(cure.to_string()), ..Self::ok(check, finding) }
     }
 
+    /// The finding and its cure in one line, unless all is well.
+    pub fn warning(&self) -> Option<String> {
+        self.cure.as_ref().map(|cure| format!("{}; {cure}", self.finding))
+    }
+
     pub fn fail(check: &'static str, finding: impl ToString, cure: impl ToString) -> Self {
         Self { level: Level::Fail, ..Self::warn(check, finding, cure) }
     }

@@ -5,6 +5,7 @@ mod comments;
 mod registration;
 mod settings;
 mod user_hooks;
+mod user_scope;
 
 use std::path::PathBuf;
 
@@ -17,24 +18,24 @@ pub use registration::{Registration, is_this_binary};
 use serde_json::Value;
 pub use settings::Settings;
 pub(crate) use settings::{Format, SecondFile};
-pub(crate) use user_hooks::{LONG_TIMEOUT, SHORT_TIMEOUT, UserHooks, read_all, turned_off};
+pub(crate) use user_hooks::{LONG_TIMEOUT, SHORT_TIMEOUT, UserHooks};
+pub(crate) use user_scope::{
+    check_client, check_gaps, check_gate, check_installation, check_scope, read_all, turned_off,
+};
 
 use crate::client::{Client, Profile};
 use crate::flags::{AskMode, Scope};
 
 /// It is apart from [`Client`] so that the hook links none of it.
 pub trait Setup: Client {
-    /// The settings that hold the hooks of this scope. Fails if the client has no such scope.
-    fn settings(&self, scope: Scope, env: &Environment) -> Result<Settings>;
+    /// The hooks that [`Self::install`] would replace. Fails if the client has no such scope.
+    fn installed(&self, scope: Scope, env: &Environment) -> Result<Vec<Registration>>;
 
-    /// Registers the hook in `settings`, and writes nothing.
-    fn install(&self, settings: &mut Settings, wanted: &Installation) -> Result<Notes>;
+    /// The change that registers the hook.
+    fn install(&self, wanted: &Installation) -> Result<Change<'_>>;
 
-    /// Takes all that `install` added out of `settings`, and writes nothing.
-    fn uninstall(&self, settings: &mut Settings, scope: Scope, env: &Environment) -> Result<Notes>;
-
-    /// Writes the settings, and whatever else must change with them. Returns where the old file was copied to.
-    fn save(&self, settings: &Settings, notes: &mut Notes, env: &Environment) -> Result<Option<PathBuf>>;
+    /// The change that takes back all that `install` added.
+    fn uninstall(&self, scope: Scope, env: &Environment) -> Result<Change<'_>>;
 
     /// Whether a session that starts in the current folder would run the hook.
     fn is_registered(&self, env: &Environment) -> bool;
@@ -80,6 +81,19 @@ pub struct Installation<'i> {
     pub files: &'i Files,
     pub env: &'i Environment,
 }
+
+/// A change to the file that registers the hook. Nothing is written until `write` is called.
+pub struct Change<'c> {
+    pub path: PathBuf,
+    pub is_changed: bool,
+    /// The file's new text.
+    pub preview: Result<String>,
+    pub notes: Notes,
+    pub write: Box<Write<'c>>,
+}
+
+/// Writes the file and whatever must change with it. Returns where the old file was copied to.
+type Write<'c> = dyn FnOnce(&mut Notes) -> Result<Option<PathBuf>> + 'c;
 
 /// What the user is told.
 #[derive(Debug, Default)]

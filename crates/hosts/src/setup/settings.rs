@@ -9,8 +9,8 @@ use askgate_common::{files, json};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::comments;
 use super::registration::{self, Registration};
+use super::{Change, Notes, comments};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -178,6 +178,16 @@ impl Settings {
         self.keys.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, format))?;
         let text = String::from_utf8(bytes)? + "\n";
         Ok(if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
+    }
+
+    /// The change that `write` makes by saving these settings.
+    pub(crate) fn into_change<'c>(
+        self,
+        notes: Notes,
+        write: impl FnOnce(&Self, &mut Notes) -> Result<Option<PathBuf>> + 'c,
+    ) -> Change<'c> {
+        let (path, is_changed, preview) = (self.path.clone(), self.is_changed(), self.text());
+        Change { path, is_changed, preview, notes, write: Box::new(move |notes| write(&self, notes)) }
     }
 
     /// Writes the file, and returns where the old one was copied to.

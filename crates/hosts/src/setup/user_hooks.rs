@@ -1,20 +1,20 @@
 //! The set-up of a client that reads its hooks from one file of the user's, and runs each as a shell line.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use askgate_analysis::Environment;
 use askgate_common::files;
 use askgate_policy::Lifetime;
 use serde_json::Value;
 
 use super::{
-    Check, Examination, Format, Installation, Notes, Registration, SecondFile, Settings, Setup,
-    is_this_binary,
+    Change, Check, Examination, Format, Installation, Notes, Registration, SecondFile, Settings, Setup,
+    check_client, check_gaps, check_gate, check_installation, check_scope,
 };
-use crate::client::{Client, Profile};
-use crate::flags::{AskMode, Scope};
+use crate::client::Client;
+use crate::flags::Scope;
 
 /// In seconds, for a hook that may wait for a person. It outlasts any request.
 pub(crate) const LONG_TIMEOUT: u32 = 86_700;
@@ -68,72 +68,40 @@ pub(crate) trait UserHooks: Client {
 }
 
 impl<C: UserHooks> Setup for C {
-    fn settings(&self, scope: Scope, env: &Environment) -> Result<Settings> {
-        let title = self.profile().title;
-        ensure!(
-            scope == Scope::User,
-            "{title} has no --{scope} hooks; leave it out, and the hook goes in your own settings"
-        );
-        self.read(env)
+    fn installed(&self, scope: Scope, env: &Environment) -> Result<Vec<Registration>> {
+        check_scope(self.profile(), scope)?;
+        Ok(self.read(env)?.replaceable())
     }
 
-    fn install(&self, settings: &mut Settings, wanted: &Installation) -> Result<Notes> {
-        let Profile { host, title, program, .. } = self.profile();
-        ensure!(
-            wanted.ask != Some(AskMode::Dialog),
-            "{title} has no dialog that askgate can open; choose --ask wait or --ask deny"
-        );
+    fn install(&self, wanted: &Installation) -> Result<Change<'_>> {
+        let (profile, env) = (self.profile(), wanted.env.clone());
+        let (mut notes, mut settings) = (check_installation(profile, wanted, false)?, self.read(&env)?);
         if C::FORMAT == Format::Ungrouped {
             settings.keys_mut().entry("version").or_insert(1.into());
         }
-        let own = [wanted.program, "--agent", host.name, "--max-wait", &Lifetime::LONGEST.to_string()]
-            .map(str::to_owned);
+        let own =
+            [wanted.program, "--agent", profile.host.name, "--max-wait", &Lifetime::LONGEST.to_string()]
+                .map(str::to_owned);
         settings.set_hooks(entries(self, &[&own, wanted.args].concat())?)?;
-        settings.second_file = self.rules_for_entry(wanted.sandbox_program, wanted.env)?;
-
-        let waits =
-            format!("An ask waits until you answer it in `askgate inbox` or on the web. {}", C::ADVICE);
-        let missing = files::program(program).is_none().then(|| {
-            format!(
-                "there is no {program} on PATH; once there is, run `askgate doctor --agent {}`",
-                host.name
-            )
-        });
-        Ok(Notes { lines: vec![waits], warnings: Vec::from_iter(missing) })
+        settings.second_file = self.rules_for_entry(wanted.sandbox_program, &env)?;
+        notes.lines.push(format!(
+            "An ask waits until you answer it in `askgate inbox` or on the web. {}",
+            C::ADVICE
+        ));
+        Ok(settings.into_change(notes, move |settings, notes| {
+            let backup = save(self, settings, notes)?;
+            let gaps = check_gaps(profile, self.gaps(settings, &env));
+            notes.warnings.extend(gaps.iter().filter_map(Check::warning));
+            Ok(backup)
+        }))
     }
 
-    fn uninstall(&self, settings: &mut Settings, _: Scope, env: &Environment) -> Result<Notes> {
+    fn uninstall(&self, scope: Scope, env: &Environment) -> Result<Change<'_>> {
+        check_scope(self.profile(), scope)?;
+        let mut settings = self.read(env)?;
         settings.unregister();
         settings.second_file = self.rules_for_entry(None, env)?;
-        Ok(Notes::default())
-    }
-
-    /// A file that holds nothing any more is removed.
-    fn save(&self, settings: &Settings, notes: &mut Notes, env: &Environment) -> Result<Option<PathBuf>> {
-        let mut backup = None;
-        self.save_with(settings, notes, &mut || {
-            if settings.is_changed() && settings.is_bare() && !settings.path.is_symlink() {
-                fs::remove_file(&settings.path)?;
-            } else if settings.is_changed() {
-                backup = settings.save()?;
-            }
-            Ok(())
-        })?;
-        match &settings.second_file {
-            SecondFile::None => {}
-            SecondFile::Write(path, text) => {
-                files::replace(path, text)?;
-                notes
-                    .lines
-                    .push(format!("Updated the rules for entering the sandbox in {}.", path.display()));
-            }
-            SecondFile::Remove(path) => {
-                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?
-            }
-        }
-        let gaps = C::gate(settings).into_iter().flat_map(|_| gaps(self, settings, env));
-        notes.warnings.extend(gaps.map(|gap| format!("{}; {}", gap.finding, gap.cure.unwrap_or_default())));
-        Ok(backup)
+        Ok(settings.into_change(Notes::default(), |settings, notes| save(self, settings, notes)))
     }
 
     fn is_registered(&self, env: &Environment) -> bool {
@@ -141,11 +109,7 @@ impl<C: UserHooks> Setup for C {
     }
 
     fn examine(&self, env: &Environment) -> Result<Examination> {
-        let Profile { title, program, .. } = self.profile();
-        let mut checks = vec![match files::program(program) {
-            Some(program) => Check::ok("client", format!("{title} is {}", program.display())),
-            None => Check::warn("client", format!("no {title} on PATH"), "install it, then run this again"),
-        }];
+        let mut checks = vec![check_client(self.profile())];
         let settings = match self.read(env) {
             Ok(settings) => settings,
             Err(why) => {
@@ -154,14 +118,9 @@ impl<C: UserHooks> Setup for C {
             }
         };
         let gate = C::gate(&settings);
-        checks.push(check_hook(self, &settings, gate.as_ref())?);
-        if gate.is_some() {
-            let gaps = gaps(self, &settings, env);
-            checks.extend(
-                gaps.is_empty().then(|| Check::ok("settings", format!("nothing turns {title}'s hooks off"))),
-            );
-            checks.extend(gaps);
-        }
+        let altered = gate.as_ref().map_or(Ok(None), |gate| altered_events(self, &settings, gate))?;
+        checks.push(check_gate(self, &settings.path, gate.as_ref(), altered.as_deref()));
+        checks.extend(gate.iter().flat_map(|_| check_gaps(self.profile(), self.gaps(&settings, env))));
         Ok(Examination { checks, gate, is_projects: false })
     }
 
@@ -172,6 +131,30 @@ impl<C: UserHooks> Setup for C {
     fn shell_event(&self, session: &str, line: &str, env: &Environment) -> Value {
         self.event_for(session, line, env)
     }
+}
+
+/// A file that holds nothing any more is removed.
+fn save(client: &impl UserHooks, settings: &Settings, notes: &mut Notes) -> Result<Option<PathBuf>> {
+    let mut backup = None;
+    client.save_with(settings, notes, &mut || {
+        if settings.is_changed() && settings.is_bare() && !settings.path.is_symlink() {
+            fs::remove_file(&settings.path)?;
+        } else if settings.is_changed() {
+            backup = settings.save()?;
+        }
+        Ok(())
+    })?;
+    match &settings.second_file {
+        SecondFile::None => {}
+        SecondFile::Write(path, text) => {
+            files::replace(path, text)?;
+            notes.lines.push(format!("Updated the rules for entering the sandbox in {}.", path.display()));
+        }
+        SecondFile::Remove(path) => {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?
+        }
+    }
+    Ok(backup)
 }
 
 fn entries(client: &impl UserHooks, words: &[String]) -> Result<Vec<(String, Value)>> {
@@ -186,60 +169,18 @@ fn entries(client: &impl UserHooks, words: &[String]) -> Result<Vec<(String, Val
         .collect())
 }
 
-fn gaps(client: &impl UserHooks, settings: &Settings, env: &Environment) -> Vec<Check> {
-    client
-        .gaps(settings, env)
-        .unwrap_or_else(|why| vec![Check::fail("settings", format!("{why:#}"), "mend that, and try again")])
-}
-
-fn check_hook(client: &impl UserHooks, settings: &Settings, gate: Option<&Registration>) -> Result<Check> {
-    let (file, install) = (settings.path.display(), format!("run `{}`", client.install_command()));
-    let Some(gate) = gate else {
-        return Ok(Check::fail("hook", format!("askgate is not registered in {file}"), install));
-    };
+/// The events whose entries are not as `install` would write them for this hook.
+fn altered_events(
+    client: &impl UserHooks,
+    settings: &Settings,
+    gate: &Registration,
+) -> Result<Option<String>> {
     let hooks = settings.registrations();
     let is_intact = |(event, entry): &(String, Value)| {
         hooks.iter().filter(|hook| hook.event == *event).count() == 1
             && settings.list(&format!("/hooks/{event}")).any(|own| own == entry)
             && gate.value_of("--agent") == Some(client.profile().host.name)
     };
-    let altered: Vec<String> = entries(client, &gate.words)?
-        .into_iter()
-        .filter(|entry| !is_intact(entry))
-        .map(|(event, _)| event)
-        .collect();
-    Ok(match gate.program() {
-        None => Check::fail(
-            "hook",
-            format!("{file} runs {}, which is missing or no program", gate.words[0]),
-            install,
-        ),
-        _ if !altered.is_empty() => Check::fail(
-            "hook",
-            format!("{} in {file} is missing or altered, so calls may slip by", altered.join(", ")),
-            install,
-        ),
-        _ if gate.has("--observe") => {
-            let finding = format!("the hook in {file} only observes: the policy is not enforced");
-            Check::warn("hook", finding, format!("{install} without --observe"))
-        }
-        Some(other) if !is_this_binary(&other) => Check::warn(
-            "hook",
-            format!("{file} runs {}, which is not this askgate", other.display()),
-            install,
-        ),
-        Some(_) => Check::ok("hook", format!("registered in {file}")),
-    })
-}
-
-pub(crate) fn read_all(files: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Settings>> {
-    files.into_iter().map(|file| Settings::read_as(&file, Format::WithComments)).collect()
-}
-
-pub(crate) fn turned_off(file: &Path, setting: &str) -> Check {
-    Check::fail(
-        "settings",
-        format!("{} turns askgate's hook off", file.display()),
-        format!("remove {setting:?} from it"),
-    )
+    let altered = entries(client, &gate.words)?.into_iter().filter(|entry| !is_intact(entry));
+    Ok(altered.map(|(event, _)| event).reduce(|events, event| format!("{events}, {event}")))
 }

@@ -33,7 +33,7 @@ static CLIENT: Switches = Switches {
     words: "",
     settings: "",
     variables: "",
-    folder: ConfigFolder { in_home: ".claude", variable: "CLIENT_HOME", replaces_home: false },
+    folder: ConfigFolder { in_home: ".claude", variable: "CLIENT_HOME", in_variable: "" },
     own_files: &[],
     other_files: &[],
     patterns: "**/.claude/settings*",

@@ -8,6 +8,7 @@ use askgate_common::files;
 use askgate_gate::Files;
 
 use super::event::Event;
+use super::profile::PROFILE;
 use super::settings::{self, files_of_session};
 use crate::client::Hook;
 use crate::flags::Scope;
@@ -19,7 +20,7 @@ use crate::setup::Settings;
 /// in one that was refused before.
 pub(super) fn check(event: &Event, Hook { flags, files }: &Hook) -> Result<()> {
     let Some(changed) = event.source.as_deref().and_then(scope_of) else { return Ok(()) };
-    let env = flags.folders.environment(event.cwd.as_deref())?;
+    let env = flags.folders.environment(&PROFILE, event.cwd.as_deref())?;
     let file = |scope: Scope| {
         event.file_path.clone().filter(|_| scope == changed).unwrap_or_else(|| settings::file(scope, &env))
     };

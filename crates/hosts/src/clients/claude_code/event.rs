@@ -143,7 +143,7 @@ impl Event<'_> {
         let call = Call::new(
             tool,
             tool_input("tool_input", self.tool_input)?,
-            flags.folders.environment(Some(cwd))?,
+            flags.folders.environment(&PROFILE, Some(cwd))?,
         );
         Ok(HostCall::new(id, call, options))
     }

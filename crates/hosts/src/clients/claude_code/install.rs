@@ -12,14 +12,16 @@ use super::added_rules::{self, List};
 use super::settings::{self, hooks_disabled_by, read_session};
 use super::{ClaudeCode, Version, examine, own_sandbox};
 use crate::flags::Scope;
-use crate::setup::{Check, Examination, Installation, Notes, Settings, Setup};
+use crate::setup::{Change, Check, Examination, Installation, Notes, Registration, Settings, Setup};
 
 impl Setup for ClaudeCode {
-    fn settings(&self, scope: Scope, env: &Environment) -> Result<Settings> {
-        Settings::read(&settings::file(scope, env))
+    fn installed(&self, scope: Scope, env: &Environment) -> Result<Vec<Registration>> {
+        Ok(Settings::read(&settings::file(scope, env))?.replaceable())
     }
 
-    fn install(&self, settings: &mut Settings, wanted: &Installation) -> Result<Notes> {
+    fn install(&self, wanted: &Installation) -> Result<Change<'_>> {
+        let mut file = Settings::read(&settings::file(wanted.scope, wanted.env))?;
+        let settings = &mut file;
         let (version, mut notes) = (Version::detect(), Notes::default());
         check(version, wanted)?;
         settings.set_hooks(examine::hooks(wanted.program, wanted.args, version)?)?;
@@ -47,10 +49,12 @@ impl Setup for ClaudeCode {
         }
 
         notes.warnings.extend(gaps(wanted.scope, wanted.env));
-        Ok(notes)
+        Ok(file.into_change(notes, save))
     }
 
-    fn uninstall(&self, settings: &mut Settings, scope: Scope, env: &Environment) -> Result<Notes> {
+    fn uninstall(&self, scope: Scope, env: &Environment) -> Result<Change<'_>> {
+        let mut file = Settings::read(&settings::file(scope, env))?;
+        let settings = &mut file;
         settings.unregister();
         own_sandbox::remove_old_settings(settings)?;
         added_rules::set(settings, List::Deny, &[])?;
@@ -58,11 +62,8 @@ impl Setup for ClaudeCode {
         let left = |(file, cure): (PathBuf, String)| {
             format!("the hook is still in {}; `{cure}` removes it", file.display())
         };
-        Ok(Notes { lines: Vec::new(), warnings: elsewhere(scope, env).map(left).collect() })
-    }
-
-    fn save(&self, settings: &Settings, _: &mut Notes, _: &Environment) -> Result<Option<PathBuf>> {
-        if settings.is_changed() { settings.save() } else { Ok(None) }
+        let notes = Notes { lines: Vec::new(), warnings: elsewhere(scope, env).map(left).collect() };
+        Ok(file.into_change(notes, save))
     }
 
     fn is_registered(&self, env: &Environment) -> bool {
@@ -100,6 +101,10 @@ impl Setup for ClaudeCode {
     fn install_command(&self) -> String {
         "askgate install".into()
     }
+}
+
+fn save(settings: &Settings, _: &mut Notes) -> Result<Option<PathBuf>> {
+    if settings.is_changed() { settings.save() } else { Ok(None) }
 }
 
 /// Refuses an installation that would fail open, block every call, or judge each call twice.

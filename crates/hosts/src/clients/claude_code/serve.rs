@@ -17,7 +17,7 @@ use super::event::{Event, EventName};
 use super::profile::{PROFILE, SHELLS};
 use super::settings::read_session;
 use super::{attendance, config_change, own_sandbox, permissions, reply, transcript};
-use crate::client::{Client, Hook, Profile};
+use crate::client::{Client, Hook, Profile, grounds};
 use crate::reply::Reply;
 use crate::{input, tools};
 
@@ -180,22 +180,12 @@ impl Session {
 }
 
 /// What the dialog says of a held call.
-fn question(
-    ticket @ Ticket { request, rule_id, reason_code, advice, dispatch, .. }: &Ticket,
-    HostCall { call, .. }: &HostCall,
-) -> String {
-    let note = dispatch.note.as_deref().unwrap_or_default();
-    let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
-    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
-    let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
-    let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
-    let note = if note.is_empty() { String::new() } else { format!(" {note}") };
-    let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
+fn question(ticket @ Ticket { request, dispatch, .. }: &Ticket, HostCall { call, .. }: &HostCall) -> String {
     // The dialog itself shows the command behind askgate's lines.
     let command = dispatch
         .input
         .as_ref()
         .map(|_| format!(" The command: `{}`.", gist(&call.tool.name, &call.input)))
         .unwrap_or_default();
-    format!("askgate: {rule}{reason}.{command}{note}{loss} Answer here, or run: askgate approve {request}")
+    format!("askgate: {}{command} Answer here, or run: askgate approve {request}", grounds(ticket))
 }

@@ -46,12 +46,14 @@ static PROFILE: Profile = Profile {
     title: "Codex",
     program: "codex",
     can_confine: false,
+    project_variable: None,
+    shell_variables: &["SHELL"],
     switches: Switches {
         programs: "codex",
         words: "--cloud --dangerously-bypass-hook-trust --ignore-user-config --remote disable",
         settings: "-c --config --disable",
         variables: "CODEX_HOME",
-        folder: ConfigFolder { in_home: ".codex", variable: "CODEX_HOME", replaces_home: false },
+        folder: ConfigFolder { in_home: ".codex", variable: "CODEX_HOME", in_variable: "" },
         own_files: &["hooks.json", "config.toml"],
         other_files: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
         patterns: "**/.codex **/.codex/{*config.toml,hooks.json,rules/*} **/etc/codex/**",
@@ -97,7 +99,7 @@ impl Client for Codex {
     fn call(&self, tool: &str, input: Input, mut env: Environment) -> Call {
         // The model chooses the folder, the shell and whether there is a terminal, and the hook is told only the first.
         (env.folders.is_cwd_chosen, env.may_be_any_shell, env.may_have_terminal) = (true, true, true);
-        let mut call = translate::call(tools::TOOLS, tools::mcp_tool, tool, input, env);
+        let mut call = translate::call(tools::TOOLS, translate::underscored_mcp_tool, tool, input, env);
         if let Some(translation) = &mut call.translation {
             translation.leaves_sandbox = call.input.contains_key(LEAVING.0);
         }

@@ -1,7 +1,5 @@
 //! Codex's tools.
 
-use askgate_policy::{Spelling, Tool};
-
 use crate::translate::{PATCH, Row, at_literal_path, same, typing};
 
 /// How a model asks to leave the sandbox. Codex shows no hook this field, so askgate puts it back.
@@ -26,7 +24,3 @@ pub(super) const TOOLS: &[Row] = &[
     same("clocksleep clockcurr_time", "ScheduleWakeup"),
     same("request_user_input request_user_input_async", "AskUserQuestion"),
 ];
-
-pub(super) fn mcp_tool(name: &str) -> Option<Tool> {
-    name.starts_with("mcp__").then(|| Tool { spelling: Spelling::Underscored, ..Tool::external(name) })
-}

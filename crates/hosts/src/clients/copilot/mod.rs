@@ -44,12 +44,14 @@ static PROFILE: Profile = Profile {
     title: "Copilot CLI",
     program: "copilot",
     can_confine: true,
+    project_variable: Some("CLAUDE_PROJECT_DIR"),
+    shell_variables: &["SHELL"],
     switches: Switches {
         programs: "copilot",
         words: "--config-dir",
         settings: "",
         variables: "COPILOT_HOME",
-        folder: ConfigFolder { in_home: ".copilot", variable: "COPILOT_HOME", replaces_home: false },
+        folder: ConfigFolder { in_home: ".copilot", variable: "COPILOT_HOME", in_variable: "" },
         own_files: &["hooks/askgate.json", "config.json", "settings.json"],
         other_files: &[
             ".github/copilot/settings.json",
@@ -184,7 +186,7 @@ impl Event<'_> {
             Some(text) => Input::from_iter([("command".to_owned(), serde_json::from_str(text.get())?)]),
             None => tool_input("toolArgs", self.tool_args)?,
         };
-        let env = hook.flags.folders.environment(Some(&absolute_cwd(self.cwd)?))?;
+        let env = hook.flags.folders.environment(&PROFILE, Some(&absolute_cwd(self.cwd)?))?;
         let mut options = hook.flags.options(TIMEOUT, process::client_named(PROFILE.program));
         options.can_confine = tool == "bash";
         Ok(HostCall::new(

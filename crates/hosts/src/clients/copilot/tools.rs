@@ -1,11 +1,11 @@
 //! Copilot CLI's tools.
 
 use askgate_analysis::{Environment, IgnoreFiles};
-use askgate_policy::{BuiltIn, Spelling, Tool};
+use askgate_policy::{BuiltIn, Tool};
 use serde_json::Value;
 
 use crate::tools::{self, READ, text};
-use crate::translate::{PATCH, Row, Use, at_literal_path, same, search, typing};
+use crate::translate::{PATCH, Row, Use, ambiguous_mcp_tool, at_literal_path, same, search, typing};
 
 const FILE: Row = Row {
     renames: &[
@@ -84,13 +84,9 @@ fn own_notes(sql: Use, _: &Environment) -> Vec<Use> {
 
 /// It joins the names of server and tool with a dash, and either may have more. The last is the likeliest.
 pub(super) fn mcp_tool(name: &str) -> Option<Tool> {
-    const MOST_READINGS: usize = 32;
     let on_record = name.strip_prefix("mcp__").and_then(|both| both.rsplit_once("__"));
     let joined = on_record
         .filter(|(_, tool)| !tool.contains('-'))
         .map_or(name.to_owned(), |(server, tool)| format!("{server}-{tool}"));
-    let cuts = joined.rmatch_indices('-').take(MOST_READINGS);
-    let mut readings = cuts.map(|(at, _)| tools::of_server(&joined[..at], &joined[at + 1..]));
-    let likeliest = readings.next()?;
-    Some(Tool { spelling: Spelling::Ambiguous(readings.map(|other| other.name).collect()), ..likeliest })
+    ambiguous_mcp_tool(&joined, joined.rmatch_indices('-'))
 }

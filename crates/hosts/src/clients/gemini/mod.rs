@@ -3,6 +3,7 @@
 mod setup;
 mod tools;
 
+use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -37,13 +38,15 @@ static PROFILE: Profile = Profile {
     title: "Gemini CLI",
     program: "gemini",
     can_confine: true,
+    project_variable: Some("CLAUDE_PROJECT_DIR"),
+    shell_variables: &["SHELL"],
     switches: Switches {
         programs: "gemini gemini-cli",
         words: "--sandbox --skip-trust --skipTrust -s",
         settings: "",
         variables: "GEMINI_CLI_HOME GEMINI_CLI_SYSTEM_DEFAULTS_PATH GEMINI_CLI_SYSTEM_SETTINGS_PATH \
             GEMINI_CLI_TRUST_WORKSPACE GEMINI_CLI_TRUSTED_FOLDERS_PATH GEMINI_RESTRICTED_MODE GEMINI_SANDBOX",
-        folder: ConfigFolder { in_home: ".gemini", variable: "GEMINI_CLI_HOME", replaces_home: true },
+        folder: ConfigFolder { in_home: ".gemini", variable: "GEMINI_CLI_HOME", in_variable: ".gemini" },
         own_files: &["settings.json", "trustedFolders.json"],
         other_files: &[".gemini/settings.json", ".gemini/.env", ".gemini/policies"],
         patterns: "**/.gemini **/.gemini/{settings.json,trustedfolders.json,.env} **/.gemini/policies/** \
@@ -128,7 +131,7 @@ impl Event<'_> {
             None => required("tool_name", self.tool_name)?,
         };
         let (cwd, input) = (absolute_cwd(self.cwd)?, tool_input("tool_input", self.tool_input)?);
-        let mut env = hook.flags.folders.environment(Some(&cwd))?;
+        let mut env = hook.flags.folders.environment(&PROFILE, Some(&cwd))?;
         if let (SHELL, Some(folder)) = (&*tool, text(&input, "dir_path")) {
             env.folders.cwd = tidy(&cwd.join(folder)).into();
         }
@@ -164,6 +167,15 @@ fn reply_before_call(answer: Answer) -> Result<Reply> {
             &json!({ "hookSpecificOutput": { "hookEventName": "BeforeTool", "tool_input": input } }),
         ),
         Answer::Pass(None) => Ok(Reply::Done),
-        Answer::Deny(message) => Ok(reply::block(&message)),
+        // Gemini CLI would run the call after exit code 0 with JSON that it cannot parse.
+        Answer::Deny(message) if shell_may_have_printed() => Ok(reply::block(&message)),
+        // It reports any other exit code as a failure of the hook.
+        Answer::Deny(message) => reply::say(&json!({ "decision": "deny", "reason": message })),
     }
+}
+
+/// Whether the bash that runs the hook may have read a start-up file. It reads `~/.bashrc` only as the outermost shell.
+fn shell_may_have_printed() -> bool {
+    let depth = env::var("SHLVL").ok().and_then(|depth| depth.parse::<u32>().ok());
+    depth.is_none_or(|depth| depth < 2) || env::var_os("BASH_ENV").is_some()
 }
