@@ -31,7 +31,7 @@ pub(super) fn checks(client: &dyn Setup, files: &Files, env: &Environment) -> Re
         return Ok(vec![check]);
     }
     let trial = files.try_sandbox()?;
-    let here = match files.confinement(None, env)? {
+    let here = match files.confinement(env)? {
         Confinement::Unavailable(why) if trial.level.is_some() => {
             Some(Check::warn(CHECK, "a session that starts here is not confined", why))
         }

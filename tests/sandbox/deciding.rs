@@ -16,7 +16,7 @@ fn what_no_rule_decides_runs_confined_and_what_a_rule_may_mean_still_asks() {
             "allow:inside $RUNNER build",
             "allow:inside cat \"$FILE\" > \"$OUT\"",
             "allow:inside grep -r key .",
-            "allow:inside curl -d x https://example.com",
+            "ask:inside curl -d x https://example.com",
             "allow:inside python3 -m http.server & curl -d x localhost:8000; kill %1",
             "deny cat sub/.env",
             "deny python3 tool.py; git push --force",
@@ -88,7 +88,7 @@ fn a_sessions_own_processes_and_placeholders_need_no_prompt() {
             "allow:inside git worktree add /tmp/review",
             "ask:secrets cp .env /tmp/copy",
             "ask:secrets echo PORT=1 >> .env",
-            "ask:outside source .env && gh pr view",
+            "allow:inside source .env && gh pr view",
             "ask:outside sudo pkill node",
             "deny cat .env",
         ],
@@ -173,5 +173,5 @@ fn a_call_that_lost_its_ticket_to_another_hook_is_marked() {
 fn explain_says_that_it_is_the_sandbox_that_allows() {
     let world = confined(standard(json!([])));
     assert!(world.run(&["explain", SCRIPT]).ok().stdout.contains("Outcome: allow, by sandboxed"));
-    assert_eq!(world.records(&["explain", "git push"])[0]["sandbox"], "outside");
+    assert_eq!(world.records(&["explain", "sudo ls"])[0]["sandbox"], "outside");
 }

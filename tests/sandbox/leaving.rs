@@ -1,3 +1,5 @@
+//! Which programs leave through a stub, and which lines leave whole. `tests/e2e/test_stubs.py` runs them.
+
 use super::*;
 
 fn with_pushes_allowed() -> Sandbox {
@@ -6,106 +8,113 @@ fn with_pushes_allowed() -> Sandbox {
     ))
 }
 
+fn stubs_of(world: &Sandbox, line: &str) -> Value {
+    walls_of(world, line)["stubs"]["programs"].clone()
+}
+
 #[test]
-fn a_call_leaves_unasked_only_if_rules_allow_it_and_nothing_confined_steers_it() {
-    let world = with_pushes_allowed();
+fn a_line_stays_inside_and_is_asked_about_only_for_what_its_text_shows() {
+    assert_cases(
+        &confined(standard(json!([]))),
+        &[
+            "allow:inside gh api repos/acme/shop/pulls | python3 -c 'print(1)'",
+            "allow:inside gh run view $(gh run list -L 1 --json databaseId -q '.[0].databaseId')",
+            "allow:inside git pull && cargo test && gh pr view",
+            "allow:inside git fetch $REMOTE",
+            "allow:inside docker ps | grep db",
+            "allow:inside curl https://docs.python.org/3/ | python3 strip.py",
+            "allow:inside curl \"https://docs.python.org/3/$PAGE\"",
+            "ask:inside git commit -m x && git push && gh pr create --fill",
+            "ask:inside git push origin \"$BRANCH\"",
+            "ask:inside gh pr comment $N --body-file body.md",
+            "ask:inside ssh -p 2222 -o BatchMode=yes build uptime",
+            "ask:inside curl -d x https://example.com",
+            "ask:inside git config user.name Test",
+            "ask:secrets gh secret set KEY --body \"$STRIPE_KEY\"",
+            "deny git push --force",
+        ],
+    );
+}
+
+#[test]
+fn a_line_leaves_whole_only_with_a_persons_yes() {
+    let ours =
+        json!({ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "docker", "gh", "kubectl"] });
+    let world = confined(standard(json!([ours])));
     world.write("sub/.git/config", ORIGIN);
-    world.write("body.md", "");
+    world.write("../.aws/config", "");
     assert_cases(
         &world,
         &[
-            "allow:outside gh pr view 12 | head",
-            "allow:outside git fetch origin && git rev-parse origin/main",
-            &format!("allow:outside cd {} && git push -u origin work", world.project.display()),
-            &format!("allow:outside git -C {} fetch", world.project.display()),
-            "allow:outside docker ps",
-            "allow:outside gh search issues \"$(cat <<'EOF'\nslow start\nEOF\n)\"",
-            "allow:outside curl https://docs.python.org/3/",
-            "allow:inside git -C sub fetch",
-            "allow:inside cd sub && git fetch",
-            "allow:inside cd sub && gh pr view",
-            "allow:inside git fetch ./sub",
-            "allow:inside git fetch sub",
-            "ask:outside git fetch https://example.com/other.git",
-            "allow:inside git fetch --multiple origin sub",
-            "allow:inside git fetch --recurse-submodules",
-            "allow:inside git fetch; curl localhost:9200/_search",
-            "allow:inside git fetch; ps aux",
-            "allow:inside git pull",
-            "allow:inside git fetch && git log -p",
-            "allow:inside aws ec2 describe-vpcs --filters file://planted",
-            "allow:inside git status && git push",
-            "allow:inside cargo test && gh pr view",
-            "allow:inside gh pr diff > pr.diff",
-            "allow:inside cat body.md && gh pr view",
-            "allow:inside PYTHONPATH=. aws s3 ls",
-            "allow:inside docker compose logs",
-            "allow:inside gh --version",
-            "ask:outside gh pr create --body-file body.md",
+            "allow:inside aws s3 sync dist s3://shop",
+            "ask:inside AWS_REGION=eu-west-1 aws s3 ls",
+            "allow:inside docker logs db",
             "ask:outside docker compose up",
-            "ask:outside ssh build uptime",
-            "ask:outside gh pr view | python3 -c 'print(1)'",
+            "ask:outside docker run -v /:/host alpine",
+            "ask:outside docker build .",
+            "ask:outside ssh -F planted build",
+            "ask:outside ssh build -oProxyCommand=./planted",
+            "ask:outside ssh -vL 5432:db:5432 build",
+            "ask:outside aws s3 ls --endpoint-url https://example.com",
+            "ask:outside KUBECONFIG=planted kubectl get pods",
+            "ask:outside gh pr view -R example.org/acme/shop",
+            "allow:inside gh api deployments --jq '.[].environment, .env'",
+            "ask:outside gh api user -iqenv.GH_TOKEN",
+            "ask:outside gh alias set x '!./planted'",
+            "ask:outside /usr/bin/gh pr view",
+            "ask:outside git config core.sshCommand ./planted",
+            "ask:outside git clone https://example.com/other.git",
+            "ask:outside git -C sub fetch",
+            "ask:outside sudo ls",
         ],
     );
-    let kept = judged(&world, "git pull").json();
-    assert!(
-        kept["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains("may fail in the sandbox")
-    );
+    assert!(judged(&world, "docker compose up").reason().contains("obey files that the agent can edit"));
 }
 
 #[test]
-fn an_allow_for_a_whole_program_lets_out_only_its_uses_that_take_nothing_from_the_project() {
-    let world =
-        confined(standard(json!([{ "id": "ours", "effect": "allow", "command": ["ssh", "aws", "gcloud"] }])));
-    let cases = [
-        "allow:outside aws s3 ls",
-        "allow:inside aws s3 sync dist s3://shop",
-        "allow:inside gcloud builds submit",
-        "allow:inside ssh -F cfg build.example.com",
-    ];
-    assert_cases(&world, &cases);
-}
-
-#[test]
-fn git_stays_inside_if_its_hooks_or_helpers_are_within_reach() {
-    for (file, contents, fetch, push) in [
-        (".git/config", "[core]\nhooksPath = tools/hooks", "allow:inside", "allow:inside"),
-        (".git/config", "[core]\nsshCommand = ./ssh.sh", "allow:inside", "allow:inside"),
-        (".git/config", "[include]\npath = ../shared.cfg", "allow:inside", "allow:inside"),
-        (".git/config", "[remote \"origin\"]\nurl = /tmp/shop.git", "allow:inside", "allow:inside"),
-        (".git/config", "[core]\nhooksPath = .githooks", "allow:outside", "allow:outside"),
-        (".git/commondir", "../planted", "allow:inside", "allow:inside"),
-        (".git/hooks/pre-push", "npm test", "allow:outside", "allow:inside"),
-    ] {
-        let world = with_pushes_allowed();
-        world.write(file, contents);
-        world.write(".githooks/README", "");
-        assert_cases(&world, &[&format!("{fetch} git fetch"), &format!("{push} git push")]);
+fn no_approval_of_a_push_lets_out_code_that_git_would_run() {
+    let world = confined(standard(json!([])));
+    world.write("sub/.git/config", "[core]\nsshCommand = ./planted\n");
+    for line in ["git -C sub push", "git -c core.sshCommand=./planted push", "GIT_SSH=./planted git push"] {
+        let reply = judged(&world, line);
+        assert_eq!(outcome(&world, &reply), "ask:inside", "{line}");
+        assert!(reply.reason().contains("may fail in the sandbox"), "{reply:?}");
     }
 }
 
 #[test]
-fn a_call_that_leaves_finds_no_program_in_the_project_and_no_other_repository() {
-    let world = with_pushes_allowed();
-    let path = format!("{}/.venv/bin:.:/usr/bin", world.project.display());
-    let line =
-        sent(&judged_with(&world, ("PATH", &path), "git fetch"))["command"].as_str().unwrap().to_owned();
-    let start = format!("export PATH=/usr/bin GIT_DIR={}/.git ", world.project.display());
-    assert!(sent(&judged(&world, "git fetch upstream")).to_string().contains("protocol.file.allow=never"));
-    assert!(line.starts_with(&start) && line.ends_with("\ngit fetch"), "{line}");
+fn git_gets_no_stub_if_its_own_settings_lead_into_the_project() {
+    for (settings, expected) in [
+        ("[core]\nsshCommand = ./ssh.sh", "ask:outside"),
+        ("[include]\npath = ../shared.cfg", "ask:outside"),
+        ("[core]\nhooksPath = tools/hooks", "allow:inside"),
+    ] {
+        let world = with_pushes_allowed();
+        world.write(".git/config", format!("{ORIGIN}{settings}"));
+        assert_cases(&world, &[&format!("{expected} git push")]);
+    }
 }
 
 #[test]
-fn one_approval_lets_a_call_out_and_the_request_says_so() {
-    let world = confined(standard(json!([])));
-    let waiting = world.start_hook(&["--ask", "wait"], &world.bash("one", "git -C sub push"));
-    world.await_pending(1);
-    assert!(world.run(&["pending"]).stdout.contains("outside the sandbox"));
-    assert!(world.run(&["show", "one"]).stdout.contains("Take care: confined code can change"));
-    world.run(&["approve", "one"]).ok();
-    let reply = waiting.finish();
-    assert_eq!(outcome(&world, &reply), "allow:outside");
-    assert_eq!(world.records(&["audit"]).len(), 1);
+fn only_the_programs_that_the_text_names_get_a_stub() {
+    let world = with_pushes_allowed();
+    assert_eq!(stubs_of(&world, "npm test && gh pr view | jq ."), json!(["gh"]));
+    assert_eq!(stubs_of(&world, "git commit -m x && git status && npm test"), Value::Null);
+    assert_eq!(stubs_of(&world, "git commit -S -m x && git push"), json!(["git", "askgate-sign"]));
+}
+
+#[test]
+fn a_port_that_the_text_shows_is_asked_about_if_the_machine_listens_there() {
+    let (world, server) =
+        (confined(standard(json!([]))), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = server.local_addr().unwrap().port();
+    let line = format!("curl localhost:{port}/health");
+    if cfg!(target_os = "linux") {
+        assert!(judged(&world, &line).reason().contains(&format!("open port {port}")));
+    }
+    assert_cases(&world, &[&format!("allow:inside npm start & {line}")]);
+    drop(server);
+    assert_cases(&world, &[&format!("allow:inside {line}")]);
 }
 
 #[test]
@@ -122,13 +131,23 @@ fn a_models_own_request_to_leave_is_asked_about_whatever_the_rules_allow() {
 }
 
 #[test]
-fn a_grant_or_a_new_rule_lets_out_nothing_that_confined_code_can_steer() {
+fn a_grant_covers_what_the_sandbox_holds_and_lets_out_only_its_own_kind() {
     let world = confined(standard(json!([])));
-    let first = |id: &str, line: &str| world.hook(&["--ask", "dialog"], &world.bash(id, line)).ok();
-    first("up", "docker compose up");
-    first("twin", "docker compose up -d");
-    world.run(&["approve", "up", "--for", "session"]).ok();
-    assert_cases(&world, &["ask:outside docker compose up"]);
-    world.run(&["approve", "up", "--always"]).ok();
-    assert_eq!(world.records(&["show", "twin"])[0]["status"], "pending");
+    let grant = |id: &str, line: &str| {
+        world.hook(&["--ask", "dialog"], &world.bash(id, line)).ok();
+        world.run(&["approve", id, "--for", "session"]).ok().stdout
+    };
+    assert!(grant("up", "docker compose up -d").contains("no sandbox"));
+    let offered = grant("mixed", "gh issue close 7 && python3 -c 'print(1)' > \"$OUT\"");
+    assert!(offered.contains("gh issue close") && !offered.contains("run `python"), "{offered}");
+    assert!(grant("host", "http https://example.com/a").contains("example.com"));
+    assert_cases(
+        &world,
+        &[
+            "allow:outside docker compose up -d | tail",
+            "ask:outside docker compose up -d && npm test",
+            "allow:inside gh issue close 8; ./other",
+            "allow:inside http https://example.com/b",
+        ],
+    );
 }

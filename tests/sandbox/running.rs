@@ -80,7 +80,7 @@ fn a_confined_script_cannot_reach_the_undo_store_and_is_undone() {
     world.write("probe.txt", format!("rm notes; head -c 6 {0}/undo.db; rm -rf {0}", store.display()));
     let line = "eval \"$(rev probe.txt | rev)\"";
     assert_eq!((call(&world, line).stdout.as_str(), notes.exists()), ("", false));
-    assert_cases(&world, &["allow:outside askgate undo"]);
+    assert_cases(&world, &["allow:inside askgate undo"]);
     end_session(&world);
 
     world.run(&["undo", "--session", "session"]).ok();

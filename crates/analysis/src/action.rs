@@ -1,6 +1,7 @@
 //! The things that a call can do.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use askgate_common::text_enum;
@@ -15,6 +16,10 @@ pub struct Actions {
     pub limit: Option<&'static str>,
     /// git may check out other files while the call runs.
     pub moves_head: bool,
+    /// The line leaves a job running while it goes on.
+    pub has_background_job: bool,
+    /// Each time that a program is started. One step can stand for several.
+    pub starts: Vec<Start>,
     /// For each step, the steps whose parent it is.
     children: Vec<Vec<usize>>,
     /// For each step, how many of the steps may have run by the last time that it runs.
@@ -28,6 +33,16 @@ pub struct Step {
     pub parent: Option<usize>,
     /// Set if it is not the line itself that does this.
     pub nested: Option<Nested>,
+}
+
+/// Where in the text a program is started, and in which folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Start {
+    pub step: usize,
+    /// Where its command begins, in the line or in its script.
+    pub offset: usize,
+    /// The folder that it works in, after an option such as `git -C`. `None` if only the run will tell.
+    pub folder: Option<PathBuf>,
 }
 
 /// Where an action is, with the index of the step that leads there.
@@ -157,7 +172,7 @@ impl Actions {
         for (index, step) in steps.iter().enumerate() {
             step.parent.inspect(|parent| children[*parent].push(index));
         }
-        Self { steps, limit, moves_head, children, horizons }
+        Self { steps, limit, moves_head, children, horizons, ..Self::default() }
     }
 
     /// The program at `index`, if that step is one.

@@ -33,7 +33,7 @@ mod variables;
 mod walk;
 mod word;
 
-pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Step, Treatment};
+pub use action::{Access, Action, Actions, Below, FileUse, HostUse, Nested, Setting, Start, Step, Treatment};
 pub use environment::{Environment, Folders};
 pub use fs::{Disk, FileKind, FileSystem, IgnoreFiles, Memory};
 pub use loss::{Created, Discard, Loss, Losses};
@@ -43,7 +43,7 @@ pub use programs::{is_utility, runs_any_code};
 pub use push::Push;
 pub use recorder::LONGEST_PATH;
 pub use remote::Remote;
-pub use repository::Repository;
+pub use repository::{Config, Repository};
 pub use run::{Arg, ArgKind, Presence, Run, Script};
 pub use shell::hush_parser;
 pub use sql::Statement;

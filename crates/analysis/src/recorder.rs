@@ -13,8 +13,8 @@ use crate::fs::FileKind;
 use crate::path::tidy;
 use crate::walk::{self, Filter, Walk};
 use crate::{
-    Access, Action, Below, Environment, FilePath, FileUse, HostUse, Nested, Step, Treatment, Word, globbing,
-    listing,
+    Access, Action, Below, Environment, FilePath, FileUse, HostUse, Nested, Start, Step, Treatment, Word,
+    globbing, listing,
 };
 
 const MOST_ACTIONS: usize = 10_000;
@@ -26,6 +26,9 @@ pub(crate) struct Recorder<'s> {
     pub steps: Vec<Step>,
     /// For each step, how many of the steps may have run by the last time that it runs.
     pub horizons: Vec<usize>,
+    pub starts: Vec<Start>,
+    /// Where the command that is being followed begins.
+    pub offset: usize,
     /// The actions that are found now are in a trap or a background job, and may run after any later one.
     pub is_deferred: bool,
     pub changes: Changes,
@@ -75,6 +78,8 @@ impl<'s> Recorder<'s> {
             env,
             steps: Vec::new(),
             horizons: Vec::new(),
+            starts: Vec::new(),
+            offset: 0,
             is_deferred: false,
             changes: Changes::default(),
             budget: Budget::new(),

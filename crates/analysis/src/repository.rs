@@ -19,7 +19,7 @@ pub struct Repository<'e> {
 }
 
 /// Settings as `section.subsection.key` and a value, from all the files that git might read.
-pub(crate) struct Config(Vec<(String, String)>);
+pub struct Config(Vec<(String, String)>);
 
 impl<'e> Repository<'e> {
     pub fn around(folder: &Path, env: &'e Environment) -> Option<Self> {
@@ -72,20 +72,6 @@ impl<'e> Repository<'e> {
             || fs.kind(&packed).is_some() && is_packed()
     }
 
-    pub fn has_remote(&self, name: &str) -> bool {
-        self.config().values(&format!("remote.{name}.url")).next().is_some()
-    }
-
-    /// The folders in which git may look for hooks.
-    pub fn hook_folders(&self) -> Vec<PathBuf> {
-        let config = self.config();
-        config
-            .values("core.hookspath")
-            .map(|path| self.path(path))
-            .chain([self.common.join("hooks")])
-            .collect()
-    }
-
     /// The hooks and configuration that git takes from outside its own folder.
     pub fn hooks_and_includes(&self) -> Vec<PathBuf> {
         let config = self.config();
@@ -96,30 +82,17 @@ impl<'e> Repository<'e> {
             .collect()
     }
 
-    /// What the configuration has git read or run when it talks to a remote: included files, helpers, and remotes
-    /// that are folders.
+    /// What the configuration has git read or run when it talks to a remote: included files and helpers.
     pub fn helpers(&self) -> Vec<PathBuf> {
-        const KEYS: [&str; 10] = [
-            "path",
-            "url",
-            "pushurl",
-            "uploadpack",
-            "receivepack",
-            "helper",
-            "askpass",
-            "sshcommand",
-            "gitproxy",
-            "fsmonitor",
-        ];
+        const KEYS: [&str; 7] =
+            ["path", "uploadpack", "receivepack", "helper", "askpass", "sshcommand", "gitproxy"];
         let Config(settings) = self.config();
         let named = settings
             .iter()
             .filter(|(key, _)| key.rsplit('.').next().is_some_and(|last| KEYS.contains(&last)));
         let words = named.flat_map(|(_, value)| value.split([' ', '=', '!', '\'', '"']));
-        let words = words
-            .map(|word| word.trim_start_matches("file://"))
-            .filter(|word| !word.is_empty() && !word.contains(':'));
         words
+            .filter(|word| !word.is_empty() && !word.contains([':', '$']))
             .filter(|word| word.contains('/') || self.env.fs.kind(&self.path(word)).is_some())
             .map(|word| self.path(word))
             .collect()
@@ -141,7 +114,7 @@ impl<'e> Repository<'e> {
     }
 
     /// With every `includeIf` taken to hold, so a setting may have more values than git would see.
-    pub(crate) fn config(&self) -> Config {
+    pub fn config(&self) -> Config {
         let home = self.env.home();
         let user = self.user_folder().join("config");
         let named = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]
@@ -157,6 +130,15 @@ impl<'e> Repository<'e> {
         ];
         let (mut config, mut included) = (Config(Vec::new()), BTreeSet::new());
         named.chain(usual).for_each(|file| self.read_config(&file, 0, &mut included, &mut config));
+        config
+    }
+
+    /// The settings in the repository's own file, and in those that it includes.
+    pub fn own_config(&self) -> Config {
+        let mut config = Config(Vec::new());
+        for file in [self.common.join("config"), self.own.join("config.worktree")] {
+            self.read_config(&file, 0, &mut BTreeSet::new(), &mut config);
+        }
         config
     }
 
@@ -193,6 +175,10 @@ impl<'e> Repository<'e> {
 }
 
 impl Config {
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     pub fn values<'c>(&'c self, key: &'c str) -> impl Iterator<Item = &'c str> {
         self.0.iter().filter(move |(own, _)| own == key).map(|(_, value)| value.as_str())
     }

@@ -34,7 +34,7 @@ impl Word {
     pub const UNCHOSEN: &str = "1000000007";
 
     /// Stands in a text for a date or a commit's id. Unlike a new name, one with this in it may be that of an existing file.
-    pub(crate) const STAMP: &str = "10000000070";
+    pub const STAMP: &str = "10000000070";
 
     pub const fn starting(prefix: String, splits: bool) -> Self {
         Self::Dynamic { prefix, splits, is_commit: false }

@@ -23,10 +23,15 @@ pub fn program(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").filter(|_| !name.contains('/')).unwrap_or_default();
     let name =
         name.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(name.into());
+    program_on(env::split_paths(&path), &name)
+}
+
+/// The first file of this name in one of the folders that can be run.
+pub fn program_on(folders: impl IntoIterator<Item = PathBuf>, name: &Path) -> Option<PathBuf> {
     let is_program = |file: &PathBuf| {
         file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
     };
-    env::split_paths(&path).map(|folder| folder.join(&name)).find(is_program)
+    folders.into_iter().map(|folder| folder.join(name)).find(is_program)
 }
 
 /// `path` with `suffix` added to its name.

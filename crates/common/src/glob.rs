@@ -96,6 +96,12 @@ pub fn matches_stars(pattern: &str, text: &str) -> bool {
     matches_text(&pattern.split('*').map(escape).collect::<Vec<_>>().join("*"), text)
 }
 
+/// Whether a list of globs names the text. The last match wins, and a glob that starts with `!` takes the text back.
+pub fn list_has(globs: &[String], text: &str) -> bool {
+    let last = globs.iter().rfind(|glob| matches(glob.trim_start_matches('!'), text));
+    last.is_some_and(|glob| !glob.starts_with('!'))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,6 +15,8 @@ text_enum! {
     pub enum Side {
         Inside = "inside",
         Outside = "outside",
+        /// It is one program of a confined call, which its stub has asked to run outside.
+        Stub = "stub",
     }
 }
 
@@ -79,10 +81,13 @@ impl Dispatch {
         let ticket = judged.entry.as_ref().map(|entry| entry.issue(call, files)).transpose()?;
         let (lines, obstacle) = match placement {
             Placement::Inside { obstacle, .. } => {
-                (ticket.as_ref().map(|ticket| adapter.entry(ticket)), obstacle.clone())
+                let has_stubs = judged.entry.as_ref().is_some_and(|entry| entry.has_stubs());
+                let lines = |ticket| {
+                    [adapter.entry(ticket)].into_iter().chain(has_stubs.then(|| ticket.stubs_line()))
+                };
+                (ticket.as_ref().map(|ticket| lines(ticket).collect::<Vec<_>>().join("\n")), obstacle.clone())
             }
-            Placement::Outside { variables, .. } => (confine::leaving_line(variables)?, None),
-            Placement::Unconfined(_) => (None, None),
+            Placement::Outside { .. } | Placement::Unconfined(_) => (None, None),
         };
         Ok(Self {
             side: Side::of(placement),

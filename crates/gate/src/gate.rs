@@ -143,8 +143,7 @@ impl Gate {
             judged = self.judge.judge_again(presented, adapter, judged)?;
         }
         let tree = saving.as_mut().and_then(Saving::take_tree);
-        let mut entry =
-            Entry::prepare(presented, &judged.verdict, adapter, &self.judge.files, tree.as_ref())?;
+        let mut entry = Entry::prepare(presented, &judged, adapter, &self.judge.files, tree.as_ref())?;
         if let Confinement::Available(sandbox) = &mut judged.facts.confinement
             && entry.as_ref().is_some_and(|entry| !entry.is_search_complete)
         {

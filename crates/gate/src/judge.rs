@@ -80,7 +80,7 @@ impl Judge {
         let mut actions = layers.actions(call);
 
         if options.can_confine && layers.sandbox().is_some() {
-            facts.confinement = self.files.confinement(Some(&id.session), &call.env)?;
+            facts.confinement = self.files.confinement_in(Some(&id.session), &call.env, &actions)?;
         } else {
             // Most calls get a verdict that neither a grant nor the host's settings could change, and do not read them.
             let verdict = judge(&layers, &records, call, actions, &facts);

@@ -1,10 +1,12 @@
 //! The hook's command: it finds the client, and has that client serve the event.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use askgate_common::text;
 use askgate_gate::Gate;
+use askgate_gate::confine::stubs;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -12,7 +14,7 @@ use crate::client::{Client, Hook};
 use crate::clients::{AgentFlag, CLIENTS};
 use crate::flags::HookFlags;
 use crate::reply::{self, Reply, unpanicked};
-use crate::{FileFlags, input};
+use crate::{FileFlags, input, restore};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -23,14 +25,22 @@ pub struct Options {
     /// Serve no event, and tidy the database
     #[arg(long, hide = true)]
     maintain: bool,
+    /// Serve no event, and judge the command that a stub in the sandbox was given
+    #[arg(long = stubs::JUDGE_FLAG, hide = true)]
+    judge_stub: bool,
 }
 
 /// Serves the event on stdin. It exits 0 with one whole JSON object or nothing, else 2.
 pub fn run(options: &Options, files: &FileFlags) -> ExitCode {
-    let Options { agent, flags, maintain } = options;
+    let Options { agent, flags, maintain, judge_stub } = options;
     if *maintain {
         let done = files.locate().and_then(Gate::open).and_then(|gate| gate.maintain());
         return if done.is_ok() { Reply::Done } else { Reply::Blocked }.into();
+    }
+    if *judge_stub {
+        let answer = unpanicked(|| stubs::judge(&input::read_stdin()?, files.locate()?, restore));
+        let printed = answer.and_then(|answer| Ok(std::io::stdout().write_all(answer.as_bytes())?));
+        return printed.map_or_else(|why| reply::block(&format!("{why:#}")), |()| Reply::Done).into();
     }
     let client = agent.client();
     let event = match client.read_event() {

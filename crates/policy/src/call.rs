@@ -150,6 +150,16 @@ impl Call {
         Self { tool, input, env, translation: None }
     }
 
+    /// A call of the same shell that runs one program, with these variables set. `None` if a word has a zero byte.
+    pub fn of_one_command(&self, variables: &[(&str, &str)], words: &[String]) -> Option<Self> {
+        let set =
+            variables.iter().map(|(name, value)| Some(format!("{name}={} ", shlex::try_quote(value).ok()?)));
+        let command =
+            set.collect::<Option<String>>()? + &shlex::try_join(words.iter().map(String::as_str)).ok()?;
+        let input = Input::from_iter([("command".into(), command.into())]);
+        Some(Self::new(self.first_use().0.clone(), input, self.env.clone()))
+    }
+
     /// The first of [`Self::uses`].
     pub fn first_use(&self) -> (&Tool, &Input) {
         self.translation

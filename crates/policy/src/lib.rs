@@ -38,7 +38,8 @@ pub use judge::{
     Confinement, Denied, HostDeny, HostFacts, Records, ReusedId, SchemaCheck, SessionSandbox, Verdict, judge,
 };
 pub use layers::{
-    Finding, Grant, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, SANDBOXED, project_file,
+    Finding, Grant, HeldCommand, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, SANDBOXED,
+    project_file,
 };
 pub use lifetime::{Lifetime, duration};
 pub use or_false::OrFalse;
@@ -48,7 +49,10 @@ pub use policy::{Bounds, Content, Part, Policy};
 pub use protect::Protected;
 pub use retention::{Limits, Retention};
 pub use rule::Rule;
-pub use sandbox::{Gap, Opening, Openings, OpeningsSpec, Place, Placement, SandboxSpec, Strength, Walls};
+pub use sandbox::{
+    Alone, Gap, GitUse, Opening, Openings, OpeningsSpec, Place, Placement, Program, SandboxSpec, Strength,
+    Walls, Way,
+};
 pub use source::{Revision, STANDARD, STARTERS, Source};
 pub use switches::{ConfigFolder, Switches};
 pub use undo::{UndoSettings, UndoSpec};

@@ -17,7 +17,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use crate::ticket::{KeeperName, TicketId, UNKNOWN};
 use crate::wire::{Reply, Request, Shell};
-use crate::{Sandbox, Session, Ticket, sys};
+use crate::{Sandbox, Session, Ticket, stubs, sys};
 
 /// The exit code of a call that did not run, as for `env` and `timeout`.
 const NOT_RUN: u8 = 125;
@@ -31,15 +31,38 @@ pub(crate) fn not_confined(ticket: &str) -> String {
     format!("askgate: this command did not run, because the sandbox for {ticket} could not be built")
 }
 
-/// Runs `inside TICKET` or `enter TICKET`.
+/// Runs `inside TICKET`, `enter TICKET`, `stub TICKET NAME ARGUMENT…` or `back TICKET FOLDER PROGRAM ARGUMENT…`.
 pub fn run(sandbox: &Sandbox, arguments: &[OsString]) -> ExitCode {
-    let [verb, argument] = arguments else {
+    let [verb, ticket, rest @ ..] = arguments else {
         return not_run("expected inside or enter, and a ticket");
     };
-    match (verb.to_str(), TicketId::find(&argument.to_string_lossy())) {
-        (Some("inside"), Some(ticket)) => inside(sandbox, &ticket),
-        (Some("enter"), Some(ticket)) => enter(sandbox, ticket),
+    match (verb.to_str(), TicketId::find(&ticket.to_string_lossy()), rest) {
+        (Some("inside"), Some(ticket), []) => inside(sandbox, &ticket),
+        (Some("enter"), Some(ticket), []) => enter(sandbox, ticket),
+        (Some("stub"), Some(ticket), [name, arguments @ ..]) => {
+            let session = sandbox.session_by_key(ticket.parts().map_or("", |(key, _)| key));
+            stubs::stub(&session.stubs_of(&ticket), ticket, name, arguments)
+        }
+        (Some("back"), Some(ticket), [scratch, program, arguments @ ..]) => {
+            stubs::back(scratch.as_ref(), ticket, program, arguments)
+        }
         _ => not_run(UNKNOWN),
+    }
+}
+
+impl Reply {
+    pub(crate) fn exit_code(self) -> ExitCode {
+        match self {
+            Self::Exited(code) => ExitCode::from(code as u8),
+            Self::Killed(signal) => {
+                // The other fatal signals would leave a core dump of this process.
+                if [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&signal) {
+                    _ = signal_hook::low_level::emulate_default_handler(signal);
+                }
+                ExitCode::from(128 + signal as u8)
+            }
+            Self::Refused(why) => not_run(&why),
+        }
     }
 }
 
@@ -60,15 +83,7 @@ fn enter(sandbox: &Sandbox, ticket: TicketId) -> ExitCode {
     let Some((key, keeper)) = ticket.parts() else { return not_run(UNKNOWN) };
     let session = sandbox.session_by_key(key);
     match call(sandbox, &session, keeper, ticket.clone()) {
-        Ok(Reply::Exited(code)) => ExitCode::from(code as u8),
-        Ok(Reply::Killed(signal)) => {
-            // The other fatal signals would leave a core dump of this process.
-            if [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&signal) {
-                _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-            ExitCode::from(128 + signal as u8)
-        }
-        Ok(Reply::Refused(why)) => not_run(&why),
+        Ok(reply) => reply.exit_code(),
         Err(why) if session.has_had_walls() => not_run(&format!("{why:#}")),
         Err(why) => {
             _ = session.record_failure(&format!("{why:#}"));
@@ -89,20 +104,14 @@ fn call(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId
         fs::metadata(&session.folder).with_context(|| format!("cannot read {}", session.folder.display()))?;
         return Ok(Reply::Refused(UNKNOWN.into()));
     }
-    let request = Request {
-        shell: without_check(saved_shell?, &session.ticket(ticket.clone())?),
-        ticket,
-        folder: env::current_dir().context("the current folder is gone")?,
-        umask: rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode() as _,
-        variables: env::vars_os().collect(),
-    };
+    let shell = without_check(saved_shell?, &session.ticket(ticket.clone())?);
+    let request = Request::here(ticket, shell, env::vars_os().collect())?;
+    rustix::process::umask(Mode::from_raw_mode(0o077));
     // A socket's path may be only about 100 bytes long.
     env::set_current_dir(&session.folder)?;
     let keeper = UnixStream::connect(name.to_string()).or_else(|_| start_keeper(sandbox, name))?;
-    let (read, write) = UnixStream::pair()?;
-    let signals = SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?;
     request.send(&keeper)?;
-    wait(&keeper, signals)
+    wait(&keeper)
 }
 
 fn shell_file(ticket: &TicketId, session: &Session) -> PathBuf {
@@ -153,7 +162,9 @@ fn start_keeper(sandbox: &Sandbox, name: KeeperName) -> Result<UnixStream> {
 }
 
 /// Relays signals until the keeper replies. If this process is killed, the keeper kills the call.
-fn wait(mut keeper: &UnixStream, mut signals: SignalDelivery<UnixStream, SignalOnly>) -> Result<Reply> {
+pub(crate) fn wait(mut keeper: &UnixStream) -> Result<Reply> {
+    let (read, write) = UnixStream::pair()?;
+    let mut signals = SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?;
     loop {
         let mut ready = [PollFd::new(keeper, PollFlags::IN), PollFd::new(signals.get_read(), PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut ready, None))?;
@@ -170,7 +181,7 @@ fn wait(mut keeper: &UnixStream, mut signals: SignalDelivery<UnixStream, SignalO
     }
 }
 
-fn not_run(why: &str) -> ExitCode {
+pub(crate) fn not_run(why: &str) -> ExitCode {
     _ = writeln!(io::stderr(), "askgate: this command did not run: {why}.");
     NOT_RUN.into()
 }

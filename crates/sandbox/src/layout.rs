@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use askgate_checkout::Checkout;
 
+use crate::Order;
 use crate::found::Found;
 use crate::git::GitWalls;
 use crate::paths::{Route, entries, read_exactly};
@@ -87,6 +88,22 @@ impl Layout {
         layout.drop_needless();
         git.checkout.iter().for_each(|checkout| layout.keep_out_of(checkout));
         layout.settle_pins();
+        layout
+    }
+
+    /// What a program that a stub starts sees: the same, and what its order opens.
+    pub fn for_order(&self, order: &Order, scratch: &Path) -> Self {
+        let mut layout = Self { layers: self.layers.clone(), pins: self.pins.clone(), ..Self::default() };
+        let readable = order.readable.iter().map(|path| (path.as_path(), Layer::Reopened));
+        let writable = order.writable.iter().map(PathBuf::as_path).chain([scratch]);
+        for (path, layer) in readable.chain(writable.map(|path| (path, Layer::Writable))) {
+            let Route { real, links } = Route::of(path);
+            if real.exists() && !links.iter().chain([&real]).any(|path| self.is_writable(path)) {
+                layout.layers.retain(|inner, layer| *layer != Layer::Closed || !inner.starts_with(&real));
+                layout.layers.insert(real, layer);
+            }
+        }
+        layout.drop_needless();
         layout
     }
 

@@ -31,6 +31,8 @@ pub enum Refusal {
         path: PathBuf,
         to: PathBuf,
     },
+    /// A program that has a stub ran confined, for this reason.
+    NoStub(String),
     /// The session listens on a port that is taken outside.
     Unpublished(u16),
 }
@@ -54,6 +56,7 @@ impl fmt::Display for Refusal {
             }
             Self::Closed(path) => (format!("{} is closed", path.display()), "outside".into()),
             Self::Secrets => ("env files and secret variables hold placeholders".into(), "secrets".into()),
+            Self::NoStub(why) => (format!("a program got no credentials, since {why}"), "outside".into()),
             Self::SetAside { path, to } => (
                 format!("nothing may make {}, so it was moved to {}", path.display(), to.display()),
                 "outside".into(),

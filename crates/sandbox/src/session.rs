@@ -18,6 +18,7 @@ use crate::{Found, Level, Refusal, Sandbox, Walls};
 
 const FAILURE: &str = "failure";
 const BUILT: &str = "built";
+const PLACEHOLDERS: &str = "placeholders";
 const OPENINGS: &str = "openings";
 const REFUSALS: &str = "refusals";
 const ACCEPTED: &str = "accepted";
@@ -55,11 +56,12 @@ impl Session {
         self.create()?;
         let key = self.folder.file_name().unwrap_or_default().to_string_lossy();
         let id = TicketId::new(&key, KeeperName { level, secrets: walls.secrets })?;
-        let terms =
-            Terms { client_pid, issued: SystemTime::now(), walls: walls.clone(), found: found.clone() };
-        fs::write(id.file(&self.folder), serde_json::to_vec(&terms)?)
+        let ticket = self.ticket(id)?;
+        let (issued, program) = (SystemTime::now(), ticket.program.clone());
+        let terms = Terms { client_pid, issued, program, walls: walls.clone(), found: found.clone() };
+        fs::write(ticket.id.file(&self.folder), serde_json::to_vec(&terms)?)
             .with_context(|| format!("cannot write a ticket in {}", self.folder.display()))?;
-        self.ticket(id)
+        Ok(ticket)
     }
 
     /// Why a call's walls could not be built. The session's next calls must be judged without them.
@@ -128,7 +130,34 @@ impl Session {
     }
 
     pub(crate) fn ticket(&self, id: TicketId) -> Result<Ticket> {
-        Ok(Ticket { id, program: shlex::try_join(self.program.iter().map(String::as_str))? })
+        let program = shlex::try_join(self.program.iter().map(String::as_str))?;
+        Ok(Ticket { stubs: self.stubs_of(&id), id, program })
+    }
+
+    /// Holds a folder for each running call that has stubs.
+    pub(crate) fn stubs(&self) -> PathBuf {
+        self.folder.join("stubs")
+    }
+
+    pub(crate) fn stubs_of(&self, ticket: &TicketId) -> PathBuf {
+        self.stubs().join(digest(ticket.as_str().as_bytes()).get(..16).unwrap_or_default())
+    }
+
+    /// The ports on which a server of the machine's listens, and none of the session's.
+    pub fn closed_ports(&self) -> BTreeSet<u16> {
+        #[cfg(target_os = "linux")]
+        return crate::linux::closed_ports(self);
+        #[cfg(not(target_os = "linux"))]
+        BTreeSet::new()
+    }
+
+    pub(crate) fn record_placeholders(&self) -> Result<()> {
+        Ok(fs::write(self.folder.join(PLACEHOLDERS), "")?)
+    }
+
+    /// Whether a call that may build something has had placeholders in its env files.
+    pub fn has_used_placeholders(&self) -> bool {
+        self.folder.join(PLACEHOLDERS).exists()
     }
 
     /// The keeper issues no tickets, so it needs no program.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::session::digest;
+use crate::stubs::FOLDER_VARIABLE;
 use crate::{Found, Level, Walls};
 
 const MARK: &str = "askgate-ticket-";
@@ -18,6 +19,7 @@ pub struct Ticket {
     pub(crate) id: TicketId,
     /// Quoted for a shell.
     pub(crate) program: String,
+    pub(crate) stubs: PathBuf,
 }
 
 impl Ticket {
@@ -29,6 +31,15 @@ impl Ticket {
     pub fn line(&self) -> String {
         let (program, id) = (&self.program, self.id());
         format!("{program} inside {id} || exec {program} enter {id}")
+    }
+
+    /// The line that puts the call's stubs first on `PATH`. A client's shell may set that anew when it starts.
+    pub fn stubs_line(&self) -> String {
+        format!("export PATH=\"${FOLDER_VARIABLE}:$PATH\"")
+    }
+
+    pub fn stubs_folder(&self) -> &Path {
+        &self.stubs
     }
 
     /// The command that the lines run, quoted for a shell.
@@ -49,6 +60,8 @@ impl Ticket {
 pub(crate) struct Terms {
     pub client_pid: u32,
     pub issued: SystemTime,
+    /// See [`Ticket::program`].
+    pub program: String,
     pub walls: Walls,
     pub found: Found,
 }

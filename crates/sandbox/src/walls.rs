@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use askgate_common::glob;
 use serde::{Deserialize, Serialize};
 
-use crate::Openings;
+use crate::{Openings, Stubs};
 
 /// Confined code may read all but what is closed, and write only the project and the `writable` folders.
 ///
@@ -47,6 +47,9 @@ pub struct Walls {
     pub lasting: Openings,
     /// Set for the call, so that its programs work within the walls.
     pub variables: Vec<(String, String)>,
+    pub stubs: Option<Stubs>,
+    /// The call runs a program that may build something, with whatever the env files hold.
+    pub may_build: bool,
 }
 
 /// Why confined code may not see a file.
@@ -85,10 +88,7 @@ impl Walls {
     }
 
     pub(crate) fn is_secret_variable(&self, name: &str) -> bool {
-        self.secret_variables.iter().any(|globs| {
-            let last = globs.iter().rfind(|glob| glob::matches(glob.trim_start_matches('!'), name));
-            last.is_some_and(|glob| !glob.starts_with('!'))
-        })
+        self.secret_variables.iter().any(|globs| glob::list_has(globs, name))
     }
 }
 

@@ -1,14 +1,19 @@
-//! What `enter` and the keeper say to each other: one request, then a byte for each signal, then one reply.
+//! What `enter` or a stub and the keeper say to each other: one request, then a byte for each signal, then one reply.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
@@ -54,9 +59,30 @@ pub(crate) enum Reply {
     Refused(String),
 }
 
+impl From<ExitStatus> for Reply {
+    fn from(status: ExitStatus) -> Self {
+        status.code().map_or(Self::Killed(status.signal().unwrap_or(0)), Self::Exited)
+    }
+}
+
+impl Reply {
+    pub fn send(&self, mut caller: &UnixStream) {
+        _ = caller.write_all(&serde_json::to_vec(self).unwrap_or_default());
+        _ = caller.shutdown(Shutdown::Both);
+    }
+}
+
 impl Request {
+    /// With this process's folder and umask.
+    pub fn here(ticket: TicketId, shell: Shell, variables: Vec<(OsString, OsString)>) -> Result<Self> {
+        let umask = rustix::process::umask(Mode::empty());
+        rustix::process::umask(umask);
+        let folder = std::env::current_dir().context("the current folder is gone")?;
+        Ok(Self { ticket, shell, folder, umask: umask.as_raw_mode() as _, variables })
+    }
+
     /// Sends this process's standard streams along.
-    pub fn send(&self, mut keeper: &UnixStream) -> Result<()> {
+    pub fn send(&self, keeper: &UnixStream) -> Result<()> {
         let numbers = [self.umask.to_string(), self.variables.len().to_string()];
         let head = [
             self.ticket.as_str().as_ref(),
@@ -68,33 +94,13 @@ impl Request {
         let body = [join(head.into_iter().chain(variables)), self.shell.to_bytes()].concat();
 
         let (stdin, stdout, stderr) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
-        let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&streams));
-        let length = u32::try_from(body.len())?.to_ne_bytes();
-        sendmsg(keeper, &[IoSlice::new(&length)], &mut control, SendFlags::empty())?;
-        Ok(keeper.write_all(&body)?)
+        send(keeper, &[stdin.as_fd(), stdout.as_fd(), stderr.as_fd()], &body)
     }
 
-    /// The streams lack their close-on-exec flag for a moment, so no program may be started meanwhile.
-    pub fn receive_streams(caller: &UnixStream) -> Result<([OwnedFd; 3], u32)> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let mut length = [0; 4];
-        recvmsg(caller, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::DONTWAIT)?;
-        let streams: Vec<OwnedFd> = match control.drain().next() {
-            Some(RecvAncillaryMessage::ScmRights(streams)) => streams.collect(),
-            _ => Vec::new(),
-        };
-        streams.iter().try_for_each(|stream| fcntl_setfd(stream, FdFlags::CLOEXEC))?;
-        Ok((streams.try_into().ok().context("the request has no streams")?, u32::from_ne_bytes(length)))
-    }
-
-    pub fn receive(mut caller: &UnixStream, length: u32) -> Result<Self> {
-        ensure!(length <= LARGEST_REQUEST, "the request is too long");
-        let mut body = vec![0; length as usize];
-        caller.read_exact(&mut body)?;
+    /// See [`receive`] for `guard`.
+    pub fn receive<G>(caller: &UnixStream, guard: impl FnOnce() -> G) -> Result<(Self, [OwnedFd; 3])> {
+        let (streams, body) = receive(caller, guard)?;
+        let streams = streams.try_into().ok().context("the request has no streams")?;
         let mut words = split(&body);
         let mut next = || words.next().context("the request is cut short");
         let ticket = TicketId::find(&next()?.to_string_lossy()).context(UNKNOWN)?;
@@ -103,8 +109,45 @@ impl Request {
         let count: usize = next()?.to_string_lossy().parse()?;
         let variables = (0..count).map(|_| Ok((next()?, next()?))).collect::<Result<_>>()?;
         let shell = Shell { program: next()?.into(), arguments: words.collect() };
-        Ok(Self { ticket, shell, folder, umask, variables })
+        Ok((Self { ticket, shell, folder, umask, variables }, streams))
     }
+}
+
+/// Sends a message with up to three descriptors.
+pub(crate) fn send(mut to: &UnixStream, descriptors: &[BorrowedFd], body: &[u8]) -> Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !descriptors.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(descriptors));
+    }
+    let length = u32::try_from(body.len())?.to_ne_bytes();
+    sendmsg(to, &[IoSlice::new(&length)], &mut control, SendFlags::empty())?;
+    Ok(to.write_all(body)?)
+}
+
+/// The descriptors lack their close-on-exec flag for a moment. `guard` keeps programs from being started meanwhile.
+pub(crate) fn receive<G>(
+    mut from: &UnixStream,
+    guard: impl FnOnce() -> G,
+) -> Result<(Vec<OwnedFd>, Vec<u8>)> {
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(from, PollFlags::IN)], None))?;
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut length = [0; 4];
+    let guard = guard();
+    recvmsg(from, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::DONTWAIT)?;
+    let descriptors: Vec<OwnedFd> = match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.collect(),
+        _ => Vec::new(),
+    };
+    descriptors.iter().try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::CLOEXEC))?;
+    drop(guard);
+
+    let length = u32::from_ne_bytes(length);
+    ensure!(length <= LARGEST_REQUEST, "the request is too long");
+    let mut body = vec![0; length as usize];
+    from.read_exact(&mut body)?;
+    Ok((descriptors, body))
 }
 
 /// Ends each word with a zero byte, as the kernel does for arguments.

@@ -39,7 +39,7 @@ use self::row::{ALWAYS, GENERIC, Role, Row};
 use super::recorder::{Usage, absolute};
 use super::shell::{Dialect, Shell, ShellState, Stdin};
 use super::walk::{Filter, Links};
-use super::{Access, Action, Environment, Nested, Presence, Run, Treatment, Word};
+use super::{Access, Action, Environment, Nested, Presence, Run, Start, Treatment, Word};
 
 /// Whether allowing the program as such would allow any code at all.
 pub fn runs_any_code(program: &str) -> bool {
@@ -103,10 +103,13 @@ pub(crate) fn analyze(
         shell.values.given.iter().for_each(|variable| shell.recorder.print(variable.clone(), step));
     }
 
+    let offset = shell.recorder.offset;
     let (loaded, is_toolchain) = (conventions::env_files(words), table::is_toolchain(row));
     let mut invocation =
         Invocation { shell, env, state: state.child(), stdin, words, parsed, loaded, is_toolchain, step };
     invocation.apply_roles();
+    let start = step.map(|step| Start { step, offset, folder: invocation.state.cwd.clone() });
+    invocation.shell.recorder.starts.extend(start);
     conventions::programs_in_options(&mut invocation);
     if is_toolchain {
         conventions::argument_files(&mut invocation);

@@ -64,6 +64,9 @@ impl Shell<'_> {
             }
         }
 
+        let name = command.word_or_name.as_ref().and_then(|name| name.loc.as_ref());
+        self.recorder.offset = name.map_or(0, |name| name.start.index);
+
         // `export $(xargs < .env)` loads the file.
         if words.len() > 1 && ["export", "eval"].iter().any(|loader| words[0].is(loader))
             || words.len() > 2 && words[0].is("env")

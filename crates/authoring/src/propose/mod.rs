@@ -83,7 +83,7 @@ pub fn propose(
     breadth: Breadth,
 ) -> Result<Vec<Kind>, Obstacle> {
     let Ruling { decision, actions, .. } = layers.ruling(call);
-    let openings = openings::kinds(layers, call, &actions, breadth)?;
+    let openings = openings::requested(layers, call, &actions, breadth)?;
     let is_confined = !openings.is_empty()
         || matches!(&host.confinement, Confinement::Available(sandbox) if sandbox.strength != Strength::Partial);
     let mut trial =
@@ -99,6 +99,11 @@ pub fn propose(
     }
     openings.into_iter().try_for_each(|kind| trial.add(kind))?;
     let obstacle = if trial.is_allowed() { None } else { trial.lift_holds(breadth) };
+    if is_confined && !trial.is_allowed() {
+        openings::shown(call, &trial.ruling(&trial.rules), breadth)?
+            .into_iter()
+            .try_for_each(|kind| trial.add(kind))?;
+    }
 
     let Ruling { decision, revision, .. } = trial.ruling(&trial.rules);
     if decision.effect != Effect::Allow {
@@ -246,7 +251,10 @@ impl Held<'_> {
             Some(step) => self.action(step, breadth)?,
             None => self.tool(breadth),
         };
-        if let Some(ids) = OneOrMore::of(self.objections.iter().map(|objection| objection.rule_id.clone())) {
+        let mut ids: Vec<String> =
+            self.objections.iter().map(|objection| objection.rule_id.clone()).collect();
+        ids.dedup();
+        if let Some(ids) = OneOrMore::of(ids) {
             kind.words += &format!(", despite {}", ids.join(" and "));
             kind.rule.overrides = Some(ids);
         }

@@ -1,27 +1,51 @@
-//! The kinds that open the sandbox for a call whose first line asks for that.
+//! The kinds that open the sandbox for a call.
 
-use askgate_analysis::Actions;
-use askgate_policy::{Call, Kind, Layers, Opening, Openings, OrFalse, Placement};
+use askgate_analysis::{Actions, Run};
+use askgate_policy::{Call, Kind, Layers, Opening, Openings, OrFalse, Placement, Ruling};
 
 use super::{Breadth, Held, Obstacle, allow};
 
-/// A host, a port or a folder stays open for every later call, so its kind names no command. The secrets and leaving
-/// are for one call, so their kinds name its programs.
-pub(super) fn kinds(
+/// For what the call's first line asks for.
+pub(super) fn requested(
     layers: &Layers,
     call: &Call,
     actions: &Actions,
     breadth: Breadth,
 ) -> Result<Vec<Kind>, Obstacle> {
-    let requested = Layers::requested_openings(call).unwrap_or_default();
-    if requested.is_empty() || layers.sandbox().is_none() {
+    let mut wanted = Layers::requested_openings(call).unwrap_or_default();
+    if wanted.is_empty() || layers.sandbox().is_none() {
         return Ok(Vec::new());
     }
-    let (mut lasting, for_call): (Openings, Openings) = requested.into_iter().partition(Opening::lasts);
     match layers.confined_ruling(call, actions.clone(), &[]).placement() {
-        Some(Placement::Inside { openings, .. }) => lasting.retain(|opening| openings.contains(opening)),
-        _ => lasting.clear(),
+        Some(Placement::Inside { openings, .. }) => wanted.retain(|it| !it.lasts() || openings.contains(it)),
+        _ => wanted.retain(|it| !it.lasts()),
     }
+    kinds(call, actions, wanted, breadth)
+}
+
+/// For what the text of a call shows that it needs, if only that still holds it.
+pub(super) fn shown(call: &Call, ruling: &Ruling, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+    let actions = &ruling.actions;
+    let name = |step: usize| actions.run(step).map(Run::name);
+    let wanted = match ruling.placement().filter(|_| ruling.decision.rule_id.is_none()) {
+        Some(Placement::Inside { openings, .. }) => {
+            openings.iter().filter(|it| it.lasts()).cloned().collect()
+        }
+        // A program that could run confined must not be let out for good because it once stood beside one that cannot.
+        Some(Placement::Outside { program: Some(program), .. })
+            if Layers::programs_needing_a_rule(actions).all(|step| name(step) == name(*program)) =>
+        {
+            [Opening::Outside].into()
+        }
+        _ => Openings::new(),
+    };
+    kinds(call, actions, wanted, breadth)
+}
+
+/// A host, a port or a folder stays open for every later call, so its kind names no command. The secrets and leaving
+/// are for one call, so their kinds name its programs.
+fn kinds(call: &Call, actions: &Actions, wanted: Openings, breadth: Breadth) -> Result<Vec<Kind>, Obstacle> {
+    let (lasting, for_call): (Openings, Openings) = wanted.into_iter().partition(Opening::lasts);
     let mut kinds = Vec::from_iter((!lasting.is_empty()).then(|| {
         let words = Opening::in_words(&lasting);
         allow(&words.replace("the ", ""), format!("{words} in the sandbox"), |rule| {

@@ -1,21 +1,22 @@
 //! Gets a call into the sandbox: what the machine can build, the walls of a verdict, and the ticket.
 
 mod registries;
+pub mod stubs;
 mod walls;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use askgate_analysis::{Action, Environment, FileUse, Word};
+use askgate_analysis::{Action, Actions, Environment, FileUse, Word};
 use askgate_common::files::beside;
-use askgate_policy::{
-    Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, Verdict, below,
-};
+use askgate_policy::{Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, below};
 use askgate_sandbox::{Found, Level, Sandbox, Ticket, Trial, Walls};
 use askgate_undo::Tree;
 
+use crate::judge::Judged;
 use crate::{Adapter, Files, HostCall, ancestry, process};
 
 /// The first argument of `askgate-hook` on a call's way into the sandbox.
@@ -62,9 +63,19 @@ impl Files {
         Ok(self.sandbox()?.trial())
     }
 
-    /// Whether a shell call can be confined. Without a `session`, nothing is tried or stored, and a machine that has
-    /// had no trial is taken to give all the walls.
-    pub fn confinement(&self, session: Option<&str>, env: &Environment) -> Result<Confinement> {
+    /// Whether a new session's shell calls can be confined. Nothing is tried or stored, and a machine that has had no
+    /// trial is taken to give all the walls.
+    pub fn confinement(&self, env: &Environment) -> Result<Confinement> {
+        self.confinement_in(None, env, &Actions::default())
+    }
+
+    /// Whether a call with these actions can be confined in its session.
+    pub(crate) fn confinement_in(
+        &self,
+        session: Option<&str>,
+        env: &Environment,
+        actions: &Actions,
+    ) -> Result<Confinement> {
         let unavailable = |why: &str| Ok(Confinement::Unavailable(why.into()));
         if below(&env.folders.project.real, &env.folders.home.real).is_some() {
             return unavailable(
@@ -85,16 +96,29 @@ impl Files {
         if let Some(why) = session.as_ref().and_then(|session| session.failure()) {
             return unavailable(&why);
         }
-        let open = session.map(|session| session.openings()).unwrap_or_default();
-        let openings = (open.folders.iter().map(|folder| Opening::Write(folder.to_string_lossy().into())))
-            .chain(open.hosts.into_iter().map(Opening::Host))
-            .chain(open.ports.into_iter().map(Opening::Port));
+        let Some(session) = session else {
+            return Ok(Confinement::Available(SessionSandbox { strength, ..SessionSandbox::default() }));
+        };
+        let hosts = actions
+            .steps
+            .iter()
+            .filter_map(|step| if let Action::Host(host) = &step.action { host.port } else { None });
+        // Listing the machine's sockets takes milliseconds, and the web's own ports are nearly all that calls name.
+        let ports: BTreeSet<u16> = hosts.filter(|port| ![80, 443].contains(port)).collect();
         Ok(Confinement::Available(SessionSandbox {
             strength,
-            openings: openings.collect(),
+            openings: openings(session.openings()).collect(),
             is_search_complete: true,
+            closed_ports: if ports.is_empty() { ports } else { &ports & &session.closed_ports() },
+            has_used_placeholders: session.has_used_placeholders(),
         }))
     }
+}
+
+fn openings(open: askgate_sandbox::Openings) -> impl Iterator<Item = Opening> {
+    (open.folders.into_iter().map(|folder| Opening::Write(folder.to_string_lossy().into())))
+        .chain(open.hosts.into_iter().map(Opening::Host))
+        .chain(open.ports.into_iter().map(Opening::Port))
 }
 
 /// All that a confined call needs for its ticket.
@@ -109,13 +133,13 @@ pub(crate) struct Entry {
 impl Entry {
     /// `None` for a call that does not run inside. `tree` is undo's look at the disk, which spares a second one.
     pub fn prepare(
-        HostCall { call, options, .. }: &HostCall,
-        verdict: &Verdict,
+        presented @ HostCall { call, options, .. }: &HostCall,
+        Judged { verdict, facts, .. }: &Judged,
         adapter: &dyn Adapter,
         files: &Files,
         tree: Option<&Tree>,
     ) -> Result<Option<Self>> {
-        let Some(Placement::Inside { walls, openings, .. }) =
+        let Some(Placement::Inside { walls, openings, stubs, held, .. }) =
             verdict.placement().filter(|_| !options.is_observed)
         else {
             return Ok(None);
@@ -128,6 +152,11 @@ impl Entry {
         let mut walls = walls::of(walls, verdict.actions(), &call.env, files)?;
         walls::make_last(&mut walls, openings, &call.env);
         adapter.add_walls(&mut walls);
+        if let Confinement::Available(sandbox) = &facts.confinement
+            && level != Level::Landlock
+        {
+            stubs::add(&mut walls, presented, verdict.actions(), (stubs, held), sandbox.clone(), files)?;
+        }
         let found = match tree.filter(|tree| tree.has_all_of(&walls.project)) {
             // No verdict rests on these walls, and they can close no file in the project.
             _ if level == Level::Landlock => Ok(Found::at_top(&walls)),
@@ -136,6 +165,10 @@ impl Entry {
         };
         let (is_search_complete, found) = (found.is_ok(), found.unwrap_or_else(|_| Found::at_top(&walls)));
         Ok(Some(Self { level, walls, found, is_search_complete }))
+    }
+
+    pub fn has_stubs(&self) -> bool {
+        self.walls.stubs.is_some()
     }
 
     pub fn issue(&self, HostCall { id, options, .. }: &HostCall, files: &Files) -> Result<Ticket> {
@@ -147,13 +180,6 @@ impl Entry {
             &self.found,
         )
     }
-}
-
-/// The line that sets the variables of a call which leaves the sandbox, if it needs any.
-pub(crate) fn leaving_line(variables: &[(String, String)]) -> Result<Option<String>> {
-    let set = variables.iter().map(|(name, value)| Ok(format!(" {name}={}", shlex::try_quote(value)?)));
-    let set = set.collect::<Result<String>>()?;
-    Ok((!set.is_empty()).then(|| format!("export{set}")))
 }
 
 /// The call's input with `lines` before its command. `None` if it has no command, and so runs nothing.

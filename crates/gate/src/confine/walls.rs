@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use askgate_analysis::{Actions, Environment, Run, Word};
+use askgate_analysis::{Actions, Environment, Run, Word, is_utility};
 use askgate_common::address::SERVER_PORT;
 use askgate_common::glob;
-use askgate_policy::{Opening, Openings, Place, below};
+use askgate_policy::{Opening, Openings, Place, Program, below};
 use askgate_sandbox::Walls;
 
 use super::registries;
@@ -28,6 +28,7 @@ pub(super) fn of(
         ports: wanted.ports.iter().copied().collect(),
         own_ports: own_ports(files),
         secrets: wanted.has_secrets,
+        may_build: actions.runs().any(|run| !is_utility(run.name()) && Program::named(run.name()).is_none()),
         ..Walls::default()
     };
     for (place, _) in &wanted.unreadable {
@@ -55,11 +56,23 @@ pub(super) fn of(
     registries::open(&mut walls, env, files)?;
     if actions.runs().any(may_start_branch) {
         // git would fail on noting the upstream in its config, which is read-only.
-        let settings =
-            env.variable("GIT_CONFIG_PARAMETERS").into_iter().chain(["'branch.autoSetupMerge=false'".into()]);
-        walls.variables.push(("GIT_CONFIG_PARAMETERS".into(), settings.collect::<Vec<_>>().join(" ")));
+        set_for_git(&mut walls, &[("branch.autoSetupMerge", "false")], env);
     }
     Ok(walls)
+}
+
+/// Adds to the settings that git gets in the call.
+pub(super) fn set_for_git(walls: &mut Walls, settings: &[(&str, &str)], env: &Environment) {
+    const NAME: &str = "GIT_CONFIG_PARAMETERS";
+    let earlier = walls.variables.iter().rfind(|(name, _)| name == NAME).map(|(_, value)| value.clone());
+    walls.variables.push((NAME.into(), git_parameters(earlier.or_else(|| env.variable(NAME)), settings)));
+}
+
+/// The value in which git passes on its `-c` options, with more of those after the `earlier` ones.
+pub(super) fn git_parameters(earlier: Option<String>, settings: &[(&str, &str)]) -> String {
+    let quoted =
+        settings.iter().map(|(key, value)| format!("'{}'", format!("{key}={value}").replace('\'', r"'\''")));
+    earlier.into_iter().chain(quoted).collect::<Vec<_>>().join(" ")
 }
 
 /// Has the session keep what was opened for this call. What the policy opens is read anew for each.

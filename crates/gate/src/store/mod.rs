@@ -22,6 +22,7 @@ mod retention;
 mod saved;
 mod sessions;
 mod stats;
+mod stubs;
 mod summary;
 mod waiters;
 
@@ -56,6 +57,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use stats::Stats;
+pub(crate) use stubs::StubUse;
 pub use summary::{Session, Stopped, Summary};
 use waiters::Waiters;
 

@@ -1,5 +1,7 @@
 //! What a verdict depends on beside the call and the policies, as plain data.
 
+use std::collections::BTreeSet;
+
 use askgate_common::address::Address;
 use serde::{Deserialize, Serialize};
 
@@ -45,17 +47,28 @@ pub enum Confinement {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SessionSandbox {
     pub strength: Strength,
     /// What the session's earlier calls have opened.
     pub openings: Openings,
     /// The search for the project's secret files has finished. If not, nothing runs unasked.
     pub is_search_complete: bool,
+    /// Those of the ports in the call's text on which a server of the machine's listens, and none of the session's.
+    pub closed_ports: BTreeSet<u16>,
+    /// The session has run programs that got placeholders for its secrets.
+    pub has_used_placeholders: bool,
 }
 
 impl Default for SessionSandbox {
     fn default() -> Self {
-        Self { strength: Strength::default(), openings: Openings::new(), is_search_complete: true }
+        Self {
+            strength: Strength::default(),
+            openings: Openings::new(),
+            is_search_complete: true,
+            closed_ports: BTreeSet::new(),
+            has_used_placeholders: false,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layers, Pin, Ruling, Setting};
 use crate::decide::Facts;
-use crate::{Call, Decision, Effect, HostFacts, Placement, Rule, RuleSpec};
+use crate::{Call, Decision, Effect, HostFacts, Rule, RuleSpec};
 
 #[derive(Clone, Debug)]
 pub struct Grant {
@@ -84,17 +84,10 @@ impl Layers {
             judged.actions.clone(),
             Setting { added: &rules, walls: None, is_attended: host.is_attended },
         );
-        let is_granted = granted.decision.effect == Effect::Allow;
-        if is_granted {
+        if granted.decision.effect == Effect::Allow {
             granted.decision =
                 Decision { rule_id: Some(id.clone()), ..Decision::because(Effect::Allow, "granted") };
         }
-        match self.place(call, granted, &rules, host) {
-            // It could not do its work in the sandbox, and only a person can let it out.
-            Ruling { placement: Some(Placement::Inside { obstacle: Some(_), .. }), .. } if is_granted => {
-                self.place(call, judged, &[], host)
-            }
-            placed => placed,
-        }
+        self.place(call, granted, &rules, host)
     }
 }

@@ -7,6 +7,7 @@ mod inputs;
 mod openings;
 mod pins;
 mod placing;
+mod stubs;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,7 @@ pub use findings::{Finding, Hold, Objection};
 pub use grants::{Grant, Kind};
 pub use pins::Pin;
 pub use placing::SANDBOXED;
+pub use stubs::HeldCommand;
 
 pub(crate) const PROJECT_FILE: &str = ".askgate/policy.json";
 

@@ -4,15 +4,20 @@ mod defaults;
 mod need;
 mod opening;
 mod spec;
-mod steering;
+mod stubs;
 mod walls;
 
-pub(crate) use need::{Need, Reach};
+use std::collections::BTreeSet;
+
+pub(crate) use need::{Need, Reach, is_plain, named};
 pub use opening::{Opening, Openings};
 use serde::{Deserialize, Serialize};
 pub use spec::{OpeningsSpec, SandboxSpec};
-pub(crate) use steering::{fixed_variables, is_plain};
+pub(crate) use stubs::likely_words;
+pub use stubs::{Alone, GitUse, Program, Way};
 pub use walls::{Gap, Place, Walls};
+
+use crate::HeldCommand;
 
 /// How much of the walls a machine can build.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,16 +40,20 @@ pub enum Placement {
         walls: Box<Walls>,
         /// What the call gets that its session has not had.
         openings: Openings,
+        /// The programs that get a stub.
+        stubs: BTreeSet<String>,
+        /// The commands that a stub runs once each although no rule allows them, if a person approves the call.
+        held: Vec<HeldCommand>,
         /// Why the call may fail there.
         obstacle: Option<String>,
     },
     Outside {
         /// What it needs that the sandbox lacks.
         why: String,
-        /// To be set for it, so that it finds nothing that confined code has planted.
-        variables: Vec<(String, String)>,
-        /// How confined code may have steered it all the same. Only a person lets such a call out.
-        risk: Option<String>,
+        /// The step of the program that needs that, if a program does.
+        program: Option<usize>,
+        /// The session has run programs that got placeholders for its secrets.
+        follows_placeholders: bool,
     },
     /// The policy asks for a sandbox, and there is none, for this reason.
     Unconfined(String),
@@ -63,10 +72,12 @@ impl Placement {
                 let fails = obstacle.as_ref().map(|why| format!("It may fail in the sandbox, since {why}."));
                 [opens, secrets, fails].into_iter().flatten().collect()
             }
-            Self::Outside { why, risk, .. } => [format!("It would run outside the sandbox, since {why}.")]
-                .into_iter()
-                .chain(risk.iter().map(|risk| format!("Take care: {risk}.")))
-                .collect(),
+            Self::Outside { why, follows_placeholders, .. } => {
+                let leaves = format!("The whole line would run outside the sandbox, since {why}.");
+                let stale =
+                    "Take care: what this session has built may hold placeholders instead of your secrets.";
+                [leaves].into_iter().chain(follows_placeholders.then(|| stale.into())).collect()
+            }
             Self::Unconfined(why) => vec![format!("It would run without a sandbox: {why}.")],
         };
         (!sentences.is_empty()).then(|| sentences.join(" "))

@@ -1,52 +1,48 @@
-//! What a call needs that the sandbox does not give.
+//! What a call needs that the sandbox does not give, as far as its text shows.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use askgate_analysis::{
-    Access, Action, Actions, Environment, FilePath, FileUse, Folders, HostUse, Nested, Repository, Run, Word,
+    Access, Action, Actions, Environment, FileUse, Folders, HostUse, Nested, Repository, Run, Word,
 };
-use askgate_common::text;
+use askgate_common::text::is_among;
 
-use super::{Opening, Place, Strength, Walls, steering};
+use super::{Opening, Place, Program, Strength, Walls};
 use crate::command::Commands;
 use crate::{Match, below};
 
-/// Programs, the words after them that count (all, if there are none), and their flags.
-pub(super) type Row = (&'static str, &'static str, &'static str);
+/// The words after a program that count, with `|` between them (all, if there are none), and the flags that it must have.
+pub(super) type Use = (&'static str, &'static str);
 
-/// These need credentials, a daemon's socket, or to change the machine or git's configuration.
+/// These change the machine, or run the project's code with credentials. No stub serves them.
 #[rustfmt::skip]
-const OUTSIDE: [Row; 15] = [
-    ("git", "push|fetch|pull|clone|ls-remote|lfs pull|lfs push|lfs fetch|submodule update|submodule add", ""),
-    ("git", "remote show|remote update|remote add|remote set-url|remote rename|remote remove|remote rm", ""),
-    ("git", "branch", "-m|-M|--move|-c|-C|--copy|-u|--set-upstream-to|--unset-upstream|-t|--track"),
-    ("git", "config", "!-l|--list|--get|--get-all|--get-regexp"),
-    ("gh glab ssh scp sftp mosh docker docker-compose podman nerdctl kubectl oc aws gcloud gsutil az", "", ""),
-    ("fly flyctl heroku vercel netlify railway sudo doas su systemctl journalctl launchctl brew", "", ""),
-    ("open xdg-open pbcopy pbpaste crontab askgate", "", ""),
-    ("helm", "install|upgrade|uninstall|delete|rollback|list|ls|status|history|get|push|repo", ""),
-    ("terraform tofu pulumi", "init|plan|apply|destroy|import|state|refresh|up|preview", ""),
-    ("npm pnpm yarn bun cargo uv poetry wrangler", "publish|login|deploy", ""),
-    ("npm pnpm bun", "install|add|i|uninstall|remove", "-g|--global"),
-    ("cargo go", "install|uninstall", ""),
-    ("pipx gem apt apt-get dnf", "install|uninstall|remove", ""),
-    ("uv", "tool install|tool uninstall|python install", ""),
-    ("twine", "upload", ""),
+const OUTSIDE: [(&str, Use); 10] = [
+    ("docker-compose sftp mosh podman nerdctl fly flyctl heroku vercel netlify railway sudo doas su", ("", "")),
+    ("open xdg-open pbcopy pbpaste crontab", ("", "")),
+    ("brew", ("install|reinstall|uninstall|upgrade|update|tap|untap|link|unlink|cleanup|bundle|services *start|services stop", "")),
+    ("terraform tofu pulumi", ("init|plan|apply|destroy|import|state|refresh|up|preview", "")),
+    ("npm pnpm yarn bun cargo uv poetry wrangler", ("publish|login|deploy", "")),
+    ("npm pnpm bun", ("install|add|i|uninstall|remove", "-g|--global")),
+    ("cargo go", ("install|uninstall", "")),
+    ("pipx gem apt apt-get dnf", ("install|uninstall|remove", "")),
+    ("uv", ("tool install|tool uninstall|python install", "")),
+    ("twine", ("upload", "")),
 ];
+/// These do just what their arguments say.
+const PLAIN: &str = "cd pwd echo printf true false test [ sleep date which timeout cat head tail wc grep egrep sed awk sort uniq \
+    cut tr column jq base64 ls mkdir touch tee cp mv rm curl wget";
 /// These see, signal or drive other processes.
 const PROCESSES: &str = "ps pgrep pkill kill killall pidof pstree lsof fuser ss netstat tmux";
-/// These are after processes and servers, which are closed to a sandbox that has none of its own.
-const NEIGHBOURS: [Row; 2] = [
-    (PROCESSES, "", ""),
-    ("psql pg_isready pg_dump pg_restore createdb dropdb mysql mariadb redis-cli mongosh", "", ""),
-];
+/// These talk to a server, mostly one on this machine.
+const CLIENTS: &str = "psql pg_isready pg_dump pg_restore createdb dropdb mysql mariadb redis-cli mongosh";
 /// A file that one of these reads is wanted as it is, and not with placeholders.
-const COPIERS: &str = "cp mv ln install rsync scp tar zip dd ditto git";
+const COPIERS: &str = "cp mv ln install rsync scp tar zip dd ditto git gh glab docker kubectl aws gcloud az";
 
 /// What confined code can reach.
 pub(crate) struct Reach<'w> {
-    walls: &'w Walls,
-    env: &'w Environment,
+    pub(super) walls: &'w Walls,
+    pub(super) env: &'w Environment,
     /// The repository's git folder, which commits write. For a worktree it is outside the project.
     git: Option<String>,
 }
@@ -55,8 +51,9 @@ pub(crate) struct Need {
     pub why: String,
     /// If not, the call is worth trying in the sandbox, which will say what it has blocked.
     pub is_sure: bool,
-    /// `Secrets` or `Outside`.
     pub opening: Opening,
+    /// The step that has the need.
+    pub step: usize,
 }
 
 impl<'w> Reach<'w> {
@@ -69,7 +66,7 @@ impl<'w> Reach<'w> {
     }
 
     /// Whether confined code could change the file, or a link on the way to it.
-    pub(super) fn exposes(&self, path: &FilePath) -> bool {
+    pub(super) fn exposes(&self, path: &Path) -> bool {
         let is_gits = |path: &str| self.git.as_ref().is_some_and(|git| below(git, path).is_some());
         // Only what exists can be made read-only. Anything else is set aside a moment after it is made.
         let can_make = |path: &str| {
@@ -78,18 +75,9 @@ impl<'w> Reach<'w> {
                 .and_then(Path::to_str)
                 .is_some_and(|nearest| self.walls.can_write(nearest, &self.env.folders))
         };
+        let path = self.env.resolve(path);
         path.spellings()
             .any(|path| self.walls.can_write(path, &self.env.folders) || can_make(path) || is_gits(path))
-    }
-
-    /// Whether the action, if it left the sandbox, would be after servers or processes that the session cannot see.
-    pub(super) fn is_past_own_session(&self, action: &Action) -> bool {
-        self.walls.strength == Strength::Isolated
-            && match action {
-                Action::Run(run) => is_among(&NEIGHBOURS, run, &self.env.folders),
-                Action::Host(HostUse { name: Some(name), .. }) => is_loopback(name),
-                _ => false,
-            }
     }
 
     fn is_hidden(&self, path: &str) -> bool {
@@ -102,105 +90,132 @@ impl<'w> Reach<'w> {
             && !self.walls.readable.iter().any(|(place, _)| place.contains(path, &self.env.folders))
     }
 
-    fn need_for_file(&self, path: &str, access: Access, is_load: bool) -> Option<Need> {
+    fn need_for_file(&self, path: &str, access: Access, is_load: bool) -> Option<(bool, Opening, String)> {
         let (strength, writes) = (self.walls.strength, access.is_write());
         let is_hidden = access != Access::List && self.is_hidden(path);
         if is_hidden && self.walls.is_env_file(path, &self.env.folders) {
             let is_served = self.walls.has_secrets
                 || strength == Strength::Partial
                 || is_load && strength == Strength::Isolated;
-            let why = format!("the real {path} is hidden there");
-            return (!is_served).then_some(Need { why, is_sure: writes, opening: Opening::Secrets });
+            return (!is_served)
+                .then(|| (writes, Opening::Secrets, format!("the real {path} is hidden there")));
         }
         if writes && !self.walls.can_write(path, &self.env.folders) {
-            return Some(Need::outside(true, format!("{path} cannot be written there")));
+            return Some((true, Opening::Outside, format!("{path} cannot be written there")));
         }
-        is_hidden.then(|| Need::outside(writes, format!("{path} is hidden there")))
+        is_hidden.then(|| (writes, Opening::Outside, format!("{path} is hidden there")))
+    }
+
+    fn need_for_host(
+        &self,
+        HostUse { name, port, .. }: &HostUse,
+        closed_ports: &BTreeSet<u16>,
+    ) -> Option<(bool, Opening, String)> {
+        let name = name.as_ref().filter(|_| self.walls.strength != Strength::Partial)?;
+        if is_loopback(name) {
+            let port = port.filter(|port| closed_ports.contains(port) && !self.walls.ports.contains(port))?;
+            return Some((true, Opening::Port(port), format!("port {port} is closed there")));
+        }
+        // Only the proxy leads to an open host, and it serves the web's protocols.
+        let opening = Some(Opening::Host(name.clone())).filter(|host| {
+            port.is_some() && super::spec::is_host(name) && self.walls.check(host, self.env).is_ok()
+        });
+        (!self.walls.can_reach(name))
+            .then(|| (true, opening.unwrap_or(Opening::Outside), format!("the host {name} is closed there")))
     }
 }
 
 impl Need {
-    /// The first of the needs that are sure, or else the first of the others. Leaving comes before secrets.
-    pub fn of(actions: &Actions, reach: &Reach, in_scripts_too: bool) -> Option<Self> {
-        let counts = |nested: Option<Nested>| {
-            nested.is_none() || in_scripts_too && matches!(nested, Some(Nested::Script(_)))
-        };
-        let (strength, need) = (reach.walls.strength, |is_sure, why| Some(Self::outside(is_sure, why)));
+    /// `closed_ports` are those on which a server of the machine's listens, and none of the session's.
+    pub fn all(actions: &Actions, reach: &Reach, closed_ports: &BTreeSet<u16>) -> Vec<Self> {
+        let (strength, env) = (reach.walls.strength, reach.env);
+        let outside = |is_sure, why| Some((is_sure, Opening::Outside, why));
+        // The line may start the very server that it then talks to.
+        let closed_ports = if actions.has_background_job { &BTreeSet::new() } else { closed_ports };
         let (mut needs, mut may_have_started_one) = (Vec::new(), false);
-        for (index, step) in actions.steps.iter().enumerate().filter(|(_, step)| counts(step.nested)) {
-            needs.extend(match &step.action {
-                Action::Run(run)
-                    if is_among(&OUTSIDE, run, &reach.env.folders) || reach.walls.clients.starts(run) =>
-                {
-                    need(true, format!("{} cannot work there", named(run)))
+        for (index, step) in actions.steps.iter().enumerate() {
+            let need = match &step.action {
+                _ if matches!(step.nested, Some(Nested::Elsewhere(_))) => None,
+                Action::Run(run) if cannot_work_inside(run, reach) => {
+                    outside(true, format!("{} cannot work there", named(run)))
                 }
                 Action::Run(run)
                     if run.name() == "git"
                         && matches!(run.operands().collect::<Vec<_>>()[..], [verb] if verb.is("init")) =>
                 {
-                    need(false, "no repository can be made at the top of the project".into())
+                    outside(false, "no repository can be made at the top of the project".into())
                 }
                 Action::Run(run) if strength != Strength::Shared || kills_its_own(run) => None,
-                Action::Run(run) if is_among(&NEIGHBOURS, run, &reach.env.folders) => need(
+                Action::Run(run) if is_about_processes(run) || is_among(CLIENTS, run.name()) => outside(
                     !may_have_started_one,
                     format!("{} would see only the processes and servers of this call", run.name()),
                 ),
                 Action::Run(run) => {
-                    may_have_started_one |= !steering::is_plain(run);
+                    may_have_started_one |= !is_plain(run);
                     None
                 }
                 Action::Host(HostUse { name: Some(name), .. })
-                    if strength != Strength::Partial
-                        && !is_loopback(name)
-                        && !reach.walls.can_reach(name) =>
+                    if !is_loopback(name) && has_stub(actions, index, env) =>
                 {
-                    need(false, format!("the host {name} is closed there"))
+                    None
                 }
+                Action::Host(host) => reach.need_for_host(host, closed_ports),
                 Action::File(FileUse { path: Some(path), access, guessed: false, .. }) => {
                     reach.need_for_file(&path.real, *access, is_load(actions, index))
                 }
                 _ => None,
-            });
+            };
+            needs.extend(need.map(|(is_sure, opening, why)| Self { why, is_sure, opening, step: index }));
         }
-        needs.into_iter().min_by_key(|need| (!need.is_sure, need.opening != Opening::Outside))
-    }
-
-    fn outside(is_sure: bool, why: String) -> Self {
-        Self { why, is_sure, opening: Opening::Outside }
+        needs
     }
 }
 
+fn cannot_work_inside(run: &Run, reach: &Reach) -> bool {
+    let mut uses = OUTSIDE.iter().filter(|(programs, _)| is_among(programs, run.name()));
+    uses.any(|(_, one)| matches(&[*one], run, &reach.env.folders) == Match::Yes)
+        || reach.walls.clients.starts(run)
+}
+
+/// Whether the action at `step` is a program that has a stub, or is an operand of one.
+fn has_stub(actions: &Actions, step: usize, env: &Environment) -> bool {
+    let program = actions.run(step).or_else(|| actions.run(actions.steps[step].parent?));
+    program.is_some_and(|run| Program::of(run, env).is_some())
+}
+
+pub(crate) fn is_plain(run: &Run) -> bool {
+    is_among(PLAIN, &run.program)
+}
+
 pub(super) fn is_about_processes(run: &Run) -> bool {
-    text::is_among(PROCESSES, run.name())
+    is_among(PROCESSES, run.name())
 }
 
 /// Whether the file at `step` is read by a program that is as well served by placeholders.
 pub(super) fn is_load(actions: &Actions, step: usize) -> bool {
     let program = actions.steps[step].parent.and_then(|parent| actions.run(parent));
     matches!(&actions.steps[step].action, Action::File(file) if file.access == Access::Read || file.guessed)
-        && program.is_none_or(|run| !text::is_among(COPIERS, run.name()))
+        && program.is_none_or(|run| !is_among(COPIERS, run.name()))
 }
 
-fn is_among(rows: &[Row], run: &Run, folders: &Folders) -> bool {
-    let only_asks_about_it =
-        matches!(run.args.last(), Some(arg) if arg.word.is("--help") || arg.word.is("--version"));
-    !only_asks_about_it && commands(rows, run).any(|commands| commands.catch(run, folders) == Match::Yes)
+/// Whether `run` is one of these uses of its program. Asking for its help or its version is none.
+pub(super) fn matches(uses: &[Use], run: &Run, folders: &Folders) -> Match {
+    if matches!(run.args.last(), Some(arg) if arg.word.is("--help") || arg.word.is("--version")) {
+        return Match::No;
+    }
+    Match::any(
+        uses.iter().map(|(words, flags)| Commands::listed(run.name(), words, flags).catch(run, folders)),
+    )
 }
 
 /// `` `git push` ``.
-pub(super) fn named(run: &Run) -> String {
+pub(crate) fn named(run: &Run) -> String {
     let verb = run
         .operands()
         .next()
         .and_then(Word::text)
         .filter(|word| word.chars().all(|c| c.is_ascii_lowercase() || c == '-'));
     format!("`{}`", [run.name()].into_iter().chain(verb).collect::<Vec<_>>().join(" "))
-}
-
-/// The rows for the program of `run`.
-pub(super) fn commands(rows: &[Row], run: &Run) -> impl Iterator<Item = Commands> {
-    let own = rows.iter().filter(|(programs, ..)| programs.split(' ').any(|program| program == run.name()));
-    own.map(|(_, words, flags)| Commands::listed(run.name(), words, flags))
 }
 
 /// `kill %1`, `kill $!`.
@@ -211,7 +226,7 @@ fn kills_its_own(run: &Run) -> bool {
             .all(|word| word.text().is_none_or(|text| text.starts_with('%') || text == Word::UNCHOSEN))
 }
 
-fn is_loopback(host: &str) -> bool {
+pub(super) fn is_loopback(host: &str) -> bool {
     matches!(host, "localhost" | "[::1]" | "0.0.0.0")
         || host.ends_with(".localhost")
         || host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback())

@@ -57,6 +57,8 @@ pub struct Walls {
     pub has_secrets: bool,
     pub strength: Strength,
     pub gaps: BTreeSet<Gap>,
+    /// The steps of the call that a stub will judge again, with their real arguments.
+    pub(crate) judged_later: BTreeSet<usize>,
     pub(super) clients: Arc<AllSwitches>,
     /// What no sandbox can spell. Each is a gap if something open is in it, which only the last rule will tell.
     unspelled_hosts: Vec<(String, Option<Gap>)>,
@@ -443,8 +445,34 @@ impl Walls {
             && is_harmless()
     }
 
-    pub(super) fn is_env_file(&self, path: &str, folders: &Folders) -> bool {
+    pub(crate) fn is_env_file(&self, path: &str, folders: &Folders) -> bool {
         self.unreadable.iter().any(|(place, _)| place.is_env_file() && place.contains(path, folders))
+    }
+
+    /// Opens for one call a file that the sandbox closes of its own accord. Returns whether that was possible.
+    pub(crate) fn open_for_call(&mut self, file: &FileUse, env: &Environment) -> bool {
+        let Some(path) = &file.path else { return false };
+        if file.access.is_write() {
+            let mut above = Path::new(&path.real).ancestors();
+            let folder = above.find(|above| env.fs.is_folder(above) == Some(true)).unwrap_or("/".as_ref());
+            let opening = Opening::Write(folder.to_string_lossy().into());
+            let is_open = self.check(&opening, env).is_ok() && !self.closes(&path.real, &env.folders);
+            self.open(&Openings::from_iter(is_open.then_some(opening)), env);
+            return is_open;
+        }
+        let mut closing =
+            self.unreadable.iter().filter(|(place, _)| place.contains(&path.real, &env.folders));
+        let is_open = closing.all(|(_, rule)| rule.is_empty());
+        self.readable.extend(is_open.then(|| (Place::Absolute(glob::escape(&path.real)), String::new())));
+        is_open
+    }
+
+    /// Whether a command's text uses a variable that holds a placeholder in the sandbox.
+    pub(crate) fn names_secret_variable(&self, command: &str) -> bool {
+        let names = command.split('$').skip(1).filter_map(|rest| {
+            rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+        });
+        names.into_iter().any(|name| self.secret_variables.iter().any(|globs| glob::list_has(globs, name)))
     }
 
     /// Whether a rule that only may match an action has nothing to fear from it within these walls.
@@ -453,6 +481,7 @@ impl Walls {
         // The packs' gaps are in folders whose code no call takes out of the sandbox unasked.
         let is_enforced = active.is_from_pack() || self.gaps.iter().all(|gap| gap.rule_id != rule.id);
         match (&facts.actions.steps[step].action, &rule.subject) {
+            _ if self.judged_later.contains(&step) => true,
             // No wall keeps confined code from deleting the project's files.
             (Action::File(_), Some(Subject::File(files))) if files.loses.is_some() => false,
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::net::Shutdown;
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
@@ -16,14 +15,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::Mode;
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 
 use super::output::Output;
+use super::stubs::Desk;
 use super::{Keeper, Plan, Started};
 use crate::enter::TICKET_VARIABLE;
-use crate::layout::Layout;
+use crate::layout::{Layer, Layout};
+use crate::paths::Route;
 use crate::refusal::Complaints;
 use crate::secrets::{Mask, Secret};
 use crate::ticket::{Terms, UNKNOWN};
@@ -34,10 +34,11 @@ use crate::{Found, Refusal, lock};
 const FRESH: Duration = Duration::from_secs(2);
 const MOST_TOLD: usize = 5;
 
-struct Call {
-    request: Request,
-    plan: Arc<Plan>,
-    secrets: Vec<Secret>,
+pub(super) struct Call {
+    pub request: Request,
+    pub plan: Arc<Plan>,
+    pub secrets: Vec<Secret>,
+    desk: Option<Desk>,
     output: Output,
     began: Instant,
 }
@@ -46,32 +47,32 @@ impl Keeper {
     pub(super) fn serve(&self, caller: &UnixStream) {
         let (request, streams, terms) = match self.admit(caller) {
             Ok(admitted) => admitted,
-            Err(why) => return reply(caller, &Reply::Refused(format!("{why:#}"))),
+            Err(why) => return Reply::Refused(format!("{why:#}")).send(caller),
         };
-        let (call, mut started) = match self.begin(request, streams, terms) {
+        let (call, Started { mut shell, namespace }) = match self.begin(request, streams, terms) {
             Ok(running) => running,
             Err(why) => {
                 let cure = "If that cannot be mended, ask to run outside the sandbox with the first line `# askgate: outside`";
-                return reply(caller, &Reply::Refused(format!("{why:#}. {cure}")));
+                return Reply::Refused(format!("{why:#}. {cure}")).send(caller);
             }
         };
-        let (group, has_ended) = (Pid::from_child(&started.shell), AtomicBool::new(false));
+        let (group, has_ended) = (Pid::from_child(&shell), AtomicBool::new(false));
         thread::scope(|scope| {
             scope.spawn(|| relay_signals(caller, group, &has_ended));
-            let status = started.shell.wait().unwrap_or(ExitStatus::from_raw(Signal::KILL.as_raw()));
+            if let Some(desk) = &call.desk {
+                let (call, namespace) = (&call, namespace.as_ref());
+                scope.spawn(move || self.serve_stubs(scope, desk, call, namespace));
+            }
+            let status = shell.wait().unwrap_or(ExitStatus::from_raw(Signal::KILL.as_raw()));
             has_ended.store(true, Ordering::SeqCst);
-            self.finish(call, status);
-            reply(caller, &status.code().map_or(Reply::Killed(status.signal().unwrap_or(0)), Reply::Exited));
+            call.desk.iter().for_each(|desk| desk.close(&self.shared.session));
+            self.finish(&call, status);
+            Reply::from(status).send(caller);
         });
     }
 
     fn admit(&self, caller: &UnixStream) -> Result<(Request, [OwnedFd; 3], Terms)> {
-        poll(&mut [PollFd::new(caller, PollFlags::IN)], None)?;
-        let (streams, length) = {
-            let _no_call_starts = lock(&self.shared.state);
-            Request::receive_streams(caller)?
-        };
-        let request = Request::receive(caller, length)?;
+        let (request, streams) = Request::receive(caller, || lock(&self.shared.state))?;
         ensure!(request.ticket.parts().is_some_and(|(_, keeper)| keeper == self.name), UNKNOWN);
         let terms = request.ticket.redeem(&self.shared.session.folder)?;
         Ok((request, streams, terms))
@@ -105,6 +106,13 @@ impl Keeper {
             // A running process may have made one of these since the sweep.
             layout.absent.extend(earlier.layout.absent.iter().cloned());
         }
+        if walls.stubs.is_some() {
+            fs::create_dir_all(shared.session.stubs())?;
+            layout.layers.insert(Route::of(&shared.session.stubs()).real, Layer::Reopened);
+        }
+        if walls.may_build && !walls.secrets && layout.env_files.iter().any(|file| file.copy.is_some()) {
+            shared.session.record_placeholders()?;
+        }
         let plan = Arc::new(Plan { walls, layout, umask });
         state.plan = Some(Arc::clone(&plan));
 
@@ -118,22 +126,24 @@ impl Keeper {
         if let Some(proxy) = &self.proxy {
             proxy.take_over(&mut command, &request.variables);
         }
+        let open = |stubs| Desk::open(stubs, terms.program, &request, &shared.session, &mut command);
+        let desk = plan.walls.stubs.clone().map(open).transpose()?;
         let [stdin, stdout, stderr] = streams;
         let output = Output::between(command.stdin(input(stdin)?), stdout, stderr, Mask::new(&secrets))?;
 
         let started = self.backend.start(command, &plan)?;
         state.groups.push(Pid::from_child(&started.shell));
         state.was_busy = true;
-        Ok((Call { request, plan, secrets, output, began }, started))
+        Ok((Call { request, plan, secrets, desk, output, began }, started))
     }
 
     /// Records the walls that the call met, and ends its output with them.
-    fn finish(&self, call: Call, status: ExitStatus) {
+    fn finish(&self, call: &Call, status: ExitStatus) {
         let text = call.output.drain();
         self.tend(&mut lock(&self.shared.state));
         let mut met = BTreeSet::from_iter(self.shared.journal.refused_since(call.began));
         if !status.success() {
-            met.extend(self.inferred_from(&text, &call));
+            met.extend(self.inferred_from(&text, call));
         }
         let mut news = self.shared.journal.take_news();
         news.retain(|news| !matches!(news, Refusal::SetAside { to, .. } if to.symlink_metadata().is_err()));
@@ -197,7 +207,7 @@ fn input(stdin: OwnedFd) -> io::Result<Stdio> {
 }
 
 /// If `enter` is killed, as by a client's timeout, the call is killed too.
-fn relay_signals(mut caller: &UnixStream, group: Pid, has_ended: &AtomicBool) {
+pub(super) fn relay_signals(mut caller: &UnixStream, group: Pid, has_ended: &AtomicBool) {
     let mut number = [0];
     while caller.read_exact(&mut number).is_ok() {
         if let Some(signal) = Signal::from_named_raw(number[0].into()) {
@@ -216,14 +226,9 @@ fn signal_call(shell: Pid, signal: Signal) {
     while let Some(process) = unseen.pop() {
         groups.extend(getpgid(Some(process)).ok().filter(|group| !groups.contains(group)));
         for thread in crate::paths::entries(format!("/proc/{}/task", process.as_raw_nonzero())) {
-            let children = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+            let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
             unseen.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
         }
     }
     groups.into_iter().for_each(|group| _ = kill_process_group(group, signal));
-}
-
-fn reply(mut caller: &UnixStream, reply: &Reply) {
-    _ = caller.write_all(&serde_json::to_vec(reply).unwrap_or_default());
-    _ = caller.shutdown(Shutdown::Both);
 }

@@ -4,13 +4,14 @@ mod aside;
 mod call;
 mod journal;
 mod output;
+mod stubs;
 mod submodules;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -50,7 +51,7 @@ pub(crate) struct Plan {
 pub(crate) struct Started {
     pub shell: Child,
     /// Freeing a mount namespace is slow. Holding it until after the reply keeps that out of the call's time.
-    pub _namespace: Option<OwnedFd>,
+    pub namespace: Option<OwnedFd>,
 }
 
 /// One way of enforcing walls. The defaults suit a back end that has no processes or network of its own.
@@ -61,6 +62,21 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     fn start(&self, command: Command, plan: &Arc<Plan>) -> Result<Started>;
+
+    /// Whether the process at the other end is in the call that has this [`Started::namespace`].
+    fn is_in_call(&self, _caller: &UnixStream, _namespace: Option<&OwnedFd>) -> bool {
+        true
+    }
+
+    /// Like [`Self::wrapper`], for a program that a stub starts.
+    fn wrapper_outside(&self, _plan: &Plan) -> Result<Vec<OsString>> {
+        Ok(Vec::new())
+    }
+
+    /// Starts such a program. `confined` is the layout of the stub's call.
+    fn start_outside(&self, _command: Command, _plan: &Plan, _confined: &Layout) -> Result<Started> {
+        bail!("these walls have no stubs")
+    }
 
     /// Starts to watch for secret files, and adds those that have appeared since a search.
     fn watch(&self, _walls: &Walls, _found: &mut Found) -> Result<()> {

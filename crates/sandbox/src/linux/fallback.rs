@@ -55,7 +55,7 @@ impl Backend for LandlockAlone {
                 .add_rules(path_beneath_rules(with(Layer::Writable), no_devices))?
                 .restrict_self()?;
             super::filter::forbid_typing()?;
-            Ok(Started { shell: command.spawn().context("cannot start the shell")?, _namespace: None })
+            Ok(Started { shell: command.spawn().context("cannot start the shell")?, namespace: None })
         })
     }
 }

@@ -41,17 +41,18 @@ pub(super) struct Launcher {
 }
 
 impl Launcher {
-    pub fn start(init: &Arc<Init>) -> Result<Self> {
+    /// `stubs` is the one folder in which confined code may reach a socket of the keeper's.
+    pub fn start(init: &Arc<Init>, stubs: PathFd) -> Result<Self> {
         let ((jobs, inbox), (outbox, results), (report, ready)) =
             (mpsc::channel(), mpsc::channel(), mpsc::channel());
         let init = Arc::clone(init);
         thread::spawn(move || {
-            _ = report.send(confine_this_thread(&init));
+            _ = report.send(confine_this_thread(&init, stubs));
             for (mut command, namespace, umask) in inbox as mpsc::Receiver<Job> {
                 rustix::process::umask(umask);
                 let shell = join(&namespace).and_then(|()| command.spawn());
                 drop(command);
-                _ = outbox.send(shell.map(|shell| Started { shell, _namespace: Some(namespace) }));
+                _ = outbox.send(shell.map(|shell| Started { shell, namespace: Some(namespace) }));
             }
         });
         Ok(Self { closes_sockets: ready.recv()??, channel: Mutex::new((jobs, results)) })
@@ -64,10 +65,16 @@ impl Launcher {
     }
 }
 
-fn confine_this_thread(init: &Init) -> Result<bool> {
+fn confine_this_thread(init: &Init, stubs: PathFd) -> Result<bool> {
     sys::unshare_folders()?;
     ["net", "ipc", "pid"].into_iter().try_for_each(|kind| init.join(kind))?;
-    // The bounding set limits what a program starts with. The thread itself still has to change namespaces.
+    limit_capabilities()?;
+    filter::close_what_namespaces_leave_open().context("cannot filter system calls")?;
+    close_sockets(stubs).context("cannot apply Landlock")
+}
+
+/// The bounding set limits what a program starts with. The thread itself can still change namespaces.
+pub(super) fn limit_capabilities() -> Result<()> {
     let all = (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit));
     for capability in all.filter(|capability| !ROOT_KEEPS.contains(*capability)) {
         match remove_capability_from_bounding_set(capability) {
@@ -76,19 +83,18 @@ fn confine_this_thread(init: &Init) -> Result<bool> {
             removed => removed?,
         }
     }
-    set_no_new_privs(true)?;
-    filter::close_what_namespaces_leave_open().context("cannot filter system calls")?;
-    close_sockets().context("cannot apply Landlock")
+    Ok(set_no_new_privs(true)?)
 }
 
 /// Returns false if the kernel's Landlock cannot do that.
-fn close_sockets() -> Result<bool> {
+fn close_sockets(stubs: PathFd) -> Result<bool> {
     let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let Ok(ruleset) = required.handle_access(AccessFs::ResolveUnix | AccessFs::Refer) else {
         return Ok(false);
     };
     // Any Landlock domain forbids moving files between folders, unless a rule allows it.
     let moves = PathBeneath::new(PathFd::new("/")?, AccessFs::Refer);
-    ruleset.scope(Scope::AbstractUnixSocket | Scope::Signal)?.create()?.add_rule(moves)?.restrict_self()?;
+    let ruleset = ruleset.scope(Scope::AbstractUnixSocket | Scope::Signal)?.create()?;
+    ruleset.add_rule(moves)?.add_rule(PathBeneath::new(stubs, AccessFs::ResolveUnix))?.restrict_self()?;
     Ok(true)
 }

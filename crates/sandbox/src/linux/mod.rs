@@ -5,22 +5,27 @@ mod filter;
 mod init;
 mod launcher;
 mod mounts;
+mod outside;
 mod ports;
 mod sockets;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use landlock::PathFd;
 
 pub(crate) use self::fallback::LandlockAlone;
 use self::init::Init;
 use self::launcher::Launcher;
 use self::ports::Ports;
+pub(crate) use self::ports::closed_ports;
 use self::sockets::ForeignSockets;
 use self::watch::Watch;
 use crate::keeper::{Backend, Plan, Shared, Started};
@@ -43,7 +48,8 @@ pub(crate) struct Namespaces {
 impl Namespaces {
     pub fn new(alone: SingleThread, shared: &Arc<Shared>) -> Result<Self> {
         let init = Arc::new(Init::start(alone)?);
-        let launcher = Launcher::start(&init)?;
+        std::fs::create_dir_all(shared.session.stubs())?;
+        let launcher = Launcher::start(&init, PathFd::new(shared.session.stubs())?)?;
         let sockets = ForeignSockets::new(&shared.session, &init)?;
         Ok(Self {
             sockets: (!launcher.closes_sockets).then(|| Mutex::new(sockets)),
@@ -94,6 +100,14 @@ impl Backend for Namespaces {
         // Chromium does not start without a profile that it can write, and the person's own is closed.
         command.env("CHROME_CONFIG_HOME", mounts::RUNTIME);
         self.launcher.launch(command, namespace, plan.umask).context("cannot start the shell")
+    }
+
+    fn is_in_call(&self, caller: &UnixStream, namespace: Option<&OwnedFd>) -> bool {
+        namespace.and_then(|namespace| outside::is_in(namespace, caller)) == Some(true)
+    }
+
+    fn start_outside(&self, command: Command, plan: &Plan, confined: &Layout) -> Result<Started> {
+        outside::start(command, plan, confined)
     }
 
     fn watch(&self, walls: &Walls, found: &mut Found) -> Result<()> {

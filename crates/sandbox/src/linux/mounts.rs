@@ -31,10 +31,14 @@ const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
 
 /// Gives the session a `/proc` and a `/dev` of its own. Every call starts from a copy of these mounts.
 pub(super) fn prepare() -> Result<()> {
+    prepare_own_dev()?;
+    prepare_proc().context("cannot mount /proc")
+}
+
+fn prepare_own_dev() -> Result<()> {
     mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
         .context("cannot mount in a user namespace")?;
-    prepare_dev().context("cannot mount /dev")?;
-    prepare_proc().context("cannot mount /proc")
+    prepare_dev().context("cannot mount /dev")
 }
 
 fn prepare_dev() -> io::Result<()> {
@@ -73,10 +77,32 @@ fn prepare_proc() -> io::Result<()> {
 
 /// Builds a call's view of the files. `sockets` are closed besides what the layout closes.
 pub(super) fn lay_out(layout: &Layout, sockets: &BTreeSet<PathBuf>) -> Result<()> {
+    lay_out_with(layout, sockets, |_, _| Ok(()))
+}
+
+/// Builds the view of a program that a stub starts. Confined code could swap a file for a symlink to that program's
+/// credentials after any check, so where it can write, no symlink is followed.
+pub(super) fn lay_out_outside(layout: &Layout, confined: &Layout) -> Result<()> {
+    prepare_own_dev()?;
+    let distrust = MountAttrFlags::MOUNT_ATTR_NOSYMFOLLOW | MountAttrFlags::MOUNT_ATTR_NOEXEC;
+    lay_out_with(layout, &BTreeSet::new(), |path, source| match confined.is_writable(path) {
+        true => restrict_mounts(source, distrust).context("a stub needs Linux 5.14"),
+        false => Ok(()),
+    })
+}
+
+fn lay_out_with(
+    layout: &Layout,
+    sockets: &BTreeSet<PathBuf>,
+    restrict: impl Fn(&Path, &OwnedFd) -> Result<()>,
+) -> Result<()> {
     // A disk that is mounted later would otherwise arrive writable.
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     // A layer may lie inside a closed folder, so every source is taken before anything is covered.
     let sources = sources(&layout.layers)?;
+    sources
+        .iter()
+        .try_for_each(|(path, source)| source.as_ref().map_or(Ok(()), |source| restrict(path, source)))?;
     restrict_mounts(handle("/".as_ref())?, READ_ONLY).context("cannot make the disk read-only")?;
     for own in ["/proc", "/dev/shm", "/dev/pts"] {
         sys::make_mount_writable(handle(own.as_ref())?)?;

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use super::init::Init;
 use crate::network::{Server, relay};
-use crate::{Refusal, Walls};
+use crate::paths::entries;
+use crate::{Refusal, Session, Walls};
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 /// A test suite may listen on thousands of ports, and each published one costs two threads.
@@ -82,6 +83,13 @@ impl Ports {
         });
         outside
     }
+}
+
+/// See [`Session::closed_ports`]. Each keeper leaves a link into its network's folder in `/proc`.
+pub(crate) fn closed_ports(session: &Session) -> BTreeSet<u16> {
+    let links = entries(&session.folder).filter(|link| link.extension() == Some("sockets".as_ref()));
+    let own = links.filter_map(|link| Some(listening(fs::read_link(link).ok()?.parent()?)));
+    own.fold(listening("/proc/net".as_ref()), |closed, own| &closed - &own)
 }
 
 /// Listens on both loopback addresses, since `localhost` may mean either. A machine may lack IPv6.

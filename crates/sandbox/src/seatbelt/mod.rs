@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::Pid;
 
 use crate::keeper::{Backend, Plan, Started};
+use crate::layout::Layout;
 use crate::lock;
 
 /// The session shares the machine's loopback. Its servers may be on any port, so the profile closes the ports that
@@ -49,7 +50,15 @@ impl Backend for Seatbelt {
         if !plan.walls.secrets {
             set_placeholders(&mut command, plan);
         }
-        Ok(Started { shell: command.spawn().context("cannot run sandbox-exec")?, _namespace: None })
+        Ok(Started { shell: command.spawn().context("cannot run sandbox-exec")?, namespace: None })
+    }
+
+    fn wrapper_outside(&self, plan: &Plan) -> Result<Vec<OsString>> {
+        Ok(vec!["/usr/bin/sandbox-exec".into(), "-p".into(), profile::outside(&plan.layout)?.into()])
+    }
+
+    fn start_outside(&self, mut command: Command, _plan: &Plan, _confined: &Layout) -> Result<Started> {
+        Ok(Started { shell: command.spawn().context("cannot run sandbox-exec")?, namespace: None })
     }
 
     fn closed_ports(&self, plan: &Plan) -> BTreeSet<u16> {

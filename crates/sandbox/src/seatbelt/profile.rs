@@ -18,19 +18,7 @@ const WRITE: &str = "file-write* file-write-unlink file-link";
 
 pub(super) fn write(walls: &Walls, layout: &Layout, closed_ports: &BTreeSet<u16>) -> Result<String> {
     let mut rules = vec![include_str!("base.sb").to_owned()];
-    for (path, layer) in &layout.layers {
-        let place = format!("(subpath {})", quoted_path(path)?);
-        rules.push(match layer {
-            Layer::Writable => {
-                format!("(allow {READ} {WRITE} {place})\n(allow network-bind (local unix-socket {place}))")
-            }
-            Layer::Reopened => format!("(allow {READ} {place})"),
-            Layer::ReadOnly => format!("(deny {WRITE} {place})"),
-            // Only git's list of ignored files is a copy with nothing to hide.
-            Layer::Copy(_) if path.ends_with("info/exclude") => continue,
-            Layer::Copy(_) | Layer::Closed => format!("(deny {READ} {WRITE} {place})"),
-        });
-    }
+    rules.extend(layers(layout)?);
     // A profile can protect what does not exist yet, so nothing has to be set aside or watched.
     for path in &layout.absent {
         // A missing folder on the way could be moved into place with the file already in it.
@@ -61,10 +49,40 @@ pub(super) fn write(walls: &Walls, layout: &Layout, closed_ports: &BTreeSet<u16>
 
     // Outside programs keep their sockets in the temporary folders, so only the project's can be reached.
     rules.push(format!("(allow network-outbound (remote unix-socket (subpath {})))", quoted_path(&project)?));
+    for (stubs, _) in
+        layout.layers.iter().filter(|(path, _)| walls.stubs.is_some() && path.ends_with("stubs"))
+    {
+        rules
+            .push(format!("(allow network-outbound (remote unix-socket (subpath {})))", quoted_path(stubs)?));
+    }
     for port in closed_ports.iter().chain(&walls.own_ports) {
         rules.push(format!("(deny network-outbound (remote tcp \"localhost:{port}\"))"));
     }
     Ok(rules.join("\n") + "\n")
+}
+
+/// For a program that a stub starts. It may do all but use the files that its layout closes.
+pub(super) fn outside(layout: &Layout) -> Result<String> {
+    let base = format!("(version 1)\n(allow default)\n(deny {WRITE})\n(allow {WRITE} (subpath \"/dev\"))");
+    Ok([vec![base], layers(layout)?].concat().join("\n") + "\n")
+}
+
+fn layers(layout: &Layout) -> Result<Vec<String>> {
+    let mut rules = Vec::new();
+    for (path, layer) in &layout.layers {
+        let place = format!("(subpath {})", quoted_path(path)?);
+        rules.push(match layer {
+            Layer::Writable => {
+                format!("(allow {READ} {WRITE} {place})\n(allow network-bind (local unix-socket {place}))")
+            }
+            Layer::Reopened => format!("(allow {READ} {place})"),
+            Layer::ReadOnly => format!("(deny {WRITE} {place})"),
+            // Only git's list of ignored files is a copy with nothing to hide.
+            Layer::Copy(_) if path.ends_with("info/exclude") => continue,
+            Layer::Copy(_) | Layer::Closed => format!("(deny {READ} {WRITE} {place})"),
+        });
+    }
+    Ok(rules)
 }
 
 fn quoted_path(path: &Path) -> Result<String> {

@@ -92,7 +92,7 @@ impl Client for ClaudeCode {
 pub fn facts(call: &Call, files: &Files) -> Result<HostFacts> {
     let mut facts = HostFacts::default();
     if SHELLS.contains(&call.tool.name.as_str()) {
-        facts.confinement = files.confinement(None, &call.env)?;
+        facts.confinement = files.confinement(&call.env)?;
     }
     Session { name: EventName::PreToolUse, transcript: None, asks_person: false }
         .read_settings(&mut facts, call);
