@@ -226,6 +226,14 @@ def test_git_changes_its_config_and_the_config_stays_closed(rig, ssh):
     assert (settings, run(rig, "git", "branch", "--show-current")) == (["origin", "Other"], "topic")
 
 
+def test_a_clone_arrives_in_its_folder_and_never_over_other_files(rig, ssh):
+    url = f"remote:{rig.root}/shop.git"
+    line = f"git clone -q {url} && git clone -qb main {url} 'deep/my copy' && git -C shop log --format=%s"
+    assert ok(call(rig, line, "ask")) == "first"
+    assert run(rig, "git", "-C", "deep/my copy", "remote", "get-url", "origin") == url
+    assert "not an empty folder" in call(rig, f"git clone {url} deep", "ask").stderr
+
+
 def test_a_worktree_and_a_shallow_history_work(rig, ssh):
     run(rig, "git", "worktree", "add", "-q", "tree", "-b", "topic")
     ok(call(rig, f"cd tree && {COMMIT} && git push -qu origin HEAD && git pull -q", "ask"))

@@ -50,8 +50,8 @@ pub use protect::Protected;
 pub use retention::{Limits, Retention};
 pub use rule::Rule;
 pub use sandbox::{
-    Alone, Gap, GitUse, Opening, Openings, OpeningsSpec, Place, Placement, Program, SandboxSpec, Strength,
-    Walls, Way,
+    Alone, Gap, GitRepository, GitUse, Opening, Openings, OpeningsSpec, Place, Placement, Program,
+    SandboxSpec, Strength, Walls, Way,
 };
 pub use source::{Revision, STANDARD, STARTERS, Source};
 pub use switches::{ConfigFolder, Switches};

@@ -12,7 +12,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use askgate_analysis::{Action, Actions, Environment, FileUse, Word};
 use askgate_common::files::beside;
-use askgate_policy::{Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, below};
+use askgate_policy::{
+    Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, ToolKind, below,
+};
 use askgate_sandbox::{Found, Level, Sandbox, Ticket, Trial, Walls};
 use askgate_undo::Tree;
 
@@ -134,7 +136,7 @@ impl Entry {
     /// `None` for a call that does not run inside. `tree` is undo's look at the disk, which spares a second one.
     pub fn prepare(
         presented @ HostCall { call, options, .. }: &HostCall,
-        Judged { verdict, facts, .. }: &Judged,
+        Judged { verdict, facts, records, .. }: &Judged,
         adapter: &dyn Adapter,
         files: &Files,
         tree: Option<&Tree>,
@@ -149,7 +151,7 @@ impl Entry {
             Strength::Shared => Level::Seatbelt,
             Strength::Partial => Level::Landlock,
         };
-        let mut walls = walls::of(walls, verdict.actions(), &call.env, files)?;
+        let mut walls = walls::of(walls, verdict.actions(), &call.env, records.server.as_ref(), files)?;
         walls::make_last(&mut walls, openings, &call.env);
         adapter.add_walls(&mut walls);
         if let Confinement::Available(sandbox) = &facts.confinement
@@ -202,7 +204,7 @@ pub(crate) fn without_lines(sent: &Input) -> impl Iterator<Item = Input> {
 /// Keeps the keeper from setting aside the files that a call outside the walls has made, such as an approved `.mcp.json`.
 pub(crate) fn accept_files_of(HostCall { id, call, .. }: &HostCall, files: &Files) -> Result<()> {
     let session = files.sandbox()?.session(&id.session);
-    if !session.has_had_walls() {
+    if call.uses().all(|(tool, _)| tool.is(ToolKind::Read)) || !session.has_had_walls() {
         return Ok(());
     }
     for step in &call.actions(&[]).steps {

@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use askgate_analysis::{Actions, Environment, Run, Word, is_utility};
-use askgate_common::address::SERVER_PORT;
+use askgate_common::address::{Address, SERVER_PORT};
 use askgate_common::glob;
 use askgate_policy::{Opening, Openings, Place, Program, below};
 use askgate_sandbox::Walls;
 
 use super::registries;
-use crate::{Connection, Files};
+use crate::Files;
 
 pub(super) fn of(
     wanted: &askgate_policy::Walls,
     actions: &Actions,
     env: &Environment,
+    server: Option<&Address>,
     files: &Files,
 ) -> Result<Walls> {
     let (project, home) = (&env.folders.project.real, &env.folders.home.real);
@@ -26,7 +27,7 @@ pub(super) fn of(
         hosts: wanted.hosts.iter().cloned().collect(),
         denied_hosts: wanted.denied_hosts.iter().cloned().collect(),
         ports: wanted.ports.iter().copied().collect(),
-        own_ports: own_ports(files),
+        own_ports: own_ports(server),
         secrets: wanted.has_secrets,
         may_build: actions.runs().any(|run| !is_utility(run.name()) && Program::named(run.name()).is_none()),
         ..Walls::default()
@@ -98,8 +99,7 @@ fn from_project(place: &Place) -> String {
 }
 
 /// Where a server of askgate's may listen on this machine.
-fn own_ports(files: &Files) -> Vec<u16> {
-    let server = Connection::read(&files.db).ok().flatten().map(|connection| connection.route.url);
+fn own_ports(server: Option<&Address>) -> Vec<u16> {
     let connected =
         server.filter(|server| server.is_loopback()).and_then(|server| server.url().port_or_known_default());
     [SERVER_PORT].into_iter().chain(connected).collect()

@@ -14,7 +14,7 @@ pub use opening::{Opening, Openings};
 use serde::{Deserialize, Serialize};
 pub use spec::{OpeningsSpec, SandboxSpec};
 pub(crate) use stubs::likely_words;
-pub use stubs::{Alone, GitUse, Program, Way};
+pub use stubs::{Alone, GitRepository, GitUse, Program, Way};
 pub use walls::{Gap, Place, Walls};
 
 use crate::HeldCommand;

@@ -3,6 +3,7 @@
 mod aside;
 mod call;
 mod journal;
+mod loan;
 mod output;
 mod stubs;
 mod submodules;

@@ -18,13 +18,13 @@ use std::thread::{self, Scope};
 
 use anyhow::{Context, Result, ensure};
 use askgate_common::files::program_on;
-use rustix::fs::OFlags;
 use rustix::process::Pid;
 
 use super::call::{Call, relay_signals};
+use super::loan::Loan;
 use super::{Keeper, Plan, Started};
 use crate::layout::Layer;
-use crate::paths::{Route, open_exactly, read_exactly};
+use crate::paths::Route;
 use crate::stubs::{FOLDER_VARIABLE, SOCKET, Turn};
 use crate::wire::{self, Reply, Request};
 use crate::{Answer, Order, Question, Refusal, Session, Stubs, lock};
@@ -274,38 +274,4 @@ fn output<'s>(stream: OwnedFd, threads: &'s Scope<'s, '_>) -> io::Result<Stdio> 
     let (mut read, write) = io::pipe()?;
     threads.spawn(move || io::copy(&mut read, &mut stream));
     Ok(write.into())
-}
-
-/// A file of which a program has a copy.
-struct Loan<'o> {
-    file: &'o Path,
-    copy: &'o Path,
-    before: Option<Vec<u8>>,
-}
-
-impl<'o> Loan<'o> {
-    fn of(file: &'o Path, copy: &'o Path) -> Result<Self> {
-        let before = read_exactly(file);
-        before.iter().try_for_each(|content| fs::write(copy, content))?;
-        Ok(Self { file, copy, before })
-    }
-
-    /// Writes in place, since replacing the file would lift the mount that keeps it read-only.
-    fn take_back(&self) -> Result<()> {
-        let after = fs::read(self.copy).ok();
-        if after == self.before || read_exactly(self.file) != self.before {
-            return Ok(());
-        }
-        let (folder, name) =
-            self.file.parent().zip(self.file.file_name()).context("a folder cannot be lent")?;
-        let folder = open_exactly(folder, OFlags::DIRECTORY)?;
-        let Some(after) = after else {
-            return Ok(rustix::fs::unlinkat(folder, name, rustix::fs::AtFlags::empty())?);
-        };
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file =
-            File::from(rustix::fs::openat(folder, name, flags, rustix::fs::Mode::from_raw_mode(0o666))?);
-        file.write_all(&after)?;
-        Ok(file.set_len(after.len() as u64)?)
-    }
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use askgate_analysis::{Access, Action, Actions, FilePath, FileUse};
 use askgate_policy::{
-    Call, Confinement, Decision, Effect, HeldCommand, HostFacts, Input, Program, SessionSandbox, Way,
+    Call, Confinement, Decision, Effect, GitUse, HeldCommand, HostFacts, Input, Program, SessionSandbox, Way,
 };
 use askgate_sandbox::{Answer, Question, Stubs};
 use serde::{Deserialize, Serialize};
@@ -142,7 +142,7 @@ impl Hearing {
             let variables = git::variables_inside(question, true);
             return Ok(Answer::Inside { program: question.program.clone(), variables, why: None });
         }
-        let relied_on = alone.git.iter().flat_map(|git| &git.relies_on);
+        let relied_on = alone.git.iter().flat_map(GitUse::relies_on);
         if let Some(file) = relied_on.into_iter().find(|file| question.exposes(file)) {
             return inside(Some(format!("confined code can change {}", file.display())));
         }
@@ -157,7 +157,7 @@ impl Hearing {
         // The order is made first, so that the audit has no allow for a program that is not there.
         let outside = Outside::new(question, &call.env, alone.program)?;
         let order = match &alone.git {
-            Some(repository) => git::order(outside, repository, &arguments, verdict.actions())?,
+            Some(used) => git::order(outside, used, &arguments, verdict.actions())?,
             None => outside.order(&judge.files)?,
         };
         let approvals = match verdict.effect() {

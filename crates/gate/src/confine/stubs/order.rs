@@ -23,7 +23,7 @@ const COMMON: &str = "HOME USER LOGNAME LANG LC_* TZ XDG_* DBUS_SESSION_BUS_ADDR
 const LOOKS: [&str; 3] = ["NO_COLOR", "COLUMNS", "TZ"];
 
 /// An order in the making.
-pub(super) struct Outside<'q> {
+pub(crate) struct Outside<'q> {
     pub question: &'q Question,
     /// The folders on the person's `PATH` that confined code cannot write.
     pub path: Vec<PathBuf>,

@@ -14,22 +14,41 @@ const PLAIN_SETTINGS: &str = "{user.{name,email},branch.*.{remote,merge,rebase,p
     submodule.*.{url,active},submodule.active,lfs.repositoryformatversion,extensions.objectformat,\
     core.{repositoryformatversion,filemode,bare,logallrefupdates,ignorecase,precomposeunicode,symlinks,autocrlf,worktree}}";
 
+#[derive(Debug)]
+pub enum GitUse {
+    In(GitRepository),
+    /// With the folder to make, and the index of the argument that names it, if one does.
+    Clone {
+        to: PathBuf,
+        named_at: Option<usize>,
+    },
+}
+
+impl GitUse {
+    /// The files that confined code must be unable to change.
+    pub fn relies_on(&self) -> &[PathBuf] {
+        if let Self::In(repository) = self { &repository.relies_on } else { &[] }
+    }
+}
+
 /// The repository in which git is to run. It is told so, since its own search could find a planted one.
 #[derive(Debug)]
-pub struct GitUse {
+pub struct GitRepository {
     pub root: PathBuf,
     /// git's folder for this worktree, and the one that all worktrees share.
     pub own: PathBuf,
     pub common: PathBuf,
     /// The remotes that are folders on this machine, out of confined code's reach.
     pub remote_folders: Vec<PathBuf>,
-    /// The files that confined code must be unable to change.
-    pub relies_on: Vec<PathBuf>,
+    relies_on: Vec<PathBuf>,
 }
 
 pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &Reach) -> Way {
     let env = reach.env;
     let real = |path: &Path| PathBuf::from(env.resolve(path).real);
+    if run.operands().next().is_some_and(|verb| verb.is("clone")) {
+        return clone(program, run, folder, reach);
+    }
     let Some(repository) = Repository::around(&real(folder), env) else {
         return Way::WithLine("git would work in no repository".into());
     };
@@ -95,7 +114,7 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
     // A word that askgate takes for the remote could be an option's value, and the next one a planted repository.
     let is_sure =
         run.args.iter().all(|arg| arg.kind != ArgKind::Doubtful) && run.has("--multiple") == Presence::No;
-    let git = GitUse {
+    let git = GitRepository {
         root: repository.root.clone(),
         own: real(&repository.own),
         common: real(&repository.common),
@@ -106,7 +125,33 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
         },
         relies_on: [relies_on, remote_folders].concat(),
     };
-    Way::Alone(Alone { program, git: Some(git) })
+    Way::Alone(Alone { program, git: Some(GitUse::In(git)) })
+}
+
+fn clone(program: &'static Program, run: &Run, folder: &Path, reach: &Reach) -> Way {
+    let is_operand = |at: &usize| matches!(run.args[*at].kind, ArgKind::Operand | ArgKind::Doubtful);
+    let operands: Vec<usize> = (0..run.args.len()).filter(is_operand).collect();
+    let (url, named_at) = match operands[..] {
+        _ if run.args.first().is_none_or(|verb| !verb.word.is("clone"))
+            || run.args.iter().any(|arg| arg.kind == ArgKind::UnknownOption) =>
+        {
+            return Way::WithLine("`git clone` has an unusual option".into());
+        }
+        [_, url] => (run.args[url].word.start(), None),
+        [_, url, to] => (run.args[url].word.start(), Some(to)),
+        _ => return Way::Inside(None),
+    };
+    if as_folder(url, folder).is_some() {
+        return Way::Inside(None);
+    }
+    let last =
+        url.trim_end_matches('/').trim_end_matches("/.git").rsplit(['/', ':']).next().unwrap_or_default();
+    let name = named_at.map_or(last.trim_end_matches(".git"), |at| run.args[at].word.start());
+    let to = reach.env.resolve(&folder.join(name)).real;
+    if to == reach.env.folders.project.real || !reach.walls.can_write(&to, &reach.env.folders) {
+        return Way::WithLine(format!("no repository can be made at {to} there"));
+    }
+    Way::Alone(Alone { program, git: Some(GitUse::Clone { to: to.into(), named_at }) })
 }
 
 fn is_plain(key: &str) -> bool {
@@ -126,9 +171,13 @@ fn remote_folders(operands: &[&str], config: &Config, root: &Path) -> Vec<PathBu
     });
     let mut urls: Vec<&str> = urls.collect();
     urls.extend(named.filter(|_| urls.is_empty()));
-    let folder = |url: &str| match url.strip_prefix("file://") {
+    urls.into_iter().filter_map(|url| as_folder(url, root)).collect()
+}
+
+/// The folder that a remote's URL stands for, if it names no host.
+fn as_folder(url: &str, from: &Path) -> Option<PathBuf> {
+    match url.strip_prefix("file://") {
         Some(path) => Some(path.into()),
-        None => (!url.split('/').next().unwrap_or_default().contains(':')).then(|| root.join(url)),
-    };
-    urls.into_iter().filter_map(folder).collect()
+        None => (!url.split('/').next().unwrap_or_default().contains(':')).then(|| from.join(url)),
+    }
 }

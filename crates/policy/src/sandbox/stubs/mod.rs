@@ -10,7 +10,7 @@ use askgate_analysis::{Action, Actions, ArgKind, Environment, HostUse, Repositor
 use askgate_common::glob;
 use askgate_common::text::is_among;
 
-pub use self::git::GitUse;
+pub use self::git::{GitRepository, GitUse};
 pub use self::table::Program;
 use super::Reach;
 use super::need::{is_loopback, matches, named};

@@ -50,7 +50,7 @@ pub(super) static PROGRAMS: [Program; 14] = [
                  ("remote add|remote set-url|remote rename|remote remove|remote rm", ""),
                  ("branch", "-m|-M|--move|-c|-C|--copy|-u|--set-upstream-to|--unset-upstream|-t|--track"),
                  ("config", "!-l|--list|--get|--get-all|--get-regexp")],
-        unserved: &[("clone|lfs|submodule", ""), ("", "--recurse-submodules|--stdin|--repo|--signed|--namespace|--edit-description"),
+        unserved: &[("lfs|submodule", ""), ("", "--recurse-submodules|--stdin|--repo|--signed|--namespace|--edit-description"),
                     ("config", "--global|--system|--worktree|-f|--file|-e|--edit|--rename-section|--remove-section")],
         why_unserved: "works on files that confined code can change, or on settings outside the repository",
         reads: ".git-credentials .config/git/credentials .netrc .config/gh .config/glab-cli", writes: ".ssh",
