@@ -29,6 +29,9 @@ fn a_line_stays_inside_and_is_asked_about_only_for_what_its_text_shows() {
             "ask:inside gh pr comment $N --body-file body.md",
             "ask:inside ssh -p 2222 -o BatchMode=yes build uptime",
             "ask:inside curl -d x https://example.com",
+            "ask:inside python3 scrape.py https://example.com/shop",
+            "allow:inside grep -r https://example.com . && git commit -m 'See https://example.com'",
+            "ask:outside psql -h db.example.com -l",
             "ask:inside git config user.name Test",
             "ask:secrets gh secret set KEY --body \"$STRIPE_KEY\"",
             "deny git push --force",
@@ -112,7 +115,14 @@ fn a_port_that_the_text_shows_is_asked_about_if_the_machine_listens_there() {
     let port = server.local_addr().unwrap().port();
     let line = format!("curl localhost:{port}/health");
     if cfg!(target_os = "linux") {
-        assert!(judged(&world, &line).reason().contains(&format!("open port {port}")));
+        let others = [
+            format!("psql -h 127.0.0.1 -p{port} -l"),
+            format!("redis-cli -p {port} ping"),
+            format!("./load --db=postgres://localhost:{port}/shop"),
+        ];
+        for line in others.iter().chain([&line]) {
+            assert!(judged(&world, line).reason().contains(&format!("open port {port}")), "{line}");
+        }
     }
     assert_cases(&world, &[&format!("allow:inside npm start & {line}")]);
     drop(server);

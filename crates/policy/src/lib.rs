@@ -51,7 +51,7 @@ pub use retention::{Limits, Retention};
 pub use rule::Rule;
 pub use sandbox::{
     Alone, Gap, GitRepository, GitUse, Opening, Openings, OpeningsSpec, Place, Placement, Program,
-    SandboxSpec, Strength, Walls, Way,
+    SandboxSpec, Strength, Walls, Way, local_ports,
 };
 pub use source::{Revision, STANDARD, STARTERS, Source};
 pub use switches::{ConfigFolder, Switches};

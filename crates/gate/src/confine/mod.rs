@@ -4,7 +4,6 @@ mod registries;
 pub mod stubs;
 mod walls;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -13,7 +12,7 @@ use anyhow::{Context, Result};
 use askgate_analysis::{Action, Actions, Environment, FileUse, Word};
 use askgate_common::files::beside;
 use askgate_policy::{
-    Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, ToolKind, below,
+    Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, ToolKind, below, local_ports,
 };
 use askgate_sandbox::{Found, Level, Sandbox, Ticket, Trial, Walls};
 use askgate_undo::Tree;
@@ -101,12 +100,8 @@ impl Files {
         let Some(session) = session else {
             return Ok(Confinement::Available(SessionSandbox { strength, ..SessionSandbox::default() }));
         };
-        let hosts = actions
-            .steps
-            .iter()
-            .filter_map(|step| if let Action::Host(host) = &step.action { host.port } else { None });
-        // Listing the machine's sockets takes milliseconds, and the web's own ports are nearly all that calls name.
-        let ports: BTreeSet<u16> = hosts.filter(|port| ![80, 443].contains(port)).collect();
+        // Listing the machine's sockets takes milliseconds, and few calls name a port.
+        let ports = local_ports(actions);
         Ok(Confinement::Available(SessionSandbox {
             strength,
             openings: openings(session.openings()).collect(),

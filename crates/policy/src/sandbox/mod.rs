@@ -3,6 +3,7 @@
 mod defaults;
 mod need;
 mod opening;
+mod servers;
 mod spec;
 mod stubs;
 mod walls;
@@ -12,6 +13,7 @@ use std::collections::BTreeSet;
 pub(crate) use need::{Need, Reach, is_plain, named};
 pub use opening::{Opening, Openings};
 use serde::{Deserialize, Serialize};
+pub use servers::local_ports;
 pub use spec::{OpeningsSpec, SandboxSpec};
 pub(crate) use stubs::likely_words;
 pub use stubs::{Alone, GitRepository, GitUse, Program, Way};

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use askgate_analysis::{
-    Access, Action, Actions, Environment, FileUse, Folders, HostUse, Nested, Repository, Run, Word,
+    Access, Action, Actions, Environment, FileUse, Folders, Nested, Repository, Run, Word,
 };
 use askgate_common::text::is_among;
 
+use super::servers::{Server, is_client};
+use super::spec::is_host;
 use super::{Opening, Place, Program, Strength, Walls};
 use crate::command::Commands;
 use crate::{Match, below};
@@ -34,8 +36,6 @@ const PLAIN: &str = "cd pwd echo printf true false test [ sleep date which timeo
     cut tr column jq base64 ls mkdir touch tee cp mv rm curl wget";
 /// These see, signal or drive other processes.
 const PROCESSES: &str = "ps pgrep pkill kill killall pidof pstree lsof fuser ss netstat tmux";
-/// These talk to a server, mostly one on this machine.
-const CLIENTS: &str = "psql pg_isready pg_dump pg_restore createdb dropdb mysql mariadb redis-cli mongosh";
 /// A file that one of these reads is wanted as it is, and not with placeholders.
 const COPIERS: &str = "cp mv ln install rsync scp tar zip dd ditto git gh glab docker kubectl aws gcloud az";
 
@@ -106,22 +106,22 @@ impl<'w> Reach<'w> {
         is_hidden.then(|| (writes, Opening::Outside, format!("{path} is hidden there")))
     }
 
-    fn need_for_host(
+    fn need_for_server(
         &self,
-        HostUse { name, port, .. }: &HostUse,
+        server: &Server,
         closed_ports: &BTreeSet<u16>,
     ) -> Option<(bool, Opening, String)> {
-        let name = name.as_ref().filter(|_| self.walls.strength != Strength::Partial)?;
-        if is_loopback(name) {
-            let port = port.filter(|port| closed_ports.contains(port) && !self.walls.ports.contains(port))?;
-            return Some((true, Opening::Port(port), format!("port {port} is closed there")));
+        let Server { host, port, is_on_the_web } = server;
+        if server.is_local() {
+            let is_closed = closed_ports.contains(port) && !self.walls.ports.contains(port);
+            return is_closed.then(|| (true, Opening::Port(*port), format!("port {port} is closed there")));
         }
-        // Only the proxy leads to an open host, and it serves the web's protocols.
-        let opening = Some(Opening::Host(name.clone())).filter(|host| {
-            port.is_some() && super::spec::is_host(name) && self.walls.check(host, self.env).is_ok()
-        });
-        (!self.walls.can_reach(name))
-            .then(|| (true, opening.unwrap_or(Opening::Outside), format!("the host {name} is closed there")))
+        let can_open = |opening: &Opening| {
+            *is_on_the_web && is_host(host) && self.walls.check(opening, self.env).is_ok()
+        };
+        let opening = Some(Opening::Host(host.clone())).filter(can_open).unwrap_or(Opening::Outside);
+        (!is_on_the_web || !self.walls.can_reach(host))
+            .then(|| (true, opening, format!("the host {host} is closed there")))
     }
 }
 
@@ -146,7 +146,7 @@ impl Need {
                     outside(false, "no repository can be made at the top of the project".into())
                 }
                 Action::Run(run) if strength != Strength::Shared || kills_its_own(run) => None,
-                Action::Run(run) if is_about_processes(run) || is_among(CLIENTS, run.name()) => outside(
+                Action::Run(run) if is_about_processes(run) || is_client(run) => outside(
                     !may_have_started_one,
                     format!("{} would see only the processes and servers of this call", run.name()),
                 ),
@@ -154,18 +154,19 @@ impl Need {
                     may_have_started_one |= !is_plain(run);
                     None
                 }
-                Action::Host(HostUse { name: Some(name), .. })
-                    if !is_loopback(name) && has_stub(actions, index, env) =>
-                {
-                    None
-                }
-                Action::Host(host) => reach.need_for_host(host, closed_ports),
                 Action::File(FileUse { path: Some(path), access, guessed: false, .. }) => {
                     reach.need_for_file(&path.real, *access, is_load(actions, index))
                 }
                 _ => None,
             };
-            needs.extend(need.map(|(is_sure, opening, why)| Self { why, is_sure, opening, step: index }));
+            let is_walled =
+                strength != Strength::Partial && !matches!(step.nested, Some(Nested::Elsewhere(_)));
+            let mut servers = if is_walled { Server::of(&step.action) } else { Vec::new() };
+            servers.retain(|server| server.is_local() || !has_stub(actions, index, env));
+            let all = need
+                .into_iter()
+                .chain(servers.iter().filter_map(|server| reach.need_for_server(server, closed_ports)));
+            needs.extend(all.map(|(is_sure, opening, why)| Self { why, is_sure, opening, step: index }));
         }
         needs
     }
@@ -224,10 +225,4 @@ fn kills_its_own(run: &Run) -> bool {
         && run
             .operands()
             .all(|word| word.text().is_none_or(|text| text.starts_with('%') || text == Word::UNCHOSEN))
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    matches!(host, "localhost" | "[::1]" | "0.0.0.0")
-        || host.ends_with(".localhost")
-        || host.parse::<std::net::Ipv4Addr>().is_ok_and(|address| address.is_loopback())
 }

@@ -13,7 +13,8 @@ use askgate_common::text::is_among;
 pub use self::git::{GitRepository, GitUse};
 pub use self::table::Program;
 use super::Reach;
-use super::need::{is_loopback, matches, named};
+use super::need::{matches, named};
+use super::servers::is_loopback;
 use super::spec::is_host;
 use crate::{Match, below};
 

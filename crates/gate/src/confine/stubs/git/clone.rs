@@ -19,7 +19,7 @@ pub(super) fn order(mut outside: Outside, to: &Path, named_at: Option<usize>) ->
     let name = to.file_name().and_then(|name| name.to_str()).context("the clone's folder has no name")?;
     let others = question.arguments.iter().enumerate().filter(|(at, _)| Some(*at) != named_at);
     let script = format!(
-        r#"cd "$TMPDIR" && "$@" {name} && tar -C {name} -cf - . | {back} sh -c 'mkdir -p "$0" && tar -C "$0" -xf -' "$0""#,
+        r#"(cd "$TMPDIR" && "$@" {name}) && tar -C "$TMPDIR"/{name} -cf - . | {back} sh -c 'mkdir -p "$0" && tar -C "$0" -xf -' "$0""#,
         name = shlex::try_quote(&format!("./{name}"))?,
         back = question.back,
     );
