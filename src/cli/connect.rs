@@ -19,6 +19,13 @@ const LONGEST_TOKEN: u64 = 1000;
 pub(super) struct Connect {
     /// The server's address
     url: Address,
+    #[command(flatten)]
+    route: RouteFlags,
+}
+
+// clap would print a doc comment.
+#[derive(Args)]
+pub(super) struct RouteFlags {
     /// Trust the certificates in this PEM file, in place of the system's
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
@@ -27,29 +34,33 @@ pub(super) struct Connect {
     proxy: Option<String>,
 }
 
+impl RouteFlags {
+    /// The route has no token yet.
+    pub fn to(self, url: Address) -> Result<Route> {
+        let ca =
+            self.ca.as_deref().map(files::read_named).transpose()?.map(|pem| text::without_bom(&pem).into());
+        let has_own_roots =
+            ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|name| files::variable(name).is_some());
+        if has_own_roots && ca.is_none() && url.url().scheme() == "https" {
+            text::warn(
+                "the relay ignores SSL_CERT_FILE and SSL_CERT_DIR; if the server's certificate needs them, connect with --ca",
+            );
+        }
+        Ok(Route { url, ca, proxy: self.proxy, token: String::new() })
+    }
+}
+
 impl Connect {
     pub fn run(self, files: &Files) -> Result<Exit> {
         check_is_person(files)?;
-        let ca = self.ca.as_deref().map(files::read_named).transpose()?;
-        let route = Route {
-            url: self.url,
-            ca: ca.map(|pem| text::without_bom(&pem).into()),
-            proxy: self.proxy,
-            token: read_token()?,
-        };
+        let mut route = self.route.to(self.url)?;
+        route.token = read_token("the machine's token", "askgate serve token")?;
         let me = block_on(Client::new(&route)?.me())??;
         ensure!(
             me.kind == TokenKind::Machine,
             "that token is a person's, and could approve requests; make a machine's with `askgate serve token NAME --owner {}`",
             me.owner
         );
-        let has_own_roots =
-            ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|name| files::variable(name).is_some());
-        if has_own_roots && route.ca.is_none() && route.url.url().scheme() == "https" {
-            text::warn(
-                "the relay ignores SSL_CERT_FILE and SSL_CERT_DIR; if the server's certificate needs them, connect with --ca",
-            );
-        }
         let done = format!("Connected to {} as {}, which belongs to {}.", route.url, me.name, me.owner);
         Connection { route, public_url: me.public_url, key: me.key.0 }.write(&files.db)?;
         output::line(done).map(|()| Exit::Success)
@@ -88,16 +99,17 @@ pub(super) fn check_is_person(files: &Files) -> Result<()> {
     Ok(())
 }
 
-fn read_token() -> Result<String> {
+/// `made_by` is the command that prints such a token.
+pub(super) fn read_token(what: &str, made_by: &str) -> Result<String> {
     if io::stdin().is_terminal() {
-        text::warn("paste the machine's token, and press Enter");
+        text::warn(format!("paste {what}, and press Enter"));
     }
     let mut line = Vec::new();
     io::stdin().lock().take(LONGEST_TOKEN).read_until(b'\n', &mut line)?;
     let token = text::without_bom(&String::from_utf8_lossy(&line)).trim().to_owned();
     ensure!(
         !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "stdin holds no token; send it the line that `askgate serve token` prints"
+        "stdin holds no token; send it the one that `{made_by}` prints"
     );
     Ok(token)
 }

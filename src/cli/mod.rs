@@ -12,6 +12,7 @@ mod install;
 mod manual;
 mod offers;
 mod output;
+mod phone;
 mod policy;
 mod queue;
 mod resume;
@@ -76,6 +77,9 @@ enum Command {
     /// Watch and answer requests in a full-screen list
     #[command(after_help = "Example:\n  askgate inbox")]
     Inbox,
+    /// Answer requests from your phone, through the ntfy app
+    #[command(after_help = "Example:\n  askgate phone\n  askgate phone --ntfy https://ntfy.example.com")]
+    Phone(phone::PhoneCommand),
     /// Park held calls at once, so that no agent waits while you are away
     #[command(after_help = "Example:\n  askgate away 8h\n  askgate away --end")]
     Away(away::AwayCommand),
@@ -131,7 +135,7 @@ enum Command {
     /// Wait for a request to end, and tell a notifier
     #[command(hide = true)]
     NotifyEnd(notify::Watch),
-    /// Copy requests to the server, and bring its decisions back
+    /// Copy requests to the server and the phone, and bring their answers back
     #[command(hide = true)]
     Relay(connect::Relay),
 }
@@ -185,6 +189,7 @@ fn run(command: Command, places: &FileFlags) -> Result<ExitCode> {
         Command::Grants(grants) => grants.run(&files()?),
         Command::NotifyEnd(watch) => watch.run(&files()?).map(|()| Exit::Success),
         Command::Inbox => crate::inbox::run(&files()?).map(|()| Exit::Success),
+        Command::Phone(phone) => phone.run(&files()?),
         Command::Away(away) => away.run(&files()?),
         Command::Resume(resume) => resume.run(&files()?),
         Command::Serve(serve) => serve.run(&files()?),

@@ -7,6 +7,8 @@ use anyhow::Result;
 use askgate_common::text::{visible, visible_json, warn};
 use askgate_policy::Effect;
 use comfy_table::{Attribute, Cell, Color, ColumnConstraint, ContentArrangement, Table, presets};
+use qrcode::QrCode;
+use qrcode::render::unicode::Dense1x2;
 use serde::Serialize;
 
 /// How often `--follow` looks for news.
@@ -92,4 +94,11 @@ pub(super) fn row(widths: &[u16], cells: Vec<Cell>) -> Result<()> {
             .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(width + 2)));
     }
     Ok(writeln!(io::stdout(), "{}", table.trim_fmt())?)
+}
+
+pub(super) fn qr_code(link: &str) -> Result<()> {
+    let code = QrCode::new(link).map_err(anyhow::Error::msg)?;
+    // Blocks are drawn in the text's colour, which is light in most terminals.
+    let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    picture.lines().try_for_each(line)
 }

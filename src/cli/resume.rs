@@ -1,8 +1,11 @@
 //! `resume`: continues a session whose calls were parked.
 
+use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use askgate_common::files;
@@ -15,6 +18,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{self, cell};
+
+/// Time for a new relay to fetch the answers that were given while none ran.
+const RELAY_START: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(super) struct Resume {
@@ -39,6 +45,9 @@ impl Resume {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         ensure!(!files.is_run_by_an_agent(), "a session cannot resume another; do it from another terminal");
         let approvals = Approvals::open_or_empty(files)?;
+        if approvals.revive_relay(files)? {
+            thread::sleep(RELAY_START);
+        }
         let sessions = Session::all(approvals.left_over(Time::now())?);
         match &self.session {
             Some(name) if self.print => output::line(find(&sessions, name)?.shell_line()?)?,
@@ -124,11 +133,11 @@ impl Session {
         let verdicts = [
             (
                 Some(Choice::Allow),
-                "I approved",
+                "Approved:",
                 "Send each approved call again, once, exactly as before and from the same folder.",
             ),
-            (Some(Choice::Deny), "I refused", "Do not retry a refused call."),
-            (None, "I have not answered", "Leave an unanswered call for now."),
+            (Some(Choice::Deny), "Refused:", "Do not retry a refused call."),
+            (None, "Not answered:", "Leave an unanswered call for now."),
         ];
         let verdicts = verdicts.into_iter().filter_map(|(choice, verdict, next)| {
             let ids = self.ids(choice);
@@ -159,10 +168,22 @@ impl Session {
         Ok((client.profile().program, [restrictions, client.resume_arguments(id, &message)].concat()))
     }
 
+    /// What to tell the person if the client cannot be given the message.
+    fn request_to_paste(&self, arguments: &[String]) -> Option<String> {
+        let message = self.first_message();
+        (!arguments.contains(&message))
+            .then(|| format!("Once the session has loaded, send it this message: {message}"))
+    }
+
     fn shell_line(&self) -> Result<String> {
         let (program, arguments) = self.command()?;
+        let request = self.request_to_paste(&arguments);
+        let echo = request
+            .map(|text| shlex::try_quote(&text).map(|text| format!("printf '%s\\n' {text} && ")))
+            .transpose()?
+            .unwrap_or_default();
         let (folder, arguments) = (self.folder().to_string_lossy(), arguments.iter().map(String::as_str));
-        Ok(format!("cd {} && {program} {}", shlex::try_quote(&folder)?, shlex::try_join(arguments)?))
+        Ok(format!("cd {} && {echo}{program} {}", shlex::try_quote(&folder)?, shlex::try_join(arguments)?))
     }
 
     /// Turns this process into the session's client.
@@ -172,7 +193,7 @@ impl Session {
             approvals.note_told(self.with(Some(Choice::Deny)))
         };
         // A second process would fork the conversation.
-        if self.latest.is_client_running() == Some(true) {
+        if self.latest.is_session_running() == Some(true) {
             output::line("The session is still running. Send it this message:")?;
             output::line(self.first_message())?;
             return hand_over();
@@ -182,6 +203,14 @@ impl Session {
         let program = files::program(name)
             .with_context(|| format!("{name} is not on the PATH; --print shows the command"))?;
         let mut client = Command::new(std::path::absolute(program)?);
+        if let Some(request) = self.request_to_paste(&arguments) {
+            output::line(request)?;
+            // The client clears the screen.
+            if io::stdin().is_terminal() {
+                output::line("Copy it, and press Enter.")?;
+                io::stdin().read_line(&mut String::new())?;
+            }
+        }
         hand_over()?;
         Err(client.args(arguments).current_dir(folder).env("PWD", folder).exec())
             .with_context(|| format!("cannot start {name}"))

@@ -3,9 +3,12 @@
 use askgate_analysis::Environment;
 use askgate_common::files;
 use askgate_gate::notify::desktop::{self, PROGRAM};
-use askgate_gate::{Approvals, Away, Connection, Files, Judge, Time, notify};
+use askgate_gate::{Approvals, Away, Connection, Files, Judge, Phone, Time, notify};
+use askgate_hosts::setup::Level;
 
 use super::Check;
+use crate::relay::block_on;
+use crate::relay::phone::pairing;
 
 const CHECK: &str = "notification";
 
@@ -20,10 +23,25 @@ pub(super) fn checks(files: &Files, env: &Environment) -> impl Iterator<Item = C
             "run `askgate away --end`",
         )
     });
-    channels(files, env).into_iter().chain(away)
+    let phone = phone(files);
+    let has_phone = phone.as_ref().is_some_and(|check| check.level == Level::Ok);
+    [phone, channels(files, env, has_phone), away].into_iter().flatten()
 }
 
-fn channels(files: &Files, env: &Environment) -> Option<Check> {
+/// `None` if no phone is set up.
+fn phone(files: &Files) -> Option<Check> {
+    let reached = Phone::read(&files.db)
+        .transpose()?
+        .and_then(|phone| block_on(pairing::check(&phone))?.map(|()| phone.route.url));
+    Some(match reached {
+        Ok(url) => Check::ok("phone", format!("{url} is reachable")),
+        Err(why) => {
+            Check::warn("phone", format!("{why:#}"), "mend the ntfy server, or run `askgate phone` again")
+        }
+    })
+}
+
+fn channels(files: &Files, env: &Environment, has_phone: bool) -> Option<Check> {
     // A pipe has been read already.
     let layers = Judge::open(Files { policy_may_be_pipe: false, ..files.clone() }).ok()?.layers(env).ok()?;
     let fault = if layers.notifies_desktop() {
@@ -37,6 +55,7 @@ fn channels(files: &Files, env: &Environment) -> Option<Check> {
     });
     let channels = [
         (fault.is_none(), "your desktop"),
+        (has_phone, "your phone"),
         (has_notifier, "your notify program"),
         (matches!(Connection::read(&files.db), Ok(Some(_))), "the web inbox"),
     ];

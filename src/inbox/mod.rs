@@ -33,6 +33,7 @@ pub(crate) fn run(files: &Files) -> Result<()> {
     );
     let approvals = Approvals::open_to_follow(files)?;
     approvals.watch()?;
+    approvals.revive_relay(files)?;
     let mut inbox = Inbox::new(Approver::new(approvals, files, process::actor())?);
     let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2] {

@@ -1,7 +1,9 @@
 //! Being away: how a person is told, what is parked meanwhile, and how they go on afterwards.
 
 mod desktop;
+mod ntfy;
 mod parking;
+mod phone;
 mod resume;
 
 use std::fs::{self, Permissions};
@@ -44,7 +46,7 @@ fn git(sandbox: &Sandbox, words: &str) {
 /// A shell call with an id of its own, as a model sends one each time.
 fn call(sandbox: &Sandbox, line: &str) -> Value {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    sandbox.bash(&format!("call-{}", NEXT.fetch_add(1, Ordering::Relaxed)), line)
+    sandbox.bash(&format!("toolu_{}", NEXT.fetch_add(1, Ordering::Relaxed)), line)
 }
 
 fn with(mut event: Value, field: &str, value: impl Into<Value>) -> Value {

@@ -29,9 +29,9 @@ fn the_morning_says_what_to_type_and_resumes_with_ids_and_verdicts_alone() {
     );
 
     let message = format!(
-        "I have looked at the calls that askgate parked. Go on with the task. I approved {approved}. Send each approved call \
-         again, once, exactly as before and from the same folder. I refused {denied}. Do not retry a refused call. I have not \
-         answered {open}. Leave an unanswered call for now. My advice on {denied}: Use a key."
+        "I have looked at the calls that askgate parked. Go on with the task. Approved: {approved}. Send each approved call \
+         again, once, exactly as before and from the same folder. Refused: {denied}. Do not retry a refused call. Not \
+         answered: {open}. Leave an unanswered call for now. My advice on {denied}: Use a key."
     );
     let project = sandbox.project.to_str().unwrap();
     sandbox.run(&["resume", "sess"]).fails(1, &["claude is not on the PATH"]);
@@ -78,6 +78,10 @@ fn a_session_that_still_runs_is_not_started_twice() {
     let said = sandbox.run(&["resume", "session"]).ok().stdout;
     assert!(said.starts_with("The session is still running") && said.contains(&id), "{said}");
     assert_eq!(recorded(&sandbox), None);
+
+    sandbox.hook(&[], &json!({ "hook_event_name": "SessionEnd", "session_id": "session" })).ok();
+    sandbox.run(&["resume", "session"]).ok();
+    assert_eq!(recorded(&sandbox).unwrap()[1], "--resume");
 }
 
 #[test]

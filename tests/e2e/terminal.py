@@ -42,8 +42,8 @@ class Terminal:
         (client,) = _children(self._pid)
         return bool(_children(client, "askgate"))
 
-    def screen(self) -> str:
-        return self._tmux("capture-pane", "-p")
+    def screen(self, *flags: str) -> str:
+        return self._tmux("capture-pane", "-p", *flags)
 
     def await_text(self, text: str) -> None:
         eventually(lambda: text in self.screen(), lambda: f"{text!r} is not on this screen:\n{self.screen()}")
@@ -64,6 +64,11 @@ class Terminal:
         self._tmux("send-keys", "-l", prompt)
         self.await_text(prompt)
         self._tmux("send-keys", "Enter")
+
+    def paste(self, prompt: str) -> None:
+        """Sends a prompt that is too long to be found on one row."""
+        self._tmux("send-keys", "-l", prompt)
+        self._press("Enter")
 
     def _press(self, key: str) -> None:
         # A dialog ignores keys for a moment after it opens, and nothing on the screen shows for how long.

@@ -3,13 +3,13 @@
 mod api;
 mod approvers;
 mod database;
-mod faults;
+pub mod faults;
 mod line;
 mod people;
 mod processes;
 mod relay;
 mod released;
-mod rig;
+pub mod rig;
 mod roles;
 mod running;
 mod setup;

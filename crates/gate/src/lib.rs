@@ -29,7 +29,7 @@ mod time;
 mod undo;
 
 pub use call::{CallId, HostCall, HostOptions, Parent, StoredCall, StoredEnvironment};
-pub use connection::{Connection, Route};
+pub use connection::{Connection, Phone, Route};
 pub use context::{Context, FindingRecord, gist};
 pub use dialog::{Dialog, DialogEnd};
 pub use dispatch::{Blocked, Dispatch, Side};

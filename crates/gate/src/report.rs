@@ -79,6 +79,7 @@ impl Report<'_> {
                 files.sandbox()?.session(session).end().unwrap_or_else(|why| text::warn(format!("{why:#}")));
                 store.end_grants(session, now)?;
                 store.abandon(host, session, None, now)?;
+                store.note_session_ended(session, now)?;
                 saving::with_store(files, |undo| undo.end_open_calls(Some(session)));
                 Ok(())
             }

@@ -30,7 +30,8 @@ pub trait Client: Sync {
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply;
 
     /// The arguments that make [`Profile::program`] continue `session` in a terminal, with `message` as the user's
-    /// next prompt. They give the session no permission that a plain start would not.
+    /// next prompt. They give the session no permission that a plain start would not. If they leave the message out,
+    /// the person is asked to paste it.
     fn resume_arguments(&self, session: &str, message: &str) -> Vec<String>;
 
     /// The reply to an event that came to another client's hook, if this client has sent it.

@@ -50,7 +50,7 @@ pub use queue::Ticket;
 pub(crate) use queue::Wait;
 pub use recall::Recalled;
 pub use registry::{SchemaChange, SchemaRecord};
-pub use relay::Progress;
+pub use relay::{Progress, Unanswered};
 pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status, is_person};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};

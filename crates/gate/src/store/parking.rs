@@ -101,13 +101,22 @@ impl Store {
         let is_parked_at_once = is_away && late_answer.is_none();
         let expiry = if is_parked_at_once { now } else { now.plus(lifetime.duration()) };
         let request = queue::enqueue(db, row, held, expiry, now)?;
-        earlier.iter().try_for_each(|earlier| unpark(db, earlier, Some(row)))?;
+        earlier.iter().try_for_each(|earlier| unpark(db, earlier, late_answer.is_some().then_some(row)))?;
         match &late_answer {
             Some(review) => requests::settle(db, &request, review, now)?,
             None if is_parked_at_once => requests::expire(db, &request, now)?,
             None => {}
         }
         self.join(db, &request, late_answer.is_none(), *lifetime, now).map(Admission::Held)
+    }
+
+    pub fn note_session_ended(&self, session: &str, now: Time) -> Result<()> {
+        let (own, values) = ("WHERE parked_until > ? AND session_id = ?", params![now, session]);
+        // Most sessions have none, and then nothing is locked.
+        if self.read(|db| db.prepare(&format!("SELECT 1 FROM requests {own}"))?.exists(values))? {
+            self.write_one(Survives::Crash, &format!("UPDATE requests SET session_ended = 1 {own}"), values)?;
+        }
+        Ok(())
     }
 
     /// Whether `request` has a late approval that is for this very call.

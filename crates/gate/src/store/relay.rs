@@ -1,11 +1,12 @@
-//! The relay's side of the queue: what to send to a server, and what became of it.
+//! The relay's side of the queue: what to send to a server or a phone, and what became of it.
 
 use anyhow::Result;
 use rusqlite::OptionalExtension;
 
-use super::calls::Stage;
+use super::calls::{RowId, Stage};
+use super::requests::Agent;
 use super::{Approvals, Request, Status};
-use crate::Time;
+use crate::{Files, Time, connection};
 
 /// How far a request and its call have come.
 #[derive(Clone, Debug)]
@@ -24,15 +25,47 @@ pub struct Progress {
     pub ran: Option<bool>,
 }
 
+/// All that can change about a request while it has no answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unanswered {
+    pub id: String,
+    pub is_parked: bool,
+    pub has_agent_gone: bool,
+}
+
 impl Approvals {
-    /// The ids of the pending requests, which are cheap to poll.
-    pub fn pending_ids(&self, now: Time) -> Result<Vec<String>> {
+    /// The pending requests and then the parked ones, in a form that is cheap to poll.
+    pub fn poll_unanswered(&self, now: Time) -> Result<Vec<Unanswered>> {
         self.0.catch_up(now)?;
-        let query = "SELECT id FROM requests INDEXED BY open_requests WHERE open AND status = 'pending'";
-        self.0.read(|db| db.prepare_cached(query)?.query_map([], |row| row.get(0))?.collect())
+        let query = "SELECT id, call, client_pid, 0 AS is_parked, 0 AS has_ended, ifnull(context ->> 'has_dialog', 0) AS has_dialog
+            FROM requests INDEXED BY open_requests WHERE open AND status = 'pending'
+            UNION ALL SELECT id, call, client_pid, 1, session_ended NOT NULL, 0
+            FROM requests WHERE parked_until > ? AND NOT EXISTS (SELECT 1 FROM decisions WHERE approval_id = id)";
+        let read = |row: &rusqlite::Row| {
+            let agent = Agent { client: row.get("client_pid")?, has_ended: row.get("has_ended")? };
+            Ok((
+                row.get("id")?,
+                RowId(row.get("call")?),
+                agent,
+                row.get("is_parked")?,
+                row.get("has_dialog")?,
+            ))
+        };
+        let rows: Vec<(String, RowId, Agent, bool, bool)> =
+            self.0.read(|db| db.prepare_cached(query)?.query_map([now], read)?.collect())?;
+        let state = |(id, row, agent, is_parked, has_dialog): (String, RowId, Agent, bool, bool)| {
+            let has_agent_gone = agent.has_gone(self.0.waiters.any(row)?, !is_parked && !has_dialog);
+            Ok(Unanswered { id, is_parked, has_agent_gone })
+        };
+        rows.into_iter().map(state).collect()
     }
 
-    /// A request, to be answered for a person on the server. The relay descends from some agent, and speaks for none.
+    /// Starts the relay for the requests that have outlived it, as parked ones do at a restart. Says whether it did.
+    pub fn revive_relay(&self, files: &Files) -> Result<bool> {
+        Ok(!self.poll_unanswered(Time::now())?.is_empty() && connection::ensure_relay(files, &self.0)?)
+    }
+
+    /// A request, to be answered for a person elsewhere. The relay descends from some agent, and speaks for none.
     pub fn to_relay(&self, id: &str) -> Result<Option<Request>> {
         Ok(self.get(id)?.map(|request| Request { is_relayed: true, ..request }))
     }

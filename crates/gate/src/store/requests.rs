@@ -93,10 +93,30 @@ pub struct Request {
     pub message: Option<String>,
     /// Private: it must never reach a model.
     pub note: Option<String>,
-    pub(super) client: Option<ClientProcess>,
-    /// Its answer comes from the server.
+    pub(super) agent: Agent,
+    /// Its answer comes from the server or the phone.
     pub(super) is_relayed: bool,
     pub(super) row: RowId,
+}
+
+/// What is known of the agent that made a request.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Agent {
+    pub client: Option<ClientProcess>,
+    /// Its host has said that the session has ended. The client's process can outlive that.
+    pub has_ended: bool,
+}
+
+impl Agent {
+    fn is_running(self) -> Option<bool> {
+        if self.has_ended { Some(false) } else { self.client.map(ClientProcess::is_running) }
+    }
+
+    /// A pending request `should_be_awaited` unless it has a dialog: no process waits while that is opening, nor behind
+    /// the dialog of a subagent in the background.
+    pub fn has_gone(self, is_awaited: bool, should_be_awaited: bool) -> bool {
+        !is_awaited && self.is_running().map_or(should_be_awaited, |is_running| !is_running)
+    }
 }
 
 /// A person's answer to a request, as it is given.
@@ -158,9 +178,9 @@ impl Request {
         given.map(|decision| decision.decision)
     }
 
-    /// Whether the client that asked is known to be running, or known to have ended.
-    pub fn is_client_running(&self) -> Option<bool> {
-        self.client.map(ClientProcess::is_running)
+    /// Whether the session that asked is known to be running, or known to have ended.
+    pub fn is_session_running(&self) -> Option<bool> {
+        self.agent.is_running()
     }
 
     pub fn leaves_sandbox(&self) -> bool {
@@ -198,7 +218,7 @@ impl Approvals {
             .0
             .host(&request.host)
             .is_some_and(|host| host.marks.session.is_empty() && host.marks.are_set());
-        if may_be_own || ancestry::belongs_to(session_id, request.client, &self.0.hosts) {
+        if may_be_own || ancestry::belongs_to(session_id, request.agent.client, &self.0.hosts) {
             bail!("a session cannot approve its own request; approve {id} from another terminal");
         }
         Ok(())
@@ -285,10 +305,8 @@ impl Approvals {
 
     /// Whether the agent that asked has ended, so that an answer can reach it only once its session is continued.
     pub fn has_agent_gone(&self, request: &Request) -> Result<bool> {
-        // No process waits while a dialog is opening, nor behind the dialog of a subagent in the background.
         let should_wait = request.record.status == Status::Pending && !request.context.has_dialog;
-        Ok(!self.is_awaited(request)?
-            && request.is_client_running().map_or(should_wait, |is_running| !is_running))
+        Ok(request.agent.has_gone(self.is_awaited(request)?, should_wait))
     }
 
     /// Every request that still has its input, the oldest first. A call that ran on a late answer was no new prompt.
@@ -438,7 +456,10 @@ fn request(row: &rusqlite::Row) -> rusqlite::Result<Request> {
         external: row.get("external")?,
         cwd: row.get::<_, String>("cwd")?.into(),
         project: row.get::<_, String>("project")?.into(),
-        client: row.get("client_pid")?,
+        agent: Agent {
+            client: row.get("client_pid")?,
+            has_ended: row.get::<_, Option<bool>>("session_ended")?.is_some(),
+        },
         is_relayed: false,
         message: row.get("message")?,
         note: row.get("note")?,

@@ -113,8 +113,9 @@ impl Client for Gemini {
         }
     }
 
-    fn resume_arguments(&self, session: &str, message: &str) -> Vec<String> {
-        ["--resume", session, "--prompt-interactive", message].map(Into::into).into()
+    /// Gemini CLI would send a first prompt before it has loaded the history, and then drop that prompt.
+    fn resume_arguments(&self, session: &str, _message: &str) -> Vec<String> {
+        ["--resume", session].map(Into::into).into()
     }
 
     fn reply_to_fault(&self, event: &[u8], fault: &str, is_observer: bool) -> Reply {

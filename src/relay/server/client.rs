@@ -8,9 +8,10 @@ use askgate_common::text::shortened;
 use askgate_gate::Route;
 use askgate_server::protocol::{LONGEST_WAIT, Me, Outcome, Refusal, Request, Requests, Signed, Submission};
 use reqwest::header::{ETAG, IF_NONE_MATCH};
-use reqwest::{Certificate, Method, Proxy, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+use crate::relay::http::{self, TIMEOUT};
+
 /// Between two long polls that brought nothing, in case the server does not wait.
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -29,34 +30,9 @@ impl fmt::Display for Revoked {
     }
 }
 
-/// Must come before any use of TLS.
-pub(crate) fn use_ring() {
-    // It fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
-}
-
 impl Client {
     pub fn new(route: &Route) -> Result<Self> {
-        use_ring();
-        let mut http =
-            reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(TIMEOUT);
-        if let Some(proxy) = &route.proxy {
-            http = http.proxy(Proxy::https(proxy).context("the proxy is no URL")?);
-        }
-        if let Some(pem) = &route.ca {
-            let certificates =
-                Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
-            http = http.tls_certs_only(certificates.context("--ca holds no certificate; give a PEM file")?);
-        } else if route.url.url().scheme() == "http" {
-            // The machine may have no certificates, and needs none.
-            http = http.tls_certs_only([]);
-        }
-        Ok(Self { http: http.build()?, route: route.clone() })
+        Ok(Self { http: http::client(route)?, route: route.clone() })
     }
 
     pub async fn me(&self) -> Result<Me> {
@@ -106,8 +82,7 @@ impl Client {
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let url = &self.route.url;
-        let unreachable = |why| anyhow!("cannot reach {url}: {}", anyhow::Error::new(why).root_cause());
-        let reply = request.send().await.map_err(unreachable)?;
+        let reply = http::send(request, url).await?;
         let status = reply.status();
         if status.is_success() || status == StatusCode::NOT_MODIFIED {
             return Ok(reply);

@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 use askgate_common::patch;
-use askgate_common::text::{shortened, visible};
+use askgate_common::text::shortened;
 use askgate_gate::{Context, FindingRecord, Request, Time};
 use askgate_policy::{Effect, Match};
 use askgate_review::layout::{self, Body};
 use askgate_review::masked::{self, MaskedInput};
-use askgate_review::{Offer, view};
+use askgate_review::view;
 use askgate_server::protocol::{Action, Block, Call, Detail, Heading, LARGEST_BODY, Mark, Submission};
 
+use crate::relay::queue::LONGEST_OFFER;
+
 const LONGEST_NAME: usize = 200;
-/// In bytes. A longer one is nothing to agree to on a phone.
-const LONGEST_OFFER: usize = 2000;
 
 pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submission> {
     let (record, [repository, branch, title]) = (&request.record, view::session(request));
@@ -43,13 +43,6 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
     }
     let seconds_left = record.expires_at.since(Time::now()).as_secs().try_into().unwrap_or(0);
     Ok(Submission { call, offer, seconds_left })
-}
-
-/// An offer's words as the server shows them, and so as they come back with a decision.
-pub(super) fn offer(offer: &Offer) -> Vec<String> {
-    let words: Vec<String> =
-        offer.words().iter().map(|words| visible(&offer.request.context.masked(words)).into()).collect();
-    if words.concat().len() > LONGEST_OFFER { Vec::new() } else { words }
 }
 
 fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &Context) -> Action {
