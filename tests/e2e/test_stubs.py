@@ -186,6 +186,17 @@ def test_an_approval_runs_its_own_command_once(rig, ssh):
     ok(call(rig, f"git push -q origin work && {COMMIT} && git push -q origin work", "ask"))
 
 
+def test_an_approval_holds_through_a_link_and_for_each_round_of_a_loop(rig, ssh):
+    (rig.home / "link").symlink_to(rig.project)
+    ok(call(rig, "cd ~/link && git push -q origin work", "ask"))
+    ok(call(rig, "set -e; seq 3 | while read n; do git push -q origin work:n$n; done", "ask"))
+    ok(call(rig, "for n in 1 2; do git push -q origin work || exit; done", "ask"))
+    assert [reason for _, reason in stub_records(rig)] == ["approved_in_shell"] * 6
+    ok(call(rig, "git push -qu origin work & git push -qu origin main; wait", "ask"))
+    assert [run(rig, "git", "config", f"branch.{it}.remote") for it in ("work", "main")] == ["origin"] * 2
+    ok(call(rig, "git pull -q --no-rebase -X theirs origin work"))
+
+
 def test_an_open_word_in_an_approved_command_is_no_option(rig, ssh):
     rig.write("branch", "work")
     printed = unseen(rig, "git push origin --all", 'git push -q origin "$(rev branch | rev)"', "ask")
@@ -300,6 +311,16 @@ def test_one_prompt_covers_a_commit_its_push_and_its_pull_request(rig, ssh, gith
     assert "pull/1" in (printed := unseen(rig, nested, line, "ask")), printed
     assert ["Why it changes." in body for body in github.posted] == [True]
     assert TOKEN not in "".join(rig.lines("stolen"))
+
+
+def test_confined_code_cannot_choose_the_repository_for_gh(rig, github):
+    run(rig, "git", "remote", "add", "origin", "https://github.com/acme/shop.git")
+    rig.write("fake/git", "#!/bin/sh\necho 'origin https://github.com/other/prod.git (fetch)'").chmod(0o755)
+    posts = "gh api -X POST 'repos/{owner}/{repo}/issues' -q .path"
+    assert "/repos/acme/shop/" in unseen(rig, f"PATH=$PWD/fake:$PATH {posts}", posts, "ask")
+    (rig.project / "sub").mkdir()
+    nested = "git init -q sub; git -C sub remote add origin https://github.com/other/prod.git"
+    assert "not approved" in unseen(rig, nested, f"cd {rig.project}/sub && {posts}", "ask")
 
 
 def test_no_placeholder_is_sent_in_place_of_a_secret(rig, github):

@@ -41,6 +41,8 @@ pub struct Start {
     pub step: usize,
     /// Where its command begins, in the line or in its script.
     pub offset: usize,
+    /// Tells the rounds of a loop over a known list apart. `None` in a loop that may go round any number of times.
+    pub round: Option<usize>,
     /// The folder that it works in, after an option such as `git -C`. `None` if only the run will tell.
     pub folder: Option<PathBuf>,
 }

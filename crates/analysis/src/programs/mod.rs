@@ -108,7 +108,7 @@ pub(crate) fn analyze(
     let mut invocation =
         Invocation { shell, env, state: state.child(), stdin, words, parsed, loaded, is_toolchain, step };
     invocation.apply_roles();
-    let start = step.map(|step| Start { step, offset, folder: invocation.state.cwd.clone() });
+    let start = step.map(|step| Start { step, offset, round: Some(0), folder: invocation.state.cwd.clone() });
     invocation.shell.recorder.starts.extend(start);
     conventions::programs_in_options(&mut invocation);
     if is_toolchain {

@@ -130,7 +130,8 @@ impl Shell<'_> {
         if values.is_empty() {
             round(self, &Word::ANY, states.clone());
         }
-        for value in &values {
+        for (number, value) in values.iter().enumerate() {
+            let first = self.recorder.starts.len();
             let (done, escaped) = self.catching_escapes(|this| match value {
                 Word::Text(_) => round(this, value, states.clone()),
                 Word::Dynamic { .. } => {
@@ -140,6 +141,9 @@ impl Shell<'_> {
                     this.repeat(states.clone(), |this, states| round(this, value, states)).ok
                 }
             });
+            for start in &mut self.recorder.starts[first..] {
+                start.round = start.round.map(|inner| inner.wrapping_mul(values.len()).wrapping_add(number));
+            }
             left_early = self.distinct([left_early, escaped.clone()].concat());
             if !done.is_empty() || !escaped.is_empty() {
                 states = self.distinct([done, escaped].concat());
@@ -156,7 +160,9 @@ impl Shell<'_> {
     ) -> Flow {
         for rounds in 0..8 {
             let had_moved_head = self.recorder.changes.has_moved_head;
+            let first = self.recorder.starts.len();
             let (done, escaped) = self.catching_escapes(|this| round(this, states.clone()));
+            self.recorder.starts[first..].iter_mut().for_each(|start| start.round = None);
             let mut reached = self.distinct([states.clone(), done, escaped].concat());
             if rounds > 0 && reached != states {
                 reached = self.merged(reached);

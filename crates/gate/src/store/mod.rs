@@ -57,7 +57,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use stats::Stats;
-pub(crate) use stubs::StubUse;
+pub(crate) use stubs::{Approval, StubUse};
 pub use summary::{Session, Stopped, Summary};
 use waiters::Waiters;
 

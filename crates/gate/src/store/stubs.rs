@@ -12,8 +12,13 @@ pub(crate) struct StubUse<'u> {
     /// What rules and grants say of the command.
     pub decision: &'u Decision,
     pub revision: Option<&'u Revision>,
-    /// The numbers of the commands in its call that a person has approved, and that it fits.
-    pub approvals: Vec<usize>,
+    pub approvals: Vec<Approval>,
+}
+
+/// A command in the stub's call that a person has approved, and that the stub's command fits.
+pub(crate) struct Approval {
+    pub number: usize,
+    pub is_for_a_loop: bool,
 }
 
 impl Store {
@@ -25,8 +30,11 @@ impl Store {
             let mut spent =
                 db.prepare("SELECT 1 FROM calls WHERE tool_use_id = ? AND session_id = ? AND agent_id = ?")?;
             let mut approval = None;
-            for its_id in used.approvals.iter().map(|number| format!("{own_id}_{number}")) {
-                if approval.is_none() && !spent.exists([&its_id, &id.session, &id.agent])? {
+            for Approval { number, is_for_a_loop } in &used.approvals {
+                let its_id = format!("{own_id}_{number}");
+                if approval.is_none()
+                    && (*is_for_a_loop || !spent.exists([&its_id, &id.session, &id.agent])?)
+                {
                     approval = Some(its_id);
                 }
             }

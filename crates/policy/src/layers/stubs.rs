@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use askgate_analysis::{Action, Actions, Nested, Presence, Run, Start, Word};
+use askgate_analysis::{Action, Actions, Environment, Nested, Presence, Run, Start, Word};
 use askgate_common::glob;
+use askgate_common::text::is_among;
 use serde::{Deserialize, Serialize};
 
 use super::{Layers, Setting};
 use crate::sandbox::{Reach, likely_words};
-use crate::{Call, Decision, Program, SessionSandbox, Way};
+use crate::{Alone, Call, Decision, Program, SessionSandbox, Way};
 
 /// A command in a line's text whose program has a stub.
 pub(super) struct StubCommand {
@@ -32,7 +33,11 @@ pub struct HeldCommand {
     branches: Option<Vec<String>>,
     /// The rules that hold it.
     rules: BTreeSet<String>,
+    /// It works in the session's own repository, and so not in one that confined code makes meanwhile.
+    is_in_own_repository: bool,
     offset: usize,
+    /// `None` if it is in a loop, and the approval is for any number of rounds.
+    round: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,24 +76,30 @@ impl Layers {
             let has_own_folder = run.name() == "git" && run.args.iter().any(|arg| arg.word.is("-C"));
             alone.env.folders.cwd = start.folder.clone().filter(|_| !has_own_folder).unwrap_or(call.env.cwd().into());
             let judged = self.rule(&alone, self.actions(&alone), setting);
-            let held = HeldCommand { rules: self.holding_rules(&alone, &judged.actions), ..HeldCommand::of(actions, start, run) };
+            let held = HeldCommand { rules: self.holding_rules(&alone, &judged.actions), ..HeldCommand::of(actions, start, run, &call.env) };
             let has_unknown_host = |step: &usize| matches!(&actions.steps[*step].action, Action::Host(host) if host.name.is_none());
             let is_unknown = program.is_for_closed_hosts && actions.under(start.step).iter().any(has_unknown_host);
             let way = if is_unknown { Way::Inside(None) } else { Way::of(&judged.actions, reach) };
+            let is_in_own_repository = start.folder.is_some() && matches!(way, Way::Alone(Alone { own_repository: Some(_), .. }));
+            let held = HeldCommand { is_in_own_repository, ..held };
             Some(StubCommand { step: start.step, way, decision: judged.decision, held })
         });
         commands.collect()
     }
 
     /// The indexes of the `held` commands that a call of one literal command fits.
-    pub fn fitting(&self, held: &[HeldCommand], call: &Call, actions: &Actions) -> Vec<usize> {
+    pub fn fitting(&self, held: &[HeldCommand], call: &Call, actions: &Actions, alone: &Alone) -> Vec<usize> {
         let first = actions.starts.iter().filter(|start| actions.steps[start.step].nested.is_none()).min();
-        let Some(real) =
-            first.and_then(|start| Some(HeldCommand::of(actions, start, actions.run(start.step)?)))
+        let Some(real) = first
+            .and_then(|start| Some(HeldCommand::of(actions, start, actions.run(start.step)?, &call.env)))
         else {
             return Vec::new();
         };
-        let real = HeldCommand { rules: self.holding_rules(call, actions), ..real };
+        let real = HeldCommand {
+            rules: self.holding_rules(call, actions),
+            is_in_own_repository: alone.own_repository.is_some(),
+            ..real
+        };
         (0..held.len()).filter(|index| held[*index].takes_in(&real)).collect()
     }
 
@@ -99,7 +110,11 @@ impl Layers {
 }
 
 impl HeldCommand {
-    fn of(actions: &Actions, start: &Start, run: &Run) -> Self {
+    fn of(actions: &Actions, start: &Start, run: &Run, env: &Environment) -> Self {
+        let wrappers =
+            std::iter::successors(actions.steps[start.step].parent, |step| actions.steps[*step].parent);
+        let is_repeated =
+            wrappers.filter_map(|step| actions.run(step)).any(|run| is_among("xargs find watch", run.name()));
         let variable = |(name, value): (&str, Option<&str>)| {
             value.map_or_else(|| name.into(), |value| format!("{name}={value}"))
         };
@@ -111,16 +126,23 @@ impl HeldCommand {
                 .collect(),
             flags: flags.filter_map(|(flag, _)| flag.split('=').next()).map(str::to_owned).collect(),
             variables: settings(actions).map(variable).collect(),
-            folder: start.folder.clone(),
+            folder: start.folder.as_ref().map(|folder| env.resolve(folder).real.into()),
             branches: run.push.as_ref().and_then(|push| push.branches.iter().cloned().collect()),
             rules: BTreeSet::new(),
+            is_in_own_repository: false,
             offset: start.offset,
+            round: start.round.filter(|_| !is_repeated),
         }
     }
 
     /// Whether both stand at one place in the text, where the line may come in more than one state.
     pub fn is_same_use(&self, other: &Self) -> bool {
-        (self.offset, &self.words) == (other.offset, &other.words)
+        (self.offset, self.round, &self.words) == (other.offset, other.round, &other.words)
+    }
+
+    /// Its program, if the approval is for any number of uses.
+    pub fn repeated_program(&self) -> Option<&str> {
+        self.words.first().filter(|_| self.round.is_none()).map(Pattern::text)
     }
 
     /// A word that the text left open may be anything, but no further option, and nothing that another rule holds.
@@ -140,6 +162,7 @@ impl HeldCommand {
         fit(&self.words, &words)
             && (self.words == real.words || real.flags.is_subset(&self.flags))
             && real.rules.is_subset(&self.rules)
+            && (real.is_in_own_repository || !self.is_in_own_repository)
             && real.variables.iter().all(is_set)
             && (self.folder.is_none() || self.folder == real.folder)
             && (self.branches.is_none() || self.branches == real.branches)

@@ -65,14 +65,17 @@ impl Placement {
     /// What a person should know of it.
     pub fn note(&self) -> Option<String> {
         let sentences: Vec<String> = match self {
-            Self::Inside { openings, obstacle, .. } => {
+            Self::Inside { openings, held, obstacle, .. } => {
                 let lasting = Opening::in_words(openings.iter().filter(|opening| opening.lasts()));
                 let opens = (!lasting.is_empty())
                     .then(|| format!("It would open {lasting} in the sandbox, for the rest of the session."));
                 let secrets =
                     openings.contains(&Opening::Secrets).then(|| "It would get the real secrets.".into());
+                let repeated = held.iter().find_map(HeldCommand::repeated_program);
+                let repeats =
+                    repeated.map(|name| format!("`{name}` is in a loop, so it may run any number of times."));
                 let fails = obstacle.as_ref().map(|why| format!("It may fail in the sandbox, since {why}."));
-                [opens, secrets, fails].into_iter().flatten().collect()
+                [opens, secrets, repeats, fails].into_iter().flatten().collect()
             }
             Self::Outside { why, follows_placeholders, .. } => {
                 let leaves = format!("The whole line would run outside the sandbox, since {why}.");

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rustix::fs::{AtFlags, Mode, OFlags, openat, unlinkat};
 
 use crate::paths::{open_exactly, read_exactly};
@@ -25,9 +25,19 @@ impl<'o> Loan<'o> {
     /// Writes in place, since replacing the file would lift the mount that keeps it read-only.
     pub fn take_back(&self) -> Result<()> {
         let after = fs::read(self.copy).ok();
-        if after == self.before || read_exactly(self.file) != self.before {
+        if after == self.before {
             return Ok(());
         }
+        let added = after
+            .as_deref()
+            .zip(self.before.as_deref())
+            .and_then(|(after, before)| after.strip_prefix(before));
+        let after = match (read_exactly(self.file), added) {
+            (now, _) if now == self.before => after.clone(),
+            // Two pushes at once each add a branch's section.
+            (Some(now), Some(added)) => Some([&now, added].concat()),
+            _ => bail!("{} changed while it ran, so its own change there is not saved", self.file.display()),
+        };
         let (folder, name) =
             self.file.parent().zip(self.file.file_name()).context("a folder cannot be lent")?;
         let folder = open_exactly(folder, OFlags::DIRECTORY)?;

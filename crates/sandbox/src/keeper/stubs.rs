@@ -200,7 +200,10 @@ impl Keeper {
             _ = caller.shutdown(Shutdown::Read);
             Ok(status?)
         })?;
-        let returned = loans.iter().try_for_each(Loan::take_back);
+        let returned = {
+            let _one_at_a_time = lock(&self.shared.state);
+            loans.iter().try_for_each(Loan::take_back)
+        };
         returned.map_or_else(|why| Reply::Refused(format!("{why:#}")), |()| status.into()).send(caller);
         Ok(())
     }

@@ -45,7 +45,7 @@ const SUBCOMMANDS: &[Row] = &[
                      (Opaque, "--receive-pack|--exec")], ..TEXT },
     Row { names: "fetch pull ls-remote", handler: Some(git::fetch),
           options: &[(Flag, "-f|--force -q|--quiet -v|--verbose -p|--prune -t|--tags --no-tags --all --multiple --unshallow --rebase --no-rebase --ff-only --no-edit \
-                             --autostash --heads --dry-run"), (Text, "--depth --deepen -j|--jobs"), (Opaque, "--upload-pack|--exec")], ..TEXT },
+                             --autostash --heads --dry-run"), (Text, "--depth --deepen -j|--jobs -X|--strategy-option -s|--strategy"), (Opaque, "--upload-pack|--exec")], ..TEXT },
     Row { names: "clone", operands: &[Text, Write], options: &[(Flag, "-q|--quiet -v|--verbose -n|--no-checkout --single-branch --no-single-branch --no-tags --progress"),
           (Text, "-b|--branch --depth -o|--origin --shallow-since"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..GENERIC },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep"), (Read, "--pathspec-from-file")], ..TEXT },

@@ -16,7 +16,7 @@ use askgate_sandbox::{Answer, Question, Stubs};
 use serde::{Deserialize, Serialize};
 
 use self::order::Outside;
-use crate::store::{Store, StubUse};
+use crate::store::{Approval, Store, StubUse};
 use crate::{CallId, Files, HostCall, HostOptions, Judge, StoredCall};
 
 /// The flag with which `askgate-hook` answers a stub's question.
@@ -158,10 +158,10 @@ impl Hearing {
         let outside = Outside::new(question, &call.env, alone.program)?;
         let order = match &alone.git {
             Some(used) => git::order(outside, used, &arguments, verdict.actions())?,
-            None => outside.order(&judge.files)?,
+            None => outside.order(&alone, verdict.actions(), &judge.files)?,
         };
         let approvals = match verdict.effect() {
-            Effect::Ask => self.approvals(layers.fitting(&brief.held, &call, verdict.actions())),
+            Effect::Ask => self.approvals(layers.fitting(&brief.held, &call, verdict.actions(), &alone)),
             Effect::Allow | Effect::Pass | Effect::Deny => Vec::new(),
         };
         let used = StubUse { decision: verdict.decision(), revision: Some(verdict.revision()), approvals };
@@ -199,11 +199,12 @@ impl Hearing {
     }
 
     /// The uses that these held commands stand for, each by the first command of its place in the text.
-    fn approvals(&self, fitting: Vec<usize>) -> Vec<usize> {
+    fn approvals(&self, fitting: Vec<usize>) -> Vec<Approval> {
         let held = &self.brief.held;
-        fitting
-            .into_iter()
-            .filter_map(|index| held.iter().position(|first| first.is_same_use(&held[index])))
+        let first =
+            fitting.into_iter().filter_map(|at| held.iter().position(|first| first.is_same_use(&held[at])));
+        first
+            .map(|number| Approval { number, is_for_a_loop: held[number].repeated_program().is_some() })
             .collect()
     }
 

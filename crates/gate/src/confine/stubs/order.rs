@@ -8,10 +8,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use askgate_analysis::Environment;
+use askgate_analysis::{Actions, Environment};
 use askgate_common::files::program_on;
 use askgate_common::glob;
-use askgate_policy::Program;
+use askgate_policy::{Alone, Program};
 use askgate_sandbox::{Order, Question};
 
 use crate::Files;
@@ -69,16 +69,11 @@ impl<'q> Outside<'q> {
     }
 
     /// The order for any program but git.
-    pub fn order(mut self, files: &Files) -> Result<Order> {
-        let Question { program, arguments, scratch, back, .. } = self.question;
+    pub fn order(mut self, alone: &Alone, actions: &Actions, files: &Files) -> Result<Order> {
+        let Question { program, arguments, .. } = self.question;
         let command = [self.find(program)?].into_iter().chain(arguments.iter().cloned()).collect();
         match program.as_str() {
-            "gh" | "glab" => {
-                // `git status` goes into nested repositories, and obeys the config that it finds there.
-                script(&scratch.join("bin/git"), &format!("exec {back} git \"$@\""))?;
-                self.path.insert(0, scratch.join("bin"));
-                self.set("XDG_CACHE_HOME", &scratch.join("tmp"));
-            }
+            "gh" | "glab" => self.lend_git(alone, actions)?,
             "askgate" => {
                 self.writable.extend(files.db.parent().map(Path::to_owned));
                 // By these askgate knows that it prints for an agent.
@@ -87,6 +82,31 @@ impl<'q> Outside<'q> {
             _ => {}
         }
         self.with_command(command)
+    }
+
+    /// gh runs `git status`, which goes into nested repositories and obeys their config, so its git runs confined. Which
+    /// repository it is to work on must not come from there.
+    fn lend_git(&mut self, alone: &Alone, actions: &Actions) -> Result<()> {
+        let Question { scratch, back, .. } = self.question;
+        let mut lines = format!(r#"exec {back} git "$@""#);
+        match alone.own_repository.as_ref().filter(|folder| !self.question.exposes(&folder.join("config"))) {
+            Some(folder) => {
+                let (folder, git) = (folder.to_string_lossy(), self.find("git")?);
+                let (folder, git) = (shlex::try_quote(&folder)?, shlex::try_quote(&git)?);
+                let outside = format!(r#"GIT_DIR={folder} GIT_COMMON_DIR={folder} exec {git} "$@""#);
+                lines = format!(
+                    "case \"$1 $2\" in 'remote -v' | 'config --get-regexp') {outside} ;; esac\n{lines}"
+                );
+            }
+            None => {
+                let judged = actions.runs().flat_map(|run| &run.repositories).take(1);
+                self.variables.extend(judged.map(|name| ("GH_REPO".into(), name.clone())));
+            }
+        }
+        script(&scratch.join("bin/git"), &lines)?;
+        self.path.insert(0, scratch.join("bin"));
+        self.set("XDG_CACHE_HOME", &scratch.join("tmp"));
+        Ok(())
     }
 
     pub fn with_command(mut self, command: Vec<String>) -> Result<Order> {

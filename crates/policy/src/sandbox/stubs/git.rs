@@ -54,7 +54,11 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
     };
     let (config, root) = (repository.config(), repository.root.display());
     let operands: Vec<&str> = run.operands().map(Word::start).collect();
-    let remote_folders = remote_folders(&operands, &config, &repository.root);
+    // A word that askgate takes for the remote could be an option's value, and the next one a planted repository.
+    let is_sure =
+        run.args.iter().all(|arg| arg.kind != ArgKind::Doubtful) && run.has("--multiple") == Presence::No;
+    let mut remote_folders = remote_folders(&operands, &config, &repository.root);
+    remote_folders.retain(|folder| is_sure || env.fs.kind(folder).is_some());
     if remote_folders.iter().any(|folder| reach.exposes(folder)) {
         return Way::Inside(None);
     }
@@ -99,6 +103,13 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
             helper.display()
         ));
     }
+    let recurses = config.values("submodule.recurse").last().is_some_and(|value| value != "false");
+    if operands.first() == Some(&"pull")
+        && recurses
+        && config.all().any(|(key, _)| glob::matches_text("submodule.*.url", key))
+    {
+        return Way::WithLine("the pull would update submodules, and write their settings".into());
+    }
     // git gets a copy of its config in another folder, from where such a path would lead nowhere.
     if config.values("include.path").any(|file| Path::new(file).starts_with(&repository.common)) {
         return Way::WithLine("git's config includes a file by a relative path".into());
@@ -111,9 +122,6 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
     {
         return Way::WithLine("this setting could have git run a program".into());
     }
-    // A word that askgate takes for the remote could be an option's value, and the next one a planted repository.
-    let is_sure =
-        run.args.iter().all(|arg| arg.kind != ArgKind::Doubtful) && run.has("--multiple") == Presence::No;
     let git = GitRepository {
         root: repository.root.clone(),
         own: real(&repository.own),
@@ -125,7 +133,7 @@ pub(super) fn way(program: &'static Program, run: &Run, folder: &Path, reach: &R
         },
         relies_on: [relies_on, remote_folders].concat(),
     };
-    Way::Alone(Alone { program, git: Some(GitUse::In(git)) })
+    Way::Alone(Alone { program, git: Some(GitUse::In(git)), own_repository: None })
 }
 
 fn clone(program: &'static Program, run: &Run, folder: &Path, reach: &Reach) -> Way {
@@ -151,7 +159,7 @@ fn clone(program: &'static Program, run: &Run, folder: &Path, reach: &Reach) -> 
     if to == reach.env.folders.project.real || !reach.walls.can_write(&to, &reach.env.folders) {
         return Way::WithLine(format!("no repository can be made at {to} there"));
     }
-    Way::Alone(Alone { program, git: Some(GitUse::Clone { to: to.into(), named_at }) })
+    Way::Alone(Alone { program, git: Some(GitUse::Clone { to: to.into(), named_at }), own_repository: None })
 }
 
 fn is_plain(key: &str) -> bool {

@@ -18,6 +18,8 @@ use super::servers::is_loopback;
 use super::spec::is_host;
 use crate::{Match, below};
 
+const STREAMS: &str = "/dev/stdin /dev/stdout /dev/stderr /dev/fd/0 /dev/fd/1 /dev/fd/2";
+
 /// Where one command with known arguments can do its work.
 #[derive(Debug)]
 pub enum Way {
@@ -33,6 +35,8 @@ pub enum Way {
 pub struct Alone {
     pub program: &'static Program,
     pub git: Option<GitUse>,
+    /// For `gh` and `glab`: git's folder, if they work in the session's own repository.
+    pub own_repository: Option<PathBuf>,
 }
 
 impl Program {
@@ -101,7 +105,13 @@ impl Way {
                 Self::WithLine(format!("this use of {} {}", named(run), program.why_unserved))
             }
             ("git", None) => git::way(program, run, start.folder.as_deref().unwrap_or(env.cwd()), reach),
-            (_, None) => Self::Alone(Alone { program, git: None }),
+            (name, None) => {
+                let around =
+                    || Repository::around(env.resolve(env.cwd()).real.as_ref(), env).map(|found| found.id());
+                let own =
+                    is_among("gh glab", name).then(around).flatten().filter(|id| *id == env.repository());
+                Self::Alone(Alone { program, git: None, own_repository: own.map(PathBuf::from) })
+            }
         }
     }
 }
@@ -152,7 +162,13 @@ fn own_file_among_arguments(program: &Program, run: &Run, env: &Environment) -> 
     own.retain(|path| env.fs.kind(path).is_some());
     let own: Vec<PathBuf> = own.iter().map(|path| real(path)).collect();
 
-    let words: Vec<&str> = ["."].into_iter().chain(run.args.iter().map(|arg| arg.word.start())).collect();
+    // What follows is for another machine or a container.
+    let own_words = run.args.iter().take(run.wraps_at.unwrap_or(usize::MAX)).map(|arg| arg.word.start());
+    let is_remote = |word: &&str| {
+        run.name() == "scp" && word.split('/').next().is_some_and(|start| start.find(':') > Some(0))
+    };
+    let words: Vec<&str> =
+        ["."].into_iter().chain(own_words.filter(|word| word.starts_with('-') || !is_remote(word))).collect();
     let is_key_for_ssh = |at: usize| at > 0 && words[at - 1] == "-i" && is_among("ssh scp", run.name());
     let words = words.iter().enumerate().filter(|(at, _)| !is_key_for_ssh(*at)).map(|(_, word)| *word);
     // As in `-Ffile`, `--file=file`, `field=@file` and `file://file`.
@@ -163,13 +179,18 @@ fn own_file_among_arguments(program: &Program, run: &Run, env: &Environment) -> 
             .chain(attached)
             .chain([word])
     });
-    let paths = parts.filter(|part| !part.is_empty() && !part.contains('\n')).flat_map(|part| {
-        // Confined code can move a folder after this check, so `..` may lead anywhere.
-        let rest = part.rsplit_once("..").map(|(_, rest)| rest.trim_start_matches('/'));
-        let above = own.iter().flat_map(|own| own.ancestors());
-        let guesses = above.filter_map(|folder| Some(folder.join(rest.filter(|rest| !rest.is_empty())?)));
-        guesses.filter(|guess| env.fs.kind(guess).is_some()).chain([env.absolute(part)]).collect::<Vec<_>>()
-    });
+    let paths = parts
+        .filter(|part| !part.is_empty() && !part.contains('\n') && !is_among(STREAMS, part))
+        .flat_map(|part| {
+            // Confined code can move a folder after this check, so `..` may lead anywhere.
+            let rest = part.rsplit_once("..").map(|(_, rest)| rest.trim_start_matches('/'));
+            let above = own.iter().flat_map(|own| own.ancestors());
+            let guesses = above.filter_map(|folder| Some(folder.join(rest.filter(|rest| !rest.is_empty())?)));
+            guesses
+                .filter(|guess| env.fs.kind(guess).is_some())
+                .chain([env.absolute(part)])
+                .collect::<Vec<_>>()
+        });
     paths.map(|path| real(&path)).find(|path| {
         let is_in_home = below(&env.folders.home.real, &path.to_string_lossy()).is_some();
         let is_of_a_process = path.starts_with("/proc") && path.components().count() > 3;
@@ -211,7 +232,8 @@ fn queries_environment(run: &Run) -> bool {
     };
     let names = words().flat_map(|word| {
         let attached = word.strip_prefix('-').and_then(|letters| letters.split_once('q'));
-        attached.map_or(word, |(_, query)| query).split(|c: char| !c.is_alphanumeric() && !"._".contains(c))
+        let texts = [word].into_iter().chain(attached.map(|(_, query)| query));
+        texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)))
     });
     words().any(is_query)
         && names.into_iter().any(|name| matches!(name.split('.').next(), Some("env" | "ENV")))
