@@ -146,6 +146,13 @@ fn the_calls_of_a_removed_persons_machine_are_denied_at_once_if_they_need_approv
 }
 
 #[test]
+fn the_model_hears_at_once_that_nobody_can_approve() {
+    let (_server, _, _, machine) = team(&[rule("prod", DEPLOY, json!("group:opps"))]);
+    let reason = hold(&machine, DEPLOY).finish().reason();
+    assert!(reason.starts_with("Denied by") && reason.contains("group:opps"), "{reason}");
+}
+
+#[test]
 fn a_dialog_that_is_open_already_is_closed_with_a_denial() {
     let (_server, _, _, machine) = team(&[rule("prod", DEPLOY, json!("lee"))]);
     let event = machine.event("PermissionRequest", "", "Bash", json!({ "command": DEPLOY }));

@@ -11,7 +11,7 @@ use nix::unistd::{Pid, Uid, User, chown};
 
 use crate::support::eventually;
 
-const PASSWORD: &str = "p%41ss w@rd&";
+pub const PASSWORD: &str = "p%41ss w@rd&";
 
 pub struct Database {
     /// For `askgate serve`.
@@ -22,8 +22,10 @@ pub struct Database {
 
 pub struct Postgres {
     programs: PathBuf,
-    /// It listens on a socket in here, and on no port.
-    folder: PathBuf,
+    /// It listens on a socket in here, and on no port unless `flags` name one.
+    pub folder: PathBuf,
+    /// For its next start.
+    pub flags: Vec<String>,
     process: Option<Child>,
 }
 
@@ -76,7 +78,7 @@ impl Postgres {
     fn new(programs: PathBuf, folder: &Path) -> Self {
         fs::write(folder.join("password"), format!("{PASSWORD}\n")).unwrap();
         chown(folder, owner().map(|user| user.uid), None).unwrap();
-        let mut postgres = Self { programs, folder: folder.to_owned(), process: None };
+        let mut postgres = Self { programs, folder: folder.to_owned(), flags: Vec::new(), process: None };
         let flags = [
             "data",
             "--username=askgate",
@@ -93,9 +95,11 @@ impl Postgres {
 
     pub fn start(&mut self) {
         let mut server = self.command("postgres");
-        server.args(["-D", "data", "-h", "", "-k"]).arg(&self.folder).stderr(Stdio::null());
+        server.args(["-D", "data", "-h", "", "-k"]).arg(&self.folder).args(&self.flags).stderr(Stdio::null());
         self.process = Some(server.spawn().unwrap());
-        eventually(|| self.client("psql", &["--command", "SELECT"]).ok());
+        let port = self.flags.iter().filter(|flag| flag.starts_with("--port=")).map(String::as_str);
+        let ping: Vec<&str> = port.chain(["--command", "SELECT"]).collect();
+        eventually(|| self.client("psql", &ping).ok());
     }
 
     /// As in a crash: nothing is written first, and the next start must recover.
@@ -106,7 +110,7 @@ impl Postgres {
         }
     }
 
-    fn client(&self, program: &str, args: &[&str]) -> Result<String, String> {
+    pub fn client(&self, program: &str, args: &[&str]) -> Result<String, String> {
         let mut client = self.command(program);
         client
             .env("PGHOST", &self.folder)
@@ -117,7 +121,8 @@ impl Postgres {
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
     }
 
-    fn command(&self, program: &str) -> Command {
+    /// An absolute `program` need not be one of PostgreSQL's.
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));
         command.env_clear().current_dir(&self.folder);
         if let Some(user) = owner() {

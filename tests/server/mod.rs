@@ -6,6 +6,7 @@ mod database;
 pub mod faults;
 mod line;
 mod people;
+mod postgres;
 mod processes;
 mod relay;
 mod released;

@@ -12,6 +12,8 @@ use super::rig::{Server, copy};
 const EXPECTED: &[(&str, [u16; 7])] = &[
     ("POST /sign-in",                 [200, 200, 200, 200, 200, 200, 200]),
     ("GET /sign-in",                  [200, 200, 200, 200, 200, 200, 200]),
+    // The link is a made-up one.
+    ("POST /sign-in/link",            [401, 401, 401, 401, 401, 401, 401]),
     // This server has no provider.
     ("POST /sign-in/oidc",            [404, 404, 404, 404, 404, 404, 404]),
     ("POST /sign-in/oidc/code",       [404, 404, 404, 404, 404, 404, 404]),
@@ -64,6 +66,7 @@ fn every_route_serves_only_its_roles() {
                     json!({ "endpoint": server.process.url, "keys": { "p256dh": "", "auth": "" } })
                 }
                 "POST /sign-in/oidc/code" => json!({ "code": "c", "verifier": "v", "device": "d" }),
+                "POST /sign-in/link" => json!({ "secret": "guess" }),
                 "PUT /people/{name}" => json!({ "groups": [] }),
                 "POST /tokens" => machine,
                 "DELETE /tokens/{id}" => {

@@ -41,6 +41,19 @@ fn a_first_serve_makes_its_user_the_owner_and_connects_the_machine_also_after_a_
 }
 
 #[test]
+fn a_first_serve_connects_the_machine_after_other_commands_too_and_a_later_one_says_if_it_is_not() {
+    let sandbox = Sandbox::with_rules(json!([]));
+    sandbox.run(&["serve", "invite", "dana"]).ok();
+    let first = Process::start(&sandbox, &[]);
+    assert_eq!(doctor(&sandbox).unwrap()["level"], "ok");
+    drop(first);
+
+    sandbox.run(&["disconnect"]).ok();
+    assert!(Process::start(&sandbox, &[]).log().contains("this machine is not connected"));
+    assert_eq!(doctor(&sandbox), None);
+}
+
+#[test]
 fn a_server_that_cannot_be_safe_or_cannot_start_says_why() {
     let (sandbox, running) = (Sandbox::new(), Server::start(&[]));
     let notes = sandbox.write("notes.txt", "These are no database.".repeat(10)).display().to_string();

@@ -131,6 +131,10 @@ struct SignIn {
 
 impl Team {
     fn new(secret: Option<&str>) -> Self {
+        Self::with(secret, &[])
+    }
+
+    fn with(secret: Option<&str>, more_flags: &[&str]) -> Self {
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let issuer = format!("http://{}", listener.local_addr().unwrap());
         let exchange = Arc::default();
@@ -141,6 +145,7 @@ impl Team {
         let file = secret.map(|secret| folder.write("secret", secret));
         let mut flags =
             vec!["--oidc-issuer", &issuer, "--oidc-client-id", "askgate", "--oidc-allow", "@example.com"];
+        flags.extend(more_flags);
         flags.extend(file.iter().flat_map(|file| ["--oidc-secret-file", file.to_str().unwrap()]));
         Self { server: Server::start(&flags), issuer, keys: Keys::new(), exchange }
     }
@@ -296,6 +301,7 @@ fn an_id_token_must_pass_every_check() {
         ("/token/iss", Value::Null, "its issuer"),
         ("/token/aud", json!("other"), "its audience"),
         ("/token/aud", json!(["askgate", "other"]), "its audience"),
+        ("/token/azp", json!("other"), "not issued to this server"),
         ("/token/aud", json!([]), "its audience"),
         ("/token/aud", Value::Null, "its audience"),
         ("/token/exp", json!(just_now), "has expired"),
@@ -353,4 +359,155 @@ fn user_info_adds_claims_about_the_same_person_only() {
     team.refuses(&[signed.clone(), ("/info/sub", json!("2"))], "another person");
     team.refuses(&[signed, ("/info/aud", json!("other"))], "its audience");
     team.refuses(&[("/metadata/userinfo_endpoint", json!(format!("{}/gone", team.issuer)))], "404");
+}
+
+impl Team {
+    /// The changes that give the ID token these claims in place of Dana's address.
+    fn shaped(claims: Value) -> Vec<(String, Value)> {
+        let own = ["email", "email_verified"].map(|name| (name.to_owned(), Value::Null));
+        let all = own.into_iter().chain(claims.as_object().unwrap().clone());
+        all.map(|(name, value)| (format!("/token/{name}"), value)).collect()
+    }
+
+    /// Who is signed in by an ID token with these claims and with these other changes, or why nobody is.
+    fn who(&self, claims: Value, changes: &[(&str, Value)]) -> Value {
+        let shaped = Self::shaped(claims);
+        let all: Vec<_> =
+            shaped.iter().map(|(at, value)| (at.as_str(), value.clone())).chain(changes.to_vec()).collect();
+        let reply = self.sign_in(&all).reply.body;
+        let Some(token) = reply["token"].as_str() else { return reply["error"].clone() };
+        let me = self.server.api(token).get("/me").ok();
+        json!([me["owner"], me["groups"]])
+    }
+}
+
+#[track_caller]
+fn says(refusal: Value, words: &str) {
+    assert!(refusal.as_str().is_some_and(|refusal| refusal.contains(words)), "{refusal}");
+}
+
+#[test]
+fn entra_id_vouches_for_a_members_sign_in_name_and_for_an_email_only_with_xms_edov() {
+    const TENANT: &str = "aaaabbbb-0000-cccc-1111-dddd2222eeee";
+    let team = Team::new(Some(SECRET));
+    let who = |mut claims: Value| {
+        claims["ver"] = "2.0".into();
+        claims.as_object_mut().unwrap().entry("tid").or_insert(TENANT.into());
+        claims["sub"] = claims["preferred_username"].clone();
+        team.who(claims.clone(), &[("/info", json!({ "sub": claims["sub"], "email": claims["email"] }))])
+    };
+    let group = "93e8f556-8661-4955-87b6-890bc043c30f";
+    let member =
+        json!({ "preferred_username": "Dana@example.com", "email": "Dana@example.com", "groups": [group] });
+    assert_eq!(who(member), json!(["dana@example.com", [group]]));
+    assert_eq!(who(json!({ "preferred_username": "kim@example.com" }))[0], "kim@example.com");
+    assert_eq!(
+        who(json!({ "preferred_username": "lee@example.com", "email": "ada@example.com" }))[0],
+        "lee@example.com"
+    );
+    let verified =
+        json!({ "preferred_username": "u1@example.com", "email": "sam@example.com", "xms_edov": true });
+    assert_eq!(who(verified)[0], "sam@example.com");
+
+    let (ada, consumers) = ("ada@example.com", "9188040d-6c67-4c5b-b112-36a304b66dad");
+    says(
+        who(json!({ "preferred_username": ada, "email": ada, "idp": "https://sts.windows.net/other/" })),
+        "not verified",
+    );
+    says(who(json!({ "preferred_username": ada, "email": ada, "tid": consumers })), "not verified");
+    says(team.who(json!({ "preferred_username": ada, "email": ada }), &[]), "not verified");
+}
+
+#[test]
+fn okta_verifies_the_address_in_the_user_info() {
+    let team = Team::new(Some(SECRET));
+    let token = json!({ "ver": 1, "idp": "00o1", "amr": ["pwd"], "email": "dana@example.com", "groups": ["Everyone"] });
+    let info = |email: &str, is_verified: bool| {
+        [("/info", json!({ "sub": "1", "email": email, "email_verified": is_verified }))]
+    };
+    says(team.who(token.clone(), &info("dana@example.com", false)), "not verified");
+    says(team.who(token.clone(), &info("dana@other.example", true)), "not verified");
+    assert_eq!(team.who(token, &info("dana@example.com", true)), json!(["dana@example.com", ["everyone"]]));
+}
+
+#[test]
+fn auth0_has_a_date_as_text_and_an_issuer_that_ends_in_a_slash() {
+    let team = Team::new(Some(SECRET));
+    let issuer = json!(format!("{}/", team.issuer));
+    let updated_at = json!("2026-03-30T15:13:40.474Z");
+    team.admits(&[
+        ("/metadata/issuer", issuer.clone()),
+        ("/token/iss", issuer),
+        ("/token/updated_at", updated_at.clone()),
+        ("/info/updated_at", updated_at),
+    ]);
+}
+
+#[test]
+fn zitadel_adds_audiences_and_lists_roles_as_keys() {
+    const ROLES: &str = "urn:zitadel:iam:org:project:roles";
+    let team = Team::with(Some(SECRET), &["--oidc-groups-claim", ROLES]);
+    let audiences = ("/token/aud", json!(["2577@shop", "askgate", "2608"]));
+    let roles = (&*format!("/token/{ROLES}"), json!({ "ops": { "2577": "example.com" } }));
+    assert_eq!(team.admits(&[audiences.clone(), ("/token/azp", json!("askgate")), roles]), json!(["ops"]));
+    team.refuses(&[audiences, ("/token/azp", json!("2577@shop"))], "not issued to this server");
+}
+
+#[test]
+fn keycloaks_group_paths_are_groups_with_or_without_their_slash() {
+    let team = Team::with(Some(SECRET), &["--oidc-allow", "group:staff", "--oidc-admin-group", "/leads"]);
+    let token = json!({
+        "typ": "ID", "azp": "askgate", "email": "dana@other.example", "email_verified": true,
+        "groups": ["/staff", "/staff/ops", "/leads"],
+    });
+    assert_eq!(team.who(token, &[])[1], json!(["admin", "leads", "staff", "staff/ops"]));
+
+    let lee = json!({ "sub": "2", "email": "lee@example.com", "email_verified": true, "groups": ["/ops", "/admin"] });
+    let shaped = Team::shaped(lee);
+    let reply = team
+        .sign_in(&shaped.iter().map(|(at, value)| (at.as_str(), value.clone())).collect::<Vec<_>>())
+        .reply;
+    let (lee, laptop) =
+        (team.server.api(reply.ok()["token"].as_str().unwrap()), team.server.machine("laptop", "sam"));
+    assert_eq!(lee.get("/me").ok()["is_admin"], false);
+    for (id, group) in [("apr_1", "group:ops"), ("apr_2", "group:/ops")] {
+        let mut copy = super::rig::copy("make");
+        copy["call"]["approvers"] = json!([{ "rule": "prod", "any_of": [group], "others_only": false }]);
+        assert_eq!(lee.decide(&laptop.submit(id, copy).ok(), "allow").ok()["status"], "approved");
+    }
+}
+
+#[test]
+fn at_google_a_domain_admits_only_the_accounts_that_it_manages() {
+    let team = Team::with(Some(SECRET), &["--oidc-allow", "guest@other.example,ada@example.com"]);
+    team.server.manage(&["invite", "ada@example.com", "--group", "admin"]);
+    let who = |email: &str, domain: Option<&str>| {
+        // The server only hands this address to the page, and the test follows it nowhere.
+        let page =
+            ("/metadata/authorization_endpoint", json!("https://accounts.google.com/o/oauth2/v2/auth"));
+        let token =
+            json!({ "sub": email, "azp": "askgate", "email": email, "email_verified": true, "hd": domain });
+        team.who(token, &[page, ("/info", json!({ "sub": email }))])
+    };
+    says(who("dana@example.com", None), "the personal account dana@example.com may not join");
+    says(who("dana@example.com", Some("other.example")), "may not join");
+    says(who("ada@example.com", None), "somebody else");
+    assert_eq!(who("dana@example.com", Some("example.com"))[0], "dana@example.com");
+    assert_eq!(who("guest@other.example", None)[0], "guest@other.example");
+}
+
+#[test]
+fn a_person_who_is_added_again_gets_their_name_back_and_nobody_else_does() {
+    let team =
+        Team::with(Some(SECRET), &["--oidc-name-claim", "preferred_username", "--oidc-allow", "group:staff"]);
+    let ada = team.server.person("ada", &["admin"]);
+    let who = |subject: &str| {
+        team.who(json!({ "sub": subject, "preferred_username": "lee", "groups": ["staff"] }), &[])
+    };
+    assert_eq!(who("1")[0], "lee");
+    ada.call("DELETE /people/lee", Value::Null).ok();
+    says(who("1"), "has removed you");
+    ada.call("PUT /people/lee", json!({ "groups": [] })).ok();
+    says(who("2"), "somebody else");
+    assert_eq!(who("1")[0], "lee");
 }

@@ -140,7 +140,7 @@ pub struct Decision {
     pub approval_id: String,
     pub digest: String,
     pub decision: Choice,
-    /// `web:NAME`, or several of those with commas between.
+    /// `web:NAME`, or several of those with commas between. It is `askgate:server` if nobody could approve.
     pub actor: String,
     /// For the model, with a denial. It is dropped with the inputs.
     pub message: Option<String>,
@@ -168,7 +168,10 @@ pub struct Request {
     /// Who ended it, here or on its machine.
     pub actor: Option<String>,
     pub machine: String,
+    /// The person or the group that gets the machine's requests.
     pub owner: Principal,
+    /// Whose agents run on the machine.
+    pub person: Option<Name>,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub created_at: Timestamp,
     #[schemars(with = "String", extend("format" = "date-time"))]

@@ -1,11 +1,12 @@
 //! Web Push (RFC 8030). A message is encrypted for its device, so the push service cannot read it.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use askgate_common::address::Address;
-use askgate_common::text::shortened;
+use askgate_common::text::{is_among, shortened};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING};
 use reqwest::{StatusCode, redirect};
@@ -18,7 +19,7 @@ use web_push_native::{Auth, p256};
 use crate::error::{Result, refusal, require};
 use crate::keys::{PublicKey, SigningKey, decode, encode};
 use crate::protocol::Request;
-use crate::store::Store;
+use crate::store::{Store, Subscriber};
 
 /// The domains of Chrome's, Firefox's, Safari's and Edge's. A device must not aim the server at any other host.
 const SERVICES: [&str; 4] =
@@ -27,6 +28,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Before each attempt to send a message.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(15)];
 const VAPID_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
+/// Apple asks that a token be renewed at most once an hour.
+const VAPID_REUSE: SignedDuration = SignedDuration::from_hours(6);
+/// The contact of a server without a public name. Apple refuses one that names a local host.
+const NO_CONTACT: &str = "mailto:askgate@example.com";
 
 /// What a browser's `PushSubscription.toJSON()` gives.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -52,7 +57,9 @@ impl SubscriptionKeys {
 
 pub(crate) struct Pusher {
     key: SigningKey,
-    sender: Address,
+    contact: String,
+    /// For each push service's origin: when its `Authorization` header was made, and the header.
+    authorizations: Mutex<HashMap<String, (Timestamp, String)>>,
     other_services: Vec<Address>,
     store: Store,
 }
@@ -61,7 +68,8 @@ impl Pusher {
     pub async fn new(store: &Store, sender: &Address, other_services: Vec<Address>) -> Result<Self> {
         Ok(Self {
             key: store.key("push").await?,
-            sender: sender.clone(),
+            contact: contact(sender),
+            authorizations: Mutex::default(),
             other_services,
             store: store.clone(),
         })
@@ -73,11 +81,8 @@ impl Pusher {
 
     pub fn check(&self, Subscription { endpoint, keys }: &Subscription) -> Result<()> {
         let service = Address::of(endpoint).map_err(|why| refusal!(BAD_REQUEST, "{why}"))?;
-        let host = format!(".{}", endpoint.domain().unwrap_or_default());
-        let is_usual =
-            endpoint.port().is_none() && SERVICES.iter().any(|known| host.ends_with(&format!(".{known}")));
         require!(
-            is_usual || self.other_services.contains(&service),
+            is_browsers_service(endpoint) || self.other_services.contains(&service),
             BAD_REQUEST,
             "{service} is no push service that this server knows; its admin can add it with --push-service"
         );
@@ -93,28 +98,47 @@ impl Pusher {
             "title": shortened(&format!("{} on {}", heading.repository, request.machine), 100),
             "body": shortened(&format!("{} {}", heading.tool_name, heading.summary.as_deref().unwrap_or_default()), 200),
         });
-        for (token, subscription) in self.store.subscribers(request).await? {
-            let (pusher, message, expires_at) = (Arc::clone(self), message.to_string(), request.expires_at);
+        let plea = json!({ "id": request.id, "title": "askgate", "body": "A request is waiting. Sign in to see it." });
+        for subscriber in self.store.subscribers(request).await? {
+            let message = if subscriber.is_signed_in { &message } else { &plea }.to_string();
+            let (pusher, expires_at) = (Arc::clone(self), request.expires_at);
             tokio::spawn(async move {
-                for pause in PAUSES {
-                    tokio::time::sleep(pause).await;
-                    match pusher.send(&token, &subscription, &message, expires_at).await {
-                        Ok(()) => break,
-                        Err(why) => tracing::warn!(token, error = format!("{why:#}"), "a push failed"),
-                    }
+                if let Err(why) = pusher.deliver(&subscriber, &message, expires_at).await {
+                    tracing::warn!(error = %why, "cannot record how a push went");
                 }
             });
         }
         Ok(())
     }
 
-    async fn send(
-        &self,
-        token: &str,
-        to: &Subscription,
-        message: &str,
-        until: Timestamp,
-    ) -> anyhow::Result<()> {
+    /// Sends a message, again if the service is busy or down, and records how that went.
+    async fn deliver(&self, to: &Subscriber, message: &str, until: Timestamp) -> Result<()> {
+        let token = to.token_id.as_str();
+        for pause in PAUSES {
+            tokio::time::sleep(pause).await;
+            let (problem, is_final) = match self.send(&to.subscription, message, until).await {
+                Ok(status) if status.is_success() => return self.store.set_push_problem(token, None).await,
+                Ok(StatusCode::NOT_FOUND | StatusCode::GONE) => {
+                    return self.store.set_push(token, None).await;
+                }
+                Ok(status) => (
+                    format!("the push service answered {status}"),
+                    status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS,
+                ),
+                Err(why) => {
+                    (format!("the server cannot reach the push service ({})", why.root_cause()), false)
+                }
+            };
+            tracing::warn!(token, error = problem, "a push failed");
+            self.store.set_push_problem(token, Some(problem)).await?;
+            if is_final {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&self, to: &Subscription, message: &str, until: Timestamp) -> anyhow::Result<StatusCode> {
         self.check(to)?;
         let client =
             reqwest::Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
@@ -126,21 +150,74 @@ impl Pusher {
             .header("Urgency", "high")
             .body(to.keys.encrypt(message).context("cannot encrypt it")?);
         // An endpoint's path is a secret.
-        match post.send().await.map_err(reqwest::Error::without_url)?.status() {
-            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(self.store.set_push(token, None).await?),
-            status if status.is_success() => Ok(()),
-            status => Err(anyhow!("the service answered {status}")),
-        }
+        Ok(post.send().await.map_err(reqwest::Error::without_url)?.status())
     }
 
     /// Shows the service that this is the server for which the device subscribed (RFC 8292).
     fn authorization(&self, endpoint: &Url) -> anyhow::Result<String> {
-        let claims = json!({
-            "aud": endpoint.origin().ascii_serialization(),
-            "exp": Timestamp::now().checked_add(VAPID_LIFETIME)?.as_second(),
-            "sub": self.sender,
-        });
+        let (origin, now) = (endpoint.origin().ascii_serialization(), Timestamp::now());
+        let mut authorizations = self.authorizations.lock().unwrap_or_else(PoisonError::into_inner);
+        authorizations.retain(|_, (made, _)| now.duration_since(*made) < VAPID_REUSE);
+        if let Some((_, header)) = authorizations.get(&origin) {
+            return Ok(header.clone());
+        }
+        let claims = json!({ "aud": origin, "exp": now.checked_add(VAPID_LIFETIME)?.as_second(), "sub": self.contact });
         let token = format!("{}.{}", encode(r#"{"typ":"JWT","alg":"ES256"}"#), encode(claims.to_string()));
-        Ok(format!("vapid t={token}.{}, k={}", self.key.sign(token.as_bytes())?, self.key().0))
+        let header = format!("vapid t={token}.{}, k={}", self.key.sign(token.as_bytes())?, self.key().0);
+        authorizations.insert(origin, (now, header.clone()));
+        Ok(header)
+    }
+}
+
+fn is_browsers_service(endpoint: &Url) -> bool {
+    let host = endpoint.domain().unwrap_or_default();
+    let is_under =
+        |known: &&str| host.strip_suffix(known).is_some_and(|start| start.is_empty() || start.ends_with('.'));
+    // Chrome also hands out numbered hosts, such as `jmt17.google.com`.
+    let number = host.strip_prefix("jmt").and_then(|rest| rest.strip_suffix(".google.com"));
+    endpoint.port().is_none()
+        && (SERVICES.iter().any(is_under) || number.is_some_and(|number| number.parse::<u16>().is_ok()))
+}
+
+/// Whom a push service can turn to about this server's messages.
+fn contact(server: &Address) -> String {
+    const LOCAL_ENDINGS: &str =
+        "localhost local localdomain internal lan home corp arpa test invalid example";
+    let ending = server.url().domain().and_then(|domain| domain.rsplit_once('.'));
+    let is_public = ending.is_some_and(|(_, ending)| !is_among(LOCAL_ENDINGS, ending));
+    if is_public { server.to_string() } else { NO_CONTACT.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_browsers_own_hosts_are_push_services() {
+        for (host, expected) in [
+            ("jmt17.google.com", true),
+            ("fcm.googleapis.com", true),
+            ("web.push.apple.com", true),
+            ("jmt.google.com", false),
+            ("sites.google.com", false),
+            ("jmt17.google.com.example", false),
+            ("jmt17.google.com:8443", false),
+            ("notpush.apple.com", false),
+        ] {
+            assert_eq!(
+                is_browsers_service(&format!("https://{host}/x").parse().unwrap()),
+                expected,
+                "{host}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_contact_never_names_a_local_host() {
+        let contact = |server: &str| contact(&server.parse().unwrap());
+        assert_eq!(contact("https://askgate.example.com"), "https://askgate.example.com");
+        for local in ["http://127.0.0.1:7465", "http://localhost", "https://10.0.0.1", "https://mac.local"] {
+            assert_eq!(contact(local), NO_CONTACT);
+        }
     }
 }

@@ -12,13 +12,25 @@ use askgate_server::{Server, Store};
 use super::print_link;
 use crate::cli::output;
 
-/// Makes a new server its user's, and keeps this machine's connection to it current. Gives that user until
-/// somebody has signed in.
-pub(super) async fn settle_in(server: &Server, store: &Store, files: &Files) -> Result<Option<Name>> {
+/// The name on the server of whoever runs this command.
+pub(super) fn user() -> Result<Name> {
     let user = process::actor().trim_start_matches("user:").parse().or_else(|_| "owner".parse());
-    let user: Name = user.map_err(anyhow::Error::msg)?;
+    user.map_err(anyhow::Error::msg)
+}
+
+/// Makes a server its user's at its first start, and keeps this machine's connection to it current. Gives that user
+/// until they have signed in.
+pub(super) async fn settle_in(
+    server: &Server,
+    store: &Store,
+    files: &Files,
+    is_first: bool,
+) -> Result<Option<Name>> {
     let (url, public_url, key) = (server.local_url().clone(), server.public_url().clone(), server.key().0);
-    let is_new = store.add_first_person(&user).await?;
+    let user = user()?;
+    if is_first {
+        store.add_admin(&user).await?;
+    }
     match Connection::read(&files.db)? {
         Some(old) if old.key == key => {
             Connection { route: Route { url, ..old.route }, public_url, key }.write(&files.db)?;
@@ -26,13 +38,16 @@ pub(super) async fn settle_in(server: &Server, store: &Store, files: &Files) -> 
         Some(other) => {
             text::warn(format!("this machine stays connected to another server, {}", other.route.url))
         }
-        None if is_new => {
+        None if is_first => {
             let machine = nix::unistd::gethostname()?.to_string_lossy().into_owned();
-            let token = store.add_machine(&machine, &Principal::Person(user.clone())).await?.expose().into();
+            let token =
+                store.add_machine(&machine, &Principal::Person(user.clone()), &user).await?.expose().into();
             Connection { route: Route { url, token, ca: None, proxy: None }, public_url, key }
                 .write(&files.db)?;
         }
-        None => {}
+        None => text::warn(format!(
+            "this machine is not connected; run `askgate serve token NAME --owner {user} | askgate connect {url}`"
+        )),
     }
     Ok(store.is_locked_out(&user).await?.then_some(user))
 }
@@ -43,9 +58,5 @@ pub(super) async fn greet(owner: &Name, url: &Address, store: &Store, files: &Fi
         return output::line(format!("To sign in, run `askgate serve invite {owner}` in a terminal."));
     }
     output::line(format!("Open this link to sign in as {owner}. It works once, within a day."))?;
-    print_link(&store.add_link(owner, url, None).await?)?;
-    if url.is_loopback() {
-        output::line("It works on this machine only. For a phone, put TLS in front and give --public-url.")?;
-    }
-    Ok(())
+    print_link(owner, url, store).await
 }

@@ -18,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
-use self::first_start::{greet, settle_in};
+use self::first_start::{greet, settle_in, user};
 use super::connect::check_is_person;
 use super::{Exit, output};
 use crate::relay::use_ring;
@@ -86,14 +86,15 @@ enum Command {
         group: Vec<Name>,
     },
     /// Print a new token for a machine, or for a person's scripts
-    #[command(after_help = "Example:\n  askgate serve token ci --owner dana", group = ArgGroup::new("whose").required(true))]
+    #[command(after_help = "Example:\n  askgate serve token ci --owner dana", group = ArgGroup::new("whose").required(true).multiple(true))]
     Token {
         /// What the inbox will call it
         name: String,
         /// Make a machine's token. Its requests go to this person, or to group:NAME
         #[arg(long, value_name = "PERSON", group = "whose")]
         owner: Option<Principal>,
-        /// Make this person's own token, which can answer requests [default: NAME]
+        /// Make this person's own token, which can answer requests [default: NAME]. With --owner: whose agents run
+        /// on the machine [default: the owner, or you if that is a group]
         #[arg(long, value_name = "PERSON", group = "whose")]
         person: Option<Option<Name>>,
     },
@@ -165,8 +166,11 @@ impl Serve {
             oidc: self.sso.read()?,
             metrics: self.metrics,
         };
+        // Other commands may have written to the database, but only a start records its address.
+        let is_first = store.public_url().await?.is_none();
         let server = Server::bind(settings, store.clone()).await?;
-        let welcome = if self.database.is_none() { settle_in(&server, &store, files).await? } else { None };
+        let welcome =
+            if self.database.is_none() { settle_in(&server, &store, files, is_first).await? } else { None };
         output::line(format!("Serving at {}", server.public_url()))?;
         if let Some(owner) = welcome {
             greet(&owner, server.public_url(), &store, files).await?;
@@ -180,21 +184,29 @@ impl Serve {
                 let usual = format!("http://{USUAL_ADDRESS}").parse().ok();
                 let url = self.public_url.clone().or(store.public_url().await?).or(usual);
                 store.add_person(name, group).await?;
-                print_link(&store.add_link(name, &url.context("give --public-url")?, None).await?)
+                print_link(name, &url.context("give --public-url")?, store).await
             }
             Command::Token { name, owner, person } => {
-                let own = || person.clone().flatten().map_or_else(|| name.parse(), Ok).map(Principal::Person);
-                let whose = owner.clone().map_or_else(own, Ok).map_err(|why| anyhow!(why))?;
-                if let Principal::Person(person) = &whose
-                    && store.add_person(person, &[]).await?
-                {
+                let person = match (person.clone().flatten(), owner) {
+                    (Some(person), _) => person,
+                    (None, Some(Principal::Person(owner))) => owner.clone(),
+                    (None, Some(Principal::Group(_))) => {
+                        let user = user()?;
+                        text::warn(format!(
+                            "the agents on this machine count as {user}'s; --person names another"
+                        ));
+                        user
+                    }
+                    (None, None) => name.parse().map_err(anyhow::Error::msg)?,
+                };
+                if store.add_person(&person, &[]).await? {
                     text::warn(format!(
                         "{person} is new here; `askgate serve invite {person}` prints their sign-in link"
                     ));
                 }
-                let token = match (&whose, owner) {
-                    (Principal::Person(person), None) => store.add_personal_token(name, person).await?,
-                    _ => store.add_machine(name, &whose).await?,
+                let token = match owner {
+                    Some(owner) => store.add_machine(name, owner, &person).await?,
+                    None => store.add_personal_token(name, &person).await?,
                 };
                 output::line(token.expose())
             }
@@ -212,13 +224,18 @@ fn read_secret(file: &Path) -> Result<Secret> {
     Ok(secret.into())
 }
 
-fn print_link(link: &str) -> Result<()> {
-    output::line(link)?;
-    if io::stdout().is_terminal() {
-        let code = QrCode::new(link).map_err(anyhow::Error::msg)?;
-        // Blocks are drawn in the text's colour, which is light in most terminals.
-        let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
-        picture.lines().try_for_each(output::line)?;
+/// Prints a new sign-in link, and in a terminal its QR code if a phone could open it.
+async fn print_link(person: &Name, server: &Address, store: &Store) -> Result<()> {
+    let link = store.add_link(person, server).await?;
+    output::line(&link)?;
+    if !io::stdout().is_terminal() {
+        return Ok(());
     }
-    Ok(())
+    if server.is_loopback() {
+        return output::line("It works on this machine only. To answer from a phone, run `askgate phone`.");
+    }
+    let code = QrCode::new(link).map_err(anyhow::Error::msg)?;
+    // Blocks are drawn in the text's colour, which is light in most terminals.
+    let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    picture.lines().try_for_each(output::line)
 }

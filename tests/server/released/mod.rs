@@ -38,9 +38,13 @@ fn the_database_of_0_2_0_keeps_its_people_tokens_keys_and_decisions() {
             assert_eq!(dana.read(request)[field], request[field], "{field} of {request}");
         }
     }
+    let repository = requests[0]["repository"].as_str().unwrap();
+    let in_repository = requests.iter().filter(|it| it["repository"] == repository).count();
+    assert_eq!(dana.list(&format!("repository={repository}")).len(), in_repository);
     assert_eq!(server.manage(&["export"]).lines().count(), then["export"].as_str().unwrap().lines().count());
 
     let new = laptop.submit("apr_new", copy("make")).ok();
+    assert_eq!(new["person"], then["me"]["owner"]);
     dana.decide(&new, "allow").ok();
     assert_eq!(laptop.read(&new)["status"], json!("approved"));
 }

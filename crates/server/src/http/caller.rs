@@ -21,6 +21,25 @@ pub(super) struct Admin(pub Person);
 /// The `{id}` in a route.
 pub(super) struct Id(pub String);
 
+impl Person {
+    pub(super) fn of(role: Role) -> Result<Self> {
+        match role {
+            Role::Person(person) => Ok(person),
+            Role::Machine(_) => {
+                Err(refusal!(FORBIDDEN, "this takes a person's sign-in, and not a machine's token"))
+            }
+        }
+    }
+}
+
+impl Admin {
+    pub fn of(role: Role) -> Result<Self> {
+        let person = Person::of(role)?;
+        require!(person.is_admin(), FORBIDDEN, "only an admin may do this");
+        Ok(Self(person))
+    }
+}
+
 impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = Error;
 
@@ -51,12 +70,7 @@ impl FromRequestParts<Arc<App>> for Person {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        match Caller::from_request_parts(parts, app).await?.role {
-            Role::Person(person) => Ok(person),
-            Role::Machine(_) => {
-                Err(refusal!(FORBIDDEN, "this takes a person's sign-in, and not a machine's token"))
-            }
-        }
+        Self::of(Caller::from_request_parts(parts, app).await?.role)
     }
 }
 
@@ -64,9 +78,7 @@ impl FromRequestParts<Arc<App>> for Admin {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        let person = Person::from_request_parts(parts, app).await?;
-        require!(person.is_admin(), FORBIDDEN, "only an admin may do this");
-        Ok(Self(person))
+        Self::of(Caller::from_request_parts(parts, app).await?.role)
     }
 }
 

@@ -11,6 +11,7 @@ mod sign_in;
 mod tokens;
 mod watch;
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use askgate_common::address::Address;
@@ -55,6 +56,11 @@ impl App {
             public_url,
         })
     }
+}
+
+/// Reads a field that a person has typed. serde's own refusal would bury the reason among its details.
+fn typed<T: FromStr<Err = String>>(text: &str) -> Result<T> {
+    text.trim().parse().map_err(|why| refusal!(BAD_REQUEST, "{why}"))
 }
 
 pub(crate) fn router(app: &Arc<App>) -> Result<Router> {

@@ -1,7 +1,8 @@
 //! The routes for signing in, which need no token.
 
+use askgate_common::names::Name;
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,8 +21,13 @@ pub(super) fn routes(api: &mut Api) {
         .public()
         .takes::<ByLink>()
         .gives::<NewToken>();
+    api.route(Method::POST, "/sign-in/link", inspect, "Say whom a link signs in, without spending it")
+        .public()
+        .takes::<LinkSecret>()
+        .gives::<LinkOwner>();
     api.route(Method::POST, "/sign-in/oidc", begin, "Begin a sign-in at the OpenID provider")
         .public()
+        .query::<Scopes>()
         .gives::<Attempt>();
     api.route(Method::POST, "/sign-in/oidc/code", by_code, "Spend the provider's code for a sign-in")
         .public()
@@ -41,6 +47,25 @@ struct ByLink {
     secret: Secret,
     /// What the list of devices will call this one.
     device: String,
+    /// The token of this device's earlier sign-in, which then ends.
+    replaces: Option<Secret>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct LinkSecret {
+    secret: Secret,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LinkOwner {
+    person: Name,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Scopes {
+    /// For a second try, after the provider has answered `invalid_scope`.
+    #[serde(default)]
+    without_groups: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +73,8 @@ struct ByCode {
     code: String,
     verifier: String,
     device: String,
+    /// The token of this device's earlier sign-in, which then ends.
+    replaces: Option<Secret>,
 }
 
 async fn ways(State(app): Shared) -> Json<Ways> {
@@ -55,11 +82,15 @@ async fn ways(State(app): Shared) -> Json<Ways> {
 }
 
 async fn by_link(State(app): Shared, _: Stranger, Json(form): Json<ByLink>) -> Result<Json<NewToken>> {
-    Ok(Json(NewToken { token: app.store.sign_in(&form.secret, &form.device).await? }))
+    hand_over(&app, form.replaces, app.store.sign_in(&form.secret, &form.device).await?).await
 }
 
-async fn begin(State(app): Shared, _: Stranger) -> Result<Json<Attempt>> {
-    provider(&app)?.begin(&app.public_url).await.map(Json)
+async fn inspect(State(app): Shared, _: Stranger, Json(link): Json<LinkSecret>) -> Result<Json<LinkOwner>> {
+    Ok(Json(LinkOwner { person: app.store.link_owner(&link.secret).await? }))
+}
+
+async fn begin(State(app): Shared, _: Stranger, Query(scopes): Query<Scopes>) -> Result<Json<Attempt>> {
+    provider(&app)?.begin(&app.public_url, scopes.without_groups).await.map(Json)
 }
 
 async fn by_code(State(app): Shared, _: Stranger, Json(form): Json<ByCode>) -> Result<Json<NewToken>> {
@@ -69,7 +100,14 @@ async fn by_code(State(app): Shared, _: Stranger, Json(form): Json<ByCode>) -> R
         .admit(&oidc.finish(&app.public_url, &form.code, &form.verifier).await?, oidc.lifetime)
         .await?;
     tracing::info!(person = name.as_str(), "signed in at the provider");
-    Ok(Json(NewToken { token: app.store.add_device(&form.device, &name, oidc.lifetime).await? }))
+    hand_over(&app, form.replaces, app.store.add_device(&form.device, &name, oidc.lifetime).await?).await
+}
+
+async fn hand_over(app: &App, earlier: Option<Secret>, token: Secret) -> Result<Json<NewToken>> {
+    if let Some(earlier) = earlier {
+        app.store.replace_sign_in(&earlier, &token).await?;
+    }
+    Ok(Json(NewToken { token }))
 }
 
 fn provider(app: &App) -> Result<&Oidc> {

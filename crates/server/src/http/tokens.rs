@@ -2,16 +2,18 @@
 
 use askgate_common::names::Principal;
 use axum::Json;
-use axum::extract::State;
-use axum::http::{Method, StatusCode};
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::Response;
 use qrcode::QrCode;
 use qrcode::render::svg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Shared;
 use super::caller::Id;
 use super::openapi::Api;
+use super::watch::{Wait, watch};
+use super::{Shared, typed};
 use crate::error::{Result, require};
 use crate::keys::Secret;
 use crate::protocol::Me;
@@ -25,6 +27,7 @@ pub(super) fn routes(api: &mut Api) {
     api.route(Method::POST, "/links", add_link, "Make a link that signs the caller in on another device")
         .gives::<Link>();
     api.route(Method::GET, "/tokens", list, "List the caller's devices and machines; for an admin, all")
+        .query::<Wait>()
         .gives::<Tokens>();
     api.route(Method::POST, "/tokens", add_machine, "Make a machine's token")
         .takes::<NewMachine>()
@@ -35,8 +38,11 @@ pub(super) fn routes(api: &mut Api) {
 #[derive(Deserialize, JsonSchema)]
 struct NewMachine {
     name: String,
-    /// The caller, if absent. Only an admin may name another person, or a group that they are not in.
-    owner: Option<Principal>,
+    /// The person or the `group:NAME` that gets its requests; by default, `person`. Only an admin may name another
+    /// person, or a group that they are not in.
+    owner: Option<String>,
+    /// Whose agents run on it; by default `owner`, or the caller if that is a group. Only an admin may name another.
+    person: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -98,32 +104,54 @@ async fn unsubscribe(State(app): Shared, _: Person, caller: Caller) -> Result<St
 
 /// The new sign-in ends with the one that asks for it, or it would be a way to stay past the provider's say.
 async fn add_link(State(app): Shared, person: Person, caller: Caller) -> Result<Json<Link>> {
-    Link::new(app.store.add_link(&person.name, &app.public_url, caller.token.ends_at).await?).map(Json)
+    Link::new(
+        app.store.add_link_by(&caller.token, &person.name, &app.public_url, caller.token.ends_at).await?,
+    )
+    .map(Json)
 }
 
-async fn list(State(app): Shared, person: Person) -> Result<Json<Tokens>> {
-    Ok(Json(Tokens { tokens: app.store.tokens(&person).await? }))
+async fn list(
+    State(app): Shared,
+    caller: Caller,
+    headers: HeaderMap,
+    Query(wait): Query<Wait>,
+) -> Result<Response> {
+    let store = &app.store;
+    let load = |role| async move { Ok(Tokens { tokens: store.tokens(&Person::of(role)?).await? }) };
+    watch(&app, caller, (headers, wait), None, load).await
 }
 
 async fn add_machine(
     State(app): Shared,
-    person: Person,
+    caller: Person,
     Json(machine): Json<NewMachine>,
 ) -> Result<Json<NewToken>> {
-    let owner = machine.owner.unwrap_or_else(|| Principal::Person(person.name.clone()));
-    require!(
-        person.is(&owner) || person.is_admin(),
-        FORBIDDEN,
-        "only an admin may add a machine for {owner}"
-    );
-    let token = app.store.add_machine(&machine.name, &owner).await?;
-    tracing::info!(%owner, by = person.name.as_str(), "added a machine");
+    let owner: Option<Principal> = machine.owner.as_deref().map(typed).transpose()?;
+    let person = match (&machine.person, &owner) {
+        (Some(person), _) => typed(person)?,
+        (None, Some(Principal::Person(owner))) => owner.clone(),
+        (None, Some(Principal::Group(_)) | None) => caller.name.clone(),
+    };
+    let owner = owner.unwrap_or_else(|| Principal::Person(person.clone()));
+    for whose in [&owner, &Principal::Person(person.clone())] {
+        require!(
+            caller.is(whose) || caller.is_admin(),
+            FORBIDDEN,
+            "only an admin may add a machine for {whose}"
+        );
+    }
+    let token = app.store.add_machine(&machine.name, &owner, &person).await?;
+    tracing::info!(%owner, %person, by = caller.name.as_str(), "added a machine");
     Ok(Json(NewToken { token }))
 }
 
 async fn revoke(State(app): Shared, person: Person, Id(id): Id) -> Result<StatusCode> {
     let is_theirs = app.store.tokens(&person).await?.iter().any(|token| token.id == id);
-    require!(is_theirs, NOT_FOUND, "you have no token with the id {id}");
+    require!(
+        is_theirs,
+        NOT_FOUND,
+        "you have no token with the id {id}; it may just have been used or revoked"
+    );
     app.store.revoke(&id).await?;
     tracing::info!(token = id, by = person.name.as_str(), "revoked");
     Ok(StatusCode::NO_CONTENT)

@@ -2,6 +2,7 @@
 //!
 //! The page keeps the verifier while the person is at the provider, so any process can finish what another began.
 
+mod claims;
 mod provider;
 mod signatures;
 mod token;
@@ -16,10 +17,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use self::claims::{Email, groups_in};
 use self::provider::Provider;
 use crate::error::{Error, Result, refusal, require};
 use crate::keys::{Secret, encode, random, sha256};
-use crate::store::{ADMINS, Identity, Person};
+use crate::store::{ADMINS, Identity, Person, without_slash};
+
+const EMAIL: &str = "email";
 
 /// What the provider says about a person.
 type Claims = Map<String, Value>;
@@ -52,10 +56,10 @@ impl FromStr for Admission {
 }
 
 impl Admission {
-    fn admits(&self, person: &Person) -> bool {
+    fn admits(&self, person: &Person, is_in_its_domain: bool) -> bool {
         match &self.0 {
             Principal::Person(domain) if domain.as_str().starts_with('@') => {
-                person.name.as_str().ends_with(domain.as_str())
+                is_in_its_domain && person.name.as_str().ends_with(domain.as_str())
             }
             principal => person.is(principal),
         }
@@ -81,12 +85,16 @@ impl Oidc {
             .map_err(|why| anyhow::anyhow!("--oidc-issuer: {why}"))
     }
 
-    pub(crate) async fn begin(&self, server: &Address) -> Result<Attempt> {
+    pub(crate) async fn begin(&self, server: &Address, without_groups: bool) -> Result<Attempt> {
         let provider = Provider::discover(self).await.map_err(failed)?;
         let (state, verifier) = (encode(random()?), encode(random()?));
         // Some providers name groups only for this scope, and others refuse a scope that they do not know.
-        let scope =
-            if provider.has_scope("groups") { "openid email profile groups" } else { "openid email profile" };
+        // Keycloak also refuses one that it advertises, if the client lacks it. The page then tries again without.
+        let scope = if provider.has_scope("groups") && !without_groups {
+            "openid email profile groups"
+        } else {
+            "openid email profile"
+        };
         let mut url = provider.authorization_endpoint();
         url.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
@@ -102,49 +110,63 @@ impl Oidc {
     }
 
     pub(crate) async fn finish(&self, server: &Address, code: &str, verifier: &str) -> Result<Identity> {
-        let (subject, claims) = self.redeem(server, code, verifier).await.map_err(failed)?;
-        self.identify(format!("{} {subject}", self.issuer), &claims)
+        let provider = Provider::discover(self).await.map_err(failed)?;
+        let (subject, claims) = self.redeem(&provider, server, code, verifier).await.map_err(failed)?;
+        self.identify(format!("{} {subject}", self.issuer), &claims, provider.is_google())
     }
 
     /// Spends the code, and gives the provider's id for the person and its claims about them.
-    async fn redeem(&self, server: &Address, code: &str, verifier: &str) -> anyhow::Result<(String, Claims)> {
-        let provider = Provider::discover(self).await?;
+    async fn redeem(
+        &self,
+        provider: &Provider<'_>,
+        server: &Address,
+        code: &str,
+        verifier: &str,
+    ) -> anyhow::Result<(String, Claims)> {
         let tokens = provider.exchange(server.url(), code, verifier).await?;
         let (subject, mut claims) = provider.verifier().id_token(&tokens.id_token, &nonce_of(verifier))?;
-        if !(claims.contains_key(&self.name_claim) && claims.contains_key(&self.groups_claim)) {
-            claims.extend(provider.user_info(&tokens.access_token, &subject).await?);
+        let mut wanted = vec![self.name_claim.as_str(), &self.groups_claim];
+        // Okta has it only in the user info.
+        wanted.extend((self.name_claim == EMAIL).then_some("email_verified"));
+        if !wanted.iter().all(|claim| claims.contains_key(*claim)) {
+            claims::complete(&mut claims, provider.user_info(&tokens.access_token, &subject).await?);
         }
         Ok((subject, claims))
     }
 
-    fn identify(&self, subject: String, claims: &Claims) -> Result<Identity> {
+    fn identify(&self, subject: String, claims: &Claims, is_google: bool) -> Result<Identity> {
         let claim = &self.name_claim;
-        let name = claims.get(claim).and_then(Value::as_str);
-        let name = name.ok_or_else(|| {
+        let missing = || {
             refusal!(FORBIDDEN, "the provider gave no {claim}; an admin can choose another --oidc-name-claim")
-        })?;
-        let owns_name = claim == "email";
-        let is_verified = claims.get("email_verified").is_some_and(|it| *it == true || it == "true");
+        };
+        let (name, owns_name, is_in_its_domain) = if claim == EMAIL {
+            match Email::of(claims, is_google).ok_or_else(missing)? {
+                Email::Verified(address) => (address, true, true),
+                Email::OfPersonalAccount(address) => (address, false, false),
+                Email::Unverified => {
+                    return Err(refusal!(
+                        FORBIDDEN,
+                        "the provider has not verified your email address; verify it there"
+                    ));
+                }
+            }
+        } else {
+            (claims.get(claim).and_then(Value::as_str).ok_or_else(missing)?, false, true)
+        };
+        let name = name.parse().map_err(|why| refusal!(FORBIDDEN, "{why}"))?;
+        let mut person =
+            Person { name, groups: claims.get(&self.groups_claim).map(groups_in).unwrap_or_default() };
         require!(
-            is_verified || !owns_name,
+            self.allow.iter().any(|it| it.admits(&person, is_in_its_domain)),
             FORBIDDEN,
-            "the provider has not verified your email address; verify it there"
-        );
-
-        let listed = claims
-            .get(&self.groups_claim)
-            .map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        let groups = listed.into_iter().flatten().filter_map(|group| group.as_str()?.parse().ok()).collect();
-        let mut person = Person { name: name.parse().map_err(|why| refusal!(FORBIDDEN, "{why}"))?, groups };
-        require!(
-            self.allow.iter().any(|it| it.admits(&person)),
-            FORBIDDEN,
-            "{} may not join this server; ask an admin",
+            "{}{} may not join this server; ask an admin",
+            if is_in_its_domain { "" } else { "the personal account " },
             person.name
         );
 
         // A group that just happens to have the admins' name makes no admin.
-        let is_admin = self.admin_group.as_ref().is_some_and(|group| person.groups.contains(group));
+        let is_admin =
+            self.admin_group.as_ref().is_some_and(|group| person.groups.contains(&without_slash(group)));
         person.groups.retain(|group| group.as_str() != ADMINS);
         person.groups.extend(ADMINS.parse().ok().filter(|_| is_admin));
         Ok(Identity { subject, person, owns_name })

@@ -53,8 +53,9 @@ impl<'a> Provider<'a> {
         let issuer = &settings.issuer;
         let address = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
         let metadata: Metadata = fetch_json(http.get(address)).await?;
+        // Auth0's ends in a slash, which is easily left out.
         ensure!(
-            metadata.issuer == *issuer,
+            metadata.issuer.trim_end_matches('/') == issuer.trim_end_matches('/'),
             "the provider calls itself {:?}, but --oidc-issuer is {issuer:?}",
             metadata.issuer
         );
@@ -68,13 +69,17 @@ impl<'a> Provider<'a> {
         self.metadata.authorization_endpoint.clone()
     }
 
+    pub fn is_google(&self) -> bool {
+        self.metadata.authorization_endpoint.domain() == Some("accounts.google.com")
+    }
+
     pub fn has_scope(&self, scope: &str) -> bool {
         self.metadata.scopes_supported.iter().flatten().any(|supported| supported == scope)
     }
 
     pub fn verifier(&self) -> Verifier<'_> {
         let algorithms = &self.metadata.id_token_signing_alg_values_supported;
-        Verifier { settings: self.settings, keys: &self.keys, algorithms }
+        Verifier { settings: self.settings, issuer: &self.metadata.issuer, keys: &self.keys, algorithms }
     }
 
     pub async fn exchange(&self, redirect_uri: &Url, code: &str, verifier: &str) -> Result<Tokens> {

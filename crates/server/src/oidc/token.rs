@@ -4,12 +4,13 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Claims, Oidc, signatures};
 
 pub(super) struct Verifier<'a> {
     pub settings: &'a Oidc,
+    pub issuer: &'a str,
     pub keys: &'a [Jwk],
     /// The algorithms with which the provider says that it signs.
     pub algorithms: &'a [String],
@@ -24,6 +25,10 @@ impl Verifier<'_> {
             ensure!(Timestamp::now().as_duration().as_secs_f64() < expiry, "it has expired");
             ensure!(claims.get("iat").is_some_and(Value::is_number), "it has no time of issue");
             ensure!(claims.get("nonce").is_some_and(|own| own == nonce), "its nonce is not this sign-in's");
+            // Zitadel lists every application of a project as an audience, and names the one that asked.
+            let has_others = claims.get("aud").and_then(Value::as_array).is_some_and(|all| all.len() > 1);
+            let is_ours = claims.get("azp").map_or(!has_others, |party| *party == self.settings.client_id);
+            ensure!(is_ours, "its audience includes others, and it was not issued to this server");
             let subject = claims.get("sub").and_then(Value::as_str).context("it has no subject")?;
             Ok((subject.to_owned(), claims))
         };
@@ -34,7 +39,7 @@ impl Verifier<'_> {
         self.verify(token).context("the signed user info is not valid")
     }
 
-    /// The claims of a token that the provider signed for this server alone.
+    /// The claims of a token that the provider signed for this server.
     fn verify(&self, token: &str) -> Result<Claims> {
         let header = jsonwebtoken::decode_header(token)?;
         ensure!(is_plain_jwt(&header), "its header marks it as another kind of token");
@@ -50,10 +55,13 @@ impl Verifier<'_> {
         signatures::use_ring();
         let claims: Claims = jsonwebtoken::decode(token, &self.key_for(&header)?, &validation)?.claims;
 
-        let Oidc { issuer, client_id, .. } = self.settings;
+        let (issuer, client_id) = (self.issuer, &self.settings.client_id);
         ensure!(claims.get("iss").is_some_and(|own| own == issuer), "its issuer is not {issuer}");
-        let is_for_this_server = |audience: &Value| audience == client_id || *audience == json!([client_id]);
-        ensure!(claims.get("aud").is_some_and(is_for_this_server), "its audience is not {client_id} alone");
+        let is_for_this_server = |audience: &Value| {
+            audience == client_id
+                || audience.as_array().is_some_and(|all| all.iter().any(|one| one == client_id))
+        };
+        ensure!(claims.get("aud").is_some_and(is_for_this_server), "its audience is not {client_id}");
         Ok(claims)
     }
 

@@ -8,6 +8,8 @@ use tokio::sync::watch::{Receiver, Sender};
 /// What those who wait should look at again.
 pub(super) enum Change {
     Request(String),
+    /// The people or the tokens.
+    Lists,
     Anything,
 }
 
@@ -31,6 +33,7 @@ impl Changes {
         let mut watchers = self.lock();
         match change {
             Change::Request(id) => drop((watchers.remove(&Some(id)), watchers.remove(&None))),
+            Change::Lists => drop(watchers.remove(&None)),
             Change::Anything => watchers.clear(),
         }
     }

@@ -6,35 +6,34 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use askgate_common::files::beside;
-use sqlx::any::AnyPoolOptions;
+use sqlx::SqlSafeStr;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::postgres::PgListener;
-use sqlx::{AnyPool, Executor, SqlSafeStr};
-use url::{Position, Url};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 
-use super::{Change, Changes};
+use super::Changes;
+use super::postgres::Postgres;
+use super::sql::{Pool, query};
 
 /// Released migrations are never edited: a change of format is one more entry in each list.
 const SQLITE: &[&str] = &[
     concat!(include_str!("migrations/1.sql"), include_str!("migrations/1.sqlite.sql")),
     include_str!("migrations/2.sql"),
+    concat!(include_str!("migrations/3.sql"), include_str!("migrations/3.sqlite.sql")),
 ];
 const POSTGRES: &[&str] = &[
     concat!(include_str!("migrations/1.sql"), include_str!("migrations/1.postgres.sql")),
     include_str!("migrations/2.sql"),
+    concat!(include_str!("migrations/3.sql"), include_str!("migrations/3.postgres.sql")),
 ];
-/// For each process, beside the one that listens. A waiting agent holds none.
-const POSTGRES_CONNECTIONS: u32 = 8;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 /// Where a server keeps its data. It has no `Debug`, since a URL may hold a password.
 #[derive(Clone)]
 pub enum Database {
     Sqlite(PathBuf),
-    Postgres(Url),
+    Postgres(Postgres),
 }
 
 impl FromStr for Database {
@@ -43,7 +42,7 @@ impl FromStr for Database {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once(':').map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
             Some((scheme, _)) if scheme == "postgres" || scheme == "postgresql" => {
-                text.parse().map(Self::Postgres).map_err(|why| format!("it is no URL ({why})"))
+                text.parse().map(Self::Postgres)
             }
             Some((scheme, path)) if scheme == "sqlite" => {
                 Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into()))
@@ -56,28 +55,24 @@ impl FromStr for Database {
 
 impl Database {
     pub fn with_password(self, password: &str) -> Result<Self> {
-        let Self::Postgres(mut url) = self else { return Err(anyhow!("only PostgreSQL takes a password")) };
-        url.query_pairs_mut().append_pair("password", password);
-        Ok(Self::Postgres(url))
+        let Self::Postgres(postgres) = self else { return Err(anyhow!("only PostgreSQL takes a password")) };
+        Ok(Self::Postgres(postgres.with_password(password)))
     }
 
     /// Makes or upgrades the tables if need be.
-    pub(super) async fn open(&self) -> Result<AnyPool> {
-        sqlx::any::install_default_drivers();
+    pub(super) async fn open(&self) -> Result<Pool> {
         let (opened, name) = match self {
             Self::Sqlite(path) => (open_sqlite(path).await, path.display().to_string()),
-            Self::Postgres(url) => {
-                (open_postgres(url).await, url[Position::BeforeHost..Position::AfterPath].into())
-            }
+            Self::Postgres(postgres) => (open_postgres(postgres).await, postgres.name.clone()),
         };
         opened.map_err(|why| anyhow!("cannot open the server's database {name}: {why}"))
     }
 
     /// Passes on the changes that other processes make, for as long as this one runs.
     pub(super) async fn listen(self, changes: Changes) {
-        let Self::Postgres(url) = self else { return };
+        let Self::Postgres(postgres) = self else { return };
         loop {
-            if let Err(why) = listen(&url, &changes).await {
+            if let Err(why) = postgres.listen(&changes).await {
                 tracing::warn!(error = %why, "cannot listen to the database");
             }
             tokio::time::sleep(RECONNECT_PAUSE).await;
@@ -85,15 +80,15 @@ impl Database {
     }
 
     /// Takes deleted rows out of SQLite's log too. PostgreSQL leaves that to its vacuum.
-    pub(super) async fn scrub(&self, pool: &AnyPool) -> sqlx::Result<()> {
+    pub(super) async fn scrub(&self, pool: &Pool) -> sqlx::Result<()> {
         match self {
-            Self::Sqlite(_) => pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await.map(drop),
+            Self::Sqlite(_) => query("PRAGMA wal_checkpoint(TRUNCATE)").execute(pool).await.map(drop),
             Self::Postgres(_) => Ok(()),
         }
     }
 }
 
-async fn open_sqlite(path: &Path) -> Result<AnyPool> {
+async fn open_sqlite(path: &Path) -> Result<Pool> {
     let path = &std::path::absolute(path)?;
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     let private = |path: &Path| File::options().append(true).create(true).mode(0o600).open(path);
@@ -104,28 +99,29 @@ async fn open_sqlite(path: &Path) -> Result<AnyPool> {
     if !path.exists() {
         private(path)?;
     }
-    let url = Url::from_file_path(path).ok().context("it is no file")?;
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .journal_mode(SqliteJournalMode::Wal)
+        .pragma("secure_delete", "ON");
     // SQLite has one writer. With one connection the others queue in order, and do not sleep and try again.
-    let pool = AnyPoolOptions::new().max_connections(1).test_before_acquire(false).after_connect(|db, _| {
-        Box::pin(async { db.execute("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").await.map(drop) })
-    });
-    migrated(pool.connect(&format!("sqlite://{}", url.path())).await?, SQLITE).await
+    let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
+    migrated(Pool::Sqlite(pool.connect_with(options).await?), SQLITE).await
 }
 
-async fn open_postgres(url: &Url) -> Result<AnyPool> {
-    let pool = AnyPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
-    let pool = pool.connect(url.as_str()).await.map_err(|why| match why {
-        sqlx::Error::PoolTimedOut => anyhow!("it does not answer; start it, or mend --database"),
-        other => other.into(),
-    })?;
-    migrated(pool, POSTGRES).await
+async fn open_postgres(postgres: &Postgres) -> Result<Pool> {
+    migrated(Pool::Postgres(postgres.connect().await?), POSTGRES).await
 }
 
-async fn migrated(pool: AnyPool, steps: &[&'static str]) -> Result<AnyPool> {
+async fn migrated(pool: Pool, steps: &[&'static str]) -> Result<Pool> {
     let step = |(version, sql): (i64, &&'static str)| {
         Migration::new(version, "askgate".into(), MigrationType::Simple, sql.into_sql_str(), false)
     };
-    match Migrator::with_migrations((1..).zip(steps).map(step).collect()).run(&pool).await {
+    let migrator = Migrator::with_migrations((1..).zip(steps).map(step).collect());
+    let done = match &pool {
+        Pool::Sqlite(pool) => migrator.run(pool).await,
+        Pool::Postgres(pool) => migrator.run(pool).await,
+    };
+    match done {
         Ok(()) => Ok(pool),
         Err(MigrateError::VersionMissing(_)) => {
             Err(anyhow!("it was written by a newer askgate; upgrade askgate"))
@@ -135,18 +131,4 @@ async fn migrated(pool: AnyPool, steps: &[&'static str]) -> Result<AnyPool> {
         }
         Err(other) => Err(other.into()),
     }
-}
-
-/// Ends when the connection does.
-async fn listen(url: &Url, changes: &Changes) -> sqlx::Result<()> {
-    let mut listener = PgListener::connect(url.as_str()).await?;
-    listener.eager_reconnect(false);
-    listener.listen("askgate").await?;
-    // What changed while nobody listened is not told again.
-    changes.announce(Change::Anything);
-    while let Some(news) = listener.try_recv().await? {
-        let id = news.payload();
-        changes.announce(if id.is_empty() { Change::Anything } else { Change::Request(id.into()) });
-    }
-    Ok(())
 }

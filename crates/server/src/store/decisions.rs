@@ -1,20 +1,24 @@
 //! People's answers.
 
-use askgate_common::names::{Approvers, Name};
+use askgate_common::names::Approvers;
 use askgate_common::text::visible;
 use askgate_common::text_enum;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row, query};
 
+use super::approvals::Tally;
+use super::sql::{Transaction, query};
 use super::{Change, Columns, Person, Role, Store, now};
 use crate::error::{Result, refusal, require};
 use crate::protocol::{Choice, Heading, Request, Status, WEB_ACTOR};
 
 const LONGEST_MESSAGE: usize = 2000;
+/// The actor of a denial that no person gave.
+const SERVER_ACTOR: &str = "askgate:server";
 
 text_enum! {
     /// How far an approval reaches.
@@ -90,7 +94,7 @@ impl Answer {
 impl Request {
     /// Whether this person's approval would bring it nearer to its end.
     pub(super) fn waits_on(&self, person: &Person) -> bool {
-        self.waits_for.iter().any(|needed| person.satisfies(needed, &self.owner))
+        self.waits_for.iter().any(|needed| person.satisfies(needed, &self.owner, self.person.as_ref()))
     }
 }
 
@@ -100,16 +104,12 @@ impl Store {
         let request = self.request(&Role::Person(person.clone()), id).await?;
         answer.check(&request)?;
         let mut db = self.pool.begin().await?;
-        // It changes nothing, and takes the row's lock. So of two answers at once, the second finds the first.
-        let hold =
-            "UPDATE requests SET status = status WHERE id = $1 AND status = 'pending' AND expires_at > $2
-            RETURNING waits_for, approved_by";
-        let held = query(hold).bind(id).bind(now()).fetch_optional(&mut *db).await?;
+        let held = Tally::hold(&mut db, id).await?;
         let held = held.ok_or_else(|| refusal!(CONFLICT, "this request has just ended"))?;
 
         let deciders = match answer.decision {
             Choice::Deny => Some(vec![person.name.clone()]),
-            Choice::Allow => approve(&mut db, &request, &held, person).await?,
+            Choice::Allow => held.approve(&mut db, person).await?,
         };
         if let Some(names) = &deciders {
             let actor: Vec<String> = names.iter().map(|name| format!("{WEB_ACTOR}{name}")).collect();
@@ -141,30 +141,18 @@ impl Store {
     }
 }
 
-/// Notes an approval in the row that is `held`. Once no other is needed, it gives all who approved.
-async fn approve(
-    db: &mut AnyConnection,
-    request: &Request,
-    held: &AnyRow,
-    person: &Person,
-) -> Result<Option<Vec<Name>>> {
-    let (mut waits_for, mut names): (Vec<Approvers>, Vec<Name>) =
-        (held.json("waits_for")?, held.json("approved_by")?);
-    let met = waits_for.extract_if(.., |needed| person.satisfies(needed, &request.owner)).count();
-    require!(met > 0, CONFLICT, "somebody else has just given the approval that you could");
-    if !names.contains(&person.name) {
-        names.push(person.name.clone());
-    }
-    query("UPDATE requests SET waits_for = $1, approved_by = $2 WHERE id = $3")
-        .bind(serde_json::to_string(&waits_for)?)
-        .bind(serde_json::to_string(&names)?)
-        .bind(&request.id)
-        .execute(db)
-        .await?;
-    Ok(waits_for.is_empty().then_some(names))
+/// Denies a request in the server's own name. The model reads the reason.
+pub(super) async fn deny(db: &mut Transaction, id: &str, reason: &str) -> Result<()> {
+    let answer = Answer {
+        decision: Choice::Deny,
+        digest: String::new(),
+        reach: Reach::Once,
+        message: Some(reason.into()),
+    };
+    record(db, id, &answer, SERVER_ACTOR).await
 }
 
-async fn record(db: &mut AnyConnection, id: &str, answer: &Answer, actor: &str) -> Result<()> {
+async fn record(db: &mut Transaction, id: &str, answer: &Answer, actor: &str) -> Result<()> {
     query("INSERT INTO decisions VALUES ($1, $2, $3, $4, $5)")
         .bind(id)
         .bind(answer.decision.as_str())

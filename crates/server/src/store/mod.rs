@@ -1,25 +1,32 @@
 //! The server's database: all of its SQL.
 
+mod approvals;
 mod changes;
 mod database;
 mod decisions;
 mod people;
+mod postgres;
 mod requests;
+mod sign_ins;
+mod sql;
 mod tokens;
 
 use std::str::FromStr;
 
 use anyhow::anyhow;
 use askgate_common::address::Address;
+use askgate_common::names::Name;
 use changes::{Change, Changes};
 pub use database::Database;
 pub(crate) use decisions::Answer;
 use jiff::Timestamp;
-pub(crate) use people::{ADMINS, Identity, Person, PersonRecord};
+pub(crate) use people::{ADMINS, Expected, Identity, Person, PersonRecord, without_slash};
 pub(crate) use requests::Filter;
 use serde::de::DeserializeOwned;
+pub(crate) use sign_ins::Subscriber;
+use sql::{Pool, query};
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyPool, AssertSqlSafe, Row, query, query_scalar};
 pub(crate) use tokens::{Caller, Machine, Role, TokenRecord};
 
 use crate::error::Result;
@@ -27,7 +34,7 @@ use crate::keys::SigningKey;
 
 #[derive(Clone)]
 pub struct Store {
-    pool: AnyPool,
+    pool: Pool,
     database: Database,
     pub(crate) changes: Changes,
 }
@@ -44,8 +51,8 @@ impl Store {
             .bind(SigningKey::generate()?)
             .execute(&self.pool)
             .await?;
-        let stored = query_scalar("SELECT value FROM settings WHERE name = $1").bind(purpose);
-        let stored: String = stored.fetch_one(&self.pool).await?;
+        let stored = query("SELECT value FROM settings WHERE name = $1").bind(purpose);
+        let stored: String = stored.fetch_value(&self.pool).await?;
         Ok(SigningKey::parse(&stored)?)
     }
 
@@ -71,11 +78,6 @@ impl Store {
     }
 }
 
-/// SQL that is put together from this module's own constants. Values are always bound.
-fn joined(pieces: &[&str]) -> AssertSqlSafe<String> {
-    AssertSqlSafe(pieces.join(" "))
-}
-
 fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
@@ -92,6 +94,10 @@ trait Columns {
 
     fn parsed<T: FromStr<Err = String>>(&self, column: &str) -> Result<T> {
         Ok(self.text(column)?.unwrap_or_default().parse().map_err(anyhow::Error::msg)?)
+    }
+
+    fn name(&self, column: &str) -> Result<Option<Name>> {
+        self.text(column)?.map(|_| self.parsed(column)).transpose()
     }
 
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {

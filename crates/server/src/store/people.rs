@@ -4,9 +4,10 @@ use askgate_common::names::{Approvers, Name, Principal};
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::Row;
 
-use super::{Change, Columns, Store, after, joined, now, tokens};
+use super::sql::{Target, Transaction, joined, query};
+use super::{Change, Columns, Store, after, approvals, now, tokens};
 use crate::error::{Result, require};
 
 /// The group whose members see every request, and manage people and tokens.
@@ -37,6 +38,26 @@ pub(crate) struct Identity {
     pub owns_name: bool,
 }
 
+/// What an admin saw of a person before changing them.
+pub(crate) enum Expected {
+    Anything,
+    Nobody,
+    Groups(Vec<Name>),
+}
+
+/// Which of the provider's groups a person is in.
+#[derive(Clone, Copy)]
+pub(super) enum Groups {
+    Current,
+    /// Also those that have lapsed, and that the next sign-in will probably bring back.
+    LastKnown,
+}
+
+/// Keycloak writes a group as a path, and `/ops` is the group `ops`.
+pub(crate) fn without_slash(group: &Name) -> Name {
+    group.as_str().trim_start_matches('/').parse().unwrap_or_else(|_| group.clone())
+}
+
 impl Person {
     pub fn is_admin(&self) -> bool {
         self.groups.iter().any(|group| group.as_str() == ADMINS)
@@ -46,13 +67,16 @@ impl Person {
     pub fn is(&self, principal: &Principal) -> bool {
         match principal {
             Principal::Person(name) => *name == self.name,
-            Principal::Group(name) => self.groups.contains(name),
+            Principal::Group(name) => {
+                self.groups.contains(name) || self.groups.contains(&without_slash(name))
+            }
         }
     }
 
-    /// Whether their approval is one that is needed for a request of this owner's.
-    pub fn satisfies(&self, needed: &Approvers, owner: &Principal) -> bool {
-        needed.any_of.iter().any(|approver| self.is(approver)) && !(needed.others_only && self.is(owner))
+    /// Whether their approval is one that is needed for a request from the machine of this owner and person.
+    pub fn satisfies(&self, needed: &Approvers, owner: &Principal, person: Option<&Name>) -> bool {
+        let is_own = self.is(owner) || person == Some(&self.name);
+        needed.any_of.iter().any(|approver| self.is(approver)) && !(needed.others_only && is_own)
     }
 }
 
@@ -66,25 +90,39 @@ impl Store {
         Ok(is_new)
     }
 
-    /// Makes this person the admin of a server that has nobody yet, and says whether it did.
-    pub async fn add_first_person(&self, name: &Name) -> Result<bool> {
-        let people: i64 = query_scalar("SELECT count(*) FROM people").fetch_one(&self.pool).await?;
-        Ok(people == 0 && self.add_person(name, &[ADMINS.parse().map_err(anyhow::Error::msg)?]).await?)
+    pub async fn add_admin(&self, name: &Name) -> Result<()> {
+        self.add_person(name, &[ADMINS.parse().map_err(anyhow::Error::msg)?]).await.map(drop)
     }
 
     /// Whether this is an admin who is signed in nowhere.
     pub async fn is_locked_out(&self, name: &Name) -> Result<bool> {
-        let devices = query_scalar("SELECT count(*) FROM tokens WHERE kind = 'device' AND owner = $1");
-        let devices: i64 = devices.bind(name.as_str()).fetch_one(&self.pool).await?;
+        let devices = query("SELECT count(*) FROM tokens WHERE kind = 'device' AND owner = $1");
+        let devices: i64 = devices.bind(name.as_str()).fetch_value(&self.pool).await?;
         Ok(devices == 0 && self.person(name).await?.is_some_and(|person| person.is_admin()))
     }
 
     /// Adds a person if need be, and gives them just these groups beside the provider's.
-    pub(crate) async fn set_person(&self, name: &Name, groups: &[Name]) -> Result<()> {
+    pub(crate) async fn set_person(&self, name: &Name, groups: &[Name], expected: Expected) -> Result<()> {
         let mut db = self.pool.begin().await?;
-        add(&mut db, name).await?;
-        leave(&mut db, "members", name).await?;
+        let is_new = add(&mut db, name).await?;
+        hold(&mut db, name).await?;
+        let left = leave(&mut db, "members", name).await?;
+        match expected {
+            Expected::Anything => {}
+            Expected::Nobody => require!(is_new, CONFLICT, "that person is here already"),
+            Expected::Groups(seen) => {
+                require!(!is_new, CONFLICT, "somebody has just removed {name}");
+                let is_as_seen =
+                    seen.iter().all(|it| left.contains(it)) && left.iter().all(|it| seen.contains(it));
+                require!(
+                    is_as_seen,
+                    CONFLICT,
+                    "somebody has just changed the groups of {name}; look at them again"
+                );
+            }
+        }
         join(&mut db, "members", name, groups).await?;
+        approvals::review_all(&mut db).await?;
         db.commit().await?;
         self.announce(Change::Anything);
         Ok(())
@@ -98,30 +136,36 @@ impl Store {
     ) -> Result<Name> {
         let mut db = self.pool.begin().await?;
         let removed = query("SELECT name FROM removed_people WHERE name = $1 OR subject = $2");
-        let removed = removed.bind(person.name.as_str()).bind(subject).fetch_optional(&mut *db).await?;
+        let removed = removed.bind(person.name.as_str()).bind(subject).fetch_optional(&mut db).await?;
         require!(
             removed.is_none(),
             FORBIDDEN,
             "an admin has removed you from this server; ask to be added again"
         );
 
-        let known = query("SELECT name FROM people WHERE subject = $1")
-            .bind(subject)
-            .fetch_optional(&mut *db)
-            .await?;
+        let known =
+            query("SELECT name FROM people WHERE subject = $1").bind(subject).fetch_optional(&mut db).await?;
         let name = known.as_ref().map_or_else(|| Ok(person.name.clone()), |row| row.parsed("name"))?;
         if known.is_none() {
-            let may_take = add(&mut db, &name).await? || *owns_name;
+            let former = query("SELECT name FROM people WHERE name = $1 AND former_subject = $2");
+            let was_theirs =
+                former.bind(name.as_str()).bind(subject).fetch_optional(&mut db).await?.is_some();
+            let may_take = add(&mut db, &name).await? || *owns_name || was_theirs;
             let take = query("UPDATE people SET subject = $1 WHERE name = $2 AND subject IS NULL");
-            let is_taken =
-                take.bind(subject).bind(name.as_str()).execute(&mut *db).await?.rows_affected() > 0;
-            require!(may_take && is_taken, CONFLICT, "somebody else here is called {name}; ask an admin");
+            let is_taken = take.bind(subject).bind(name.as_str()).execute(&mut db).await? > 0;
+            require!(
+                may_take && is_taken,
+                CONFLICT,
+                "somebody else here is called {name}; ask an admin for a sign-in link"
+            );
         }
         leave(&mut db, "claimed_members", &name).await?;
         join(&mut db, "claimed_members", &name, &person.groups).await?;
         let until = query("UPDATE people SET claims_end_at = $1 WHERE name = $2");
-        until.bind(after(lifetime)).bind(name.as_str()).execute(&mut *db).await?;
+        until.bind(after(lifetime)).bind(name.as_str()).execute(&mut db).await?;
+        approvals::review_all(&mut db).await?;
         db.commit().await?;
+        self.announce(Change::Anything);
         Ok(name)
     }
 
@@ -129,74 +173,98 @@ impl Store {
     pub(crate) async fn remove_person(&self, name: &Name) -> Result<()> {
         let mut db = self.pool.begin().await?;
         hold(&mut db, name).await?;
-        let mark = query("INSERT INTO removed_people SELECT name, subject FROM people WHERE name = $1");
-        mark.bind(name.as_str()).execute(&mut *db).await?;
-        tokens::revoke(&mut db, "owner", name.as_str()).await?;
+        let mark = query(
+            "INSERT INTO removed_people SELECT name, coalesce(subject, former_subject) FROM people WHERE name = $1",
+        );
+        mark.bind(name.as_str()).execute(&mut db).await?;
+        tokens::revoke(&mut db, "(owner = $1 OR person = $1)", name.as_str()).await?;
         leave(&mut db, "members", name).await?;
         leave(&mut db, "claimed_members", name).await?;
-        query("DELETE FROM people WHERE name = $1").bind(name.as_str()).execute(&mut *db).await?;
+        query("DELETE FROM people WHERE name = $1").bind(name.as_str()).execute(&mut db).await?;
+        approvals::review_all(&mut db).await?;
         db.commit().await?;
         self.announce(Change::Anything);
         Ok(())
     }
 
     pub(crate) async fn people(&self) -> Result<Vec<PersonRecord>> {
-        let pairs =
-            async |sql: &'static str| query_as::<_, (String, String)>(sql).fetch_all(&self.pool).await;
+        let pairs = async |sql| {
+            let rows = query(sql).fetch_all(&self.pool).await?;
+            rows.iter()
+                .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)))
+                .collect::<Result<Vec<(String, String)>>>()
+        };
         let given = pairs("SELECT person, group_name FROM members ORDER BY 2").await?;
-        let claimed = pairs("SELECT person, group_name FROM claimed_members ORDER BY 2").await?;
+        let claimed =
+            pairs("SELECT person, group_name FROM claimed_members WHERE has_lapsed = 0 ORDER BY 2").await?;
         let record = |name: String| {
             let of = |all: &[(String, String)]| {
                 all.iter().filter(|pair| pair.0 == name).map(|pair| pair.1.clone()).collect()
             };
             PersonRecord { groups: of(&given), claimed_groups: of(&claimed), name }
         };
-        let names: Vec<String> =
-            query_scalar("SELECT name FROM people ORDER BY name").fetch_all(&self.pool).await?;
-        Ok(names.into_iter().map(record).collect())
+        let names = query("SELECT name FROM people ORDER BY name").fetch_all(&self.pool).await?;
+        names.iter().map(|row| Ok(record(row.try_get(0)?))).collect()
     }
 
     pub(super) async fn person(&self, name: &Name) -> Result<Option<Person>> {
-        let principals = query("SELECT DISTINCT principal FROM principals WHERE person = $1 ORDER BY 1");
-        let rows = principals.bind(name.as_str()).fetch_all(&self.pool).await?;
-        let mut groups = Vec::new();
-        for row in &rows {
-            if let Principal::Group(group) = row.parsed("principal")? {
-                groups.push(group);
-            }
-        }
-        Ok((!rows.is_empty()).then(|| Person { name: name.clone(), groups }))
+        Ok(load(&self.pool, Groups::Current, Some(name)).await?.pop())
     }
 }
 
+/// The person with this name, or everybody.
+pub(super) async fn load(
+    db: impl Into<Target<'_>>,
+    groups: Groups,
+    name: Option<&Name>,
+) -> Result<Vec<Person>> {
+    let view = match groups {
+        Groups::Current => "principals",
+        Groups::LastKnown => "last_known_principals",
+    };
+    let whose = if name.is_some() { "WHERE person = $1" } else { "WHERE $1 = ''" };
+    let find = joined(&["SELECT DISTINCT person, principal FROM", view, whose, "ORDER BY 1, 2"]);
+    let mut people = Vec::<Person>::new();
+    for row in find.bind(name.map_or("", Name::as_str)).fetch_all(db).await? {
+        let name = row.parsed("person")?;
+        if people.last().is_none_or(|last| last.name != name) {
+            people.push(Person { name, groups: Vec::new() });
+        }
+        if let (Some(person), Principal::Group(group)) = (people.last_mut(), row.parsed("principal")?) {
+            person.groups.push(group);
+        }
+    }
+    Ok(people)
+}
+
 /// Takes the lock of a person's row, so that no new token slips past their removal.
-pub(super) async fn hold(db: &mut AnyConnection, name: &Name) -> Result<()> {
+pub(super) async fn hold(db: &mut Transaction, name: &Name) -> Result<()> {
     let hold = query("UPDATE people SET created_at = created_at WHERE name = $1").bind(name.as_str());
-    require!(
-        hold.execute(db).await?.rows_affected() > 0,
-        NOT_FOUND,
-        "nobody is called {name}; add them first"
-    );
+    require!(hold.execute(db).await? > 0, NOT_FOUND, "nobody is called {name}; add them first");
     Ok(())
 }
 
 /// Says whether the person is new.
-async fn add(db: &mut AnyConnection, name: &Name) -> Result<bool> {
-    let added = query("INSERT INTO people (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING");
-    let is_new = added.bind(name.as_str()).bind(now()).execute(&mut *db).await?.rows_affected() > 0;
+async fn add(db: &mut Transaction, name: &Name) -> Result<bool> {
+    let insert = "INSERT INTO people (name, created_at, former_subject)
+        VALUES ($1, $2, (SELECT subject FROM removed_people WHERE name = $1)) ON CONFLICT DO NOTHING";
+    let is_new = query(insert).bind(name.as_str()).bind(now()).execute(&mut *db).await? > 0;
     query("DELETE FROM removed_people WHERE name = $1").bind(name.as_str()).execute(db).await?;
     Ok(is_new)
 }
 
-async fn join(db: &mut AnyConnection, table: &'static str, person: &Name, groups: &[Name]) -> Result<()> {
+async fn join(db: &mut Transaction, table: &'static str, person: &Name, groups: &[Name]) -> Result<()> {
     for group in groups {
-        let member = query(joined(&["INSERT INTO", table, "VALUES ($1, $2) ON CONFLICT DO NOTHING"]));
+        let member =
+            joined(&["INSERT INTO", table, "(person, group_name) VALUES ($1, $2) ON CONFLICT DO NOTHING"]);
         member.bind(person.as_str()).bind(group.as_str()).execute(&mut *db).await?;
     }
     Ok(())
 }
 
-async fn leave(db: &mut AnyConnection, table: &'static str, person: &Name) -> Result<()> {
-    query(joined(&["DELETE FROM", table, "WHERE person = $1"])).bind(person.as_str()).execute(db).await?;
-    Ok(())
+/// Returns the groups that the person was in.
+async fn leave(db: &mut Transaction, table: &'static str, person: &Name) -> Result<Vec<Name>> {
+    let left =
+        joined(&["DELETE FROM", table, "WHERE person = $1 RETURNING group_name"]).bind(person.as_str());
+    left.fetch_all(db).await?.iter().map(|row| row.parsed("group_name")).collect()
 }

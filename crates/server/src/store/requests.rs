@@ -1,25 +1,27 @@
 //! Copies of requests: how they come, who finds them, and how they age.
 
-use askgate_common::names::{Approvers, Principal};
+use askgate_common::names::{Approvers, Name, Principal};
 use askgate_common::text::visible;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_scalar};
 
-use super::{Change, Columns, Machine, Role, Store, after, joined, now};
+use super::sql::{joined, query};
+use super::{Change, Columns, Machine, Role, Store, after, approvals, now, without_slash};
 use crate::error::{Result, refusal, require};
 use crate::protocol::{Call, Decision, Heading, Outcome, Request, Requests, Status, Submission, WEB_ACTOR};
 
 /// For one machine.
 const MOST_PENDING: i64 = 1000;
 const LARGEST_PAGE: u16 = 500;
+const MOST_SEARCH_WORDS: usize = 50;
 /// Those that a machine can vouch for. The pages word them apart from a person who decided here.
 const LOCAL_ACTORS: [&str; 3] = ["user:", "host:", "askgate:"];
 
 const COLUMNS: &str =
-    "SELECT r.id, r.digest, r.machine, r.owner, r.created_at, r.expires_at, r.heading, r.status,
+    "SELECT r.id, r.digest, r.machine, r.owner, r.person, r.created_at, r.expires_at, r.heading, r.status,
     r.actor, r.outcome, r.waits_for, r.approved_by, i.summary, i.title, i.message, i.offer,
     d.decision, d.actor AS decided_by, d.reach, d.decided_at,";
 const TABLES: &str =
@@ -36,8 +38,16 @@ pub(crate) struct Filter {
     actor: String,
     /// Part of the machine's name.
     machine: String,
-    /// Part of the call's summary, tool, repository, branch or rule.
+    /// Part of the repository's name.
+    repository: String,
+    /// Words, each of which is part of the call's summary, tool, repository, branch or rule.
     text: String,
+    /// Only those made at or after this time.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    since: Option<Timestamp>,
+    /// Only those made before this time.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    until: Option<Timestamp>,
     /// Only those older than the request with this id.
     before: String,
     /// At most 500, which is also the default.
@@ -76,8 +86,8 @@ impl Store {
         }
         let (summary, title) = (heading.summary.take(), heading.title.take());
         let mut db = self.pool.begin().await?;
-        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, waits_for, status)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending') ON CONFLICT DO NOTHING";
+        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, waits_for, person, repository, status)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'pending') ON CONFLICT DO NOTHING";
         let inserted = query(insert)
             .bind(id)
             .bind(digest)
@@ -89,17 +99,18 @@ impl Store {
             .bind(serde_json::to_string(&heading)?)
             .bind(keywords(&heading))
             .bind(serde_json::to_string(&waits_for)?)
-            .execute(&mut *db)
+            .bind(machine.person.as_ref().map(Name::as_str))
+            .bind(&heading.repository)
+            .execute(&mut db)
             .await?;
-        if inserted.rows_affected() == 0 {
+        if inserted == 0 {
             let same = query("SELECT id FROM requests WHERE id = $1 AND digest = $2 AND token_id = $3");
-            let same = same.bind(id).bind(digest).bind(&machine.token_id).fetch_optional(&mut *db).await?;
+            let same = same.bind(id).bind(digest).bind(&machine.token_id).fetch_optional(&mut db).await?;
             require!(same.is_some(), CONFLICT, "another request has the id {id}");
             return Ok(false);
         }
-        let pending =
-            query_scalar("SELECT count(*) FROM requests WHERE token_id = $1 AND status = 'pending'");
-        let pending: i64 = pending.bind(&machine.token_id).fetch_one(&mut *db).await?;
+        let pending = query("SELECT count(*) FROM requests WHERE token_id = $1 AND status = 'pending'");
+        let pending: i64 = pending.bind(&machine.token_id).fetch_value(&mut db).await?;
         require!(
             pending <= MOST_PENDING,
             TOO_MANY_REQUESTS,
@@ -112,11 +123,19 @@ impl Store {
             .bind(title)
             .bind(serde_json::to_string(&offer)?)
             .bind(serde_json::to_string(&detail)?)
-            .execute(&mut *db)
+            .execute(&mut db)
             .await?;
         for principal in waits_for.iter().flat_map(|needed| &needed.any_of).chain([&machine.owner]) {
-            let viewer = query("INSERT INTO audience VALUES ($1, $2) ON CONFLICT DO NOTHING");
-            viewer.bind(id).bind(principal.to_string()).execute(&mut *db).await?;
+            let viewers =
+                query("INSERT INTO audience VALUES ($1, $2), ($1, $3) ON CONFLICT DO NOTHING").bind(id);
+            let plain = match principal {
+                Principal::Group(group) => Principal::Group(without_slash(group)),
+                Principal::Person(_) => principal.clone(),
+            };
+            viewers.bind(principal.to_string()).bind(plain.to_string()).execute(&mut db).await?;
+        }
+        if waits_for.iter().any(|needed| needed.rule.is_some()) {
+            approvals::review(&mut db, &[id.to_owned()]).await?;
         }
         db.commit().await?;
         self.announce(Change::Request(id.to_owned()));
@@ -163,7 +182,7 @@ impl Store {
         let (sight, who) = role.sight();
         let detail =
             if matches!(role, Role::Person(_)) { "i.detail" } else { "CAST(NULL AS TEXT) AS detail" };
-        let find = query(joined(&[COLUMNS, detail, TABLES, "WHERE r.id = $2 AND", sight])).bind(who).bind(id);
+        let find = joined(&[COLUMNS, detail, TABLES, "WHERE r.id = $2 AND", sight]).bind(who).bind(id);
         let row = find.fetch_optional(&self.pool).await?;
         request(&row.ok_or_else(|| refusal!(NOT_FOUND, "you have no request with the id {id}"))?, role)
     }
@@ -172,39 +191,49 @@ impl Store {
         let (sight, who) = role.sight();
         let limit = filter.limit.unwrap_or(LARGEST_PAGE);
         require!((1..=LARGEST_PAGE).contains(&limit), BAD_REQUEST, "the limit is from 1 to {LARGEST_PAGE}");
-        let status = if filter.status.is_some() { "AND r.status = $2" } else { "AND $2 = ''" };
+        let words: Vec<&str> = filter.text.split_whitespace().collect();
+        require!(
+            words.len() <= MOST_SEARCH_WORDS,
+            BAD_REQUEST,
+            "search for at most {MOST_SEARCH_WORDS} words"
+        );
         let ended = if filter.ended { "AND r.status <> 'pending'" } else { "" };
-        let rest = r"AND lower(coalesce(r.actor, '')) LIKE lower($3) ESCAPE '\' AND lower(r.machine) LIKE lower($4) ESCAPE '\'
-            AND ($5 = '%%' OR lower(coalesce(i.summary, '') || ' ' || r.keywords) LIKE lower($5) ESCAPE '\')
-            AND ($6 = '' OR (r.created_at, r.id) < (SELECT created_at, id FROM requests WHERE id = $6))
-            ORDER BY r.created_at DESC, r.id DESC LIMIT $7";
-        let rows = query(joined(&[
-            COLUMNS,
-            "CAST(NULL AS TEXT) AS detail",
-            TABLES,
-            "WHERE",
-            sight,
-            status,
-            ended,
-            rest,
-        ]))
-        .bind(who)
-        .bind(filter.status.map_or("", Status::as_str))
-        .bind(containing(&filter.actor))
-        .bind(containing(&filter.machine))
-        .bind(containing(&filter.text))
-        .bind(visible(&filter.before).into_owned())
-        .bind(i64::from(limit) + 1)
-        .fetch_all(&self.pool)
-        .await?;
+        let mut find =
+            joined(&[COLUMNS, "CAST(NULL AS TEXT) AS detail", TABLES, "WHERE", sight, ended]).bind(who);
+
+        let in_call = r"AND lower(coalesce(i.summary, '') || ' ' || r.keywords) LIKE lower(?) ESCAPE '\'";
+        let parts = [
+            (r"AND lower(r.actor) LIKE lower(?) ESCAPE '\'", filter.actor.trim()),
+            (r"AND lower(r.machine) LIKE lower(?) ESCAPE '\'", filter.machine.trim()),
+            (r"AND lower(r.repository) LIKE lower(?) ESCAPE '\'", filter.repository.trim()),
+        ];
+        for (clause, part) in parts.into_iter().chain(words.into_iter().map(|word| (in_call, word))) {
+            if !part.is_empty() {
+                find = find.clause(clause, containing(part));
+            }
+        }
+        for (clause, time) in
+            [("AND r.created_at >= ?", filter.since), ("AND r.created_at < ?", filter.until)]
+        {
+            if let Some(time) = time {
+                find = find.clause(clause, time.as_millisecond());
+            }
+        }
+        if let Some(status) = filter.status {
+            find = find.clause("AND r.status = ?", status.as_str());
+        }
+        if !filter.before.is_empty() {
+            let older = "AND (r.created_at, r.id) < (SELECT created_at, id FROM requests WHERE id = ?)";
+            find = find.clause(older, visible(&filter.before).into_owned());
+        }
+        let find = find.clause("ORDER BY r.created_at DESC, r.id DESC LIMIT ?", i64::from(limit) + 1);
+        let rows = find.fetch_all(&self.pool).await?;
         let requests = rows.iter().take(limit.into()).map(|row| request(row, role)).collect::<Result<_>>()?;
         Ok(Requests { requests, has_more: rows.len() > limit.into() })
     }
 
     pub(crate) async fn count_pending(&self) -> Result<i64> {
-        Ok(query_scalar("SELECT count(*) FROM requests WHERE status = 'pending'")
-            .fetch_one(&self.pool)
-            .await?)
+        Ok(query("SELECT count(*) FROM requests WHERE status = 'pending'").fetch_value(&self.pool).await?)
     }
 
     /// Leaves a SQLite database whole in its one file, for a backup.
@@ -216,26 +245,28 @@ impl Store {
     pub(crate) async fn expire(&self) -> Result<()> {
         let lapse = "UPDATE requests SET status = 'expired', ended_at = expires_at
             WHERE status = 'pending' AND expires_at <= $1 RETURNING id";
-        let ids: Vec<String> = query_scalar(lapse).bind(now()).fetch_all(&self.pool).await?;
-        ids.into_iter().for_each(|id| self.announce(Change::Request(id)));
+        for row in query(lapse).bind(now()).fetch_all(&self.pool).await? {
+            self.announce(Change::Request(row.try_get("id")?));
+        }
         Ok(())
     }
 
-    /// Drops the inputs of requests that ended that long ago, and the tokens and claims that have expired.
+    /// Drops the inputs of requests that ended that long ago, and ends the tokens and claims that have expired.
     pub(crate) async fn forget(&self, age: SignedDuration) -> Result<()> {
         self.changes.forget_unwatched();
         // A decision's message and grant stay until its machine has had the chance to fetch them.
         let old = "DELETE FROM inputs WHERE EXISTS (SELECT 1 FROM requests
             WHERE id = request_id AND ended_at <= $1 AND (outcome IS NOT NULL OR expires_at <= $2))";
         let dropped = query(old).bind(after(-age)).bind(now()).execute(&self.pool).await?;
-        query("DELETE FROM tokens WHERE expires_at <= $1 OR ends_at <= $1")
+        // A sign-in that has ended stays until it has been idle too, since its device still gets notifications.
+        query("DELETE FROM tokens WHERE coalesce(expires_at, ends_at) <= $1")
             .bind(now())
             .execute(&self.pool)
             .await?;
-        let lapsed =
-            "DELETE FROM claimed_members WHERE person IN (SELECT name FROM people WHERE claims_end_at <= $1)";
+        let lapsed = "UPDATE claimed_members SET has_lapsed = 1
+            WHERE has_lapsed = 0 AND person IN (SELECT name FROM people WHERE claims_end_at <= $1)";
         query(lapsed).bind(now()).execute(&self.pool).await?;
-        if dropped.rows_affected() > 0 {
+        if dropped > 0 {
             self.database.scrub(&self.pool).await?;
         }
         Ok(())
@@ -254,7 +285,7 @@ fn keywords(Heading { tool_name, repository, branch, matched_rule, .. }: &Headin
 
 /// A `LIKE` pattern in which `text` stands for itself.
 fn containing(text: &str) -> String {
-    format!("%{}%", visible(text.trim()).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+    format!("%{}%", visible(text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }
 
 fn request(row: &AnyRow, role: &Role) -> Result<Request> {
@@ -280,6 +311,7 @@ fn request(row: &AnyRow, role: &Role) -> Result<Request> {
         may_approve: false,
         actor: row.text("actor")?,
         machine: row.try_get("machine")?,
+        person: row.name("person")?,
         created_at: row.time("created_at")?.unwrap_or_default(),
         expires_at: row.time("expires_at")?.unwrap_or_default(),
         heading: Heading { summary: row.text("summary")?, title: row.text("title")?, ..row.json("heading")? },

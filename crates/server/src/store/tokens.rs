@@ -1,28 +1,28 @@
-//! Tokens: machines', sign-ins, and the links that turn into sign-ins.
+//! Tokens of every kind: making, checking, listing and revoking them.
 
-use askgate_common::address::Address;
 use askgate_common::names::{Name, Principal};
 use askgate_common::text::visible;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row, query};
 
-use super::{Change, Columns, Person, Store, after, joined, now};
+use super::sql::{Transaction, joined, query};
+use super::{Change, Columns, Person, Store, after, now, people};
 use crate::error::{Result, refusal, require};
 use crate::keys::Secret;
-use crate::protocol::{Request, TokenKind};
-use crate::push::Subscription;
+use crate::protocol::{Outcome, Run, Status, TokenKind};
 
 const LINK_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 /// A sign-in that is not used for this long ends.
-const LONGEST_IDLE: SignedDuration = SignedDuration::from_hours(30 * 24);
+pub(super) const LONGEST_IDLE: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// A token's last use is kept no more exactly, so that most requests write nothing.
 const USE_PRECISION: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST_NAME: usize = 100;
 /// SQL for a token that holds at `$1`.
-const IS_LIVE: &str = "(expires_at IS NULL OR expires_at > $1) AND (ends_at IS NULL OR ends_at > $1)";
+pub(super) const IS_LIVE: &str =
+    "(expires_at IS NULL OR expires_at > $1) AND (ends_at IS NULL OR ends_at > $1)";
 
 /// Whoever presented a token.
 #[derive(Clone)]
@@ -43,6 +43,18 @@ pub(crate) struct Machine {
     pub token_id: String,
     pub name: String,
     pub owner: Principal,
+    pub person: Option<Name>,
+}
+
+/// A token that is about to be made.
+pub(super) struct NewToken<'a> {
+    pub kind: TokenKind,
+    pub name: &'a str,
+    pub owner: Principal,
+    pub person: Option<&'a Name>,
+    pub ends_at: Option<Timestamp>,
+    /// The id of the token with which it ends.
+    pub made_by: Option<&'a str>,
 }
 
 /// A token without its secret.
@@ -53,6 +65,8 @@ pub(crate) struct TokenRecord {
     pub kind: TokenKind,
     pub name: String,
     pub owner: Principal,
+    /// For a machine, whose agents run on it.
+    person: Option<Name>,
     #[schemars(with = "String", extend("format" = "date-time"))]
     created_at: Timestamp,
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
@@ -62,91 +76,70 @@ pub(crate) struct TokenRecord {
     pub ends_at: Option<Timestamp>,
     /// Whether it gets notifications.
     has_push: bool,
+    /// Why the latest notification did not reach it.
+    push_problem: Option<String>,
+}
+
+impl<'a> NewToken<'a> {
+    pub fn of(person: &Name, kind: TokenKind, name: &'a str) -> Self {
+        Self {
+            kind,
+            name,
+            owner: Principal::Person(person.clone()),
+            person: None,
+            ends_at: None,
+            made_by: None,
+        }
+    }
 }
 
 impl Store {
-    pub async fn add_machine(&self, name: &str, owner: &Principal) -> Result<Secret> {
-        self.add_token(TokenKind::Machine, name, owner, None).await
+    /// The machine's requests go to `owner`. Its token ends when `person`, whose agents run on it, is removed.
+    pub async fn add_machine(&self, name: &str, owner: &Principal, person: &Name) -> Result<Secret> {
+        let token = NewToken::of(person, TokenKind::Machine, name);
+        self.add_token(NewToken { owner: owner.clone(), person: Some(person), ..token }).await
     }
 
     pub async fn add_personal_token(&self, name: &str, person: &Name) -> Result<Secret> {
-        self.add_token(TokenKind::Personal, name, &Principal::Person(person.clone()), None).await
+        self.add_token(NewToken::of(person, TokenKind::Personal, name)).await
     }
 
-    pub(crate) async fn add_device(
-        &self,
-        name: &str,
-        person: &Name,
-        lifetime: SignedDuration,
-    ) -> Result<Secret> {
-        let ends_at = Timestamp::now().checked_add(lifetime)?;
-        self.add_token(TokenKind::Device, name, &Principal::Person(person.clone()), Some(ends_at)).await
-    }
-
-    /// A link that signs this person in once, at the server with this address, and until `ends_at` at most.
-    pub async fn add_link(
-        &self,
-        person: &Name,
-        server: &Address,
-        ends_at: Option<Timestamp>,
-    ) -> Result<String> {
-        let secret = self
-            .add_token(TokenKind::Link, "Unused link", &Principal::Person(person.clone()), ends_at)
-            .await?;
-        // A browser sends no fragment, so the secret is in no log, and a preview of the link cannot spend it.
-        Ok(format!("{server}/#/sign-in/{}", secret.expose()))
-    }
-
-    async fn add_token(
-        &self,
-        kind: TokenKind,
-        name: &str,
-        owner: &Principal,
-        ends_at: Option<Timestamp>,
-    ) -> Result<Secret> {
+    pub(super) async fn add_token(&self, token: NewToken<'_>) -> Result<Secret> {
         let (secret, mut db) = (Secret::generate()?, self.pool.begin().await?);
-        if let Principal::Person(person) = owner {
-            super::people::hold(&mut db, person).await?;
+        if let Principal::Person(owner) = &token.owner {
+            people::hold(&mut db, owner).await?;
         }
-        query("INSERT INTO tokens (id, hash, kind, name, owner, created_at, expires_at, ends_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
-            .bind(format!("tok_{}", ulid::Ulid::generate()))
+        if let Some(person) = token.person {
+            people::hold(&mut db, person).await?;
+        }
+        let lifetime = match token.kind {
+            TokenKind::Link => Some(LINK_LIFETIME),
+            TokenKind::Device => Some(LONGEST_IDLE),
+            TokenKind::Machine | TokenKind::Personal => None,
+        };
+        let insert = "INSERT INTO tokens (id, hash, kind, name, owner, person, made_by, created_at, expires_at, ends_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        query(insert)
+            .bind(new_id())
             .bind(secret.hash())
-            .bind(kind.as_str())
-            .bind(checked(name)?)
-            .bind(owner.to_string())
+            .bind(token.kind.as_str())
+            .bind(checked(token.name)?)
+            .bind(token.owner.to_string())
+            .bind(token.person.map(Name::as_str))
+            .bind(token.made_by)
             .bind(now())
-            .bind((kind == TokenKind::Link).then(|| after(LINK_LIFETIME)))
-            .bind(ends_at.map(Timestamp::as_millisecond))
-            .execute(&mut *db)
+            .bind(lifetime.map(after))
+            .bind(token.ends_at.map(Timestamp::as_millisecond))
+            .execute(&mut db)
             .await?;
         db.commit().await?;
-        Ok(secret)
-    }
-
-    /// Spends a link. One statement turns it into the sign-in, so it works once.
-    pub(crate) async fn sign_in(&self, link: &Secret, device: &str) -> Result<Secret> {
-        let secret = Secret::generate()?;
-        let spend = "UPDATE tokens SET kind = 'device', hash = $2, name = $3, used_at = $1, expires_at = $4
-            WHERE hash = $5 AND kind = 'link' AND";
-        let spent = query(joined(&[spend, IS_LIVE]))
-            .bind(now())
-            .bind(secret.hash())
-            .bind(checked(device)?)
-            .bind(after(LONGEST_IDLE))
-            .bind(link.hash())
-            .execute(&self.pool)
-            .await?;
-        require!(
-            spent.rows_affected() > 0,
-            UNAUTHORIZED,
-            "this link was used already, or has expired; ask for a new one"
-        );
+        self.announce(Change::Lists);
         Ok(secret)
     }
 
     pub(crate) async fn caller(&self, secret: Secret) -> Result<Caller> {
         let unknown = || refusal!(UNAUTHORIZED, "this token is unknown, or has been revoked; get a new one");
-        let find = query(joined(&["SELECT * FROM tokens WHERE hash = $2 AND", IS_LIVE]));
+        let find = joined(&["SELECT * FROM tokens WHERE hash = $2 AND", IS_LIVE]);
         let row = find.bind(now()).bind(secret.hash()).fetch_optional(&self.pool).await?;
         let token = record(&row.ok_or_else(unknown)?)?;
         let role = match (token.kind, &token.owner) {
@@ -154,6 +147,7 @@ impl Store {
                 token_id: token.id.clone(),
                 name: token.name.clone(),
                 owner: owner.clone(),
+                person: token.person.clone(),
             }),
             (TokenKind::Device | TokenKind::Personal, Principal::Person(name)) => {
                 Role::Person(self.person(name).await?.ok_or_else(unknown)?)
@@ -172,57 +166,50 @@ impl Store {
     }
 
     /// The tokens that a person may see and revoke: their own and their groups', or for an admin all.
+    /// A sign-in that has ended is among them while its device gets notifications.
     pub(crate) async fn tokens(&self, person: &Person) -> Result<Vec<TokenRecord>> {
-        let all = query(joined(&["SELECT * FROM tokens WHERE", IS_LIVE, "ORDER BY id"])).bind(now());
+        let all =
+            joined(&["SELECT * FROM tokens WHERE", IS_LIVE, "OR push IS NOT NULL ORDER BY id"]).bind(now());
         let mut tokens: Vec<_> =
             all.fetch_all(&self.pool).await?.iter().map(record).collect::<Result<_>>()?;
-        tokens.retain(|token| person.is_admin() || person.is(&token.owner));
+        tokens.retain(|token| {
+            person.is_admin() || person.is(&token.owner) || token.person.as_ref() == Some(&person.name)
+        });
         Ok(tokens)
     }
 
     pub(crate) async fn revoke(&self, id: &str) -> Result<()> {
         let mut db = self.pool.begin().await?;
-        revoke(&mut db, "id", id).await?;
+        revoke(&mut db, "id = $1", id).await?;
         db.commit().await?;
         self.announce(Change::Anything);
         Ok(())
     }
-
-    pub(crate) async fn set_push(&self, token_id: &str, subscription: Option<&Subscription>) -> Result<()> {
-        let json = subscription.map(serde_json::to_string).transpose()?;
-        query("UPDATE tokens SET push = $1 WHERE id = $2")
-            .bind(json)
-            .bind(token_id)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
-    }
-
-    /// The devices of those who could approve a request, each with its token's id.
-    pub(crate) async fn subscribers(&self, request: &Request) -> Result<Vec<(String, Subscription)>> {
-        let find = "SELECT id, owner, push FROM tokens WHERE push IS NOT NULL
-            AND owner IN (SELECT person FROM principals JOIN audience USING (principal) WHERE request_id = $2) AND";
-        let mut devices = Vec::new();
-        for row in query(joined(&[find, IS_LIVE])).bind(now()).bind(&request.id).fetch_all(&self.pool).await?
-        {
-            if self.person(&row.parsed("owner")?).await?.is_some_and(|person| request.waits_on(&person)) {
-                devices.push((row.try_get("id")?, row.json("push")?));
-            }
-        }
-        Ok(devices)
-    }
 }
 
-/// Deletes the tokens that have this value in that column. Their requests end too, since no decision could reach them.
-pub(super) async fn revoke(db: &mut AnyConnection, column: &'static str, value: &str) -> Result<()> {
-    let end = "UPDATE requests SET status = 'expired', ended_at = $2
+/// Deletes the tokens that meet the condition on `$1`, and the unused links that they made.
+///
+/// Their requests end too, since no decision could reach them. The machine may still answer those itself.
+pub(super) async fn revoke(db: &mut Transaction, condition: &'static str, value: &str) -> Result<()> {
+    let outcome = Outcome {
+        status: Status::Expired,
+        actor: None,
+        run: Run::Unknown,
+        reason_code: Some("machine_revoked".into()),
+    };
+    let end = "UPDATE requests SET status = 'expired', ended_at = $2, outcome = $3
         WHERE status = 'pending' AND token_id IN (SELECT id FROM tokens WHERE";
-    query(joined(&[end, column, "= $1)"])).bind(value).bind(now()).execute(&mut *db).await?;
-    query(joined(&["DELETE FROM tokens WHERE", column, "= $1"])).bind(value).execute(db).await?;
+    let end = joined(&[end, condition, ")"]).bind(value).bind(now()).bind(serde_json::to_string(&outcome)?);
+    end.execute(&mut *db).await?;
+    joined(&["DELETE FROM tokens WHERE", condition]).bind(value).execute(db).await?;
     Ok(())
 }
 
-fn checked(name: &str) -> Result<String> {
+pub(super) fn new_id() -> String {
+    format!("tok_{}", ulid::Ulid::generate())
+}
+
+pub(super) fn checked(name: &str) -> Result<String> {
     let length = name.trim().chars().count();
     require!(
         (1..=LONGEST_NAME).contains(&length),
@@ -238,9 +225,11 @@ fn record(row: &AnyRow) -> Result<TokenRecord> {
         kind: row.parsed("kind")?,
         name: row.try_get("name")?,
         owner: row.parsed("owner")?,
+        person: row.name("person")?,
         created_at: row.time("created_at")?.unwrap_or_default(),
         used_at: row.time("used_at")?,
         ends_at: row.time("ends_at")?,
         has_push: row.text("push")?.is_some(),
+        push_problem: row.text("push_problem")?,
     })
 }

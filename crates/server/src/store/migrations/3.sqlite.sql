@@ -1,0 +1,1 @@
+UPDATE requests SET repository = json_extract(heading, '$.repository');
