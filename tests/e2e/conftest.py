@@ -9,7 +9,7 @@ from model import Model
 from playwright.sync_api import sync_playwright
 from rig import ASKGATE, CLIENT, PATIENCE, Rig
 from terminal import Terminal
-from web import SIZES
+from web import OLD_SAFARI, SIZES
 
 
 def pytest_sessionstart():
@@ -75,6 +75,7 @@ def open_page(browser):
     def open_page(size="desktop", **options):
         devices.append(browser.new_context(**SIZES[size], **options))
         page = devices[-1].new_page()
+        page.add_init_script(OLD_SAFARI)
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

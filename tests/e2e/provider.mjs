@@ -13,10 +13,11 @@ const issuer = () => `http://127.0.0.1:${server.address().port}`;
 server.listen(0, "127.0.0.1", () => console.log(issuer()));
 
 function start() {
-  const { redirect, secret, claimsInIdToken } = settings();
+  const { redirect, secret, claimsInIdToken, clientScope } = settings();
   return new Provider(issuer(), {
-    clients: [{ client_id: "askgate", client_secret: secret, redirect_uris: [redirect] }],
+    clients: [{ client_id: "askgate", client_secret: secret, redirect_uris: [redirect], scope: clientScope }],
     claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups"] },
+    scopes: ["openid", "email", "profile", "groups"],
     conformIdTokenClaims: !claimsInIdToken,
     pkce: { required: () => true },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...settings().accounts[sub] }) }),

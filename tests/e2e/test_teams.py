@@ -1,12 +1,13 @@
 """Single sign-on at a real provider, the admins' page, and a second person's approval."""
 
 import json
+import re
 
 import pytest
 from model import bash
 from playwright.sync_api import expect
 from rig import HERE
-from web import SIZES, Server, button, check_layout_and_access, row, sign_in
+from web import SIZES, Server, button, check_layout_and_access, row, sign_in, token_of
 
 SECRET = "the-client-secret"
 APPEND = "echo ran >> log"
@@ -86,6 +87,29 @@ def test_a_name_that_its_user_can_choose_takes_over_nobody(rig, open_page):
     page = team.sign_in("1", {"preferred_username": "ada", "groups": ["staff"]})
     expect(page.get_by_role("alert")).to_contain_text("Somebody else")
     assert me(team.sign_in("2", {"preferred_username": "lee", "groups": "staff"})) == ("lee", ["staff"])
+
+
+def test_a_scope_that_the_provider_advertises_and_the_client_lacks_is_left_out(rig, open_page):
+    team = Team(rig, open_page, "--oidc-allow", "@example.com")
+    team.settings["clientScope"] = "openid email profile"
+    assert me(team.sign_in("1", account("dana@example.com", "ops"))) == ("dana@example.com", [])
+
+
+def test_the_people_page_follows_other_admins_and_an_older_dialog_undoes_nothing(rig, open_page):
+    server, page = Server(rig), open_page()
+    server.link("lee", "--group", "admin")
+    sign_in(page, server.link())
+    page.get_by_role("link", name="People").click()
+    button(page, "Groups of lee").click()
+    page.get_by_role("textbox").fill("admin, bad!")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_have_text(re.compile(r'^"bad!" is no name'))
+
+    server.call(token_of(page), "DELETE", "/people/lee")
+    expect(page.locator("li", has_text="lee")).to_have_count(0)
+    page.get_by_role("textbox").fill("admin, ops")
+    button(page, "Save").click()
+    expect(page.get_by_text("Somebody has just removed lee")).to_be_visible()
 
 
 def test_a_code_that_this_tab_did_not_ask_for_is_not_spent(rig, open_page):

@@ -5,7 +5,7 @@ import re
 import pytest
 from model import bash
 from playwright.sync_api import expect
-from web import SIZES, Server, answer_of, button, check_layout_and_access, hold, row, sign_in
+from web import SIZES, Server, answer_of, button, check_layout_and_access, hold, row, sign_in, token_of
 
 APPEND = "echo ran >> log"
 
@@ -131,6 +131,100 @@ def test_a_long_command_can_be_approved_only_after_its_end_was_in_view(rig, page
     assert answer_of(rig, hook)[0] == "allow"
 
 
+def test_steady_taps_on_read_to_the_end_never_reach_approve(rig, page):
+    hold(rig, "long", "make" + "\n" * 60 + "rm -r src")
+    row(page, "make").tap()
+    expect(button(page, "Read to the end to approve")).to_be_enabled()
+    box = button(page, "Read to the end to approve").bounding_box()
+    for _ in range(6):
+        page.touchscreen.tap(box["x"] + box["width"] - 10, box["y"] + 2)
+        page.wait_for_timeout(700)
+    expect(button(page, "Approve")).to_be_enabled()
+    assert "rm -r src" in rig.askgate("pending", "--json")
+    check_layout_and_access(page)
+
+
+def test_a_half_typed_denial_outlives_changes_of_its_request(rig, server, page):
+    lee = rig.askgate("serve", "token", "lee", "--person").strip()
+    server.link("kim")
+    machine = server.machine("ci")
+    request = server.submit(machine, "apr_1", "make deploy", approvers=["lee", "kim"])
+    row(page, "make deploy").tap()
+    button(page, "Deny…").tap()
+    message = page.get_by_label("Tell the agent why")
+    message.fill("Not on a Fri")
+    server.call(lee, "POST", "/requests/apr_1/decision", {"decision": "allow", "digest": request["digest"]})
+    expect(page.locator(".footer")).to_contain_text("Approved by lee")
+    expect(message).to_be_focused()
+
+    page.go_back()
+    row(page, "make deploy").tap()
+    button(page, "Deny…").tap()
+    server.withdraw(machine, "apr_1")
+    expect(page.get_by_role("dialog")).to_contain_text("This request has ended")
+    expect(message).to_have_value("Not on a Fri")
+
+
+def test_the_page_of_a_request_that_has_not_arrived_shows_it_when_it_does(server, page):
+    page.goto(f"{server.url}/#/requests/apr_late")
+    expect(page.get_by_text("No such request")).to_be_visible()
+    server.submit(server.machine("ci"), "apr_late", "make late")
+    expect(page.locator("pre")).to_have_text("make late")
+    expect(button(page, "Approve")).to_be_enabled()
+
+
+@at_both_sizes
+def test_the_history_keeps_its_filters_and_its_place(server, page):
+    machine = server.machine("ci")
+    calls = [("shop", f"git push origin b{number}") for number in range(70)]
+    for number, (repository, command) in enumerate([("blog", "git push old"), ("shop", "make"), *calls]):
+        server.submit(machine, f"apr_{number:02}", command, repository)
+        server.withdraw(machine, f"apr_{number:02}")
+    server.sql("UPDATE requests SET created_at = 1615809600000 WHERE id = 'apr_00'")
+    page.get_by_role("link", name="History").click()
+    page.get_by_label("Day").fill("2021-03-15")
+    expect(page.locator("a.row")).to_have_text([re.compile("2021.*git push old")])
+    page.get_by_label("Day").fill("")
+    expect(page.locator("a.row")).to_have_count(50)
+    page.get_by_label("Repository").fill("blog")
+    expect(page.locator("a.row")).to_have_text([re.compile("git push old")])
+    page.get_by_label("Repository").fill("")
+    page.get_by_label("Search").press_sequentially("shop push", delay=100)
+    expect(page).to_have_url(re.compile(r"text=shop\+push$"))
+
+    button(page, "Older").click()
+    expect(page.locator("a.row")).to_have_count(20)
+    expect(page.locator("a.row").first).to_be_in_viewport()
+    page.reload()
+    expect(page.get_by_label("Search")).to_have_value("shop push")
+    expect(page.locator("a.row")).to_have_count(20)
+
+    last = row(page, "origin b0")
+    last.click()
+    expect(page.locator("pre")).to_have_text("git push origin b0")
+    page.go_back()
+    expect(last).to_be_in_viewport()
+    expect(last).to_be_focused()
+    page.go_back()
+    expect(page.locator("a.row")).to_have_count(50)
+    expect(button(page, "Older")).to_be_in_viewport()
+
+
+def test_a_call_whose_machine_was_revoked_may_have_run(server, page):
+    machine = server.machine("ci")
+    server.submit(machine, "apr_1", "make deploy")
+    server.call(token_of(page), "DELETE", f"/tokens/{server.call(machine, 'GET', '/me')['token_id']}")
+    page.get_by_role("link", name="History").click()
+    expect(row(page, "make deploy")).to_contain_text("Its machine was revokedMay have been answered there")
+
+
+def test_a_link_says_whom_it_signs_in_and_whom_it_replaces(server, page):
+    page.goto(server.link("o'brien@example.com"))
+    words = re.compile("signs you in as o'brien@example.com. It replaces this browser's sign-in as")
+    expect(page.get_by_text(words)).to_be_visible()
+    check_layout_and_access(page)
+
+
 def test_a_tap_never_lands_on_what_has_just_moved_or_appeared(rig, page):
     hold(rig, "first", "make first")
     expect(row(page, "first")).to_be_visible()
@@ -169,6 +263,7 @@ def test_a_page_that_has_lost_its_server_says_so_and_answers_nothing_until_it_is
     server.process.wait()
     expect(page.get_by_text("The connection is lost")).to_be_visible()
     expect(button(page, "Approve")).to_be_disabled()
+    page.locator(".back").tap(trial=True)
 
     Server(rig, listen=server.url.removeprefix("http://"))
     button(page, "Approve").tap()
@@ -193,11 +288,11 @@ def test_the_keyboard_alone_answers_a_request(rig, page):
 def test_settings_add_and_revoke_a_device_and_a_machine(rig, server, page, open_page):
     page.get_by_role("link", name="Settings").first.click()
     button(page, "Add a device").click()
-    assert page.get_by_alt_text("QR code").evaluate(
-        "(image) => image.decode().then(() => image.naturalWidth)"
-    )
     link = page.locator("dialog code").inner_text()
+    expect(page.get_by_alt_text("QR code")).to_have_count(0)
     check_layout_and_access(page)
+    button(page, "Close").click()
+    expect(button(page, "Revoke Unused link")).to_be_visible()
 
     # As on an iPhone, where a page on the home screen cannot be opened by a link.
     other = open_page("phone")
@@ -210,7 +305,7 @@ def test_settings_add_and_revoke_a_device_and_a_machine(rig, server, page, open_
     expect(other.get_by_text("Nothing is waiting")).to_be_visible()
     assert other.context.cookies() == []
 
-    page.reload()
+    expect(button(page, "Revoke Unused link")).to_have_count(0)
     button(page, "Revoke tablet").click()
     button(page, "Revoke").click()
     expect(other.get_by_role("heading", name="Sign in")).to_be_visible()

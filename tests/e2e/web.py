@@ -1,11 +1,14 @@
 """`askgate serve` in the rig, Chromium before it, and a mock push service behind it."""
 
 import base64
+import getpass
 import json
 import os
 import queue
-import subprocess
+import sqlite3
 import threading
+import urllib.request
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import http_ece
@@ -23,6 +26,10 @@ AXE = HERE / "node_modules/axe-core/axe.min.js"
 expect.set_options(timeout=PATIENCE * 1000)
 
 
+# What Safari lacks before 17.4.
+OLD_SAFARI = "delete AbortSignal.any, delete Map.groupBy, delete Object.groupBy, delete Promise.withResolvers"
+
+
 class Server:
     """The server of a first plain `askgate serve`, to which the rig's machine is connected."""
 
@@ -34,8 +41,38 @@ class Server:
         self.url = line.split()[-1]
 
     def link(self, name=None, *flags):
-        name = name or subprocess.check_output(["id", "-un"], text=True).strip()
+        name = name or getpass.getuser()
         return self.rig.askgate("serve", "invite", name, *flags).strip()
+
+    def call(self, token, method, path, body=None):
+        headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        data = json.dumps(body).encode() if body else None
+        request = urllib.request.Request(f"{self.url}/api/v1{path}", data, headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return json.loads(reply.read() or "null")
+
+    def machine(self, name):
+        """The token of another machine of the server's first admin."""
+        return self.rig.askgate("serve", "token", name, "--owner", getpass.getuser()).strip()
+
+    def submit(self, machine, request_id, command, repository="shop", approvers=()):
+        heading = {"session_id": "s", "tool_use_id": "t", "tool_name": "Bash", "repository": repository}
+        detail = {"folder": "/shop", "reasons": [], "is_masked": False, "actions": []}
+        call = {
+            "heading": heading | {"summary": command},
+            "detail": detail | {"input": [{"label": "command", "lines": [["text", command]]}]},
+            "approvers": [{"rule": "prod", "any_of": [name], "others_only": False} for name in approvers],
+        }
+        return self.call(
+            machine, "PUT", f"/requests/{request_id}", {"seconds_left": 600, "offer": [], "call": call}
+        )
+
+    def withdraw(self, machine, request_id):
+        self.call(machine, "PUT", f"/requests/{request_id}/outcome", {"status": "denied", "run": "not_run"})
+
+    def sql(self, statement):
+        with closing(sqlite3.connect(next(self.rig.root.rglob("askgate.db-server")))) as database, database:
+            database.execute(statement)
 
 
 def hold(rig, call_id, command=None, *, tool="Bash", session="session", **fields):
@@ -83,6 +120,10 @@ def check_layout_and_access(page):
     assert not found, found
 
 
+def token_of(page):
+    return page.evaluate("localStorage.token")
+
+
 def encode(data):
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
@@ -95,7 +136,7 @@ class PushService:
     """Plays both a push service and the device whose keys a message is encrypted for."""
 
     def __init__(self):
-        self.statuses = []
+        self.statuses, self.tokens = [], []
         self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
         self._posts = queue.Queue()
         service = self
@@ -127,6 +168,7 @@ class PushService:
         """The next message, which must be signed by that key."""
         headers, body = self._posts.get(timeout=PATIENCE)
         token, key = headers["authorization"].removeprefix("vapid t=").split(", k=")
+        self.tokens.append(token)
         signed, signature = token.rsplit(".", 1)
         r, s = (int.from_bytes(half) for half in (decode(signature)[:32], decode(signature)[32:]))
         public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), decode(key))

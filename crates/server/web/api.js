@@ -2,9 +2,12 @@
 
 /** Unlike a cookie, storage belongs to one port, so a dev server on the same host never sees the token. */
 const TOKEN = "token";
+/** The token of a sign-in that has ended. The next sign-in takes over its notifications. */
+const FORMER_TOKEN = "former-token";
 const WAIT = 20;
 const TIMEOUT = 10_000;
 const RETRY = 1500;
+const LONGEST_RETRY = 15_000;
 
 /** Emits `signed-out`, `connection` when `connection()` may have changed, and `interrupt` to restart the polls. */
 export const events = new EventTarget();
@@ -13,7 +16,7 @@ const behind = new Map();
 /** The server's clock minus this device's. */
 let skew = 0;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
@@ -28,12 +31,21 @@ export const isSignedIn = () => localStorage.getItem(TOKEN) !== null;
 export const serverTime = () => Date.now() + skew;
 export const connection = () => ([...behind.values()].includes("lost") ? "lost" : behind.size ? "checking" : "live");
 
-/** @param {string} token */
-export function keepToken(token) {
+/**
+ * Signs in, in place of any earlier sign-in of this browser.
+ * @param {string} path
+ * @param {object} proof
+ */
+export async function getToken(path, proof) {
+  const replaces = localStorage.getItem(TOKEN) ?? localStorage.getItem(FORMER_TOKEN);
+  const { token } = /** @type {{ token: string }} */ (await call("POST", path, { ...proof, replaces }));
   localStorage.setItem(TOKEN, token);
+  localStorage.removeItem(FORMER_TOKEN);
 }
 
 export function forgetToken() {
+  const token = localStorage.getItem(TOKEN);
+  if (token) localStorage.setItem(FORMER_TOKEN, token);
   localStorage.removeItem(TOKEN);
   events.dispatchEvent(new Event("signed-out"));
 }
@@ -71,13 +83,28 @@ export async function call(method, path, body) {
 }
 
 /**
- * Shows what is at `path`, and each change of it, until `signal` aborts. It fails only if the server refuses.
+ * A controller that also aborts when `parent` does. Safari has `AbortSignal.any` only since 17.4.
+ * @param {AbortSignal} parent
+ */
+export function childOf(parent) {
+  const child = new AbortController();
+  if (parent.aborted) child.abort();
+  parent.addEventListener("abort", () => child.abort(), { signal: child.signal });
+  return child;
+}
+
+/** @param {number} milliseconds */
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+/**
+ * Shows what is at `path`, and each change of it, until `signal` aborts.
  * @template Reply
  * @param {string} path With a `?` in it.
  * @param {AbortSignal} signal
  * @param {(reply: Reply) => void} show
+ * @param {(refusal: Error) => void} showRefusal The polls go on, since what is missing now may yet arrive.
  */
-export async function follow(path, signal, show) {
+export async function follow(path, signal, show, showRefusal) {
   const poll = {};
   /** @param {"checking" | "lost" | null} state */
   const note = (state) => {
@@ -86,29 +113,34 @@ export async function follow(path, signal, show) {
     events.dispatchEvent(new Event("connection"));
   };
   signal.addEventListener("abort", () => note(null));
-  let seen = "";
+  let [seen, refusals] = ["", 0];
   note("checking");
   while (!signal.aborted) {
-    const round = new AbortController();
-    events.addEventListener("interrupt", () => round.abort(), { signal: round.signal });
+    const round = childOf(signal);
+    let isInterrupted = false;
+    events.addEventListener("interrupt", () => ((isInterrupted = true), round.abort()), { signal: round.signal });
     const wait = behind.has(poll) ? 0 : WAIT;
-    const stop = AbortSignal.any([signal, round.signal, AbortSignal.timeout(wait * 1000 + TIMEOUT)]);
+    const timer = setTimeout(() => round.abort(), wait * 1000 + TIMEOUT);
     try {
       // A browser has few connections for each server, so a tab that is not in view holds none.
-      if (document.hidden) await new Promise((_, reject) => stop.addEventListener("abort", reject));
-      const reply = await send(`${path}&wait=${wait}`, { headers: { "if-none-match": seen }, signal: stop });
+      if (document.hidden) await new Promise((_, reject) => round.signal.addEventListener("abort", reject));
+      const reply = await send(`${path}&wait=${wait}`, { headers: { "if-none-match": seen }, signal: round.signal });
       if (reply.ok) show(await reply.json());
-      seen = reply.headers.get("etag") ?? "";
+      [seen, refusals] = [reply.headers.get("etag") ?? "", 0];
       note(null);
     } catch (error) {
       if (error instanceof Refusal && error.status < 500 && error.status !== 429) {
         note(null);
-        throw error;
+        if (!signal.aborted && refusals === 0) showRefusal(error);
+        seen = "";
+        await pause(Math.min(RETRY * ++refusals, LONGEST_RETRY));
+        continue;
       }
-      const isLost = !round.signal.aborted && !document.hidden;
+      const isLost = !isInterrupted && !document.hidden;
       note(isLost ? "lost" : "checking");
-      if (isLost) await new Promise((resume) => setTimeout(resume, RETRY));
+      if (isLost) await pause(RETRY);
     } finally {
+      clearTimeout(timer);
       round.abort();
     }
   }

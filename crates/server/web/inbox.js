@@ -4,7 +4,7 @@ import { follow } from "./api.js";
 import { empty, fill, h, sentence } from "./dom.js";
 import { closeNotifications } from "./push.js";
 import { redraw, row } from "./rows.js";
-import { countdown, waiting } from "./words.js";
+import { countdown, machineOf, waiting } from "./words.js";
 
 /** @param {AbortSignal} signal */
 export function inbox(signal) {
@@ -15,13 +15,23 @@ export function inbox(signal) {
     count.textContent = requests.length ? `${number} waiting` : "";
     document.title = requests.length ? `(${number}) askgate` : "askgate";
     // The oldest comes first, so that a new request moves as little as can be.
-    const sessions = Map.groupBy(requests.toReversed(), (it) => JSON.stringify([it.owner, it.machine, it.session_id]));
-    redraw(list, requests.length ? [...sessions.values()].map(session) : [nothing()]);
+    redraw(list, requests.length ? bySession(requests.toReversed()).map(session) : [nothing()]);
     if (!has_more) void closeNotifications(requests.map(({ id }) => id));
   };
-  follow("/requests?status=pending", signal, show).catch((error) => fill(list, empty("No inbox", sentence(error))));
+  void follow("/requests?status=pending", signal, show, (error) => fill(list, empty("No inbox", sentence(error))));
   signal.addEventListener("abort", () => (document.title = "askgate"));
   return [h("div", "title", h("h1", { tabindex: "-1" }, "Inbox"), count), list];
+}
+
+/** @param {ApprovalRequest[]} requests */
+function bySession(requests) {
+  /** @type {Map<string, ApprovalRequest[]>} */
+  const sessions = new Map();
+  for (const request of requests) {
+    const key = JSON.stringify([request.owner, request.machine, request.session_id]);
+    sessions.set(key, [...(sessions.get(key) ?? []), request]);
+  }
+  return [...sessions.values()];
 }
 
 function nothing() {
@@ -32,10 +42,11 @@ function nothing() {
 
 /** @param {ApprovalRequest[]} requests */
 function session(requests) {
-  const { repository, branch, machine, owner } = requests[requests.length - 1];
+  const latest = requests[requests.length - 1];
+  const { repository, branch } = latest;
   const title = requests.findLast((request) => request.title)?.title;
   const place = h("h2", {}, repository, " ", branch && h("span", "branch", branch));
-  const heading = h("div", "heading", place, h("span", "quiet", `${owner}'s ${machine}`), title && h("p", "quiet", title));
+  const heading = h("div", "heading", place, h("span", "quiet", machineOf(latest)), title && h("p", "quiet", title));
   return h("section", "card", heading, h("ul", {}, requests.map(pending)));
 }
 

@@ -14,8 +14,8 @@ import { finishAtProvider, signIn } from "./sign-in.js";
 const PAGES = {
   requests: { title: "Inbox", hasRequests: true, draw: inbox },
   history: { title: "History", hasRequests: true, draw: history },
-  settings: { title: "Settings", draw: (_, me) => settings(me) },
-  people: { title: "People", draw: (_, me) => people(me) },
+  settings: { title: "Settings", draw: settings },
+  people: { title: "People", draw: people },
 };
 const RETRY = 3000;
 
@@ -26,7 +26,8 @@ let [shown, ofPage, ofDetail] = ["", new AbortController(), new AbortController(
 let me;
 
 function route() {
-  const [, asked, id] = location.hash.split("/");
+  const [path, query] = location.hash.split("?");
+  const [, asked, id] = path.split("/");
   const name = Object.hasOwn(PAGES, asked) ? asked : "requests";
   closeDialogs();
   if (asked === "sign-in") return showAlone(signIn(id, () => ((me = undefined), location.replace("#/requests"))));
@@ -36,7 +37,8 @@ function route() {
 
   const { hasRequests, draw } = PAGES[name];
   const isOpen = Boolean(hasRequests && /^\w+$/.test(id ?? ""));
-  if (shown !== name) showPage(name, (signal) => draw(signal, /** @type {Me} */ (me)));
+  const [isNewPage, wasOpen] = [shown !== name, main.matches(".open")];
+  if (isNewPage) showPage(name, (signal) => draw(signal, /** @type {Me} */ (me)));
   const link = (/** @type {string} */ to) => h("a", { href: `#/${to}`, "aria-current": to === name && "page" }, PAGES[to].title);
   fill(nav, Object.keys(PAGES).filter((to) => to !== "people" || me?.is_admin).map(link));
   nav.hidden = false;
@@ -44,9 +46,13 @@ function route() {
 
   ofDetail.abort();
   ofDetail = new AbortController();
-  fill(detail, isOpen ? request(id, `#/${name}`, ofDetail.signal) : h("p", "empty", "Choose a request to see all of it."));
+  const back = `#/${name}${query ? `?${query}` : ""}`;
+  fill(detail, isOpen ? request(id, back, ofDetail.signal) : h("p", "empty", "Choose a request to see all of it."));
+  // The list stays where it was, with the focus on the row that was open.
+  const place = /** @type {HTMLElement | null} */ (page.querySelector(".row[aria-current]") ?? page.querySelector("h1"));
+  const isTyping = document.activeElement?.closest(".filters");
+  if (!isOpen && (isNewPage || wasOpen) && !isTyping) place?.focus({ preventScroll: true });
   markCurrent(page);
-  if (!isOpen) page.querySelector("h1")?.focus();
 }
 
 /**
@@ -58,6 +64,7 @@ function showPage(name, draw) {
   [shown, ofPage] = [name, new AbortController()];
   fill(page, draw(ofPage.signal));
   fill(main, page, detail);
+  page.scrollTop = 0;
 }
 
 /** @param {Node[]} content */

@@ -5,16 +5,22 @@ import { call } from "./api.js";
 /** On an iPhone, only a page on the home screen has them. */
 export const canPush = "serviceWorker" in navigator && "PushManager" in window;
 
+export const BLOCKED = "the browser blocks notifications from this site; allow them in its settings";
+
 /** @param {string} key */
 export async function subscribe(key) {
-  if ((await Notification.requestPermission()) !== "granted") {
-    throw new Error("the browser blocks notifications from this site; allow them in its settings");
-  }
+  if ((await Notification.requestPermission()) !== "granted") throw new Error(BLOCKED);
   const { pushManager } = await navigator.serviceWorker.ready;
   // An earlier one may be for another key.
-  await (await pushManager.getSubscription())?.unsubscribe();
+  await unsubscribe();
   const subscription = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
   await call("PUT", "/me/push", subscription.toJSON());
+}
+
+/** After this no notification arrives, whichever sign-in asked for them. */
+export async function unsubscribe() {
+  const worker = canPush ? await navigator.serviceWorker.getRegistration() : undefined;
+  await (await worker?.pushManager.getSubscription())?.unsubscribe();
 }
 
 /**

@@ -2,8 +2,8 @@
 
 import { answer } from "./answer.js";
 import { follow } from "./api.js";
-import { closeDialogs, empty, fill, h, sentence } from "./dom.js";
-import { countdown, date, marked, names, run, verdict } from "./words.js";
+import { empty, fill, h, sentence } from "./dom.js";
+import { countdown, date, machineOf, marked, names, run, verdict } from "./words.js";
 
 /** @type {Record<string, string>} */
 const LABELS = {
@@ -23,29 +23,30 @@ const LABELS = {
 export function request(id, back, signal) {
   const [body, end] = [h("article", { tabindex: "0" }), h("div", "end")];
   const footer = h("div", { class: "footer", "aria-live": "polite" });
-  let [shown, controls] = ["", new AbortController()];
+  /** @type {ReturnType<typeof answer> | undefined} */
+  let controls;
   /** @param {ApprovalRequest} request */
   const show = (request) => {
-    // What a person is reading stays as it is while the request's state changes.
-    if (shown !== request.digest) {
+    // A request's content never changes, so what a person reads or types stays as it is while the state does.
+    if (!controls) {
       fill(body, describe(request, end));
       body.querySelector("h1")?.focus({ preventScroll: true });
+      controls = answer(request, end, signal);
+      fill(footer, controls.element);
     }
-    shown = request.digest;
-    controls.abort();
-    controls = new AbortController();
-    closeDialogs();
+    controls.update(request);
     const isPending = request.status === "pending";
-    const time = isPending ? countdown(request.expires_at) : date(request.created_at);
-    body.querySelector(".title time")?.replaceWith(time);
-    fill(footer, isPending ? answer(request, end, AbortSignal.any([signal, controls.signal])) : result(request, back));
+    body.querySelector(".title time")?.replaceWith(isPending ? countdown(request.expires_at) : date(request.created_at));
+    if (!isPending) fill(footer, result(request, back));
   };
-  follow(`/requests/${id}?`, signal, show).catch((error) => {
-    const advice = " A request that was just made may take a moment to arrive.";
-    fill(body, empty("No such request", sentence(error), advice));
-    fill(footer, h("div", "buttons", h("button", { click: () => location.reload() }, "Try again")));
-  });
-  return [h("a", { class: "back", href: back }, back === "#/history" ? "History" : "Inbox"), body, footer];
+  /** @param {Error} refusal */
+  const showRefusal = (refusal) => {
+    controls = undefined;
+    fill(body, empty("No such request", sentence(refusal), " If it was only just made, it appears here by itself."));
+    fill(footer);
+  };
+  void follow(`/requests/${id}?`, signal, show, showRefusal);
+  return [h("a", { class: "back", href: back }, back.startsWith("#/history") ? "History" : "Inbox"), body, footer];
 }
 
 /**
@@ -53,10 +54,10 @@ export function request(id, back, signal) {
  * @param {Node} end It follows all that must be read.
  */
 function describe(request, end) {
-  const { detail, repository, branch, machine, title } = request;
+  const { detail, repository, branch, title } = request;
   const heading = [
     h("div", "title", h("h1", { tabindex: "-1" }, `${request.tool_name} in ${repository}`), h("time")),
-    h("p", "facts", branch && h("span", "branch", branch), h("span", {}, `${request.owner}'s ${machine}`), title && h("span", {}, title)),
+    h("p", "facts", branch && h("span", "branch", branch), h("span", {}, machineOf(request)), title && h("span", {}, title)),
     detail && h("p", "facts", h("code", "folder", marked(detail.folder))),
     request.leaves_sandbox && h("p", "notice", h("strong", {}, "With an approval, this runs outside the sandbox.")),
   ];

@@ -29,6 +29,7 @@ interface ApprovalRequest {
   actor: string | null;
   machine: string;
   owner: string;
+  person: string | null;
   created_at: string;
   expires_at: string;
   session_id: string;
@@ -73,6 +74,9 @@ interface Token {
   kind: "machine" | "device" | "personal" | "link";
   name: string;
   owner: string;
+  person: string | null;
   used_at: string | null;
+  ends_at: string | null;
   has_push: boolean;
+  push_problem: string | null;
 }

@@ -3,7 +3,7 @@
 import { serverTime } from "./api.js";
 import { h } from "./dom.js";
 
-const DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 /** @type {Record<Outcome["run"], string>} */
 const RUNS = {
   held: "Not picked up yet",
@@ -13,7 +13,7 @@ const RUNS = {
   unknown: "Not known to have run",
 };
 /** @type {Record<string, string>} */
-const ACTORS = { "askgate:policy": "by the policy", "askgate:grant": "by a grant" };
+const ACTORS = { "askgate:policy": "by the policy", "askgate:grant": "by a grant", "askgate:server": "by the server" };
 
 /** @param {string} moment */
 export function date(moment) {
@@ -45,14 +45,26 @@ setInterval(() => {
 
 /**
  * `Approved by dana`, `Denied in the client`, `Expired`.
- * @param {{ status: Status, actor: string | null }} ended
+ * @param {ApprovalRequest} request
  */
-export function verdict({ status, actor }) {
+export function verdict({ status, actor, outcome }) {
+  if (wasCutOff(outcome)) return "Its machine was revoked";
   const what = status.charAt(0).toUpperCase() + status.slice(1);
   if (!actor) return what;
   if (actor.startsWith("host:")) return `${what} in the client`;
   if (actor.startsWith("user:")) return `${what} by ${actor.slice("user:".length)} at the machine`;
   return `${what} ${ACTORS[actor] ?? `by ${names(actor)}`}`;
+}
+
+/** @param {Outcome | null} outcome */
+const wasCutOff = (outcome) => outcome?.reason_code === "machine_revoked";
+
+/**
+ * `dana's laptop`, or `dana's laptop, for group:web`.
+ * @param {ApprovalRequest} request
+ */
+export function machineOf({ machine, owner, person }) {
+  return `${person ?? owner}'s ${machine}${person && person !== owner ? `, for ${owner}` : ""}`;
 }
 
 /** @param {string} actor One or more of `web:NAME`. */
@@ -64,11 +76,12 @@ export function names(actor) {
  * `Waits for dana or someone in ops`. There is nothing to say if that is just the one who reads it, for their own agent.
  * @param {ApprovalRequest} request
  */
-export function waiting({ waits_for, owner, may_approve }) {
+export function waiting({ waits_for, owner, person, may_approve }) {
   if (may_approve && waits_for.every(({ rule }) => rule === null)) return null;
+  const own = [...new Set([person ?? owner, owner])];
   const each = waits_for.map(({ any_of, others_only }) => {
-    const who = any_of.filter((it) => !others_only || it !== owner).map((it) => it.replace("group:", "someone in "));
-    return `${who.join(" or ") || "someone"}${others_only ? ` other than ${owner}` : ""}`;
+    const who = any_of.filter((it) => !others_only || !own.includes(it)).map((it) => it.replace("group:", "someone in "));
+    return `${who.join(" or ") || "someone"}${others_only ? ` other than ${own.join(" or ")}` : ""}`;
   });
   return `Waits for ${each.join(", and ")}`;
 }
@@ -78,6 +91,7 @@ export function waiting({ waits_for, owner, may_approve }) {
  * @param {ApprovalRequest} request
  */
 export function run({ outcome }) {
+  if (wasCutOff(outcome)) return "May have been answered there, and run";
   return outcome ? RUNS[outcome.run] : "No word from the machine yet";
 }
 
