@@ -76,7 +76,11 @@ fn the_index_equals_the_last_commit_until_something_is_staged() {
         ("echo b > a", true),
         ("git checkout -q --detach", true),
         ("git -c user.name=t -c user.email=t@t commit -q --amend -m \"$(seq 5000)\"", true),
+        ("git gc -q", true),
         ("echo b > a; git add a", false),
+        ("git gc -q; echo b > a; git add a; git write-tree", false),
+        ("git gc -q; for pack in .git/objects/pack/*.pack; do rm -f $pack; mkfifo $pack; done", false),
+        ("git gc -q; for pack in .git/objects/pack/*.pack; do rm -f $pack; echo junk > $pack; done", false),
         // A commit that a hook refuses leaves the index like this.
         ("echo b > a; git add a; git write-tree", false),
     ] {
