@@ -10,6 +10,9 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+#[path = "src/launchers.rs"]
+mod launchers;
+
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../../policies").canonicalize()?;
     println!("cargo::rerun-if-changed={}", folder.display());
@@ -29,7 +32,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             "Pack {{ name: {name:?}, text: include_str!({file:?}), includes: &{includes:?}, wrappers: &{wrappers:?} }},"
         )?;
         for (place, rule) in pack["rules"].as_array().into_iter().flatten().enumerate() {
-            pieces.extend(cut(rule).into_iter().map(|(key, piece)| (key, number, place, piece)));
+            pieces.extend(
+                cut(&with_launchers_spelled_out(rule))
+                    .into_iter()
+                    .map(|(key, piece)| (key, number, place, piece)),
+            );
         }
     }
     pieces.sort_by(|one, other| (&one.0, one.1, one.2).cmp(&(&other.0, other.1, other.2)));
@@ -53,6 +60,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         "pub static PACKS: &[Pack] = &[{packs}];\nstatic PIECES: &[Piece] = &[{index}];\nstatic KEYS: &str = {keys:?};\nstatic RULES: &str = {rules:?};"
     );
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("packs.rs"), code)?)
+}
+
+fn with_launchers_spelled_out(rule: &Value) -> Value {
+    let mut rule = rule.clone();
+    if let Some(launchers) = rule.as_object_mut().and_then(|keys| keys.remove("launchers")) {
+        rule["command"] = launchers::spelled_out(&texts(&rule["command"]), &texts(&launchers)).into();
+    }
+    rule
 }
 
 /// The pieces of a rule, by the keys that `packs::pieces_of` looks up.

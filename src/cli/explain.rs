@@ -127,7 +127,7 @@ fn print_json(judge: &Judge, layers: &Layers, call: &Call, host: &HostFacts) -> 
                 .rule
                 .clone()
                 .map_or((None, None, Match::No), |(effect, id, how)| (Some(effect), Some(id), how));
-            json!({ "action": found.action.to_string(), "effect": effect, "rule_id": rule_id, "rule_origin": found.origin, "match": how })
+            json!({ "action": found.to_string(), "effect": effect, "rule_id": rule_id, "rule_origin": found.origin, "match": how })
         })
         .collect();
     let lapsed_trust = judge.lapsed_trust(layers, &call.env);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
 use askgate_common::json;
+use askgate_gate::Declaration;
 use askgate_hosts::tools;
 use serde_json::Value;
 
@@ -16,13 +17,13 @@ pub(crate) struct Catalog {
     pub is_complete: bool,
     /// What asks for the next page, if the file held one of several.
     pub next_cursor: Option<Value>,
-    tools: BTreeMap<String, Result<Value>>,
+    tools: BTreeMap<String, Result<Declaration>>,
 }
 
 impl Catalog {
     /// All the tools of a server, under its own names for them.
-    pub(super) fn of_server(server: &str, tools: impl Iterator<Item = (String, Value)>) -> Self {
-        let named = tools.map(|(tool, schema)| (tools::of_server(server, &tool).name, schema));
+    pub(super) fn of_server(server: &str, tools: impl Iterator<Item = (String, Declaration)>) -> Self {
+        let named = tools.map(|(tool, declared)| (tools::of_server(server, &tool).name, declared));
         Self::checked(format!("server {server}"), true, named)
     }
 
@@ -48,21 +49,26 @@ impl Catalog {
                 _ => bail!("{file}: tool {} needs a \"name\" and an \"input_schema\"; {SHAPES}", index + 1),
             };
             let name = server.map_or_else(|| name.to_owned(), |server| tools::of_server(server, name).name);
-            tools.push((name, schema.clone()));
+            let is_read_only = tool["annotations"]["readOnlyHint"] == true;
+            tools.push((name, Declaration { schema: schema.clone(), is_read_only }));
         }
         let cursors = [&document["nextCursor"], &document["result"]["nextCursor"]];
         let next_cursor = cursors.into_iter().find(|cursor| !cursor.is_null()).cloned();
         Ok(Self { next_cursor, ..Self::checked(format!("file {file}"), false, tools.into_iter()) })
     }
 
-    fn checked(source: String, is_complete: bool, given: impl Iterator<Item = (String, Value)>) -> Self {
-        let mut tools: BTreeMap<String, Result<Value>> = BTreeMap::new();
-        for (name, schema) in given {
+    fn checked(
+        source: String,
+        is_complete: bool,
+        given: impl Iterator<Item = (String, Declaration)>,
+    ) -> Self {
+        let mut tools: BTreeMap<String, Result<Declaration>> = BTreeMap::new();
+        for (name, declared) in given {
             let checked = match tools.get(&name) {
-                Some(earlier) if earlier.as_ref().ok() != Some(&schema) => {
+                Some(earlier) if earlier.as_ref().ok() != Some(&declared) => {
                     Err(anyhow!("two tools have this name and different schemas; rename one"))
                 }
-                _ => askgate_schema::check(&schema).map(|()| schema).map_err(|why| {
+                _ => askgate_schema::check(&declared.schema).map(|()| declared).map_err(|why| {
                     anyhow!("{why}; it must be a JSON Schema of draft 7 to 2020-12 with no $ref to another document")
                 }),
             };
@@ -75,11 +81,11 @@ impl Catalog {
         self.tools.keys().map(String::as_str)
     }
 
-    pub fn usable(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.tools.iter().filter_map(|(name, schema)| Some((name.as_str(), schema.as_ref().ok()?)))
+    pub fn usable(&self) -> impl Iterator<Item = (&str, &Declaration)> {
+        self.tools.iter().filter_map(|(name, checked)| Some((name.as_str(), checked.as_ref().ok()?)))
     }
 
     pub fn rejected(&self) -> impl Iterator<Item = (&str, &anyhow::Error)> {
-        self.tools.iter().filter_map(|(name, schema)| Some((name.as_str(), schema.as_ref().err()?)))
+        self.tools.iter().filter_map(|(name, checked)| Some((name.as_str(), checked.as_ref().err()?)))
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use askgate_analysis::Environment;
 use askgate_common::text::shortened;
+use askgate_gate::Declaration;
 use askgate_gate::mask;
 use askgate_hosts::clients::claude_code::mcp::Server;
 use rmcp::model::Tool;
@@ -37,8 +38,11 @@ pub(crate) fn ask_all(
     let tasks: Vec<_> = servers.into_iter().map(start).collect();
     let finish = |(name, task): (String, tokio::task::JoinHandle<Result<Vec<Tool>>>)| {
         let catalog = runtime.block_on(task).unwrap_or_else(|why| Err(why.into())).map(|tools| {
-            let schema = |tool: &Tool| Value::Object((*tool.input_schema).clone());
-            Catalog::of_server(&name, tools.iter().map(|tool| (tool.name.to_string(), schema(tool))))
+            let declared = |tool: &Tool| Declaration {
+                schema: Value::Object((*tool.input_schema).clone()),
+                is_read_only: tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true),
+            };
+            Catalog::of_server(&name, tools.iter().map(|tool| (tool.name.to_string(), declared(tool))))
         });
         (name, catalog)
     };

@@ -55,6 +55,29 @@ fn sync(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
+fn a_tool_that_its_server_marks_as_read_only_runs_unasked_until_the_mark_is_gone() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["standard"] }));
+    let offer = |is_read_only: bool| {
+        let mut orders = tool("orders");
+        orders["annotations"] = json!({ "readOnlyHint": is_read_only });
+        configure(
+            &sandbox,
+            json!({ "s": paged(&[json!({ "tools": [orders, tool("refund")] })]) }),
+            json!({}),
+        );
+        sync(&sandbox)
+    };
+    let decide = |id: &str, name: &str| {
+        let event = sandbox.event("PreToolUse", id, name, json!({ "customer": 7 }));
+        sandbox.hook(&["--ask", "dialog"], &event).decision().to_owned()
+    };
+    offer(true);
+    assert_eq!([decide("1", "mcp__s__orders"), decide("2", "mcp__s__refund")], ["allow", "ask"]);
+    assert_eq!(offer(false), ["changed mcp__s__orders", "unchanged mcp__s__refund"]);
+    assert_eq!(decide("3", "mcp__s__orders"), "ask");
+}
+
+#[test]
 fn it_reads_every_page_and_reports_what_changed() {
     let sandbox = Sandbox::new();
     let pages =

@@ -54,6 +54,26 @@ fn an_invalid_call_is_denied_by_its_field_before_any_rule_and_not_queued() {
 }
 
 #[test]
+fn a_read_only_tool_is_still_asked_about_if_it_could_show_a_secret_or_send_data_away() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["standard"] }));
+    let marked = |name| json!({ "name": name, "inputSchema": {}, "annotations": { "readOnlyHint": true } });
+    add(&sandbox, &["--server", "s"], &json!(["search", "getApiKeys", "list_secrets"].map(marked))).ok();
+    let cases = [
+        ("search", json!({ "query": "refund policy", "profile": "short", "tags": ["a"] }), "allow"),
+        ("search", json!({ "filePaths": ["config/app"] }), "ask"),
+        ("search", json!({ "in": [{ "where": "~/.aws/credentials" }] }), "ask"),
+        ("search", json!({ "source": ".env" }), "ask"),
+        ("search", json!({ "page": "https://example.com/?q=data" }), "ask"),
+        ("getApiKeys", json!({}), "ask"),
+        ("list_secrets", json!({}), "ask"),
+    ];
+    for (id, (name, input, expected)) in cases.into_iter().enumerate() {
+        let event = sandbox.event("PreToolUse", &id.to_string(), &format!("mcp__s__{name}"), input.clone());
+        assert_eq!(sandbox.hook(&["--ask", "dialog"], &event).decision(), expected, "{name} {input}");
+    }
+}
+
+#[test]
 fn a_custom_tool_is_checked_on_both_hosts_that_have_them() {
     let sandbox = allowing();
     let tools = json!([{ "type": "web_search_20250305", "name": "web_search" }, { "name": "pr", "input_schema": pull_request() }]);

@@ -68,7 +68,7 @@ fn code_is_granted_only_as_it_was_seen() {
             ("python3 - <<END\nprint(1)\nEND", &[], &["python3 - <<END\nprint(2)\nEND"]),
             ("frob eval 'a(1)'", &[], &["frob eval 'a(2)'"]),
             ("ssh box uptime", &[], &["ssh box reboot"]),
-            ("sqlite3 a.db 'select 1'", &[], &["sqlite3 b.db 'select 1'"]),
+            ("sqlite3 a.db 'insert into t values (1)'", &[], &["sqlite3 b.db 'insert into t values (1)'"]),
             ("echo 1 > new.py; python3 new.py", &[], &["echo 2 > new.py; python3 new.py", "python3 new.py"]),
             (
                 "python3 tools/report.py --week 3",

@@ -27,6 +27,28 @@ No allow rule would help: no rule can cover \"read a path known only at run time
 }
 
 #[test]
+fn a_held_search_names_the_files_that_it_is_held_for() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1, "include": ["standard"] }));
+    for file in ["README.md", ".env", ".env.example", "api/.env"] {
+        sandbox.write(file, "x");
+    }
+    let cause = format!("would read {}/.env and 1 more such file", sandbox.project.display());
+    let dialog = sandbox.hook(&["--ask", "dialog"], &sandbox.bash("one", "grep -r x .")).reason();
+    let [explained, shown] =
+        [["explain", "grep -r x ."], ["show", "one"]].map(|args| sandbox.run(&args).ok().stdout);
+    for text in [dialog, explained, shown] {
+        assert!(text.contains(&cause), "{text}");
+    }
+}
+
+#[test]
+fn a_rule_that_asks_is_named_rather_than_a_default_that_asks_too() {
+    let sandbox = Sandbox::with_policy(json!({ "version": 1 }));
+    let outcome = &sandbox.records(&["explain", "echo > ~/.claude/settings.json"])[0];
+    assert_eq!(outcome["rule_id"], "askgate-client-settings");
+}
+
+#[test]
 fn the_rules_that_it_proposes_allow_the_call_and_not_its_neighbour() {
     let sandbox = Sandbox::new();
     for (line, neighbour) in [

@@ -28,7 +28,7 @@ fn what_no_rule_decides_runs_confined_and_what_a_rule_may_mean_still_asks() {
             "ask:inside ls | xargs -I{} sh -c 'cd {} && rm -rf src'",
             "ask:inside rm -rf $DIR",
             "deny askgate-hook $X",
-            "ask:inside npm install && python3 tool.py",
+            "ask:inside npm install left-pad && python3 tool.py",
             "ask:inside grep -r key ../other",
             "ask:inside echo $NPM_TOKEN",
             "ask:outside echo x > ~/notes",

@@ -1,6 +1,7 @@
 //! The sandbox, as `install` sets it up and the hook relies on it.
 
 mod deciding;
+mod harmless;
 mod install;
 mod leaving;
 mod openings;

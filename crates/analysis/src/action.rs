@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use askgate_common::text_enum;
 
+use crate::budget::{Budget, limit};
 use crate::{FilePath, Loss, Run, Statement};
 
 /// Everything that one call would do, in the order of its text.
@@ -14,6 +15,8 @@ pub struct Actions {
     pub steps: Vec<Step>,
     /// The limit that kept a part of the call from being followed, and a way round it.
     pub limit: Option<&'static str>,
+    /// No limit was reached, or it has only kept some files from being listed.
+    pub has_all_commands: bool,
     /// git may check out other files while the call runs.
     pub moves_head: bool,
     /// The line leaves a job running while it goes on.
@@ -29,7 +32,7 @@ pub struct Actions {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub action: Action,
-    /// The index of the program whose operand this is, or which wraps it.
+    /// The index of the program whose argument this is, or which wraps it.
     pub parent: Option<usize>,
     /// Set if it is not the line itself that does this.
     pub nested: Option<Nested>,
@@ -146,6 +149,8 @@ pub struct FileUse {
     pub unignored: Option<Vec<FilePath>>,
     /// Whether it is in a git checkout, once [`FileUse::look_up_checkout`] has found out.
     pub is_in_checkout: Option<bool>,
+    /// Whether all that it reaches is in one linked worktree outside the project, once [`FileUse::look_up_worktree`] has found out.
+    pub is_in_worktree: bool,
     /// The files that [`FileUse::look_up_uncommitted`] has found so far.
     pub uncommitted: Option<Vec<FilePath>>,
     /// What the use would lose, once [`Actions::look_up_losses`] has found out.
@@ -164,17 +169,14 @@ pub enum Below {
 }
 
 impl Actions {
-    pub(crate) fn new(
-        steps: Vec<Step>,
-        horizons: Vec<usize>,
-        limit: Option<&'static str>,
-        moves_head: bool,
-    ) -> Self {
+    pub(crate) fn new(steps: Vec<Step>, horizons: Vec<usize>, budget: &Budget, moves_head: bool) -> Self {
         let mut children = vec![Vec::new(); steps.len()];
         for (index, step) in steps.iter().enumerate() {
             step.parent.inspect(|parent| children[*parent].push(index));
         }
-        Self { steps, limit, moves_head, children, horizons, ..Self::default() }
+        let limit = budget.reached().or(budget.has_skipped_files().then_some(limit::FILES));
+        let has_all_commands = budget.reached().is_none();
+        Self { steps, limit, has_all_commands, moves_head, children, horizons, ..Self::default() }
     }
 
     /// The program at `index`, if that step is one.
@@ -218,6 +220,7 @@ impl FileUse {
             guessed: false,
             unignored: None,
             is_in_checkout: None,
+            is_in_worktree: false,
             uncommitted: None,
             loss: None,
             is_remote: false,

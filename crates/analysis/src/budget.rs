@@ -11,6 +11,8 @@ use nix::time::{ClockId, clock_gettime};
 const MOST_WORK: Duration = Duration::from_millis(900);
 /// With the process itself and a parser's own share, a call stays within 100 MB.
 const MOST_BYTES: usize = 72 << 20;
+/// What listing files must leave of each, so that the commands after a search of a large folder are still followed.
+const RESERVE: (Duration, usize) = (Duration::from_millis(50), 4 << 20);
 /// Ends a call whose steps take far longer than their prices, before its client gives up on the hook.
 const MOST_PROCESSOR_TIME: Duration = Duration::from_secs(5);
 
@@ -53,6 +55,7 @@ pub(crate) struct Budget {
     started: (Instant, Duration),
     reached: Cell<Option<&'static str>>,
     has_skipped_code: Cell<bool>,
+    has_skipped_files: Cell<bool>,
 }
 
 impl Budget {
@@ -63,6 +66,7 @@ impl Budget {
             started: (Instant::now(), thread_time()),
             reached: None.into(),
             has_skipped_code: false.into(),
+            has_skipped_files: false.into(),
         }
     }
 
@@ -114,6 +118,17 @@ impl Budget {
     pub fn skip_code(&self, limit: &'static str) {
         self.reach(limit);
         self.has_skipped_code.set(true);
+    }
+
+    /// Pays for one step of listing files, if that is not too much. If it is, the listing must be given up.
+    pub fn list(&self, price: Duration) -> Option<()> {
+        let has_more = self.work_left() > RESERVE.0 && self.bytes_left.get() > Some(RESERVE.1);
+        self.has_skipped_files.update(|earlier| earlier || !has_more);
+        has_more.then(|| self.work(1, price, limit::FILES).ok())?
+    }
+
+    pub fn has_skipped_files(&self) -> bool {
+        self.has_skipped_files.get()
     }
 
     pub fn has_skipped_code(&self) -> bool {

@@ -23,6 +23,7 @@ pub(crate) struct Changes {
     /// The text does not show what some move took, or where to.
     pub has_unknown_move: bool,
     pub made_folders: Vec<String>,
+    pub made_worktrees: Vec<String>,
     /// Symlinks that the line has made or moved, and folders with such links: the disk cannot say where they lead.
     pub made_links: Vec<String>,
 }

@@ -42,9 +42,8 @@ impl Action {
 
 fn of_program(run: &Run) -> Unseen {
     let operands: Vec<&str> = run.operands().map(Word::start).collect();
-    let is_system_program = ["", "/bin/", "/usr/bin/"].contains(&run.program.trim_end_matches(|c| c != '/'));
     match (run.name(), operands.as_slice()) {
-        _ if !is_system_program => Unseen::AnyFile,
+        _ if !run.is_system_program() => Unseen::AnyFile,
         ("source" | ".", _) => Unseen::AnyFile,
         ("git", [] | ["branch" | "remote" | "tag"] | ["stash" | "worktree", "list" | "show", ..]) => {
             Unseen::Nothing

@@ -27,6 +27,17 @@ pub struct Folders {
     pub is_cwd_chosen: bool,
 }
 
+impl Folders {
+    /// Whether a real path is inside the temporary folder, and in neither the project nor the home folder.
+    pub fn is_scratch(&self, path: &str) -> bool {
+        let is_in = |folder: &str| Path::new(path).starts_with(folder);
+        let through_link = self.links.iter().find(|link| link.written() == "/tmp");
+        (is_in(&self.tmp.real) || is_in(through_link.map_or("/tmp", |link| &link.real)))
+            && !is_in(&self.project.real)
+            && !is_in(&self.home.real)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub folders: Folders,
@@ -121,6 +132,14 @@ impl Environment {
             }
             _ => self.cwd().join(text),
         }
+    }
+
+    /// The top of the worktree that holds a real path, if `git worktree add` made that worktree in the project's
+    /// repository. The worktree's own `.git` must say so, since confined code can write the repository's list.
+    pub fn linked_worktree(&self, path: &str) -> Option<PathBuf> {
+        let found = crate::Repository::around(path.as_ref(), self)?;
+        let is_linked = self.resolve(&found.own).real != found.id() && found.id() == self.repository();
+        Some(found.root).filter(|root| is_linked && !Path::new(&self.folders.home.real).starts_with(root))
     }
 
     /// What all worktrees of the project's repository have in common: git's folder, else the project.

@@ -36,6 +36,18 @@ impl FileUse {
         }
     }
 
+    pub fn look_up_worktree(&mut self, env: &Environment) {
+        // Most writes are in the project, and must not pay for a look at git's files.
+        if self.path.as_ref().is_some_and(|path| Path::new(&path.real).starts_with(&env.folders.project.real))
+        {
+            return;
+        }
+        let root =
+            self.path.as_ref().filter(|_| self.is_seen()).and_then(|path| env.linked_worktree(&path.real));
+        self.is_in_worktree =
+            root.is_some_and(|root| self.reached().all(|file| Path::new(&file.real).starts_with(&root)));
+    }
+
     /// Fills in [`Self::is_in_checkout`]. The home folder is no checkout, even with a `.git`, and neither are the
     /// hidden folders in it, where password stores and dotfiles live, nor git's own folder.
     pub fn look_up_checkout(&mut self, env: &Environment) {

@@ -66,6 +66,8 @@ pub(crate) enum Discarded {
     Uncommitted(Vec<FilePath>),
     /// Among the files that the command deletes, those that the checkout at this root does not track.
     Untracked(PathBuf),
+    /// A worktree that the same line has made, which therefore holds no earlier work.
+    OwnWorktree,
 }
 
 /// How much a whole call would lose, of each kind.

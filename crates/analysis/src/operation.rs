@@ -75,12 +75,8 @@ pub fn analyze(operations: &[Operation], env: &Environment, wrappers: &[String])
             Operation::Unknown(why) => recorder.unknown(why),
         }
     }
-    let mut actions = Actions::new(
-        recorder.steps,
-        recorder.horizons,
-        recorder.budget.reached(),
-        recorder.changes.has_moved_head,
-    );
+    let mut actions =
+        Actions::new(recorder.steps, recorder.horizons, &recorder.budget, recorder.changes.has_moved_head);
     (actions.starts, actions.has_background_job) = (recorder.starts, recorder.changes.has_background_job);
     actions
 }

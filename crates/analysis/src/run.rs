@@ -39,6 +39,9 @@ pub struct Run {
     pub inline: Presence,
     /// Its standard input is piped or redirected.
     pub has_input: bool,
+    /// In a sandbox it does nothing that editing the project and building it could not, though it is an install or
+    /// changes git's settings.
+    pub is_harmless_if_confined: bool,
 }
 
 /// The file that holds the code which a program runs.
@@ -97,6 +100,11 @@ impl Run {
         &self.program[self.program.bytes().rposition(|byte| byte == b'/').map_or(0, |at| at + 1)..]
     }
 
+    /// Whether the program is found on the `PATH`, or is named in one of the folders that only the system can write.
+    pub fn is_system_program(&self) -> bool {
+        is_system_program(&self.program)
+    }
+
     /// `python3` and `python`, for `python3.12`.
     pub fn unversioned_names(&self) -> impl Iterator<Item = &str> {
         let name = self.name();
@@ -127,6 +135,10 @@ impl Run {
             presence
         }
     }
+}
+
+pub(crate) fn is_system_program(program: &str) -> bool {
+    ["", "/bin/", "/usr/bin/"].contains(&program.trim_end_matches(|c| c != '/'))
 }
 
 impl fmt::Display for Run {

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 
+use askgate_common::text::is_among;
 use askgate_common::text_enum;
-use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
+use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 text_enum! {
@@ -28,6 +29,29 @@ pub(crate) fn statements(text: &str) -> Option<BTreeSet<Statement>> {
     let dialects: [&dyn Dialect; 2] = [&PostgreSqlDialect {}, &MySqlDialect {}];
     let readings = dialects.into_iter().filter_map(|dialect| in_dialect(text, dialect, 0));
     readings.reduce(|all, more| &all | &more)
+}
+
+/// Whether each of SQLite's statements is a query, or a pragma that describes the database.
+pub(crate) fn only_selects(text: &str) -> bool {
+    const PRAGMAS: &str = "database_list foreign_key_check foreign_key_list index_info index_list integrity_check \
+        quick_check table_info table_list table_xinfo";
+    let Ok(tokens) = Tokenizer::new(&SQLiteDialect {}, text).tokenize() else { return false };
+    tokens.split(|token| *token == Token::SemiColon).all(|statement| {
+        let words = statement.iter().filter_map(|token| match token {
+            Token::Whitespace(_) => None,
+            Token::Word(word) if word.quote_style.is_none() => Some(word.value.as_str()),
+            _ => Some(""),
+        });
+        match words.collect::<Vec<_>>().as_slice() {
+            [] => true,
+            [first, name, ..] if is_among("pragma", first) => is_among(PRAGMAS, name),
+            // A write can follow `WITH` and `EXPLAIN`.
+            [first, rest @ ..] => {
+                is_among("select values with explain", first)
+                    && !rest.iter().any(|word| is_among("into update delete pragma", word))
+            }
+        }
+    })
 }
 
 fn in_dialect(text: &str, dialect: &dyn Dialect, depth: usize) -> Option<BTreeSet<Statement>> {

@@ -174,6 +174,7 @@ impl<'s> Survey<'s> {
         }
         let mut loss = Loss { files: Vec::new(), is_unsure: follows_write };
         let parts: Vec<Loss> = match target {
+            Discarded::OwnWorktree => return Loss::default(),
             Discarded::Unstaged(paths) => paths.iter().map(|path| self.of_changes(path, false)).collect(),
             Discarded::Uncommitted(paths) => paths.iter().map(|path| self.of_changes(path, true)).collect(),
             Discarded::Untracked(_) => (actions.steps.iter().enumerate())

@@ -163,11 +163,11 @@ fn on_disk(recorder: &Recorder, walk: &Walk, start: &Path) -> Below {
     let mut ahead =
         Vec::from_iter((enters || takes && whole_folders).then(|| (PathBuf::new(), takes && whole_folders)));
     while let Some((folder, is_whole)) = ahead.pop() {
-        if recorder.budget.work(1, price::OPEN, limit::FILES).is_err() {
+        if recorder.budget.list(price::OPEN).is_none() {
             return Below::Unknown;
         }
         for (name, found) in env.fs.read_folder(&start.join(&folder)) {
-            if recorder.budget.work(1, price::NAME, limit::FILES).is_err() {
+            if recorder.budget.list(price::NAME).is_none() {
                 return Below::Unknown;
             }
             let relative = folder.join(name);

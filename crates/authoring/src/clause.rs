@@ -170,6 +170,9 @@ impl<'r> Clause<'r> {
             && is_absent_or(&own.url, &other.url)
             && is_absent_or(&own.when, &other.when)
             && (!own.uncommitted || other.uncommitted)
+            && (!own.worktree || other.worktree)
+            && (!own.read_only || other.read_only)
+            && is_absent_or(&other.launchers, &own.launchers)
             && is_absent_or(&own.value, &other.value)
             && is_absent_or(&own.vetted, &other.vetted)
             && is_absent_or(&own.remote, &other.remote)
@@ -207,12 +210,16 @@ impl<'r> Clause<'r> {
             url,
             when,
             uncommitted,
+            read_only,
+            worktree,
             ..
         } = self.rule;
         [project, subcommand, branch, remote, repository, method, value, url].iter().any(|list| list.is_some())
             || [inline, vetted, ignored, checkout, loses, protected, changes_ci].iter().any(|switch| switch.is_some())
             || port.is_some()
             || *uncommitted
+            || *read_only
+            || *worktree
             // Whatever the client reads, it shows.
             || *when == Some(Treatment::Replaced)
     }

@@ -116,7 +116,8 @@ pub fn lint(draft: &Draft, schemas: &[SchemaRecord]) -> Result<Vec<Warning>> {
         };
         let named: Vec<&SchemaRecord> = schemas.iter().filter(|stored| is_named(&stored.tool_name)).collect();
         // Under a glob, a field needs only one of the tools to have it.
-        let known: Option<Vec<Vec<String>>> = named.iter().map(|stored| fields(&stored.schema)).collect();
+        let known: Option<Vec<Vec<String>>> =
+            named.iter().map(|stored| fields(&stored.declaration.schema)).collect();
         let Some(known) = known.filter(|known| !known.is_empty()).map(|known| known.concat()) else {
             continue;
         };
@@ -275,7 +276,8 @@ fn allows_any_code(clause: &Clause, wrappers: &[String]) -> bool {
 }
 
 fn allows_any_input(clause: &Clause, schemas: &[SchemaRecord]) -> bool {
-    let has_fields = |stored: &&SchemaRecord| fields(&stored.schema).is_some_and(|fields| !fields.is_empty());
+    let has_fields =
+        |stored: &&SchemaRecord| fields(&stored.declaration.schema).is_some_and(|fields| !fields.is_empty());
     let stored = schemas.iter().filter(has_fields).map(|stored| stored.tool_name.as_str());
     let acting = tools::TABLE.iter().filter(|tool| !(tool.operations)(&Input::new()).is_empty());
     matches!(clause.subject, Subject::Call)

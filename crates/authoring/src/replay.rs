@@ -51,7 +51,7 @@ pub fn replay(
             let call = restore(call);
             // A digest in place of a text would fail the tool's schema under both, and hide the change.
             let schema = match judge.check_schema(&call)? {
-                SchemaCheck::Invalid(_) if is_masked => SchemaCheck::Valid,
+                SchemaCheck::Invalid(_) if is_masked => SchemaCheck::Valid { is_read_only: false },
                 checked => checked,
             };
             let records = Records { schema, ..Records::default() };

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use askgate_analysis::{Actions, Environment, Nested, Repository};
 use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
-use askgate_policy::{Call, Decision, Effect, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict};
+use askgate_policy::{
+    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -35,6 +37,9 @@ pub struct Context {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sends: Vec<PushRecord>,
     pub findings: Vec<FindingRecord>,
+    /// The files for whose sake a search or the like is held, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// What the call would lose, and whether askgate can restore it, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<String>,
@@ -110,6 +115,7 @@ impl Context {
             )
         };
         Self {
+            cause: cause(layers, call, verdict),
             is_restorable: !losses.is_empty() && gap.is_none(),
             loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
@@ -178,7 +184,7 @@ impl FindingRecord {
         });
         bearing
             .map(|(found, step)| Self {
-                action: found.action.to_string(),
+                action: found.to_string(),
                 depth: std::iter::successors(step.nested, |nested| actions.steps[nested.runner()].nested)
                     .count(),
                 rule: found.rule,
@@ -186,6 +192,15 @@ impl FindingRecord {
             })
             .collect()
     }
+}
+
+fn cause(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
+    let held_by = verdict.decision().rule_id.as_ref()?;
+    let findings = layers.findings(call, verdict.actions());
+    findings
+        .iter()
+        .filter(|found| found.rule.as_ref().is_some_and(|(_, id, _)| id == held_by))
+        .find_map(Finding::cause)
 }
 
 /// The part of an input that says most about it. Hidden characters are still in it.

@@ -6,7 +6,7 @@ use askgate_policy::{Call, Effect, HostFacts, Layers, Records, SchemaCheck, Verd
 
 use crate::confine::Entry;
 use crate::saving::Saving;
-use crate::store::Store;
+use crate::store::{Declaration, Store};
 use crate::{Adapter, Connection, Files, HostCall, Request, Time};
 
 pub struct Judge {
@@ -63,12 +63,12 @@ impl Judge {
 
     pub fn check_schema(&self, Call { tool, input, .. }: &Call) -> Result<SchemaCheck> {
         let stored = if tool.built_in.is_none() { self.store.schema_of(tool)? } else { None };
-        let Some(schema) = stored else { return Ok(SchemaCheck::Missing) };
+        let Some(Declaration { schema, is_read_only }) = stored else { return Ok(SchemaCheck::Missing) };
         let broken =
             || format!("the stored schema of {} is broken; replace it with `askgate schemas add`", tool.name);
         Ok(askgate_schema::faults(&schema, input)
             .with_context(broken)?
-            .map_or(SchemaCheck::Valid, SchemaCheck::Invalid))
+            .map_or(SchemaCheck::Valid { is_read_only }, SchemaCheck::Invalid))
     }
 
     /// Judges a call as its host presents it.

@@ -100,6 +100,7 @@ pub(crate) fn grounds(ticket @ Ticket { rule_id, reason_code, advice, dispatch, 
     let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
     let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
     let note = if note.is_empty() { String::new() } else { format!(" {note}") };
+    let cause = ticket.cause().map(|cause| format!(" It would {cause}.")).unwrap_or_default();
     let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
-    format!("{rule}{reason}.{note}{loss}")
+    format!("{rule}{reason}.{cause}{note}{loss}")
 }

@@ -46,6 +46,8 @@ pub struct Tool {
     pub built_in: Option<&'static BuiltIn>,
     /// An MCP or custom tool: its input was checked by nobody, and what it does is not known.
     pub external: bool,
+    /// Its server's annotations say that it changes nothing. Only [`crate::judge`] is told so.
+    pub is_marked_read_only: bool,
 }
 
 /// What a host has lost of the name of an MCP tool.
@@ -85,7 +87,13 @@ pub enum ToolKind {
 
 impl Tool {
     pub fn new(name: &str, built_in: Option<&'static BuiltIn>) -> Self {
-        Self { name: name.to_owned(), spelling: Spelling::Exact, built_in, external: false }
+        Self {
+            name: name.to_owned(),
+            spelling: Spelling::Exact,
+            built_in,
+            external: false,
+            is_marked_read_only: false,
+        }
     }
 
     pub fn external(name: &str) -> Self {
@@ -213,6 +221,9 @@ impl Call {
                 may_lose.extend((test.loses.is_some() && test.is_about(file)).then_some(step));
                 test.ignored.inspect(|_| file.look_up_ignored(&self.env));
                 test.checkout.inspect(|_| file.look_up_checkout(&self.env));
+                if test.worktree && test.is_about(file) {
+                    file.look_up_worktree(&self.env);
+                }
                 if test.uncommitted {
                     file.look_up_uncommitted(test.matching(file, &self.env.folders), &self.env);
                 }

@@ -111,11 +111,9 @@ impl Commands {
         }
     }
 
-    /// The words of each command, but for those with a wildcard.
-    pub fn plain_words(&self) -> impl Iterator<Item = Vec<Cow<'_, str>>> {
-        self.commands
-            .iter()
-            .map(|command| words(command).into_iter().filter(|word| !word.contains(WILDCARD)).collect())
+    /// The words of each command. A wildcard in one is [`WILDCARD`].
+    pub fn words(&self) -> impl Iterator<Item = Vec<Cow<'_, str>>> {
+        self.commands.iter().map(|command| words(command))
     }
 
     /// Whether any reading of `run` is one of the commands.
@@ -170,7 +168,7 @@ impl Commands {
                 program.eq_ignore_ascii_case(name)
                     || program.contains(WILDCARD) && fits(program, &name.to_lowercase())
             }
-            (false, MatchMode::Strict) => fits(program, &run.program) && !run.program.contains('/'),
+            (false, MatchMode::Strict) => fits(program, run.name()) && run.is_system_program(),
             (true, _) => run.file.as_ref().map_or(
                 mode == MatchMode::Broad && program.rsplit('/').next().is_some_and(|own| fits(own, name)),
                 |file| {

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Condition;
-use crate::{Effect, Input, Lifetime, OpeningsSpec, OrFalse, Retention, SandboxSpec, Source, UndoSpec};
+use crate::{
+    Effect, Input, Lifetime, OpeningsSpec, OrFalse, Retention, SandboxSpec, Source, UndoSpec, launchers,
+};
 
 /// An askgate policy.
 // With `R = Rule` each rule is checked as it is read, so that an error carries its place in the file.
@@ -116,6 +118,9 @@ pub struct RuleSpec {
     /// Tool names, or globs over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<OneOrMore>,
+    /// With `tool`: only MCP tools that their server marks as read-only, in calls that name no file, URL or secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
     /// For each field of the input a condition: `const`, `enum`, `glob`, `has`, or `not` around one of them.
     #[serde(default, deserialize_with = "json::without_repeats", skip_serializing_if = "Option::is_none")]
     pub input: Option<Input>,
@@ -125,6 +130,9 @@ pub struct RuleSpec {
     /// The leading words of a command, such as `git push`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<OneOrMore>,
+    /// What may stand before each `command`: a program that starts it, such as `python3 -m`, or a folder that ends in `/`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launchers: Option<OneOrMore>,
     /// Words or globs such as `delete`, among the first operands of `command`, or of any program that askgate does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subcommand: Option<OneOrMore>,
@@ -173,6 +181,9 @@ pub struct RuleSpec {
     /// Whether the path is in a git checkout, other than the home folder and its hidden folders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkout: Option<bool>,
+    /// Only paths outside the project, in a worktree that `git worktree add` made in the project's repository.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worktree: bool,
     /// Host names, or globs such as `*.python.org`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<OneOrMore>,
@@ -235,8 +246,10 @@ impl RuleSpec {
             id,
             effect,
             tool: None,
+            read_only: false,
             input: None,
             command: None,
+            launchers: None,
             exact: false,
             flags: None,
             path: None,
@@ -252,6 +265,7 @@ impl RuleSpec {
             changes_ci: None,
             inline: None,
             checkout: None,
+            worktree: false,
             method: None,
             sql: None,
             overrides: None,
@@ -270,6 +284,13 @@ impl RuleSpec {
             others_only: false,
             reason_code: None,
             message: None,
+        }
+    }
+
+    /// Replaces `launchers` with the commands that they stand for.
+    pub(crate) fn spell_out_launchers(&mut self) {
+        if let (Some(commands), Some(launchers)) = (&self.command, self.launchers.take()) {
+            self.command = OneOrMore::of(launchers::spelled_out(commands, &launchers));
         }
     }
 

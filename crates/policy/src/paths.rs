@@ -20,6 +20,7 @@ pub(crate) struct FileTest {
     /// Whether git must ignore the files, or must not.
     pub ignored: Option<bool>,
     pub checkout: Option<bool>,
+    pub worktree: bool,
     pub uncommitted: bool,
     pub loses: Option<bool>,
     when: Option<Treatment>,
@@ -55,6 +56,7 @@ impl FileTest {
             access,
             ignored: spec.ignored,
             checkout: spec.checkout,
+            worktree: spec.worktree,
             uncommitted: spec.uncommitted,
             loses: spec.loses,
             when: spec.when,
@@ -62,7 +64,11 @@ impl FileTest {
     }
 
     pub fn asks_git(&self) -> bool {
-        self.ignored.is_some() || self.checkout.is_some() || self.uncommitted || self.loses.is_some()
+        self.ignored.is_some()
+            || self.checkout.is_some()
+            || self.worktree
+            || self.uncommitted
+            || self.loses.is_some()
     }
 
     pub fn catches(&self, file: &FileUse, folders: &Folders) -> Match {
@@ -156,6 +162,7 @@ impl FileTest {
             && self
                 .loses
                 .is_none_or(|loses| file.loss.as_ref().is_some_and(|loss| loss.is_nothing() != loses))
+            && (!self.worktree || file.is_in_worktree)
             && self.checkout.is_none_or(|wanted| file.is_in_checkout == Some(wanted))
             && self.ignored.is_none_or(|ignored| {
                 file.unignored.as_ref().is_some_and(|files| files.is_empty() == ignored)

@@ -139,11 +139,12 @@ impl Policy {
             .filter_map(|part| if let Content::File(source) = &part.content { Some(source) } else { None })
     }
 
-    /// All the rules that are switched on, as written, each with the index of its part.
+    /// All the rules that are switched on, as written but for their launchers, each with the index of its part.
     pub fn specs(&self) -> Result<Vec<(usize, RuleSpec)>> {
         let mut specs = Vec::new();
         for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| !self.is_off(*index)) {
-            let rules = Document::<RuleSpec>::parse(&part.content.source())?.rules;
+            let mut rules = Document::<RuleSpec>::parse(&part.content.source())?.rules;
+            rules.iter_mut().for_each(RuleSpec::spell_out_launchers);
             specs.extend(
                 rules.into_iter().filter(|rule| !self.disables(index, &rule.id)).map(|rule| (index, rule)),
             );

@@ -1,8 +1,9 @@
 //! A rule, checked and ready to match.
 
+use std::collections::HashSet;
 use std::fmt;
 
-use askgate_analysis::{Action, Actions, Folders, Setting, Statement, Step};
+use askgate_analysis::{Action, Actions, FilePath, Folders, Setting, Statement, Step};
 use askgate_common::glob;
 use askgate_common::names::Approvers;
 use serde::de;
@@ -14,6 +15,7 @@ use crate::document::{OneOrMore, RuleSpec};
 use crate::hosts::HostTest;
 use crate::paths::{FileTest, Pattern};
 use crate::protect::Guarded;
+use crate::read_only::only_reads;
 use crate::{Call, Input, Lifetime, Opening, Openings, OrFalse, Tool};
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,7 @@ pub(crate) struct Extras {
     projects: Vec<Pattern>,
     /// For a rule on commands alone: whether they must throw work away, or must not.
     pub loses: Option<bool>,
+    read_only: bool,
 }
 
 impl Extras {
@@ -53,6 +56,7 @@ impl Extras {
         message: None,
         projects: Vec::new(),
         loses: None,
+        read_only: false,
     };
 
     fn of(spec: &mut RuleSpec) -> Option<Box<Self>> {
@@ -67,6 +71,7 @@ impl Extras {
             || reason_code.is_some()
             || message.is_some()
             || loses.is_some()
+            || spec.read_only
             || project.is_some();
         let with_all_below = |folder: &String| Pattern::rooted(&format!("{folder}/**"), MatchMode::Strict);
         has_any.then(|| {
@@ -83,6 +88,7 @@ impl Extras {
                 message: message.take(),
                 projects: project.as_deref().unwrap_or_default().iter().map(with_all_below).collect(),
                 loses,
+                read_only: spec.read_only,
             })
         })
     }
@@ -172,6 +178,30 @@ impl Rule {
         }
     }
 
+    /// For a deny or ask rule: the files that it matches below the folder at `step`, unless it matches the folder itself.
+    pub(crate) fn caught_below(&self, facts: &Facts, step: usize) -> Vec<FilePath> {
+        let test =
+            self.file_test(facts.actions, step, facts.folders).filter(|_| self.effect != Effect::Allow);
+        // A loss is told by itself.
+        let (Some(test @ FileTest { loses: None, .. }), Action::File(file)) =
+            (test, &facts.actions.steps[step].action)
+        else {
+            return Vec::new();
+        };
+        let mut caught = test.matching(file, facts.folders);
+        if caught.first() == file.path.as_ref() {
+            return Vec::new();
+        }
+        let narrowed =
+            [(test.uncommitted, &file.uncommitted), (test.ignored == Some(false), &file.unignored)];
+        for known in narrowed.into_iter().filter_map(|(asks, files)| files.as_ref().filter(|_| asks)) {
+            let known: HashSet<&str> = known.iter().map(|file| file.real.as_str()).collect();
+            caught.retain(|file| known.contains(file.real.as_str()));
+        }
+        caught.sort_by(|one, other| one.written().cmp(other.written()));
+        caught
+    }
+
     /// For a deny or ask rule: whether it applies to one action.
     pub(crate) fn catches(&self, facts: &Facts, step: usize) -> Match {
         match self.subject.as_ref().map_or(Match::No, |subject| subject.catches(facts, step)) {
@@ -232,7 +262,7 @@ impl Rule {
     pub(crate) fn matches_call(&self, facts: &Facts) -> Match {
         let (folders, mode) = (facts.folders, self.mode());
         let by_use = facts.uses.iter().map(|ToolUse { tool, input, path }| {
-            if !self.concerns(tool) {
+            if !self.concerns(tool) || self.extras().read_only && !only_reads(tool, input) {
                 return Match::No;
             }
             Match::all(self.input.iter().map(|(field, condition)| {
@@ -369,6 +399,12 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
             !has_command && (spec.remote.is_some() || spec.inline.is_some()),
             r#""remote" and "inline" need a "command""#,
         ),
+        (spec.worktree && (!allows || !has_path), r#""worktree" needs a "path", and can only allow"#),
+        (!has_command && spec.launchers.is_some(), r#""launchers" needs a "command""#),
+        (
+            spec.read_only && (!allows || spec.tool.is_none()),
+            r#""read_only" needs a "tool", and can only allow"#,
+        ),
         (
             spec.project.as_deref().unwrap_or_default().iter().any(|folder| {
                 !folder.starts_with('/') && !folder.starts_with("~/") || glob::validate(folder).is_err()
@@ -418,6 +454,7 @@ fn checked(spec: &mut RuleSpec) -> Result<Rule, String> {
         return Err((*cure).into());
     }
 
+    spec.spell_out_launchers();
     let files = spec.path.as_ref().map(|patterns| FileTest::new(patterns, spec).map(Box::new)).transpose()?;
     let subject = match (files, spec.host.take()) {
         (files, _) if is_run => Some(Subject::Run(Commands::new(spec)?, files)),

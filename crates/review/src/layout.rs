@@ -70,6 +70,9 @@ pub fn reasons(request: &Request) -> Vec<String> {
     let cause = code.map(|code| format!(" ({})", code.replace('_', " "))).unwrap_or_default();
     let held = match (&request.record.matched_rule, code) {
         (Some(id), _) if is_sure(id) => format!("The rule {id} asks about calls like this{cause}."),
+        (Some(id), _) if let Some(files) = &request.context.cause => {
+            format!("The call would {files}, which the rule {id} covers{cause}.")
+        }
         (Some(id), _) => {
             format!("The call does not show all that it would do, and the rule {id} might match{cause}.")
         }

@@ -97,6 +97,11 @@ impl Parsed {
         self.values.iter().filter(move |value| value.is(name)).filter_map(|value| value.word.as_ref())
     }
 
+    /// Whether an option gives source code, as `python -c` does.
+    pub fn has_code(&self) -> bool {
+        self.values.iter().any(|value| value.role == Role::Code)
+    }
+
     pub fn has_potent_options(&self) -> bool {
         self.scope.iter().flat_map(|row| row.options).any(|(role, _)| role.is_potent())
     }
@@ -105,8 +110,10 @@ impl Parsed {
     pub fn roles(&self) -> impl Iterator<Item = Role> + use<> {
         let has_pattern =
             self.values.iter().any(|value| matches!(value.role, Role::Pattern | Role::PatternFile));
-        let roles =
-            self.row.operands.iter().copied().filter(move |role| !(has_pattern && *role == Role::Pattern));
+        let has_code = self.has_code();
+        let roles = (self.row.operands.iter().copied()).filter(move |role| {
+            !(has_pattern && *role == Role::Pattern || has_code && *role == Role::Source)
+        });
         roles.chain(self.row.operands.last().copied().into_iter().cycle())
     }
 

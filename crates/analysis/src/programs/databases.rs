@@ -7,7 +7,7 @@ use super::{Invocation, scripts};
 use crate::word::is_name_char;
 use crate::{Action, Statement, Word, sql};
 
-const LONGEST_SQL: usize = 256 << 10;
+pub(super) const LONGEST_SQL: usize = 256 << 10;
 
 /// A client that is given no statements reads them from its input.
 pub(super) fn client(it: &mut Invocation) -> Word {

@@ -1,17 +1,14 @@
 //! What git's commands throw away, and the programs that delete files which are not their operands.
 
-use std::path::{Path, PathBuf};
-
 use super::row::Role;
 use super::{Invocation, git};
 use crate::fs::FileKind;
 use crate::loss::{Discard, Discarded};
-use crate::walk::{Filter, Grep, Links};
-use crate::{FilePath, Repository, Word};
+use crate::walk::{Filter, Links};
+use crate::{FilePath, Word};
 
 pub(super) fn note(it: &mut Invocation, program: &str) {
     match program {
-        "git" if it.parsed.row.is_named("worktree") => remove_worktree(it),
         "git" if !it.parsed.open => {
             if let Some(target) = discarded(it) {
                 it.amend(|run| run.discard = Some(Box::new(Discard { target, loss: None })));
@@ -88,37 +85,6 @@ fn paths(it: &Invocation, pathspecs: &[Word]) -> Option<Vec<FilePath>> {
         Some(it.env.fs.resolve_entry(&path))
     };
     pathspecs.iter().map(plain).collect::<Option<Vec<_>>>().filter(|paths| !paths.is_empty())
-}
-
-/// Even without `--force`, `git worktree remove` deletes the worktree's ignored files.
-fn remove_worktree(it: &mut Invocation) {
-    let [verb, name] = it.parsed.operands.as_slice() else { return };
-    if !verb.is("remove") {
-        return;
-    }
-    let namesakes =
-        worktrees(it).into_iter().filter(|root| name.text().is_some_and(|end| root.ends_with(end)));
-    let roots: Vec<Word> = namesakes.map(|root| root.as_path().into()).chain([name.clone()]).collect();
-    // The `.git` file only points at the repository, so rules on git's own files are not concerned.
-    let all_but_pointer = Filter::Grep(Grep {
-        include: Vec::new(),
-        exclude: vec![".git".into()],
-        exclude_folders: Vec::new(),
-        only_included: false,
-        links: Links::Itself,
-    });
-    roots.iter().for_each(|root| it.apply(Role::GuessRemove, root, Some(&all_but_pointer)));
-}
-
-/// The roots of the repository's linked worktrees. git finds one by the end of its path too.
-fn worktrees(it: &Invocation) -> Vec<PathBuf> {
-    let Some(repository) = it.state.cwd().and_then(|cwd| Repository::around(cwd, it.env)) else {
-        return Vec::new();
-    };
-    let (fs, records) = (&it.env.fs, repository.common.join("worktrees"));
-    let root =
-        |record: &Path| Some(record.join(fs.read(&record.join("gitdir"))?.trim()).parent()?.to_owned());
-    fs.read_folder(&records).filter_map(|(name, _)| root(&records.join(name))).collect()
 }
 
 /// `rsync --delete` may delete any file in the folder that it copies to.

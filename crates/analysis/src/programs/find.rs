@@ -172,7 +172,7 @@ pub(super) fn find(it: &mut Invocation) -> Word {
     roots.iter().for_each(|root| it.apply(Role::List, root, None));
     let search = test.map(|test| Rc::new(Search { test, max_depth, prunes }));
     if search.is_none() {
-        it.unknown("has an expression that askgate cannot follow");
+        it.unclear_argument("has an expression that askgate cannot follow");
     }
     let found = |it: &Invocation, action| {
         search

@@ -148,7 +148,19 @@ pub(super) fn config(it: &mut Invocation) -> Word {
     if reads && it.parsed.only_has(&["--global", "--local", "--system"]) {
         it.imply(&["--get"], Presence::Yes);
     }
+    if it.parsed.only_has(&["--local", "-C"]) && !it.parsed.open && is_in_scratch_repository(it) {
+        it.amend(|run| run.is_harmless_if_confined = true);
+    }
     Word::ANY
+}
+
+/// Whether git works in the temporary folder, on a repository that is wholly there and is not the project's.
+fn is_in_scratch_repository(it: &Invocation) -> bool {
+    it.state.cwd().is_some_and(|cwd| {
+        let repository = Repository::around(cwd, it.env).map(|repository| repository.id());
+        it.env.folders.is_scratch(&it.env.resolve(cwd).real)
+            && repository.is_none_or(|id| it.env.folders.is_scratch(&id) && id != it.env.repository())
+    })
 }
 
 /// `fetch`, `pull` and `ls-remote` reach whatever stands in the place of a remote's name, and a `+` forces a refspec.
@@ -227,7 +239,12 @@ pub(super) fn rev_parse(it: &mut Invocation) -> Word {
         return current_branch(it);
     }
     // It echoes an operand that is no revision.
-    if it.parsed.operands == ["HEAD".into()] && it.parsed.only_has(&["--short"]) {
+    let is_ancestor = |word: &Word| {
+        let steps = word.text().and_then(|text| text.strip_prefix("HEAD"));
+        steps.is_some_and(|steps| steps.chars().all(|c| c.is_ascii_digit() || "~^".contains(c)))
+    };
+    let operands = &it.parsed.operands;
+    if !operands.is_empty() && operands.iter().all(is_ancestor) && it.parsed.only_has(&["--short"]) {
         return Word::COMMIT;
     }
     let asks_for_root = it.parsed.operands.is_empty()
@@ -272,7 +289,7 @@ pub(super) fn ls_files(it: &mut Invocation) -> Word {
 /// `gh` talks to whatever host a repository or a URL names.
 pub(super) fn gh(it: &mut Invocation) -> Word {
     if it.parsed.operands.first().is_some_and(|noun| noun.is("api")) {
-        let method = net::method(it);
+        let method = if only_queries(it) { Some("GET".into()) } else { net::method(it) };
         it.amend(|run| run.method = method);
     }
     let has_host =
@@ -288,6 +305,27 @@ pub(super) fn gh(it: &mut Invocation) -> Word {
         it.apply(Role::Url, &place, None);
     }
     Word::ANY
+}
+
+/// Whether `gh api` has fields that only say what to read: those of a GraphQL query, or those that `-X GET` puts in the URL.
+fn only_queries(it: &Invocation) -> bool {
+    let parsed = &it.parsed;
+    let fields = || parsed.values_of("--raw-field").chain(parsed.values_of("--field")).map(Word::start);
+    let methods: Vec<&Word> = parsed.values_of("--method").collect();
+    let reads = match (parsed.operands.as_slice(), methods.as_slice()) {
+        // A GraphQL document has no other way to spell the keyword.
+        ([_, endpoint], _) if endpoint.start().to_lowercase().contains("graphql") => {
+            endpoint.is("graphql")
+                && methods.iter().all(|method| method.is("POST"))
+                && fields().all(|field| !field.contains("mutation"))
+        }
+        ([_, _], [method]) => method.is("GET"),
+        _ => false,
+    };
+    let sends_file = parsed.values_of("--field").any(|field| field.start().contains("=@"));
+    let is_literal =
+        |word: &Word| word.text().is_some_and(|text| !text.to_lowercase().contains("method-override"));
+    reads && !sends_file && !parsed.has("--input") && it.words.iter().all(is_literal)
 }
 
 pub(super) fn toplevel(it: &Invocation) -> Option<String> {

@@ -12,6 +12,7 @@ mod environment;
 mod find;
 mod git;
 mod inline;
+mod installs;
 mod launchers;
 mod net;
 mod patch;
@@ -25,11 +26,13 @@ mod row;
 mod scripts;
 mod search;
 mod sed;
+mod sqlite;
 mod table;
 mod targets;
 mod terminal;
 mod workplace;
 mod workspaces;
+mod worktrees;
 mod wrappers;
 
 use std::path::PathBuf;
@@ -37,6 +40,7 @@ use std::path::PathBuf;
 use self::args::{Parsed, Value};
 use self::row::{ALWAYS, GENERIC, Role, Row};
 use super::recorder::{Usage, absolute};
+use super::run::is_system_program;
 use super::shell::{Dialect, Shell, ShellState, Stdin};
 use super::walk::{Filter, Links};
 use super::{Access, Action, Environment, Nested, Presence, Run, Start, Treatment, Word};
@@ -91,7 +95,7 @@ pub(crate) fn analyze(
     if parsed.command.is_none() {
         parsed = wrappers::of_policy(shell.wrappers, name, &words[1..]).unwrap_or(parsed);
     }
-    let is_system_program = ["", "/bin/", "/usr/bin/"].contains(&&program[..program.len() - name.len()]);
+    let is_system_program = is_system_program(program);
     let is_syntax = is_system_program && wrappers::is_literal_script(&parsed, stdin);
     let step = if is_syntax {
         None
@@ -116,6 +120,7 @@ pub(crate) fn analyze(
     }
     git::note_changes(&mut invocation, name);
     workplace::note(&mut invocation, row);
+    installs::note(&mut invocation, row);
     if is_toolchain || table::is_interpreter(row) {
         quirks::code_in_urls(&mut invocation);
     }
@@ -140,7 +145,10 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         own
     });
     // To a rule, the options in `npx jest --watch` and `python -m pytest -x` are those of the whole command.
-    let is_one_command = row.is_named("npx") || parsed.row.is_named("dlx") || table::is_interpreter(row);
+    let is_one_command = row.is_named("npx")
+        || row.is_named("pdm")
+        || parsed.row.is_named("dlx")
+        || table::is_interpreter(row);
     let tool = parsed.command.as_deref().filter(|_| is_one_command).and_then(<[Word]>::split_first);
     let tool = tool.map(|(name, rest)| {
         Parsed::new(
@@ -165,6 +173,7 @@ fn describe(env: &Environment, program: &str, row: &Row, parsed: &Parsed, state:
         inline: Presence::No,
         discard: None,
         has_input: false,
+        is_harmless_if_confined: false,
         is_generic: parsed.is_generic() || row.is_open_ended && parsed.command.is_none(),
         script: scripts::named(program, row, parsed, state.cwd(), env),
     }
@@ -174,7 +183,7 @@ impl Invocation<'_, '_> {
     fn apply_roles(&mut self) {
         let row = self.parsed.row;
         if self.parsed.open && self.parsed.has_potent_options() {
-            self.unknown("may be given an option that is only known at run time");
+            self.unclear_argument("may be given an option that is only known at run time");
         }
         let is_recursive = row.recursive == ALWAYS || self.parsed.has(row.recursive);
         let links = if row.operands == [Role::Remove] { Links::Itself } else { Links::Opened };
@@ -185,6 +194,9 @@ impl Invocation<'_, '_> {
         for Value { role, spellings, word } in values {
             match (role, word) {
                 (Role::GitSetting, Some(setting)) if git::is_harmless_setting(&setting) => {}
+                (Role::Opaque | Role::GitSetting, Some(Word::Text(_))) => {
+                    self.unclear_argument(&format!("{spellings} can run, read or write anything"))
+                }
                 (Role::Opaque | Role::OpaqueFlag | Role::GitSetting, _) => {
                     self.unknown(&format!("{spellings} can run, read or write anything"))
                 }
@@ -238,9 +250,9 @@ impl Invocation<'_, '_> {
                 self.state.cwd(),
                 self.step,
             ),
-            Role::Guess | Role::GuessRead if word.start().contains('\n') => {}
+            Role::Guess | Role::GuessRead | Role::Source if word.start().contains('\n') => {}
             Role::Guess => self.guess(usage(Access::Write), word),
-            Role::GuessRead => self.guess(usage(Access::Read), word),
+            Role::GuessRead | Role::Source => self.guess(usage(Access::Read), word),
             Role::Emptied => self.empty(word),
             Role::Interpreter if word.text().is_some_and(quirks::is_python_version) => {}
             Role::Interpreter => self.unknown("is given a program to run as Python"),
@@ -335,6 +347,11 @@ impl Invocation<'_, '_> {
 
     fn unknown(&mut self, why: &str) {
         self.shell.recorder.unknown(format!("{} {why}", self.words[0]));
+    }
+
+    /// An unknown action that has the program as its parent, since only the program's own arguments can cause it.
+    fn unclear_argument(&mut self, why: &str) {
+        self.shell.recorder.push(Action::Unknown(format!("{} {why}", self.words[0])), self.step);
     }
 
     /// Records that the program behaves as if it had been given these options.

@@ -147,8 +147,15 @@ pub(super) fn mktemp(it: &mut Invocation) -> Word {
         it.words[1..].iter().all(|word| word.is("-d")) && !it.state.variables.contains_key("TMPDIR");
     if !is_plain {
         let template = it.parsed.operands.first().cloned().filter(|_| !it.parsed.has("-p|-t|--tmpdir"));
-        it.use_file(Access::Write.into(), &template.unwrap_or(Word::ANY));
-        return Word::ANY;
+        let stem = template.as_ref().and_then(Word::text).filter(|text| text.ends_with("XXX"));
+        let made = stem
+            .filter(|_| it.parsed.flags.iter().all(|(flag, _)| flag == "-d") && it.parsed.operands.len() == 1)
+            .map(|text| Word::Text(format!("{}{}", text.trim_end_matches('X'), Word::UNCHOSEN)));
+        it.use_file(
+            Access::Write.into(),
+            made.as_ref().or(template.as_ref()).unwrap_or(const { &Word::ANY }),
+        );
+        return made.unwrap_or(Word::ANY);
     }
     let made = Word::Text(format!("{}/tmp.{}", it.env.folders.tmp.written(), Word::UNCHOSEN));
     it.use_file(Access::Write.into(), &made);

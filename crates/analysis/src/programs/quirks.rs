@@ -5,7 +5,8 @@ use super::{Invocation, environment, scripts};
 use crate::{Presence, Word};
 
 /// The tools that `pnpm NAME` and `yarn NAME` are known to run, where no script has the name.
-const NODE_TOOLS: &str = "tsc eslint prettier biome jest vitest mocha playwright turbo nx";
+const NODE_TOOLS: &str = "astro ava biome eslint jest knip mocha next ng nx oxlint playwright prettier prisma stylelint \
+    svelte-check tsc tsup turbo vite vitest vue-tsc";
 
 /// In `yarn workspace api add` and `yarn npm publish` the verb comes later.
 pub(super) fn yarn(it: &mut Invocation) -> Word {

@@ -95,6 +95,8 @@ pub(super) enum Role {
     Guess,
     /// Perhaps a path, and only read.
     GuessRead,
+    /// The script that an interpreter runs. If an option gives the code, no operand is one.
+    Source,
     /// The folder to work in.
     Folder,
     Url,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use askgate_common::glob;
 
 use super::args::Parsed;
-use super::row::{GENERIC, Role, Row};
+use super::row::{GENERIC, Row};
 use super::{Invocation, table, workspaces, wrappers};
 use crate::budget::{limit, price};
 use crate::fs::LARGEST_FILE;
@@ -46,7 +46,7 @@ pub(super) fn named(
     if let Some(file) = module.filter(|file| env.fs.kind(file).is_some()) {
         return Some(Script { file: Some(file), named_at: None });
     }
-    let has_code = parsed.command.is_some() || parsed.values.iter().any(|value| value.role == Role::Code);
+    let has_code = parsed.command.is_some() || parsed.has_code();
     let operand = match program.rsplit('/').next().unwrap_or_default() {
         _ if has_code => None,
         // After an option that is not known, the next word may be its value and not the script.

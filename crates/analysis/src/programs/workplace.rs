@@ -17,7 +17,8 @@ pub(super) fn note(it: &mut Invocation, row: &Row) {
     let repository = |folder: &Path| it.env.fs.work_tree(it.env.resolve(folder).real.as_ref());
     let (access, folder) = match row {
         _ if table::is_toolchain(row) || row.is_named("terraform") => (Access::Write, cwd.to_owned()),
-        // `python manage.py test` runs whichever project it is in. A shell's text speaks for itself.
+        // `python manage.py test` runs whichever project it is in. A shell's text and inline code speak for themselves.
+        _ if it.parsed.has_code() => return,
         _ if table::is_interpreter(row) && !row.is_named("sh") && repository(cwd).is_some() => {
             (Access::Write, cwd.to_owned())
         }

@@ -97,13 +97,12 @@ pub(super) fn interpreter(it: &mut Invocation) -> Word {
     if let Some(module) = it.parsed.command.clone() {
         return it.run_wrapped(&module);
     }
-    let has_code = it.parsed.values.iter().any(|value| value.role == Role::Code);
     let reads_code =
         it.parsed.operands.first().is_none_or(|script| script.is("-") || script.start().starts_with("/dev/"));
     let is_shown = it.stdin.map_or(it.parsed.has("--version|--help"), |code| code.text().is_some());
     // `node --test` finds its files by itself.
     let finds_tests = it.parsed.operands.is_empty() && it.parsed.knows("--test") && it.parsed.has("--test");
-    if !has_code && reads_code && !is_shown && !finds_tests {
+    if !it.parsed.has_code() && reads_code && !is_shown && !finds_tests {
         it.unknown("runs code that the text does not show");
     }
     Word::ANY

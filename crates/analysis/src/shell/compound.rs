@@ -134,8 +134,9 @@ impl Shell<'_> {
             let first = self.recorder.starts.len();
             let (done, escaped) = self.catching_escapes(|this| match value {
                 Word::Text(_) => round(this, value, states.clone()),
-                Word::Dynamic { .. } => {
-                    this.repeat(states.clone(), |this, states| round(this, &Word::ANY, states)).ok
+                Word::Dynamic { is_commit, .. } => {
+                    let each = if *is_commit { Word::COMMIT } else { Word::ANY };
+                    this.repeat(states.clone(), |this, states| round(this, &each, states)).ok
                 }
                 Word::Number | Word::Listed(_) => {
                     this.repeat(states.clone(), |this, states| round(this, value, states)).ok

@@ -163,5 +163,13 @@ fn the_limit_on_work_is_a_count() {
         let env = Environment { fs: Rc::new(Crowded(entries)), ..Memory::project([]) };
         analyze(&[Operation::Shell("find . -name b -delete")], &env, &[]).limit.is_some()
     };
-    assert_eq!([449_000, 450_000].map(reaches_limit), [false, true]);
+    assert_eq!([424_000, 425_000].map(reaches_limit), [false, true]);
+}
+
+#[test]
+fn the_commands_after_a_search_of_too_many_files_are_followed() {
+    let env = Environment { fs: Rc::new(Crowded(1_000_000)), ..Memory::project([]) };
+    let found = analyze(&[Operation::Shell("grep -r x .; grep -r y src; boom")], &env, &[]);
+    assert!(found.limit.is_some() && found.has_all_commands);
+    assert_eq!(found.steps.last().unwrap().action.to_string(), "run boom");
 }

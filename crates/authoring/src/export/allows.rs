@@ -30,6 +30,7 @@ impl Checker {
 
     pub fn project(&self, clause: &Clause, rule: &RuleSpec, destination: Destination) -> Projection {
         match &clause.subject {
+            Subject::Call if rule.read_only => Projection::left_out(CONDITIONAL),
             Subject::Call => self.of_call(clause),
             _ if clause.input.is_some() || clause.is_conditional() => Projection::left_out(CONDITIONAL),
             Subject::Run(command, _) => self.of_command(command),

@@ -49,7 +49,7 @@ pub use outcomes::Remark;
 pub use queue::Ticket;
 pub(crate) use queue::Wait;
 pub use recall::Recalled;
-pub use registry::{SchemaChange, SchemaRecord};
+pub use registry::{Declaration, SchemaChange, SchemaRecord};
 pub use relay::{Progress, Unanswered};
 pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status, is_person};
 use rusqlite::config::DbConfig;

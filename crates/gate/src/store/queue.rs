@@ -53,6 +53,11 @@ pub(super) struct Held<'c, 'h> {
 }
 
 impl Ticket {
+    /// See [`Context::cause`].
+    pub fn cause(&self) -> Option<&str> {
+        self.context.cause.as_deref()
+    }
+
     /// What the call would lose, in words.
     pub fn loss(&self) -> Option<&str> {
         self.context.loss.as_deref()

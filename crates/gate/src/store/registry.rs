@@ -19,7 +19,23 @@ pub struct SchemaRecord {
     /// The server or the file that it came from.
     pub source: String,
     pub stored_at: Time,
+    #[serde(flatten)]
+    pub declaration: Declaration,
+}
+
+/// What a server or a file says of one tool.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Declaration {
+    /// Of the tool's input.
     pub schema: Value,
+    #[serde(rename = "read_only")]
+    pub is_read_only: bool,
+}
+
+impl Declaration {
+    fn of_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self { schema: json(row, "schema")?, is_read_only: row.get("is_read_only")? })
+    }
 }
 
 text_enum! {
@@ -39,7 +55,7 @@ impl Registry {
                 tool_name: row.get("tool")?,
                 source: row.get("source")?,
                 stored_at: row.get("stored_at")?,
-                schema: json(row, "schema")?,
+                declaration: Declaration::of_row(row)?,
             })
         };
         self.0.read(|db| {
@@ -51,19 +67,19 @@ impl Registry {
     pub fn store_schemas(
         &self,
         source: &str,
-        schemas: &[(&str, &Value)],
+        schemas: &[(&str, &Declaration)],
         all: Option<&[&str]>,
     ) -> Result<BTreeMap<String, SchemaChange>> {
         self.0.write(Survives::PowerLoss, |db| {
             let mut changes = BTreeMap::new();
-            for &(tool, schema) in schemas {
+            for &(tool, declared) in schemas {
                 let change = match self.0.schema(tool)? {
                     None => SchemaChange::Added,
-                    Some(old) if old == *schema => SchemaChange::Unchanged,
+                    Some(old) if old == *declared => SchemaChange::Unchanged,
                     Some(_) => SchemaChange::Changed,
                 };
-                let row = params![tool, source, Time::now(), schema.to_string()];
-                db.execute("INSERT OR REPLACE INTO tool_schemas VALUES (?, ?, ?, ?)", row)?;
+                let row = params![tool, source, Time::now(), declared.schema.to_string(), declared.is_read_only];
+                db.execute("INSERT OR REPLACE INTO tool_schemas VALUES (?, ?, ?, ?, ?)", row)?;
                 changes.insert(tool.to_owned(), change);
             }
             if let Some(all) = all {
@@ -127,7 +143,7 @@ impl Store {
     }
 
     /// The schema that is stored under the tool's name, however its host spells that.
-    pub fn schema_of(&self, tool: &Tool) -> Result<Option<Value>> {
+    pub fn schema_of(&self, tool: &Tool) -> Result<Option<Declaration>> {
         if tool.spelling == Spelling::Exact {
             return self.schema(&tool.name);
         }
@@ -137,10 +153,9 @@ impl Store {
         names.iter().find(|name| tool.may_be(name)).map_or(Ok(None), |name| self.schema(name))
     }
 
-    fn schema(&self, tool: &str) -> Result<Option<Value>> {
+    fn schema(&self, tool: &str) -> Result<Option<Declaration>> {
         self.read(|db| {
-            db.query_row("SELECT schema FROM tool_schemas WHERE tool = ?", [tool], |row| json(row, "schema"))
-                .optional()
+            db.query_row("SELECT * FROM tool_schemas WHERE tool = ?", [tool], Declaration::of_row).optional()
         })
     }
 

@@ -101,7 +101,10 @@ pub enum ReusedId {
 pub enum SchemaCheck {
     #[default]
     Missing,
-    Valid,
+    Valid {
+        /// The tool's server has marked it as read-only.
+        is_read_only: bool,
+    },
     /// With the faults, worded for the model.
     Invalid(String),
 }

@@ -8,7 +8,7 @@ pub use facts::{Confinement, HostFacts, Records, ReusedId, SchemaCheck, SessionS
 pub use host_denies::{Denied, HostDeny};
 
 use crate::layers::Setting;
-use crate::{Call, Decision, Effect, Layers, Placement, Quorum, Revision, Ruling, ToolKind};
+use crate::{Call, Decision, Effect, Layers, Placement, Quorum, Revision, Ruling, Tool, ToolKind};
 
 /// What is to become of a call. Only [`judge`] makes one, and nothing can change it afterwards.
 #[derive(Debug)]
@@ -20,6 +20,9 @@ pub struct Verdict {
 /// Judges a call whose `actions` came from [`Layers::actions`]. The hook, `explain` and the check of an approval all
 /// call this function, so they cannot disagree.
 pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, host: &HostFacts) -> Verdict {
+    let marked = matches!(records.schema, SchemaCheck::Valid { is_read_only: true })
+        .then(|| Call { tool: Tool { is_marked_read_only: true, ..call.tool.clone() }, ..call.clone() });
+    let call = marked.as_ref().unwrap_or(call);
     let setting = Setting { is_attended: host.is_attended, ..Setting::default() };
     let mut ruling = layers.rule(call, actions, setting);
     let reuse = records.reused_id.map(|reuse| match reuse {
@@ -33,6 +36,7 @@ pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, 
     }
 
     ruling = layers.apply_grants_and_sandbox(&records.grants, call, ruling, host);
+    ruling = layers.allow_open_read(call, ruling, host);
     if let Some(why) = &records.saving_failure
         && ruling.decision.effect < Effect::Ask
         && ruling.actions.destroyed().any(|(access, _)| access == Access::Delete)
@@ -77,7 +81,7 @@ fn invalid_input_or_dialog(
         SchemaCheck::Missing if tool.external && layers.requires_schema() => {
             Some(denial("schema_missing", "The user must first run `askgate schemas sync`."))
         }
-        SchemaCheck::Missing | SchemaCheck::Valid if !tool.is(ToolKind::Dialog) => None,
+        SchemaCheck::Missing | SchemaCheck::Valid { .. } if !tool.is(ToolKind::Dialog) => None,
         _ if !host.shows_questions => {
             Some(denial("own_dialog", "This app cannot show the tool's dialog; ask in plain text."))
         }

@@ -1,8 +1,9 @@
 //! What the rules say of each action of a call, for those who explain a decision or want to change it.
 
-use std::ptr;
+use std::{fmt, ptr};
 
-use askgate_analysis::{Action, Actions};
+use askgate_analysis::{Action, Actions, FilePath};
+use askgate_common::text::counted;
 
 use super::Layers;
 use crate::decide::{Active, Facts, allowing, needing_allow};
@@ -15,6 +16,29 @@ pub struct Finding<'j> {
     /// The strictest rule that applies, and how surely.
     pub rule: Option<(Effect, String, Match)>,
     pub origin: Option<String>,
+    /// The files below the action's folder for whose sake the rule holds it.
+    caught: Vec<FilePath>,
+}
+
+impl Finding<'_> {
+    /// The files that a search or the like is held for, as in `read /shop/.env and 2 more such files`.
+    pub fn cause(&self) -> Option<String> {
+        let (Action::File(file), [first, others @ ..]) = (self.action, self.caught.as_slice()) else {
+            return None;
+        };
+        let (access, first) = (file.access, first.written());
+        Some(match others.len() {
+            0 => format!("{access} {first}"),
+            more => format!("{access} {first} and {}", counted(more, "more such file")),
+        })
+    }
+}
+
+impl fmt::Display for Finding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.action)?;
+        self.cause().map_or(Ok(()), |cause| write!(f, ", which would {cause}"))
+    }
 }
 
 /// A part of a call that keeps it from being allowed.
@@ -55,6 +79,9 @@ impl Layers {
                     action: &actions.steps[step].action,
                     rule: found.map(|(Active { rule, .. }, how)| (rule.effect, rule.id.clone(), how)),
                     origin: found.and_then(|(active, _)| active.origin_name()),
+                    caught: found
+                        .map(|(active, _)| active.rule.caught_below(facts, step))
+                        .unwrap_or_default(),
                 }
             };
             (0..actions.steps.len()).map(finding).collect()

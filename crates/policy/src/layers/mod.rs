@@ -3,10 +3,12 @@
 mod approvers;
 mod findings;
 mod grants;
+mod hidden;
 mod inputs;
 mod openings;
 mod pins;
 mod placing;
+mod reading;
 mod stubs;
 
 use std::path::{Path, PathBuf};
@@ -226,11 +228,16 @@ impl Layers {
             Some(decide(&built_in.each_ref().map(Active::built_in), || Effect::Pass, &facts).0),
             protect::without_home(&facts),
         ];
+        let is_known = actions.steps.iter().all(|step| !step.action.is_unknown());
         let apart = self.others.iter().filter(|layer| !layer.is_trusted || layer.root.is_some());
         let apart =
             apart.map(|layer| (self.decide_apart(layer, call, &facts, &rules, is_attended), &layer.policy));
         for (tighter, its_policy) in apart.chain(own.into_iter().flatten().map(|own| (own, &self.user))) {
-            if tighter.effect >= Effect::Ask && tighter.effect > decision.effect {
+            // Where a rule asks as well as the default, the rule is the reason to give.
+            let rank = |decision: &Decision| (decision.effect, decision.rule_id.is_some());
+            if tighter.effect >= Effect::Ask
+                && (tighter.effect > decision.effect || is_known && rank(&tighter) > rank(&decision))
+            {
                 (decision, policy) = (tighter, its_policy);
             }
         }

@@ -1,7 +1,6 @@
 //! Where a shell call runs if the user's policy has a sandbox, and what that does to its decision.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use askgate_analysis::{Action, Actions, Environment, FileUse, Nested, Operation};
 
@@ -9,7 +8,6 @@ use super::openings::Wanted;
 use super::stubs::StubCommand;
 use super::{Layers, Ruling, Setting};
 use crate::packs::SANDBOX_KEYS;
-use crate::rule::Subject;
 use crate::sandbox::{Need, Reach, named};
 use crate::{
     Call, Confinement, Decision, Effect, Fallback, HostFacts, Opening, Openings, Placement, Rule,
@@ -20,8 +18,6 @@ use crate::{
 pub const SANDBOXED: &str = "sandboxed";
 const LEAVES: &str = "leaves_sandbox";
 const OPENS: &str = "opens_sandbox";
-/// A longer line is not searched for commands that it may hide, and so is asked about.
-const LONGEST_SEARCHED: usize = 256 << 10;
 
 /// A call whose walls are known, on its way to a placement.
 struct Placing<'p> {
@@ -111,50 +107,6 @@ impl Layers {
         Placing { layers: self, call, setting, sandbox, walls, openings, commands }
             .place(judged, &preapproved)
     }
-
-    /// Whether an unknown part of the line may be a command that a rule stops, going by the line's bare words:
-    /// `eval "git reset --hard $X"`. No wall would stop that.
-    fn hides_a_command(&self, call: &Call, actions: &Actions) -> bool {
-        if !actions
-            .steps
-            .iter()
-            .any(|step| matches!(step.action, Action::Unknown(_)) && step.nested.is_none())
-        {
-            return false;
-        }
-        let operations = call.operations();
-        let lines = operations.iter().filter_map(|operation| {
-            if let Operation::Shell(line) = operation { Some(Opening::without_request(line)) } else { None }
-        });
-        if lines.clone().any(|line| line.len() > LONGEST_SEARCHED) {
-            return true;
-        }
-        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c)));
-        words.for_each(|word| *counts.entry(word).or_default() += 1);
-        let is_hidden = |command: Vec<Cow<str>>| {
-            let Some(program) = command.first().and_then(|program| program.rsplit('/').next()) else {
-                return false;
-            };
-            let seen = || actions.runs().filter(|run| run.name() == program);
-            // A word that stands only among the arguments of such a program is in no unknown part.
-            let is_spare = |word: &Cow<str>| {
-                let shown = seen().filter(|run| run.args.iter().any(|arg| arg.word.is(word))).count();
-                counts.get(&**word).is_some_and(|count| *count > shown)
-            };
-            counts.get(program).is_some_and(|count| *count > seen().count())
-                || command.iter().all(|word| counts.contains_key(&**word))
-                    && command[1..].iter().any(is_spare)
-        };
-        let keys: Vec<String> = counts.keys().map(|word| format!("run {}", word.to_lowercase())).collect();
-        self.joined().chain(self.untrusted()).any(|policy| {
-            let from_packs = policy.read_pieces(&keys);
-            policy.active(&from_packs, &[]).iter().any(|active| {
-                let stops = active.rule.effect != Effect::Allow && active.rule.concerns(&call.tool);
-                stops && matches!(&active.rule.subject, Some(Subject::Run(commands, _)) if commands.plain_words().any(is_hidden))
-            })
-        })
-    }
 }
 
 impl Placing<'_> {
@@ -232,7 +184,7 @@ impl Placing<'_> {
     fn open_allowed_files(&mut self, actions: &Actions, needs: &mut Vec<Need>) {
         if Layers::programs_needing_a_rule(actions).next().is_none() {
             needs.retain(|need| match &actions.steps[need.step].action {
-                Action::File(file) if need.opening == Opening::Outside => {
+                Action::File(file) if need.opening != Opening::Secrets => {
                     !self.walls.open_for_call(file, &self.call.env)
                 }
                 _ => true,
@@ -293,10 +245,12 @@ impl Placing<'_> {
         let confined =
             layers.rule(call, judged.actions.clone(), Setting { walls: Some(walls), ..self.setting });
         match confined.decision.effect {
-            Effect::Allow
-                if judged.actions.limit.is_none() && !layers.hides_a_command(call, &judged.actions) =>
-            {
-                Ruling { decision: Decision::because(Effect::Allow, SANDBOXED), ..confined }
+            Effect::Allow if judged.actions.has_all_commands => {
+                match layers.hidden_command(call, &judged.actions) {
+                    None => Ruling { decision: Decision::because(Effect::Allow, SANDBOXED), ..confined },
+                    Some(decision) if judged.decision.effect == Effect::Ask => Ruling { decision, ..judged },
+                    Some(_) => judged,
+                }
             }
             // The person should hear of what still holds it, and not of a doubt that the sandbox settles.
             Effect::Ask => confined,

@@ -6,6 +6,7 @@ use std::path::Path;
 use askgate_analysis::{
     Access, Action, Actions, Environment, FileUse, Folders, Nested, Repository, Run, Word,
 };
+use askgate_common::glob;
 use askgate_common::text::is_among;
 
 use super::servers::{Server, is_client};
@@ -19,7 +20,7 @@ pub(super) type Use = (&'static str, &'static str);
 
 /// These change the machine, or run the project's code with credentials. No stub serves them.
 #[rustfmt::skip]
-const OUTSIDE: [(&str, Use); 10] = [
+const OUTSIDE: [(&str, Use); 11] = [
     ("docker-compose sftp mosh podman nerdctl fly flyctl heroku vercel netlify railway sudo doas su", ("", "")),
     ("open xdg-open pbcopy pbpaste crontab", ("", "")),
     ("brew", ("install|reinstall|uninstall|upgrade|update|tap|untap|link|unlink|cleanup|bundle|services *start|services stop", "")),
@@ -29,6 +30,7 @@ const OUTSIDE: [(&str, Use); 10] = [
     ("cargo go", ("install|uninstall", "")),
     ("pipx gem apt apt-get dnf", ("install|uninstall|remove", "")),
     ("uv", ("tool install|tool uninstall|python install", "")),
+    ("mise asdf", ("install|uninstall|upgrade", "")),
     ("twine", ("upload", "")),
 ];
 /// These do just what their arguments say.
@@ -101,9 +103,26 @@ impl<'w> Reach<'w> {
                 .then(|| (writes, Opening::Secrets, format!("the real {path} is hidden there")));
         }
         if writes && !self.walls.can_write(path, &self.env.folders) {
-            return Some((true, Opening::Outside, format!("{path} cannot be written there")));
+            let opening = self.folder_to_open(path).unwrap_or(Opening::Outside);
+            return Some((true, opening, format!("{path} cannot be written there")));
         }
         is_hidden.then(|| (writes, Opening::Outside, format!("{path} is hidden there")))
+    }
+
+    /// The worktree or the program's cache that `path` is inside. Work there goes on over many calls, and opening that
+    /// one folder for the session gives less away than letting each of them out.
+    fn folder_to_open(&self, path: &str) -> Option<Opening> {
+        let cache = [".cache", "Library/Caches"].into_iter().find_map(|name| {
+            let caches = format!("{}/{name}", self.env.folders.home.real);
+            Some(format!("{caches}/{}", below(&caches, path)?.split_once('/')?.0))
+        });
+        let worktree = || self.env.linked_worktree(path)?.to_str().map(str::to_owned);
+        let folder =
+            cache.or_else(worktree).filter(|folder| folder != path && !folder.contains(glob::is_special))?;
+        let is_possible = |opening: &Opening| {
+            self.walls.check(opening, self.env).is_ok() && !self.walls.closes(path, &self.env.folders)
+        };
+        Some(Opening::Write(folder)).filter(is_possible)
     }
 
     fn need_for_server(
@@ -175,7 +194,7 @@ impl Need {
 fn cannot_work_inside(run: &Run, reach: &Reach) -> bool {
     let mut uses = OUTSIDE.iter().filter(|(programs, _)| is_among(programs, run.name()));
     uses.any(|(_, one)| matches(&[*one], run, &reach.env.folders) == Match::Yes)
-        || reach.walls.clients.starts(run)
+        || reach.walls.clients.starts(run) && !only_asks_for_help(run)
 }
 
 /// Whether the action at `step` is a program that has a stub, or is an operand of one.
@@ -201,12 +220,16 @@ pub(super) fn is_load(actions: &Actions, step: usize) -> bool {
 
 /// Whether `run` is one of these uses of its program. Asking for its help or its version is none.
 pub(super) fn matches(uses: &[Use], run: &Run, folders: &Folders) -> Match {
-    if matches!(run.args.last(), Some(arg) if arg.word.is("--help") || arg.word.is("--version")) {
+    if only_asks_for_help(run) {
         return Match::No;
     }
     Match::any(
         uses.iter().map(|(words, flags)| Commands::listed(run.name(), words, flags).catch(run, folders)),
     )
+}
+
+fn only_asks_for_help(run: &Run) -> bool {
+    matches!(run.args.last(), Some(arg) if arg.word.is("--help") || arg.word.is("--version"))
 }
 
 /// `` `git push` ``.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use askgate_analysis::{Access, Action, Environment, FileKind, FileUse, Folders, Repository};
+use askgate_analysis::{
+    Access, Action, Below, Environment, FileKind, FileUse, Folders, Repository, runs_any_code,
+};
 use askgate_common::address::SERVER_PORT;
 use askgate_common::glob;
 
@@ -77,7 +79,7 @@ impl Place {
         glob
     }
 
-    pub(super) fn contains(&self, path: &str, folders: &Folders) -> bool {
+    pub(crate) fn contains(&self, path: &str, folders: &Folders) -> bool {
         let relative = below(&folders.project.real, path);
         let (pattern, path) = match self {
             Self::Absolute(glob) => (glob.clone(), Some(path)),
@@ -429,20 +431,34 @@ impl Walls {
             .any(|place| place.contains(path, folders))
     }
 
-    /// Whether a pack's ask rule is about something that is harmless in a session of its own: the processes that a
-    /// command can see, or an env file that a program loads.
+    /// Whether a pack's ask rule is about something that is harmless within these walls.
     pub(crate) fn make_harmless(&self, active: &Active, facts: &Facts, step: usize) -> bool {
+        let is_isolated = self.strength == Strength::Isolated;
         let is_harmless = || match (&facts.actions.steps[step].action, &active.rule.subject) {
-            (Action::Run(run), Some(Subject::Run(..))) => is_about_processes(run),
-            (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(_))) => {
-                is_load(facts.actions, step) && self.is_env_file(&path.real, facts.folders)
+            (Action::Run(run), Some(Subject::Run(..))) => {
+                let reason = active.rule.extras().reason_code.as_deref();
+                run.is_harmless_if_confined && matches!(reason, Some("installs" | "git_config"))
+                    || is_isolated && is_about_processes(run)
+            }
+            (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files)))
+                if files.access.contains(&Access::Read) =>
+            {
+                is_isolated && is_load(facts.actions, step) && self.is_env_file(&path.real, facts.folders)
+            }
+            // These rules guard settings, which count for nothing in the temporary folder. A script's argument is
+            // most likely only read, and the walls stop a write.
+            (Action::File(file @ FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
+                let is_guess = file.guessed && file.access == Access::Write;
+                !files.asks_git()
+                    && if self.can_write(&path.real, facts.folders) {
+                        facts.folders.is_scratch(&path.real)
+                    } else {
+                        is_guess
+                    }
             }
             _ => false,
         };
-        self.strength == Strength::Isolated
-            && active.is_from_pack()
-            && active.rule.effect == Effect::Ask
-            && is_harmless()
+        active.is_from_pack() && active.rule.effect == Effect::Ask && is_harmless()
     }
 
     pub(crate) fn is_env_file(&self, path: &str, folders: &Folders) -> bool {
@@ -484,6 +500,15 @@ impl Walls {
             _ if self.judged_later.contains(&step) => true,
             // No wall keeps confined code from deleting the project's files.
             (Action::File(_), Some(Subject::File(files))) if files.loses.is_some() => false,
+            // A search that shows only names is no worse outside the project, where the walls close fewer files.
+            (Action::File(file), Some(Subject::File(_) | Subject::Protected(_)))
+                if file.below == Below::Unknown
+                    && file.access == Access::Read
+                    && file.treatment.is_none()
+                    && is_load(facts.actions, step) =>
+            {
+                is_enforced
+            }
             (Action::File(FileUse { path: Some(path), .. }), Some(Subject::File(files))) => {
                 is_enforced
                     && (files.uncommitted || !files.asks_git())
@@ -494,6 +519,13 @@ impl Walls {
             | (Action::Host(_) | Action::Unknown(_), Some(Subject::Host(..))) => is_enforced,
             (Action::File(FileUse { path: None, .. }), Some(Subject::Protected(_)))
             | (Action::Unknown(_), _) => true,
+            // Inline code that the text does not show is like any script.
+            (Action::Run(run), Some(Subject::Run(..))) => {
+                active.is_from_pack()
+                    && runs_any_code(run.name())
+                    && run.script.is_none()
+                    && run.wraps_at.is_none()
+            }
             _ => false,
         }
     }

@@ -284,3 +284,20 @@ fn a_word_after_an_option_is_that_options_value() {
         ["allow", "ask", "ask", "allow", "ask"]
     );
 }
+
+#[test]
+fn launchers_may_stand_before_each_command() {
+    let rule = json!({ "id": "lint", "effect": "allow", "command": ["lint check", "tidy"], "launchers": ["runner go", "./tools/"] });
+    crate::assert_cases(
+        &crate::rules("ask", json!([rule])),
+        &Memory::project([]),
+        &[
+            "allow tidy",
+            "allow runner go lint check",
+            "allow tools/tidy",
+            "ask runner go lint fix",
+            "ask runner tidy",
+            "ask other/tidy",
+        ],
+    );
+}

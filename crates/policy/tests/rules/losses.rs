@@ -178,6 +178,27 @@ fn a_worktree_or_a_repository_inside_the_project_is_judged_by_its_own_index() {
 }
 
 #[test]
+fn a_worktree_may_be_removed_by_force_if_it_holds_no_earlier_work() {
+    let (_folder, env) = project(
+        "for name in clean edited staged; do git worktree add -q ../../scratch/$name; done; cd ../../scratch
+        echo two > edited/src/a; cd staged; echo two > src/a; git add src/a",
+    );
+    check(
+        &env,
+        &[
+            "allow git worktree add -q .worktrees/new HEAD && make -C .worktrees/new; git worktree remove -f .worktrees/new",
+            "allow git worktree remove --force ../../scratch/clean",
+            "ask git worktree remove --force ../../scratch/edited",
+            "ask git worktree remove --force edited",
+            "ask git worktree remove --force ../../scratch/staged",
+            "ask git worktree add ../../scratch/edited; git worktree remove --force ../../scratch/edited",
+            "ask git worktree add edited; git worktree remove --force edited",
+            "ask git worktree remove --force $NAME",
+        ],
+    );
+}
+
+#[test]
 fn discarding_is_silent_only_for_a_clean_target_and_with_no_write_before_it() {
     let (_folder, env) = project("");
     check(
@@ -222,6 +243,15 @@ fn discarding_is_silent_only_for_a_clean_target_and_with_no_write_before_it() {
             "ask git reset --hard",
         ],
     );
+}
+
+#[test]
+fn a_fresh_clone_has_nothing_to_discard() {
+    let clone = "cd ..; mv project origin; git clone -q --no-local origin project; cd project";
+    let (_folder, env) = project(clone);
+    check(&env, &["allow git reset --hard"]);
+    let (_folder, env) = project(&format!("{clone}; echo two > src/a; git add src/a; git write-tree"));
+    check(&env, &["ask git reset --hard"]);
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Path patterns.
 
-use askgate_analysis::Memory;
+use std::ffi::OsString;
+use std::path::Path;
+use std::rc::Rc;
+
+use askgate_analysis::{Environment, FileKind, FileSystem, Memory};
 use serde_json::{Value, json};
 
 use crate::{read, rules, shell};
@@ -137,4 +141,60 @@ fn a_program_that_finds_its_own_files_meets_the_rules_on_them() {
     ] {
         assert_eq!(shell(&layers, &env, line), expected, "{line}");
     }
+}
+
+/// Every folder has more files than can be listed.
+#[derive(Debug)]
+struct Endless;
+
+impl FileSystem for Endless {
+    fn target_kind(&self, _: &Path) -> Option<FileKind> {
+        Some(FileKind::Folder)
+    }
+
+    fn read_folder(&self, folder: &Path) -> Box<dyn Iterator<Item = (OsString, FileKind)> + '_> {
+        let count = if folder.ends_with("huge") { 1_000_000 } else { 0 };
+        Box::new(std::iter::repeat_n(("a.txt".into(), FileKind::File), count))
+    }
+}
+
+#[test]
+fn a_confined_search_of_too_many_files_asks_only_if_it_may_show_a_secret() {
+    let env = Environment { fs: Rc::new(Endless), ..Memory::project([]) };
+    let layers = crate::policy(json!({ "version": 1, "include": ["standard"], "sandbox": {} }));
+    for (line, expected) in [
+        ("grep -r --include=*.go x huge", "allow"),
+        ("grep -rl --include=*.go x ../huge", "allow"),
+        ("grep -r --include=*.go x ../huge", "ask"),
+        ("grep -r --include=*.go x huge; git push", "ask"),
+        ("find huge -name b -delete", "ask"),
+    ] {
+        let call = crate::call("Bash", json!({ "command": line }), &env);
+        let ruling = layers.confined_ruling(&call, layers.actions(&call), &[]);
+        assert!(ruling.actions.limit.is_some(), "{line}");
+        assert_eq!(ruling.decision.effect.as_str(), expected, "{line}");
+    }
+}
+
+#[test]
+fn an_added_worktree_of_the_projects_repository_may_be_edited() {
+    let env = Memory::project([
+        ".git/worktrees/side/commondir = ../..",
+        "../side/.git = gitdir: ../project/.git/worktrees/side",
+        // Confined code can list any folder as a worktree.
+        ".git/worktrees/other/gitdir = /home/me/other/.git",
+        "../other/.git/",
+    ]);
+    let cases = [
+        "allow echo x > ../side/src/main.rs",
+        "allow cd ../side && cargo test",
+        "ask echo x > ../side/.cursor/hooks.json",
+        "ask echo x > ../side/.git",
+        "ask echo x > ../other/main.rs",
+    ];
+    let layers = crate::policy(json!({ "version": 1, "include": ["standard"] }));
+    crate::assert_cases(&layers, &env, &cases);
+    let mut from_side = env.clone();
+    from_side.folders.project = env.resolve("/home/me/side".as_ref());
+    crate::assert_cases(&layers, &from_side, &["ask echo x > /home/me/project/main.rs"]);
 }

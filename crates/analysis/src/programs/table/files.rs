@@ -71,7 +71,7 @@ pub(super) const ROWS: &[Row] = &[
     Row { names: "jq gojq", operands: &[Pattern, Read], handler: Some(quirks::jq),
           options: &[(TwoTexts, "--arg --argjson"), (TextAndFile, "--slurpfile --rawfile"), (Text, "--indent"), (Flag, "--raw-output --args --jsonargs"),
                      (PatternFile, "-f|--from-file --run-tests"), (Read, "-L")], ..GENERIC },
-    Row { names: "grep egrep fgrep rgrep ggrep", operands: &[Pattern, Text], silent: "-q|--quiet|--silent", handler: Some(search::grep),
+    Row { names: "grep egrep fgrep rgrep ggrep", operands: &[Pattern, Text], silent: "-q|--quiet|--silent|-l|--files-without-match", handler: Some(search::grep),
           options: &[(Flag, "-r|--recursive -R|--dereference-recursive -S -l|--files-with-matches -L|--files-without-match -c|--count -H --color \
                              -v|--invert-match -i|--ignore-case -E|--extended-regexp -F|--fixed-strings -w|--word-regexp -x|--line-regexp --binary"),
                      (Pattern, "-e|--regexp"), (PatternFile, "-f|--file"), (Read, "--exclude-from"),

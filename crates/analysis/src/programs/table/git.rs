@@ -2,7 +2,7 @@
 
 use crate::programs::row::Role::*;
 use crate::programs::row::{GENERIC, Row, Style};
-use crate::programs::{copy, git, push, rewrites, wrappers};
+use crate::programs::{copy, git, push, rewrites, worktrees, wrappers};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 /// A pathspec is within the repository, so it needs no allow of its own.
@@ -15,7 +15,7 @@ pub(super) const ROWS: &[Row] = &[
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..GENERIC },
     Row { names: "gh glab", operands: &[Text, Text, GuessRead], handler: Some(git::gh),
           options: &[(Text, "-R|--repo -t|--title -b|--body -q|--jq -S|--search -L|--limit --json --template --job --notes"), (GuessRead, "-F|--body-file|--field --input --notes-file"),
-                     (Text, "-X|--method -f|--raw-field -l|--label --hostname -H|--header")], ..GENERIC },
+                     (Flag, "--paginate --slurp"), (Text, "-X|--method -f|--raw-field -l|--label --hostname -H|--header")], ..GENERIC },
 ];
 
 #[rustfmt::skip]
@@ -49,7 +49,7 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "clone", operands: &[Text, Write], options: &[(Flag, "-q|--quiet -v|--verbose -n|--no-checkout --single-branch --no-single-branch --no-tags --progress"),
           (Text, "-b|--branch --depth -o|--origin --shallow-since"), (Opaque, "-u|--upload-pack -c|--config --template --separate-git-dir")], ..GENERIC },
     Row { names: "reset", options: &[(Flag, "--hard --soft --mixed --merge --keep"), (Read, "--pathspec-from-file")], ..TEXT },
-    Row { names: "checkout", options: &[(Flag, "-f|--force -p|--patch -t|--track -q|--quiet --detach --ours --theirs"), (Text, "-b -B --orphan"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
+    Row { names: "checkout", operands: &[Revision], options: &[(Flag, "-f|--force -p|--patch -t|--track -q|--quiet --detach --ours --theirs"), (Text, "-b -B --orphan"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "switch", options: &[(Flag, "-f|--force|--discard-changes"), (Text, "-c|--create -C|--force-create")], ..TEXT },
     Row { names: "restore", options: &[(Flag, "-S|--staged -W|--worktree"), (Text, "-s|--source"), (Opaque, "--pathspec-from-file")], handler: Some(rewrites::pathspecs), ..TEXT },
     Row { names: "mv", options: &[(Flag, "-f|--force")], handler: Some(copy::mv), ..TEXT },
@@ -64,7 +64,8 @@ const SUBCOMMANDS: &[Row] = &[
     Row { names: "config", style: Style::Ordered, handler: Some(git::config),
           options: &[(Flag, "-l|--list --get --get-all --get-regexp --global --local --system"), (Guess, "-f|--file"),
                      (Text, "-t|--type --blob --comment --default --url --value")], ..TEXT },
-    Row { names: "worktree", subcommands: &[Row { names: "add", operands: &[Write, Text], options: &[(Text, "-b -B")], ..GENERIC }], ..GENERIC },
+    Row { names: "worktree", subcommands: &[Row { names: "add", operands: &[Write, Text], options: &[(Flag, "-q|--quiet -d|--detach"), (Text, "-b -B")], handler: Some(worktrees::add), ..GENERIC },
+                                            Row { names: "remove", options: &[(Flag, "-f|--force")], handler: Some(worktrees::remove), ..TEXT }], ..GENERIC },
     Row { names: "bisect", subcommands: &[Row { names: "run", operands: &[Command], ..GENERIC }], ..TEXT },
     Row { names: "submodule", options: &[(Flag, "-q|--quiet --recursive")],
           subcommands: &[Row { names: "foreach", operands: &[Command], handler: Some(wrappers::joined_script), ..GENERIC }], ..TEXT },

@@ -5,7 +5,12 @@ use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
 use crate::programs::{launchers, scripts, wrappers};
 
 pub(super) const WRAPPER: Row = Row { operands: &[Command], style: Style::Ordered, ..GENERIC };
-const INTERPRETER: Row = Row { style: Style::Ordered, handler: Some(wrappers::interpreter), ..GENERIC };
+const INTERPRETER: Row = Row {
+    operands: &[Source, Guess],
+    style: Style::Ordered,
+    handler: Some(wrappers::interpreter),
+    ..GENERIC
+};
 
 #[rustfmt::skip]
 pub(super) const WRAPPERS: &[Row] = &[

@@ -4,10 +4,13 @@ use super::runners::WRAPPER;
 use super::toolchains::SUITE;
 use crate::programs::row::Role::*;
 use crate::programs::row::{ALWAYS, GENERIC, Row, Style};
-use crate::programs::{containers, databases, elsewhere};
+use crate::programs::{containers, databases, elsewhere, sqlite};
 
 const TEXT: Row = Row { operands: &[Text], ..GENERIC };
 const DATABASE: Row = Row { handler: Some(databases::client), ..TEXT };
+#[rustfmt::skip]
+const IN_FILE: Row = Row { operands: &[Guess, Sql], style: Style::Words,
+    options: &[(Flag, "-header -noheader -column -json -csv -readonly -line -box -table -markdown -bail"), (Sql, "-cmd -c -s -e"), (SqlFile, "-init -f"), (Text, "-separator -nullvalue")], ..DATABASE };
 #[rustfmt::skip]
 const IN_CONTAINER: Row = Row { names: "exec run", style: Style::Ordered, silent: ALWAYS, handler: Some(elsewhere::after_name),
     options: &[(Flag, "-i|--interactive -t|--tty -T|--no-TTY -d|--detach --rm --privileged --init --no-deps --build --service-ports --read-only"),
@@ -61,8 +64,8 @@ pub(super) const ROWS: &[Row] = &[
 
     Row { names: "psql pgcli usql ysqlsh vsql", options: &[(Sql, "-c|--command"), (SqlFile, "-f|--file"), (Write, "-o|--output -L|--log-file"), (Text, "-d|--dbname -h|--host -p|--port -U|--username -v|--set -F -P")], ..DATABASE },
     Row { names: "mysql mariadb mycli mysqlsh", options: &[(Sql, "-e|--execute --init-command"), (Attached, "-p|--password"), (Text, "-D|--database -h|--host -P|--port -u|--user -S|--socket")], ..DATABASE },
-    Row { names: "sqlite3 duckdb litecli", operands: &[Guess, Sql], style: Style::Words,
-          options: &[(Flag, "-header -column -json -csv -readonly -line -box -table -markdown -bail"), (Sql, "-cmd -c -s -e"), (SqlFile, "-init -f"), (Text, "-separator -nullvalue")], ..DATABASE },
+    Row { names: "sqlite3", operands: &[Text, Sql], handler: Some(sqlite::sqlite), ..IN_FILE },
+    Row { names: "duckdb litecli", ..IN_FILE },
     Row { names: "sqlcmd osql mssql-cli", options: &[(Sql, "-Q -q"), (SqlFile, "-i"), (Text, "-S -d -U -P")], ..DATABASE },
     Row { names: "clickhouse-client clickhouse cockroach cqlsh snowsql snow trino presto beeline hive spark-sql impala-shell", options: &[(Sql, "-q|--query -e|--execute"), (SqlFile, "-f|--file|--filename --queries-file")], ..DATABASE },
     Row { names: "sqlplus isql", ..DATABASE },

@@ -79,10 +79,10 @@ pub(super) const ROWS: &[Row] = &[
           options: &[(Text, "--exclude --extend-exclude"), (Read, "--config --config-file"), (OpaqueFlag, "--install-types"), (Opaque, "--python-executable"),
                      (Write, "--output-file --junit-xml --cache-dir --html-report --txt-report --xml-report --cobertura-xml-report --xslt-html-report \
                               --xslt-txt-report --any-exprs-report --linecount-report --linecoverage-report --lineprecision-report")], ..GENERIC },
-    Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
+    Row { names: "pip", options: &[(Flag, "-q|--quiet -v|--verbose"), (Read, "-r|--requirement -c|--constraint"), (Write, "--log"), (Opaque, "--python")], ..SUITE },
     Row { names: "uv", subcommands: &[Row { names: "run", options: &[(Flag, "--all-extras --all-groups --all-packages --no-dev --dev --isolated --no-project"), (Text, "--extra --group --no-group --only-group --package"), (Module, "-m|--module")],
                                            handler: Some(launchers::uv), ..WRAPPER }],
-          options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Guess, "--project"), (Read, "--env-file"),
+          options: &[(Flag, "-q|--quiet -v|--verbose --frozen --locked --offline --no-sync"), (Folder, "--directory"), (Guess, "--project"), (Read, "--env-file -r|--requirements"),
                      (Opaque, "--with --with-requirements --with-editable"), (Interpreter, "-p|--python")], ..SUITE },
     Row { names: "poetry pipenv pdm hatch rye", subcommands: &[Row { names: "run", ..WRAPPER }], options: &[(Flag, "-q|--quiet"), (Folder, "-C|--directory")], ..SUITE },
     Row { names: "bundle", subcommands: &[Row { names: "exec", ..WRAPPER }], ..SUITE },

@@ -8,3 +8,6 @@ CREATE INDEX parked_requests ON requests (parked_until) WHERE parked_until NOT N
 
 -- The sessions whose held calls are parked at once. The empty id stands for all, and is set by `askgate away`.
 CREATE TABLE away (session_id TEXT PRIMARY KEY, until INTEGER) STRICT, WITHOUT ROWID;
+
+-- The tool's MCP server has marked it with `readOnlyHint`.
+ALTER TABLE tool_schemas ADD COLUMN is_read_only INTEGER NOT NULL DEFAULT FALSE;

@@ -42,7 +42,9 @@ pub struct Alone {
 impl Program {
     /// The row for `run`, if that use of the program may need its stub.
     pub fn of(run: &Run, env: &Environment) -> Option<&'static Self> {
-        Self::named(run.name()).filter(|program| matches(program.needs, run, &env.folders) != Match::No)
+        Self::named(run.name()).filter(|program| {
+            !run.is_harmless_if_confined && matches(program.needs, run, &env.folders) != Match::No
+        })
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
