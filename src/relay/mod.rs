@@ -54,10 +54,7 @@ async fn serve(queue: &Rc<Queue>, channels: &Channels, files: &Files) -> Result<
     while Channels::read(files).as_ref() == Some(channels) {
         let unanswered = queue.approvals().poll_unanswered(Time::now())?;
         if let Some(server) = &server {
-            unanswered
-                .iter()
-                .filter(|request| !request.is_parked)
-                .for_each(|request| server.follow(&request.id));
+            unanswered.iter().for_each(|request| server.follow(&request.id, Some(request)));
         }
         let is_busy =
             server.iter().any(|server| server.is_busy()) || phone.iter().any(|phone| phone.is_busy());

@@ -19,7 +19,11 @@ def repository_with_remote(rig):
     """
     rig.finish(rig.spawn("sh", "-ec", setup))
     rig.write(remote / "hooks/post-receive", f"#!/bin/sh\ncat >> {rig.project}/pushes\n").chmod(0o755)
-    rig.policy({"id": "echo", "effect": "allow", "command": "echo"}, {"id": "own", "effect": "allow", "path": "./**"}, expires_after="2s")
+    rig.policy(
+        {"id": "echo", "effect": "allow", "command": "echo"},
+        {"id": "own", "effect": "allow", "path": "./**"},
+        expires_after="2s",
+    )
 
 
 def night_and_morning(rig, terminal, model, shell, run_client, takes_message=True):
@@ -56,23 +60,27 @@ def night_and_morning(rig, terminal, model, shell, run_client, takes_message=Tru
     eventually(go_on, terminal.screen)
     terminal.await_text(LAST_WORDS)
 
-    resumed = json.dumps(next(one for one in model.requests if f"Approved: {first['id']}." in json.dumps(one)))
+    resumed = json.dumps(
+        next(one for one in model.requests if f"Approved: {first['id']}." in json.dumps(one))
+    )
     assert f"Refused: {second['id']}." in resumed
     assert f"It is parked as {first['id']}" in resumed
     assert len(rig.lines("pushes")) == 1
     assert "approval_expired" in model.result_of(once_more)
     (ran,) = rig.records("audit", "--rule", "answered_late")
-    assert (ran["effect"], ran["ran"], ran["session_id"]) == ("allow", True, first["session_id"])
+    assert (ran["ran"], ran["sandbox"], ran["session_id"]) == (True, "inside", first["session_id"])
 
 
 def test_a_night_in_claude_code(rig, terminal, model):
     repository_with_remote(rig)
-    rig.askgate("install", "--no-sandbox")
+    rig.askgate("install")
     night_and_morning(rig, terminal, model, bash, rig.run_client)
 
 
 @pytest.mark.parametrize("agent", ["gemini", "copilot"], indirect=True)
 def test_a_night_in_another_client(rig, terminal, agent):
     repository_with_remote(rig)
-    rig.askgate("install", "--agent", agent.name, "--no-sandbox")
-    night_and_morning(rig, terminal, agent.model, agent.shell, lambda: agent.run(*agent.unguarded), agent.name != "gemini")
+    rig.askgate("install", "--agent", agent.name)
+    night_and_morning(
+        rig, terminal, agent.model, agent.shell, lambda: agent.run(*agent.unguarded), agent.name != "gemini"
+    )

@@ -5,6 +5,7 @@ mod approvers;
 mod database;
 pub mod faults;
 mod line;
+mod parked;
 mod people;
 mod postgres;
 mod processes;

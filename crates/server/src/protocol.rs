@@ -43,6 +43,9 @@ pub struct Submission {
     pub offer: Vec<String>,
     /// How long it stays open, at most a day. It is not a time, since clocks differ.
     pub seconds_left: u32,
+    /// The agent that asked has ended. A repeat of the submission may change this, and nothing else.
+    #[serde(default)]
+    pub has_agent_gone: bool,
 }
 
 /// All that a person is shown of a held call, with credentials masked. It never changes.
@@ -119,6 +122,9 @@ pub struct Outcome {
     pub actor: Option<String>,
     pub run: Run,
     pub reason_code: Option<String>,
+    /// The request has expired, and the machine still takes a late decision.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parked: bool,
 }
 
 text_enum! {
@@ -186,6 +192,12 @@ pub struct Request {
     pub waits_for: Vec<Approvers>,
     /// Those who have given theirs.
     pub approved_by: Vec<Name>,
+    /// It has expired, and can still be decided. Its call then runs once if its session sends it again within a day.
+    #[serde(default)]
+    pub is_parked: bool,
+    /// The agent that asked has ended, so a decision reaches it only once its session is resumed.
+    #[serde(default)]
+    pub has_agent_gone: bool,
     /// Whether the caller could approve it now.
     pub may_approve: bool,
     pub decision: Option<Decision>,

@@ -27,6 +27,8 @@ const SERVICES: [&str; 4] =
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Before each attempt to send a message.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(15)];
+/// How long a push service keeps the notification of a parked request for a device that is off.
+const PARKED_TTL: Duration = Duration::from_secs(12 * 3600);
 const VAPID_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 /// Apple asks that a token be renewed at most once an hour.
 const VAPID_REUSE: SignedDuration = SignedDuration::from_hours(6);
@@ -99,9 +101,14 @@ impl Pusher {
             "body": shortened(&format!("{} {}", heading.tool_name, heading.summary.as_deref().unwrap_or_default()), 200),
         });
         let plea = json!({ "id": request.id, "title": "askgate", "body": "A request is waiting. Sign in to see it." });
+        let expires_at = if request.is_parked {
+            request.created_at.saturating_add(PARKED_TTL)?
+        } else {
+            request.expires_at
+        };
         for subscriber in self.store.subscribers(request).await? {
             let message = if subscriber.is_signed_in { &message } else { &plea }.to_string();
-            let (pusher, expires_at) = (Arc::clone(self), request.expires_at);
+            let pusher = Arc::clone(self);
             tokio::spawn(async move {
                 if let Err(why) = pusher.deliver(&subscriber, &message, expires_at).await {
                     tracing::warn!(error = %why, "cannot record how a push went");

@@ -2,7 +2,7 @@
 
 import { call, connection, events } from "./api.js";
 import { SETTLING, closeDialogs, confirm, field, form, h } from "./dom.js";
-import { marked, verdict, waiting } from "./words.js";
+import { isOpen, marked, verdict, waiting } from "./words.js";
 
 /** @type {Map<string, string>} The denials that were begun, by request. */
 const drafts = new Map();
@@ -72,13 +72,18 @@ export function answer(request, end, signal) {
   const update = (current) => {
     const hasOtherButtons = current.may_approve !== request.may_approve;
     request = current;
-    if (request.status !== "pending") {
+    if (!isOpen(request)) {
       tooLate.textContent = `This request has ended: ${verdict(request)}.`;
       if (!message.isConnected || !message.value) closeDialogs();
       return;
     }
     const [whom, others] = [waiting(request), request.approved_by.join(" and ")];
-    [note.hidden, note.textContent] = [!whom, whom && `${others && `Approved by ${others}. `}${whom}.`];
+    const notes = [
+      request.has_agent_gone && "Its agent has gone.",
+      request.is_parked && "It is parked: an approval runs it once its session is continued with askgate resume.",
+      whom && `${others && `Approved by ${others}. `}${whom}.`,
+    ].filter(Boolean);
+    [note.hidden, note.textContent, tooLate.textContent] = [!notes.length, notes.join(" "), ""];
     if (hasOtherButtons) arrange();
   };
   return { element: form(() => decide({ decision: "allow" }), note, buttons, more), update };

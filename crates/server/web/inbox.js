@@ -1,10 +1,10 @@
-// The pending requests, by session.
+// The pending requests and then the parked ones, by session.
 
 import { follow } from "./api.js";
 import { empty, fill, h, sentence } from "./dom.js";
 import { closeNotifications } from "./push.js";
 import { redraw, row } from "./rows.js";
-import { countdown, machineOf, waiting } from "./words.js";
+import { machineOf, timeOf, waiting } from "./words.js";
 
 /** @param {AbortSignal} signal */
 export function inbox(signal) {
@@ -15,10 +15,13 @@ export function inbox(signal) {
     count.textContent = requests.length ? `${number} waiting` : "";
     document.title = requests.length ? `(${number}) askgate` : "askgate";
     // The oldest comes first, so that a new request moves as little as can be.
-    redraw(list, requests.length ? bySession(requests.toReversed()).map(session) : [nothing()]);
+    const cards = (/** @type {boolean} */ areParked) =>
+      bySession(requests.toReversed().filter((it) => it.is_parked === areParked)).map(session);
+    const parked = cards(true);
+    redraw(list, requests.length ? [...cards(false), parked.length > 0 && h("h2", "parked", "Parked"), ...parked] : [nothing()]);
     if (!has_more) void closeNotifications(requests.map(({ id }) => id));
   };
-  void follow("/requests?status=pending", signal, show, (error) => fill(list, empty("No inbox", sentence(error))));
+  void follow("/requests?open=true", signal, show, (error) => fill(list, empty("No inbox", sentence(error))));
   signal.addEventListener("abort", () => (document.title = "askgate"));
   return [h("div", "title", h("h1", { tabindex: "-1" }, "Inbox"), count), list];
 }
@@ -53,6 +56,6 @@ function session(requests) {
 /** @param {ApprovalRequest} request */
 function pending(request) {
   const why = h("span", {}, request.matched_rule ?? "No rule allows it");
-  const whom = waiting(request);
-  return row(request, `#/requests/${request.id}`, countdown(request.expires_at), why, whom && h("strong", {}, whom));
+  const [whom, gone] = [waiting(request), request.has_agent_gone && h("strong", {}, "Its agent has gone")];
+  return row(request, `#/requests/${request.id}`, timeOf(request), why, gone, whom && h("strong", {}, whom));
 }

@@ -3,7 +3,7 @@
 import { answer } from "./answer.js";
 import { follow } from "./api.js";
 import { empty, fill, h, sentence } from "./dom.js";
-import { countdown, date, machineOf, marked, names, run, verdict } from "./words.js";
+import { isOpen, machineOf, marked, names, run, timeOf, verdict } from "./words.js";
 
 /** @type {Record<string, string>} */
 const LABELS = {
@@ -32,12 +32,12 @@ export function request(id, back, signal) {
       fill(body, describe(request, end));
       body.querySelector("h1")?.focus({ preventScroll: true });
       controls = answer(request, end, signal);
-      fill(footer, controls.element);
     }
     controls.update(request);
-    const isPending = request.status === "pending";
-    body.querySelector(".title time")?.replaceWith(isPending ? countdown(request.expires_at) : date(request.created_at));
-    if (!isPending) fill(footer, result(request, back));
+    body.querySelector(".title time")?.replaceWith(timeOf(request));
+    // A request that has expired opens again when its machine says that it is parked.
+    if (!isOpen(request)) fill(footer, result(request, back));
+    else if (!footer.contains(controls.element)) fill(footer, controls.element);
   };
   /** @param {Error} refusal */
   const showRefusal = (refusal) => {

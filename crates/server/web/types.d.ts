@@ -44,6 +44,8 @@ interface ApprovalRequest {
   offer: string[];
   waits_for: { rule: string | null; any_of: string[]; others_only: boolean }[];
   approved_by: string[];
+  is_parked: boolean;
+  has_agent_gone: boolean;
   may_approve: boolean;
   decision: { decision: "allow" | "deny"; actor: string; message: string | null; grant: string[] } | null;
   outcome: Outcome | null;

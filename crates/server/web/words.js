@@ -24,7 +24,7 @@ export function date(moment) {
  * The time left, which counts down by itself.
  * @param {string} end
  */
-export function countdown(end) {
+function countdown(end) {
   const element = h("time", { class: "countdown", datetime: end });
   tick(element);
   return element;
@@ -47,14 +47,28 @@ setInterval(() => {
  * `Approved by dana`, `Denied in the client`, `Expired`.
  * @param {ApprovalRequest} request
  */
-export function verdict({ status, actor, outcome }) {
+export function verdict({ status, actor, outcome, is_parked }) {
+  if (is_parked) return "Parked";
   if (wasCutOff(outcome)) return "Its machine was revoked";
   const what = status.charAt(0).toUpperCase() + status.slice(1);
   if (!actor) return what;
   if (actor.startsWith("host:")) return `${what} in the client`;
+  if (actor.startsWith("phone:")) return `${what} from the machine's phone`;
   if (actor.startsWith("user:")) return `${what} by ${actor.slice("user:".length)} at the machine`;
   return `${what} ${ACTORS[actor] ?? `by ${names(actor)}`}`;
 }
+
+/**
+ * Whether a request can still be answered.
+ * @param {ApprovalRequest} request
+ */
+export const isOpen = ({ status, is_parked }) => status === "pending" || is_parked;
+
+/**
+ * The time that a request has left, or when it was made.
+ * @param {ApprovalRequest} request
+ */
+export const timeOf = (request) => (request.status === "pending" ? countdown(request.expires_at) : date(request.created_at));
 
 /** @param {Outcome | null} outcome */
 const wasCutOff = (outcome) => outcome?.reason_code === "machine_revoked";

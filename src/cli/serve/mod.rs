@@ -15,8 +15,6 @@ use askgate_gate::{Files, Time};
 use askgate_server::{Database, Secret, Server, Settings, Store};
 use clap::{ArgGroup, Args, Subcommand};
 use jiff::{SignedDuration, Timestamp};
-use qrcode::QrCode;
-use qrcode::render::unicode::Dense1x2;
 
 use self::first_start::{greet, settle_in, user};
 use super::connect::check_is_person;
@@ -234,8 +232,5 @@ async fn print_link(person: &Name, server: &Address, store: &Store) -> Result<()
     if server.is_loopback() {
         return output::line("It works on this machine only. To answer from a phone, run `askgate phone`.");
     }
-    let code = QrCode::new(link).map_err(anyhow::Error::msg)?;
-    // Blocks are drawn in the text's colour, which is light in most terminals.
-    let picture = code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
-    picture.lines().try_for_each(output::line)
+    output::qr_code(&link)
 }

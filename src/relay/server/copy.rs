@@ -3,7 +3,7 @@
 use anyhow::Result;
 use askgate_common::patch;
 use askgate_common::text::shortened;
-use askgate_gate::{Context, FindingRecord, Request, Time};
+use askgate_gate::{Context, FindingRecord, Request, Status, Time};
 use askgate_policy::{Effect, Match};
 use askgate_review::layout::{self, Body};
 use askgate_review::masked::{self, MaskedInput};
@@ -41,8 +41,9 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
     if serde_json::to_vec(&call)?.len() > LARGEST_BODY - 8 * LONGEST_OFFER || !is_whole {
         call.detail.input = None;
     }
-    let seconds_left = record.expires_at.since(Time::now()).as_secs().try_into().unwrap_or(0);
-    Ok(Submission { call, offer, seconds_left })
+    let left = record.expires_at.since(Time::now()).as_secs().try_into().ok();
+    let seconds_left = left.filter(|_| record.status == Status::Pending).unwrap_or(0);
+    Ok(Submission { call, offer, seconds_left, has_agent_gone: false })
 }
 
 fn action(FindingRecord { action, depth, rule, .. }: &FindingRecord, context: &Context) -> Action {

@@ -1,17 +1,21 @@
 //! The relay's side of the queue: what to send to a server or a phone, and what became of it.
 
 use anyhow::Result;
-use rusqlite::OptionalExtension;
+use rusqlite::{OptionalExtension, params};
 
 use super::calls::{RowId, Stage};
 use super::requests::Agent;
-use super::{Approvals, Request, Status};
+use super::{Approvals, Choice, Request, Status};
 use crate::{Files, Time, connection};
 
 /// How far a request and its call have come.
 #[derive(Clone, Debug)]
 pub struct Progress {
     pub status: Status,
+    /// It has expired, and can still be answered.
+    pub is_parked: bool,
+    /// The answer that it got while it was parked. The fields below are then of the call that was sent again, if any.
+    pub late_answer: Option<Choice>,
     pub actor: Option<String>,
     pub reason_code: Option<String>,
     /// It was approved because a new grant covers it.
@@ -23,6 +27,12 @@ pub struct Progress {
     /// Its host will say when the call has finished.
     pub reports_finish: bool,
     pub ran: Option<bool>,
+}
+
+impl Progress {
+    pub fn is_unanswered(&self) -> bool {
+        self.status == Status::Pending || self.is_parked
+    }
 }
 
 /// All that can change about a request while it has no answer.
@@ -70,25 +80,31 @@ impl Approvals {
         Ok(self.get(id)?.map(|request| Request { is_relayed: true, ..request }))
     }
 
-    pub fn progress(&self, id: &str) -> Result<Option<Progress>> {
-        let query = "SELECT r.status, d.actor, c.reason_code, c.stage, c.host, c.ran, d.reason_code IS 'granted'
-            FROM requests r JOIN calls c ON c.id = r.call LEFT JOIN decisions d ON d.approval_id = r.id WHERE r.id = ?";
+    pub fn progress(&self, id: &str, now: Time) -> Result<Option<Progress>> {
+        let query = "SELECT r.status, d.actor, c.reason_code, c.stage, c.host, c.ran, d.reason_code IS 'granted',
+                iif(r.status = 'expired', d.decision, NULL), ifnull(r.parked_until > ?2, 0)
+            FROM requests r JOIN calls c ON c.id = ifnull(r.repeated_as, r.call) LEFT JOIN decisions d ON d.approval_id = r.id
+            WHERE r.id = ?1";
         let progress = |row: &rusqlite::Row| {
             let stage: Stage = row.get(3)?;
+            let (late_answer, is_left_over): (Option<Choice>, bool) = (row.get(7)?, row.get(8)?);
+            let awaits_call = is_left_over && late_answer == Some(Choice::Allow);
             Ok(Progress {
+                is_parked: is_left_over && late_answer.is_none(),
+                late_answer,
                 status: row.get(0)?,
                 actor: row.get(1)?,
                 reason_code: row.get(2)?,
                 is_granted: row.get(6)?,
-                is_held: stage == Stage::Held,
+                is_held: awaits_call || stage == Stage::Held,
                 is_released: stage == Stage::Released,
                 reports_finish: self
                     .0
                     .host(row.get_ref(4)?.as_str()?)
                     .is_some_and(|host| host.reports_finish),
-                ran: row.get(5)?,
+                ran: if awaits_call { None } else { row.get(5)? },
             })
         };
-        self.0.read(|db| db.prepare_cached(query)?.query_row([id], progress).optional())
+        self.0.read(|db| db.prepare_cached(query)?.query_row(params![id, now], progress).optional())
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn routes(api: &mut Api) {
         Method::PUT,
         "/requests/{id}",
         submit,
-        "Submit a request, as a machine; a repeat changes nothing",
+        "Submit a request, as a machine; a repeat can only say that its agent has gone",
     )
     .takes::<Submission>()
     .gives::<Request>();
@@ -72,7 +72,8 @@ async fn show(
     let (app, id) = (&app, id.as_str());
     let load = |role| async move {
         let mut request = app.store.request(&role, id).await?;
-        if let (Role::Machine(_), Some(decision), None) = (role, &request.decision, &request.outcome) {
+        let is_awaited = request.outcome.as_ref().is_none_or(|outcome| outcome.is_parked);
+        if let (Role::Machine(_), Some(decision), true) = (role, &request.decision, is_awaited) {
             request.signed = Some(Signed::new(decision, &app.key)?);
         }
         Ok(request)
@@ -112,8 +113,15 @@ async fn report(
     Json(outcome): Json<Outcome>,
 ) -> Result<Json<Request>> {
     require!(is_small(&outcome)?, BAD_REQUEST, "the outcome is over the limit of 16 KiB");
+    let role = Role::Machine(machine.clone());
+    let before = app.store.request(&role, &id).await?;
     app.store.report(&machine, &id, &spelled_out(&outcome)?).await?;
-    app.store.request(&Role::Machine(machine), &id).await.map(Json)
+    let request = app.store.request(&role, &id).await?;
+    // Nobody has been told of a request that was parked as it was made.
+    if request.is_parked && before.outcome.is_none() && request.expires_at <= request.created_at {
+        app.pusher.announce(&request).await?;
+    }
+    Ok(Json(request))
 }
 
 async fn decide(

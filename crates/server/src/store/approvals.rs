@@ -7,7 +7,7 @@ use super::sql::{Transaction, query};
 use super::{Columns, Person, decisions, now};
 use crate::error::{Result, require};
 
-/// A pending request whose row is locked until the transaction ends.
+/// A pending or parked request whose row is locked until the transaction ends.
 pub(super) struct Tally {
     id: String,
     owner: Principal,
@@ -21,7 +21,7 @@ impl Tally {
     /// `None` if the request has ended. Of two answers at once, the second waits here and then finds the first.
     pub async fn hold(db: &mut Transaction, id: &str) -> Result<Option<Self>> {
         let hold =
-            "UPDATE requests SET status = status WHERE id = $1 AND status = 'pending' AND expires_at > $2
+            "UPDATE requests SET status = status WHERE id = $1 AND (status = 'pending' AND expires_at > $2 OR parked_until > $2)
             RETURNING owner, person, waits_for, approved_by, approvals";
         let Some(row) = query(hold).bind(id).bind(now()).fetch_optional(db).await? else { return Ok(None) };
         Ok(Some(Self {
@@ -78,10 +78,11 @@ impl Tally {
     }
 }
 
-/// Reviews each pending request that names approvers.
+/// Reviews each pending or parked request that names approvers.
 pub(super) async fn review_all(db: &mut Transaction) -> Result<()> {
-    let pending =
-        query("SELECT id, waits_for, approved_by FROM requests WHERE status = 'pending' ORDER BY id");
+    let pending = query(
+        "SELECT id, waits_for, approved_by FROM requests WHERE status = 'pending' OR parked_until IS NOT NULL ORDER BY id",
+    );
     let mut ids = Vec::new();
     for row in pending.fetch_all(&mut *db).await? {
         let (waits_for, approved_by): (Vec<Approvers>, Vec<Name>) =

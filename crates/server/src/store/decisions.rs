@@ -53,7 +53,12 @@ impl From<Choice> for Status {
 
 impl Answer {
     fn check(&self, request: &Request) -> Result<()> {
-        require!(request.status == Status::Pending, CONFLICT, "this request is already {}", request.status);
+        require!(
+            request.status == Status::Pending || request.is_parked,
+            CONFLICT,
+            "this request is already {}",
+            request.status
+        );
         require!(
             self.digest == request.digest,
             CONFLICT,
@@ -161,7 +166,7 @@ async fn record(db: &mut Transaction, id: &str, answer: &Answer, actor: &str) ->
         .bind(now())
         .execute(&mut *db)
         .await?;
-    query("UPDATE requests SET status = $1, actor = $2, ended_at = $3 WHERE id = $4")
+    query("UPDATE requests SET status = $1, actor = $2, ended_at = $3, parked_until = NULL WHERE id = $4")
         .bind(Status::from(answer.decision).as_str())
         .bind(actor)
         .bind(now())

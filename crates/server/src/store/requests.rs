@@ -18,11 +18,13 @@ const MOST_PENDING: i64 = 1000;
 const LARGEST_PAGE: u16 = 500;
 const MOST_SEARCH_WORDS: usize = 50;
 /// Those that a machine can vouch for. The pages word them apart from a person who decided here.
-const LOCAL_ACTORS: [&str; 3] = ["user:", "host:", "askgate:"];
+const LOCAL_ACTORS: [&str; 4] = ["user:", "phone:", "host:", "askgate:"];
+/// A machine ends a parked request itself. This is for one that never reports again.
+const LONGEST_PARKED: SignedDuration = SignedDuration::from_hours(3 * 24);
 
 const COLUMNS: &str =
     "SELECT r.id, r.digest, r.machine, r.owner, r.person, r.created_at, r.expires_at, r.heading, r.status,
-    r.actor, r.outcome, r.waits_for, r.approved_by, i.summary, i.title, i.message, i.offer,
+    r.actor, r.outcome, r.waits_for, r.approved_by, r.parked_until, r.has_agent_gone, i.summary, i.title, i.message, i.offer,
     d.decision, d.actor AS decided_by, d.reach, d.decided_at,";
 const TABLES: &str =
     "FROM requests r LEFT JOIN inputs i ON i.request_id = r.id LEFT JOIN decisions d ON d.request_id = r.id";
@@ -32,6 +34,8 @@ const TABLES: &str =
 #[serde(default)]
 pub(crate) struct Filter {
     status: Option<Status>,
+    /// Only those that can be decided: the pending ones and the parked ones.
+    open: bool,
     /// Only those that are no longer pending.
     ended: bool,
     /// Part of the name of who ended it.
@@ -77,7 +81,8 @@ impl Store {
         digest: &str,
         copy: Submission,
     ) -> Result<bool> {
-        let Submission { call: Call { mut heading, detail, approvers }, offer, seconds_left } = copy;
+        let Submission { call: Call { mut heading, detail, approvers }, offer, seconds_left, has_agent_gone } =
+            copy;
         // No grant lifts a rule with approvers.
         let (mut waits_for, offer) =
             if approvers.is_empty() { (vec![Approvers::OWNER], offer) } else { (approvers, Vec::new()) };
@@ -85,28 +90,35 @@ impl Store {
             needed.any_of.push(machine.owner.clone());
         }
         let (summary, title) = (heading.summary.take(), heading.title.take());
-        let mut db = self.pool.begin().await?;
-        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, waits_for, person, repository, status)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'pending') ON CONFLICT DO NOTHING";
+        let (mut db, created_at) = (self.pool.begin().await?, now());
+        let insert = "INSERT INTO requests (id, digest, token_id, machine, owner, created_at, expires_at, heading, keywords, waits_for, person, repository, has_agent_gone, status)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'pending') ON CONFLICT DO NOTHING";
         let inserted = query(insert)
             .bind(id)
             .bind(digest)
             .bind(&machine.token_id)
             .bind(&machine.name)
             .bind(machine.owner.to_string())
-            .bind(now())
-            .bind(after(SignedDuration::from_secs(seconds_left.into())))
+            .bind(created_at)
+            .bind(created_at + i64::from(seconds_left) * 1000)
             .bind(serde_json::to_string(&heading)?)
             .bind(keywords(&heading))
             .bind(serde_json::to_string(&waits_for)?)
             .bind(machine.person.as_ref().map(Name::as_str))
             .bind(&heading.repository)
+            .bind(i64::from(has_agent_gone))
             .execute(&mut db)
             .await?;
         if inserted == 0 {
             let same = query("SELECT id FROM requests WHERE id = $1 AND digest = $2 AND token_id = $3");
             let same = same.bind(id).bind(digest).bind(&machine.token_id).fetch_optional(&mut db).await?;
             require!(same.is_some(), CONFLICT, "another request has the id {id}");
+            let update =
+                query("UPDATE requests SET has_agent_gone = $1 WHERE id = $2 AND has_agent_gone <> $1");
+            if update.bind(i64::from(has_agent_gone)).bind(id).execute(&mut db).await? > 0 {
+                db.commit().await?;
+                self.announce(Change::Request(id.to_owned()));
+            }
             return Ok(false);
         }
         let pending = query("SELECT count(*) FROM requests WHERE token_id = $1 AND status = 'pending'");
@@ -165,12 +177,24 @@ impl Store {
             FORBIDDEN,
             "only a person's own decision gives a {WEB_ACTOR} actor"
         );
-        query("UPDATE requests SET status = $1, actor = $2, outcome = $3, ended_at = coalesce(ended_at, $4) WHERE id = $5")
+        require!(
+            !outcome.is_parked || outcome.status == Status::Expired,
+            BAD_REQUEST,
+            "only an expired request can be parked"
+        );
+        let record =
+            "UPDATE requests SET status = $1, actor = $2, outcome = $3, ended_at = coalesce(ended_at, $4),
+                parked_until = CASE WHEN $6 = 1 AND NOT EXISTS (SELECT 1 FROM decisions WHERE request_id = $5)
+                    THEN coalesce(ended_at, $4) + $7 END
+            WHERE id = $5";
+        query(record)
             .bind(outcome.status.as_str())
             .bind(outcome.actor.clone())
             .bind(serde_json::to_string(outcome)?)
             .bind(now())
             .bind(id)
+            .bind(i64::from(outcome.is_parked))
+            .bind(LONGEST_PARKED.as_secs() * 1000)
             .execute(&self.pool)
             .await?;
         self.announce(Change::Request(id.to_owned()));
@@ -219,6 +243,9 @@ impl Store {
                 find = find.clause(clause, time.as_millisecond());
             }
         }
+        if filter.open {
+            find = find.clause("AND (r.status = 'pending' OR r.parked_until > ?)", now());
+        }
         if let Some(status) = filter.status {
             find = find.clause("AND r.status = ?", status.as_str());
         }
@@ -243,8 +270,8 @@ impl Store {
 
     /// Ends the requests whose time is up.
     pub(crate) async fn expire(&self) -> Result<()> {
-        let lapse = "UPDATE requests SET status = 'expired', ended_at = expires_at
-            WHERE status = 'pending' AND expires_at <= $1 RETURNING id";
+        let lapse = "UPDATE requests SET status = 'expired', ended_at = coalesce(ended_at, expires_at), parked_until = NULL
+            WHERE status = 'pending' AND expires_at <= $1 OR parked_until <= $1 RETURNING id";
         for row in query(lapse).bind(now()).fetch_all(&self.pool).await? {
             self.announce(Change::Request(row.try_get("id")?));
         }
@@ -256,7 +283,7 @@ impl Store {
         self.changes.forget_unwatched();
         // A decision's message and grant stay until its machine has had the chance to fetch them.
         let old = "DELETE FROM inputs WHERE EXISTS (SELECT 1 FROM requests
-            WHERE id = request_id AND ended_at <= $1 AND (outcome IS NOT NULL OR expires_at <= $2))";
+            WHERE id = request_id AND ended_at <= $1 AND parked_until IS NULL AND (outcome IS NOT NULL OR expires_at <= $2))";
         let dropped = query(old).bind(after(-age)).bind(now()).execute(&self.pool).await?;
         // A sign-in that has ended stays until it has been idle too, since its device still gets notifications.
         query("DELETE FROM tokens WHERE coalesce(expires_at, ends_at) <= $1")
@@ -305,8 +332,12 @@ fn request(row: &AnyRow, role: &Role) -> Result<Request> {
         }),
     };
     let detail: Option<_> = row.json("detail")?;
+    let is_parked = row.time("parked_until")?.is_some_and(|until| until > Timestamp::now());
+    let is_open = status == Status::Pending || is_parked;
     let request = Request {
-        waits_for: if status == Status::Pending { row.json("waits_for")? } else { Vec::new() },
+        is_parked,
+        has_agent_gone: is_open && row.try_get::<i64, _>("has_agent_gone")? == 1,
+        waits_for: if is_open { row.json("waits_for")? } else { Vec::new() },
         approved_by: row.json("approved_by")?,
         may_approve: false,
         actor: row.text("actor")?,

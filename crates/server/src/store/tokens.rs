@@ -196,9 +196,10 @@ pub(super) async fn revoke(db: &mut Transaction, condition: &'static str, value:
         actor: None,
         run: Run::Unknown,
         reason_code: Some("machine_revoked".into()),
+        is_parked: false,
     };
-    let end = "UPDATE requests SET status = 'expired', ended_at = $2, outcome = $3
-        WHERE status = 'pending' AND token_id IN (SELECT id FROM tokens WHERE";
+    let end = "UPDATE requests SET status = 'expired', ended_at = $2, outcome = $3, parked_until = NULL
+        WHERE (status = 'pending' OR parked_until IS NOT NULL) AND token_id IN (SELECT id FROM tokens WHERE";
     let end = joined(&[end, condition, ")"]).bind(value).bind(now()).bind(serde_json::to_string(&outcome)?);
     end.execute(&mut *db).await?;
     joined(&["DELETE FROM tokens WHERE", condition]).bind(value).execute(db).await?;

@@ -35,3 +35,8 @@ UNION ALL SELECT person, 'group:' || group_name FROM claimed_members WHERE has_l
 CREATE VIEW last_known_principals AS
 SELECT person, principal FROM principals
 UNION ALL SELECT person, 'group:' || group_name FROM claimed_members WHERE has_lapsed = 1;
+
+-- Until this time, a request that has expired on its machine can still be decided.
+ALTER TABLE requests ADD COLUMN parked_until BIGINT;
+CREATE INDEX requests_by_parking ON requests (parked_until);
+ALTER TABLE requests ADD COLUMN has_agent_gone BIGINT NOT NULL DEFAULT 0;
