@@ -99,6 +99,17 @@ def test_requests_come_in_live_and_each_hook_gets_its_own_answer(rig, pane):
     pane.assert_restored(0)
 
 
+def test_a_new_request_rings_the_bell_and_is_counted_in_the_title(rig, pane):
+    def state():
+        return pane.tmux("display-message", "-p", "#{window_bell_flag} #{pane_title}").strip()
+
+    assert state() == "0 askgate"
+    ask(rig, "npm publish")
+    eventually(lambda: state() == "1 (1) askgate", state)
+    rig.askgate("deny", "npm publish")
+    eventually(lambda: state() == "1 askgate", state)
+
+
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 def test_a_signal_restores_the_terminal(pane, name):
     os.kill(pane.pid, signal.Signals[name])
