@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::value::{is_prose, may_be_credential, starts_with_code};
+use super::value::{is_prose, is_scheme, may_be_credential, starts_with_code};
 use super::{MASK, is_secret_flag, is_secret_name};
 
 /// `text` with URL passwords and the values of secret-looking names masked.
@@ -53,13 +53,21 @@ fn places(text: &str) -> Vec<Range<usize>> {
             b'"' | b'\'' if !is_escaped && scan.quote.is_none() => scan.quote = Some(byte),
             b'"' | b'\'' if !is_escaped && scan.quote == Some(byte) => scan.quote = None,
             b':' | b'=' | b' ' if found.last().is_none_or(|last| at >= last.end) => {
-                found.extend(scan.secret_after(at).filter(|secret| may_be_credential(&text[secret.clone()])));
+                found.extend(scan.secret_after(at).filter(|secret| is_credential(text, secret)));
             }
             _ => {}
         }
         is_escaped = byte == b'\\' && !is_escaped && scan.quote != Some(b'\'');
     }
     found
+}
+
+fn is_credential(text: &str, place: &Range<usize>) -> bool {
+    let value = &text[place.clone()];
+    // Nothing is expanded between single quotes.
+    let is_literal = text[..place.start].ends_with('\'')
+        && value.strip_prefix('$').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+    is_literal || may_be_credential(value)
 }
 
 struct Scan<'t> {
@@ -174,8 +182,10 @@ impl Scan<'_> {
             }
         }
         // Within a line the next words are other arguments, unless this word is a scheme such as `Bearer`.
-        let has_scheme =
-            is_header && is_plain_word && after_word.starts_with(' ') && !after_word.starts_with(" -");
+        let first = &self.text[word.clone()];
+        let may_be_scheme =
+            is_scheme(first) || is_header && is_plain_word && first.starts_with(char::is_uppercase);
+        let has_scheme = may_be_scheme && after_word.starts_with(' ') && !after_word.starts_with(" -");
         let end = if has_scheme { self.value(word.end + 1, Reach::Word).end } else { word.end };
         Some(self.trimmed(start..end))
     }
@@ -298,6 +308,7 @@ mod tests {
             // A mask leaves the arguments after it, also once the quotes are gone.
             "curl -H Authorization: «Bearer abc» -X DELETE https://host/x",
             "curl -H Authorization: «Custom abc» -H X-Api-Key: «abc» -X DELETE https://host/x",
+            "curl -H Proxy-Authorization: «Basic abc» host; DB_PASSWORD='«$ecret»' make",
             "make \\\n  a_token: «abc» deploy",
             // Credentials that look a little like code.
             "password: «hunter2» # the old one",

@@ -76,6 +76,10 @@ fn is_reference(value: &str) -> bool {
         || between("<", ">").is_some_and(|words| words.split(' ').all(is_path))
 }
 
+pub(super) fn is_scheme(word: &str) -> bool {
+    is_among(SCHEMES, word)
+}
+
 fn without_scheme(value: &str) -> &str {
-    value.split_once(' ').filter(|(scheme, _)| is_among(SCHEMES, scheme)).map_or(value, |(_, rest)| rest)
+    value.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map_or(value, |(_, rest)| rest)
 }
