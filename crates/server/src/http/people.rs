@@ -72,16 +72,16 @@ async fn set(
         groups: body.groups.iter().map(|it| typed(it)).collect::<Result<_>>()?,
     };
     require!(person.groups.len() <= MOST_GROUPS, BAD_REQUEST, "a person is in at most {MOST_GROUPS} groups");
-    require!(
-        person.name != admin.name || person.is_admin(),
-        CONFLICT,
-        "keep yourself in the group admin; another admin can take you out"
-    );
     let expected = match body.previous_groups {
         Some(groups) => Expected::Groups(groups),
         None if body.is_new => Expected::Nobody,
         None => Expected::Anything,
     };
+    require!(
+        person.name != admin.name || person.is_admin() || matches!(expected, Expected::Nobody),
+        CONFLICT,
+        "keep yourself in the group admin; another admin can take you out"
+    );
     app.store.set_person(&person.name, &person.groups, expected).await?;
     let groups = person.groups.iter().map(Name::as_str).collect::<Vec<_>>().join(" ");
     tracing::info!(person = person.name.as_str(), groups, by = admin.name.as_str(), "set groups");
