@@ -41,7 +41,7 @@ def capture(binary: Path, browser: Browser, stack: ExitStack) -> list[str]:
     def askgate(*args: str, stdin: str = "") -> str:
         return subprocess.check_output([binary, *args], env=env, input=stdin, text=True).strip()
 
-    token = askgate("serve", "token", "laptop", "--owner", "me")
+    token = askgate("serve", "token", "laptop", "--owner", "dana")
     words = [str(binary), "serve", "--listen", "127.0.0.1:0"]
     server = stack.enter_context(subprocess.Popen(words, env=env, stdout=subprocess.PIPE, text=True))
     stack.callback(server.terminate)
@@ -53,7 +53,7 @@ def capture(binary: Path, browser: Browser, stack: ExitStack) -> list[str]:
         viewport={"width": 375, "height": 760}, device_scale_factor=2, color_scheme="dark"
     )
     for page in desktop, phone:
-        page.goto(askgate("serve", "invite", "me"))
+        page.goto(askgate("serve", "invite", "dana"))
         page.get_by_role("button", name="Sign in").click()
     for count in hold_calls(binary, env, stack):
         expect(phone.locator("a.row")).to_have_count(count)
