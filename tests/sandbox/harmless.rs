@@ -118,6 +118,7 @@ fn a_worktree_or_a_cache_is_opened_where_the_line_would_otherwise_leave() {
     world.write("../other/.git/HEAD", "");
     for (line, folder) in [("cd ../side && make", "side"), ("rm ~/.cache/lint/a/b; lint", ".cache/lint")] {
         let reason = judged(&world, line).reason();
+        assert!(reason.contains("needs more than the sandbox gives"), "{reason}");
         assert!(reason.contains(&format!("the folder {}", world.home.join(folder).display())), "{reason}");
     }
     assert_cases(
@@ -128,4 +129,9 @@ fn a_worktree_or_a_cache_is_opened_where_the_line_would_otherwise_leave() {
             "ask:outside rm ~/.cache/a; lint",
         ],
     );
+}
+
+#[test]
+fn asking_for_help_or_a_version_needs_nothing_from_outside() {
+    assert_cases(&confined(standard(json!([]))), &["allow:inside codex exec --help", "allow:inside ssh -V"]);
 }

@@ -96,7 +96,11 @@ pub(crate) fn settle(
 pub(crate) fn grounds(ticket @ Ticket { rule_id, reason_code, advice, dispatch, .. }: &Ticket) -> String {
     let note = dispatch.note.as_deref().unwrap_or_default();
     let advice = advice.as_deref().map(|advice| advice.trim_start_matches(note).trim().trim_end_matches('.'));
-    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or("no rule allows this").to_owned();
+    let usual = match reason_code.as_deref() {
+        Some("opens_sandbox" | "leaves_sandbox") => "this needs more than the sandbox gives",
+        _ => "no rule allows this",
+    };
+    let unruled = || advice.filter(|why| !why.is_empty()).unwrap_or(usual).to_owned();
     let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
     let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
     let note = if note.is_empty() { String::new() } else { format!(" {note}") };

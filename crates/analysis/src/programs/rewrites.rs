@@ -42,10 +42,7 @@ pub(super) fn pathspecs(it: &mut Invocation) -> Word {
         it.imply(&["-W", "--worktree"], Presence::Yes);
     }
     if !surely_has(it, "--cached|--staged") || it.parsed.has("--worktree") {
-        it.parsed
-            .operands
-            .clone()
-            .iter()
+        (it.parsed.operands.clone().iter().filter(|word| !word.is_commit()))
             .for_each(|pathspec| change(it, Role::Guess, pathspec, IgnoreFiles::Git));
     }
     Word::ANY

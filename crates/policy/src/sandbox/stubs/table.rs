@@ -64,7 +64,7 @@ pub(super) static PROGRAMS: [Program; 14] = [
     Program { names: "glab",
         unserved: &[("auth login|auth logout|auth git-credential|config|alias|mr checkout|repo clone|repo fork|repo create|stack", "")],
         writes: ".config/glab-cli", variables: "GITLAB_* GL_HOST", pointers: "GLAB_CONFIG_DIR", ..ANY },
-    Program { names: "ssh scp", writes: ".ssh", variables: "SSH_AUTH_SOCK KRB5CCNAME", pointers: "SSH_ASKPASS", ..ANY },
+    Program { names: "ssh scp", needs: &[("", "!-V")], writes: ".ssh", variables: "SSH_AUTH_SOCK KRB5CCNAME", pointers: "SSH_ASKPASS", ..ANY },
     Program { names: "docker",
         unserved: &[("run|create|build|buildx|builder|bake|compose|stack|login|context create|context update|context use|plugin", ""),
                     ("container run|container create|image build", ""), ("", "-H|--host|--config")],
