@@ -125,7 +125,10 @@ impl Show {
         {
             output::line(format!("{label:<9}{fact}"))?;
         }
-        layout::blocks(&request, &record.input).iter().try_for_each(print_block)?;
+        layout::blocks(&request, &record.input)
+            .iter()
+            .chain(&layout::pushed(&request))
+            .try_for_each(print_block)?;
         output::line("")?;
         let (is_masked, judge, call) =
             (files.is_run_by_an_agent(), Judge::open(files)?, restore(request.call()));

@@ -44,6 +44,7 @@ impl Detail {
         let mut lines: Vec<DetailLine> = layout::facts(request).into_iter().map(labelled).collect();
         lines.push(fact("", ""));
         lines.extend(layout::blocks(request, &request.record.input).iter().flat_map(block));
+        lines.extend(layout::pushed(request).iter().flat_map(block));
         let mut actions = actions(&request.context.findings);
         if request.is_unanswered(Time::now()) {
             actions.extend(

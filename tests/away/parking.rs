@@ -218,3 +218,18 @@ fn a_session_can_neither_leave_nor_resume_nor_approve_its_own_parked_call() {
         Running::start(&mut inside, "").finish().fails(1, &["a session cannot"]);
     }
 }
+
+#[test]
+fn a_late_answer_to_a_push_holds_for_its_commit_and_its_remote_only() {
+    for (change, expected) in [
+        ("true", "allow"),
+        ("git commit -q --amend -m other", "deny"),
+        ("git remote set-url origin https://example.com/other.git", "deny"),
+    ] {
+        let sandbox = away().cloned();
+        sandbox.commit("a.rs");
+        sandbox.run(&["approve", &park(&sandbox, "git push origin topic")]).ok();
+        sandbox.sh(change);
+        assert_eq!(send(&sandbox, "git push origin topic").decision(), expected, "{change}");
+    }
+}

@@ -10,7 +10,8 @@ fn the_dialog_names_the_rule_and_the_request() {
     let sandbox = sandbox();
     let reason = sandbox.propose("a", "git push").reason();
     let id = sandbox.await_pending(1)[0]["id"].as_str().unwrap().to_owned();
-    assert_eq!(reason, format!("askgate: rule push (publishes). Answer here, or run: askgate approve {id}"));
+    let grounds = "rule push (publishes). The push lands on a place that askgate cannot tell.";
+    assert_eq!(reason, format!("askgate: {grounds} Answer here, or run: askgate approve {id}"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod prune;
 mod pushes;
 mod racing_grant;
 mod retention;
+mod showing;
 mod summary;
 mod unattended;
 

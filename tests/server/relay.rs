@@ -266,3 +266,27 @@ fn the_relay_takes_nothing_from_an_environment_that_a_project_can_set() {
     dana.decide(&request, "allow").ok();
     assert_eq!(hook.finish().decision(), "allow");
 }
+
+#[test]
+fn the_server_gets_a_pushs_commits_and_a_writes_diff_with_their_credentials_masked() {
+    let (_server, dana, machine) = connected();
+    let machine = machine.cloned();
+    machine.commit("a.rs");
+    machine.hook(&["--ask", "dialog"], &machine.bash("push", "git push")).ok();
+    let push = dana.await_pending(1).remove(0);
+    let detail = push["detail"].to_string();
+    for part in
+        ["lands on topic at origin (https://github.com/acme/shop.git)", "Change a.rs", "changed files"]
+    {
+        assert!(detail.contains(part), "{detail}");
+    }
+    dana.decide(&push, "deny").ok();
+
+    let file = machine.write(machine.home.join("app.conf"), "PASSWORD=\"open sesame\"\nport=1\n");
+    let write =
+        machine.event("PreToolUse", "write", "Write", json!({ "file_path": file, "content": "port=2\n" }));
+    machine.hook(&["--ask", "dialog"], &write).ok();
+    let detail = dana.await_pending(1).remove(0)["detail"].to_string();
+    assert!(detail.contains(r#"["removed","port=1"]"#) && !detail.contains("sesame"), "{detail}");
+    assert!(detail.contains("outside the project"), "{detail}");
+}

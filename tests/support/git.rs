@@ -20,7 +20,7 @@ impl Sandbox {
     pub fn commit(&self, file: &str) {
         let old = std::fs::read_to_string(self.project.join(file)).unwrap_or_default();
         self.write(file, old + "one more line\n");
-        self.sh(&format!("git add -f '{file}' && git commit -qm 'Change {file}'"));
+        self.sh(&format!("git add -f -- '{file}' && git commit -qm 'Change {file}'"));
     }
 
     /// Makes the project a clone of [`REMOTE`], whose default branch is `stable`. It is on a new branch, `topic`.

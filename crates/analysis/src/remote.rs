@@ -66,7 +66,8 @@ impl Repository<'_> {
         let folder = format!("refs/remotes/{name}/");
         let default = self.symbolic_ref(&format!("{folder}HEAD"));
         let default_branch = default.and_then(|target| Some(target.strip_prefix(&folder)?.to_owned()));
-        Remote { name: name.to_owned(), urls, default_branch }
+        let name = if name.contains("://") { self.shown(name.to_owned()) } else { name.to_owned() };
+        Remote { name, urls, default_branch }
     }
 
     /// A URL from the configuration as git would fetch from it, without credentials.
@@ -76,9 +77,12 @@ impl Repository<'_> {
 
     fn shown(&self, url: String) -> String {
         match Url::parse(&url) {
-            // Over HTTPS, a token can stand in the place of the user's name too.
-            Ok(mut parsed) if parsed.scheme().starts_with("http") => {
-                _ = (parsed.set_password(None), parsed.set_username(""));
+            Ok(mut parsed) if parsed.has_host() => {
+                _ = parsed.set_password(None);
+                // Over HTTPS, a token can stand in the place of the user's name too.
+                if parsed.scheme().starts_with("http") {
+                    _ = parsed.set_username("");
+                }
                 parsed.set_query(None);
                 parsed.into()
             }

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use askgate_analysis::{Actions, Environment, Nested, Repository};
+use askgate_analysis::{Action, Actions, Environment, Nested, Repository};
 use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
 use askgate_policy::{
-    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict,
+    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict, below,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::judge::Judged;
 use crate::saving::Saving;
-use crate::{PushRecord, StoredEnvironment, mask};
+use crate::{ExistingFile, PushRecord, StoredEnvironment, mask};
 
 /// The reason codes of the denials after which the model may send the same call again.
 pub(crate) const NOT_SAVED: &str = "not_saved";
@@ -37,7 +37,13 @@ pub struct Context {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sends: Vec<PushRecord>,
     pub findings: Vec<FindingRecord>,
-    /// The files for whose sake a search or the like is held, in words.
+    /// The ask rules that hold the call beside the request's own, each as `ask-publish (publishes)`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_rules: Vec<String>,
+    /// The files that an editing tool would change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub existing: Vec<ExistingFile>,
+    /// The files for whose sake the call is held, in words, where its rule does not make that plain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     /// What the call would lose, and whether askgate can restore it, in words.
@@ -115,7 +121,9 @@ impl Context {
             )
         };
         Self {
-            cause: cause(layers, call, verdict),
+            cause: cause(layers, call, verdict).or_else(|| outside_project(layers, call, verdict)),
+            other_rules: verdict.other_rules().filter_map(grounds).collect(),
+            existing: ExistingFile::all(layers, call),
             is_restorable: !losses.is_empty() && gap.is_none(),
             loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
@@ -137,6 +145,32 @@ impl Context {
             host: facts.clone(),
             environment: Some(StoredEnvironment::of(env)),
         }
+    }
+
+    /// What a yes would put at stake, in a few short sentences with no credentials. The gravest comes first.
+    pub fn stakes(&self) -> Vec<String> {
+        let loss = self.loss.iter().map(|loss| format!("It would lose {loss}."));
+        let pushes = self.pushes_in_words().into_iter().map(|push| format!("The push {push}."));
+        let replaced = self.replacements().map(|replacement| format!("It replaces {replacement}."));
+        loss.chain(pushes).chain(replaced).map(|sentence| self.masked(&sentence)).collect()
+    }
+
+    /// For each push, words that follow "the push".
+    pub fn pushes_in_words(&self) -> Vec<String> {
+        // An earlier release stored only the branches.
+        let of_branch = |branch: &Option<String>| match branch {
+            Some(branch) => format!("lands on {branch}"),
+            None => PushRecord::default().to_string(),
+        };
+        match &self.sends[..] {
+            [] => self.pushes.iter().map(of_branch).collect(),
+            sends => sends.iter().map(PushRecord::to_string).collect(),
+        }
+    }
+
+    /// The files that the call replaces whole, each as `the existing notes.txt, which has 200 lines`.
+    pub fn replacements(&self) -> impl Iterator<Item = String> {
+        self.existing.iter().filter(|file| file.is_replaced).map(ExistingFile::to_string)
     }
 
     /// Why an approval of the request would not let its call run, given the verdict that the call gets now.
@@ -201,6 +235,26 @@ fn cause(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
         .iter()
         .filter(|found| found.rule.as_ref().is_some_and(|(_, id, _)| id == held_by))
         .find_map(Finding::cause)
+}
+
+/// A file outside the project that no rule speaks of. Reading one is a cause only where the default holds the call.
+fn outside_project(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
+    let is_by_default = verdict.decision().reason_code.as_deref() == Some("default");
+    let findings = layers.findings(call, verdict.actions()).into_iter().zip(&verdict.actions().steps);
+    let outside = findings.filter_map(|(found, step)| {
+        let Action::File(file) = found.action else { return None };
+        let (path, writes) = (&file.path.as_ref()?.real, file.access.is_write());
+        let is_cause =
+            found.rule.is_none() && step.nested.is_none() && !file.guessed && (writes || is_by_default);
+        (is_cause && below(&call.env.folders.project.real, path).is_none()).then_some((file.access, path))
+    });
+    let (access, path) = outside.min_by_key(|(access, _)| !access.is_write())?;
+    Some(format!("{access} {}, which is outside the project", path.trim_end_matches("/*")))
+}
+
+fn grounds(Decision { rule_id, reason_code, .. }: &Decision) -> Option<String> {
+    let code = reason_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
+    Some(format!("{}{code}", rule_id.as_ref()?))
 }
 
 /// The part of an input that says most about it. Hidden characters are still in it.

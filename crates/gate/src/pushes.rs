@@ -1,7 +1,9 @@
 //! What a held call's pushes would send, as its request keeps it.
 
+use std::fmt;
+
 use askgate_analysis::{Actions, Presence, Push, Remote};
-use askgate_common::text::shortened;
+use askgate_common::text::{counted, shortened};
 use serde::{Deserialize, Serialize};
 
 const MOST_COMMITS: usize = 10;
@@ -69,5 +71,38 @@ impl PushRecord {
             has_more: outgoing.has_more,
             ..place
         }
+    }
+}
+
+/// `lands on fix at origin (URL), with 2 commits and 3 changed files`.
+impl fmt::Display for PushRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(Remote { name, urls, .. }) = &self.remote else {
+            return f.write_str("lands on a place that askgate cannot tell");
+        };
+        match self.branches.iter().map(Option::as_deref).collect::<Option<Vec<_>>>() {
+            Some(branches) => write!(f, "lands on {} at {name}", branches.join(" and "))?,
+            None => write!(f, "goes to {name}")?,
+        }
+        if urls.iter().any(|url| url != name) {
+            write!(f, " ({})", urls.join(" and "))?;
+        }
+        let (commits, files) =
+            (counted(self.commit_count, "commit"), counted(self.file_count, "changed file"));
+        match (&self.tips, self.commit_count) {
+            (None, _) => return f.write_str(", with commits that askgate cannot list"),
+            (Some(_), 0) => f.write_str(", with no new commit")?,
+            (Some(_), _) => {
+                write!(f, ", with {}{commits} and {files}", if self.has_more { "over " } else { "" })?
+            }
+        }
+        match (self.changes_ci, self.follows_commit) {
+            (Some(true), _) => f.write_str(", CI's files among them")?,
+            (None, true) => {
+                return f.write_str(" so far; the line may first commit more, also to CI's files");
+            }
+            (Some(false) | None, _) => {}
+        }
+        f.write_str(if self.follows_commit { " so far; the line may first commit more" } else { "" })
     }
 }

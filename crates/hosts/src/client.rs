@@ -104,7 +104,9 @@ pub(crate) fn grounds(ticket @ Ticket { rule_id, reason_code, advice, dispatch, 
     let rule = rule_id.as_ref().map_or_else(unruled, |id| format!("rule {id}"));
     let reason = reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
     let note = if note.is_empty() { String::new() } else { format!(" {note}") };
-    let cause = ticket.cause().map(|cause| format!(" It would {cause}.")).unwrap_or_default();
-    let loss = ticket.loss().map(|loss| format!(" It would lose {loss}.")).unwrap_or_default();
-    format!("{rule}{reason}.{cause}{note}{loss}")
+    let context = ticket.context();
+    let others = context.other_rules.iter().map(|other| format!(", rule {other}")).collect::<String>();
+    let stakes = context.stakes().iter().map(|sentence| format!(" {sentence}")).collect::<String>();
+    let cause = context.cause.as_ref().map(|cause| format!(" It would {cause}.")).unwrap_or_default();
+    format!("{rule}{reason}{others}.{cause}{note}{stakes}")
 }

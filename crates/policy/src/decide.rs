@@ -277,6 +277,13 @@ pub(crate) fn decide(
     }
 }
 
+/// The ask rules that surely apply, if the first of `rules` is one. Only a call that is held pays for the search.
+pub(crate) fn sure_asks(rules: &[Active], facts: &Facts) -> Vec<Decision> {
+    let asks = |active: &&Active| active.rule.effect == Effect::Ask && active.catches(facts) == Match::Yes;
+    let held = rules.iter().filter(asks).map(|active| active.decision(Effect::Ask));
+    if rules.first().as_ref().is_some_and(asks) { held.collect() } else { Vec::new() }
+}
+
 /// The first of the allow rules that let the call through, if they do.
 fn first_allow(rules: &[Active], facts: &Facts) -> Option<usize> {
     let whole = rules.iter().position(|active| active.rule.allows_whole(facts));

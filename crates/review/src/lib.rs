@@ -4,6 +4,7 @@
 #![deny(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod approver;
+pub mod diffs;
 pub mod layout;
 pub mod losses;
 pub mod masked;

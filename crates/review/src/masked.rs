@@ -1,6 +1,6 @@
 //! A request's input as it may leave the machine: laid out for a person, with its credentials masked.
 
-use askgate_common::patch::Patch;
+use askgate_common::patch::{Mark, Patch};
 use askgate_gate::{Request, gist, mask};
 use askgate_hosts::restore;
 use askgate_policy::ToolKind;
@@ -29,9 +29,10 @@ impl MaskedInput {
         }
         // The texts are compared first and masked after, or a changed credential would be drawn as no change.
         let mut blocks = layout::blocks(request, input);
-        let secrets: Vec<String> = blocks.iter_mut().flat_map(|block| mask_body(&mut block.body)).collect();
-        let is_whole = secrets.iter().all(|secret| mask::is_one_word(secret));
-        Self { blocks, is_masked: !secrets.is_empty(), is_whole }
+        let is_whole =
+            blocks.iter().flat_map(|block| new_secrets(&block.body)).all(|secret| mask::is_one_word(&secret));
+        let secrets = blocks.iter_mut().flat_map(|block| mask_body(&mut block.body)).count();
+        Self { blocks, is_masked: secrets > 0, is_whole }
     }
 }
 
@@ -44,6 +45,18 @@ pub fn summary(request: &Request) -> String {
 fn changes_files(request: &Request) -> bool {
     Patch::of_call(&request.record.tool_name, &request.record.input).is_some()
         || restore(request.call()).tool.built_in.is_some_and(|tool| tool.kind == ToolKind::Edit)
+}
+
+/// The secrets in what the call would write. A mask on a line that the file has already hides nothing of that.
+fn new_secrets(body: &Body) -> Vec<String> {
+    match body {
+        Body::Text(text) | Body::Command(text) => mask::secrets(text).map(str::to_owned).collect(),
+        Body::Change(lines) | Body::File(lines) => {
+            let added = lines.iter().filter(|(mark, _)| *mark == Mark::Added);
+            mask::lines(&mut added.map(|(_, line)| line.clone()).collect::<Vec<_>>())
+        }
+        Body::Heading => Vec::new(),
+    }
 }
 
 /// Returns the secrets that `body` held.

@@ -32,7 +32,7 @@ pub(super) fn submission(request: &Request, offer: Vec<String>) -> Result<Submis
     let detail = Detail {
         folder: request.cwd.display().to_string(),
         reasons: layout::reasons(request),
-        input: Some(blocks.into_iter().filter_map(block).collect()),
+        input: Some(blocks.into_iter().chain(layout::pushed(request)).filter_map(block).collect()),
         is_masked,
         actions: request.context.findings.iter().map(|found| action(found, &request.context)).collect(),
     };

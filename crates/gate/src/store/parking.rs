@@ -46,7 +46,9 @@ impl Request {
     fn is_unchanged_in(&self, Held { dispatch, wait, .. }: &Held) -> bool {
         let (then, now) = (&self.context, &wait.context);
         self.dispatch.runs_like(dispatch)
-            && (&then.pins, &then.loss, &then.pushes) == (&now.pins, &now.loss, &now.pushes)
+            && (&then.pins, &then.loss, &then.existing) == (&now.pins, &now.loss, &now.existing)
+            && (&then.pushes, then.sends.len()) == (&now.pushes, now.sends.len())
+            && then.sends.iter().zip(&now.sends).all(|(then, now)| then.is_same_push(now))
             && then.quorum.includes(&now.quorum)
     }
 }

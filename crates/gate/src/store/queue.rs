@@ -53,14 +53,9 @@ pub(super) struct Held<'c, 'h> {
 }
 
 impl Ticket {
-    /// See [`Context::cause`].
-    pub fn cause(&self) -> Option<&str> {
-        self.context.cause.as_deref()
-    }
-
-    /// What the call would lose, in words.
-    pub fn loss(&self) -> Option<&str> {
-        self.context.loss.as_deref()
+    /// What a person should know of the call.
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 }
 

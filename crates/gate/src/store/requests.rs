@@ -18,7 +18,7 @@ use super::retention::EMPTIED;
 use super::{Approvals, Store, Survives, away, parking};
 use crate::ancestry::{self, ClientProcess};
 use crate::time::Time;
-use crate::{Context, Dispatch, Side, StoredCall, mask};
+use crate::{Context, Dispatch, Side, StoredCall, Unshown, mask};
 
 /// SQL for a request whose time is up at `?1`. If the clock is now well before the request was made, it has
 /// been set back, and how long the request has really been open is unknown.
@@ -198,6 +198,7 @@ impl Request {
         let context = self.context.clone();
         self.record.input = mask::input(&self.record.tool_name, &self.record.input);
         self.context.findings.iter_mut().for_each(|found| found.action = context.masked(&found.action));
+        self.context.existing.iter_mut().for_each(|file| file.text = Err(Unshown::Masked));
         Self { advice: self.advice.map(|advice| context.masked(&advice)), note: None, ..self }
     }
 }

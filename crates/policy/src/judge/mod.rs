@@ -104,6 +104,13 @@ impl Verdict {
         &self.ruling.decision
     }
 
+    /// The other ask rules that surely hold the call.
+    pub fn other_rules(&self) -> impl Iterator<Item = &Decision> {
+        let is_other =
+            |other: &&Decision| other.rule_id.is_some() && other.rule_id != self.decision().rule_id;
+        self.ruling.asking.iter().filter(is_other)
+    }
+
     /// The policy that decided.
     pub fn revision(&self) -> &Revision {
         &self.ruling.revision

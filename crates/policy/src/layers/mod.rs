@@ -9,6 +9,7 @@ mod openings;
 mod pins;
 mod placing;
 mod reading;
+mod showing;
 mod stubs;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use askgate_analysis::{Actions, Environment, Folders};
 
-use crate::decide::{Active, Facts, decide};
+use crate::decide::{Active, Facts, decide, sure_asks};
 use crate::{
     Bounds, Call, Decision, Effect, Fallback, Lifetime, Placement, Policy, Protected, Revision, Rule,
     SandboxSpec, Source, UndoSettings, Walls, protect,
@@ -70,6 +71,8 @@ pub struct Ruling {
     pub revision: Revision,
     pub actions: Actions,
     pub(crate) placement: Option<Placement>,
+    /// The ask rules that surely apply, beside or including the one that decided.
+    pub(crate) asking: Vec<Decision>,
 }
 
 impl Ruling {
@@ -223,6 +226,7 @@ impl Layers {
         let default = || if walls.is_some() { Effect::Allow } else { self.default(is_attended) };
         let (mut decision, rule) = decide(&rules, default, &facts);
         let mut policy = rule.and_then(|rule| rules[rule].origin).map_or(&self.user, |(policy, _)| policy);
+        let mut asking = rule.map(|first| sure_asks(&rules[first..], &facts)).unwrap_or_default();
         let built_in = self.protected.rules(&call.env, &actions);
         let own = [
             Some(decide(&built_in.each_ref().map(Active::built_in), || Effect::Pass, &facts).0),
@@ -233,6 +237,7 @@ impl Layers {
         let apart =
             apart.map(|layer| (self.decide_apart(layer, call, &facts, &rules, is_attended), &layer.policy));
         for (tighter, its_policy) in apart.chain(own.into_iter().flatten().map(|own| (own, &self.user))) {
+            asking.extend((is_known && tighter.effect == Effect::Ask).then(|| tighter.clone()));
             // Where a rule asks as well as the default, the rule is the reason to give.
             let rank = |decision: &Decision| (decision.effect, decision.rule_id.is_some());
             if tighter.effect >= Effect::Ask
@@ -246,7 +251,7 @@ impl Layers {
             let advice = "askgate did not see this session start, so it knows no project; restart or resume the session.";
             decision.advice.get_or_insert_with(|| advice.into());
         }
-        Ruling { decision, revision: policy.revision.clone(), actions, placement: None }
+        Ruling { decision, revision: policy.revision.clone(), actions, placement: None, asking }
     }
 
     /// What a layer says by itself, with its own wrappers and its own root.
