@@ -84,7 +84,8 @@ def call(rig, line, verdict="allow"):
     event = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": uuid.uuid4().hex}
     reply = hook(rig, event | {"tool_input": {"command": line}})
     assert reply["permissionDecision"] == verdict, reply
-    assert "askgate-ticket-" in (command := reply["updatedInput"]["command"])
+    command = reply["updatedInput"]["command"]
+    assert "askgate-ticket-" in command
     options = {"cwd": rig.project, "env": rig.env, "stdin": subprocess.DEVNULL, "timeout": PATIENCE}
     return subprocess.run(["bash", "-c", command], text=True, capture_output=True, check=False, **options)
 
