@@ -233,3 +233,12 @@ fn a_late_answer_to_a_push_holds_for_its_commit_and_its_remote_only() {
         assert_eq!(send(&sandbox, "git push origin topic").decision(), expected, "{change}");
     }
 }
+
+#[test]
+fn a_push_that_cannot_be_pinned_is_one_request_and_asks_again_after_an_approval() {
+    let (sandbox, line) = (away().cloned(), "git push origin $(cat branch)");
+    let id = park(&sandbox, line);
+    assert_eq!(park(&sandbox, line), id);
+    sandbox.run(&["approve", &id]).ok();
+    assert_ne!(park(&sandbox, line), id);
+}

@@ -12,7 +12,7 @@ use super::calls::{Admission, RowId, Stage};
 use super::queue::{self, Held, Wait};
 use super::requests::{self, Choice, Request, Review};
 use super::{Answer, Approvals, Recorded, Store, Survives, away};
-use crate::{HostCall, Time};
+use crate::{HostCall, PushRecord, Time};
 
 /// How long a request stays parked: from Friday evening to Monday's.
 const PARKED: SignedDuration = SignedDuration::from_hours(3 * 24);
@@ -45,10 +45,14 @@ impl Request {
     /// Whether the person would be shown the same for the repeated call as for this request.
     fn is_unchanged_in(&self, Held { dispatch, wait, .. }: &Held) -> bool {
         let (then, now) = (&self.context, &wait.context);
+        // No approval holds for a push whose commits or remote are unknown, but its repeats are still one request.
+        let is_approved = self.choice() == Some(Choice::Allow);
+        let is_same_push =
+            |(then, now): (&PushRecord, &PushRecord)| then.is_same_push(now) || !is_approved && then == now;
         self.dispatch.runs_like(dispatch)
             && (&then.pins, &then.loss, &then.existing) == (&now.pins, &now.loss, &now.existing)
             && (&then.pushes, then.sends.len()) == (&now.pushes, now.sends.len())
-            && then.sends.iter().zip(&now.sends).all(|(then, now)| then.is_same_push(now))
+            && then.sends.iter().zip(&now.sends).all(is_same_push)
             && then.quorum.includes(&now.quorum)
     }
 }
