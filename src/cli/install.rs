@@ -117,7 +117,7 @@ impl Install {
         let scope = self.target.scope();
         let files = &self.keep_choices(&client.installed(scope, env)?, places, env)?;
         let old_policy = Source::read_if_present(&files.policy)?;
-        let (policy, of_sandbox) = self.policy(client, old_policy.clone(), files, env)?;
+        let (policy, of_sandbox) = self.policy(old_policy.clone(), files, env)?;
         let (program, args) = self.command(files, env)?;
         // The client would enforce these, and an observer enforces nothing.
         let (denies, unexported) = read_denies(if self.observe { &[] } else { &policy.whole.rules }, env);
@@ -169,13 +169,7 @@ impl Install {
 
     /// The user's policy or else the starter, checked: a broken one would block every call. The notes say what has
     /// become of the sandbox.
-    fn policy(
-        &self,
-        client: &dyn Setup,
-        own: Option<Source>,
-        files: &Files,
-        env: &Environment,
-    ) -> Result<(Draft, Notes)> {
+    fn policy(&self, own: Option<Source>, files: &Files, env: &Environment) -> Result<(Draft, Notes)> {
         let is_new = own.as_ref().is_none_or(|own| is_unused_starter(own, files, env));
         let mut draft = Draft::new(
             own.unwrap_or_else(|| Source { name: "the standard policy".into(), text: STANDARD.into() }),
@@ -185,7 +179,7 @@ impl Install {
             let spec = old.as_ref().and_then(OrFalse::object).cloned().unwrap_or_default();
             Some(OrFalse::Object(SandboxSpec { unasked, ..spec }))
         };
-        let confines = client.profile().can_confine && !self.observe;
+        let confines = !self.observe;
         let mut new = match &old {
             _ if self.no_sandbox => Some(OrFalse::False),
             _ if self.sandbox || is_new => with_unasked(None),

@@ -180,7 +180,7 @@ fn only_a_person_who_is_told_so_lets_a_call_out_of_the_sandbox() {
 }
 
 #[test]
-fn neither_an_earlier_approval_nor_a_grant_lets_a_call_out() {
+fn without_askgates_sandbox_no_grant_lets_a_call_out() {
     let world = standard(json!([]));
     let codex = Session::start(&world, "codex");
     let leaving = codex.send(&[], &at_dialog(codex.shell("frobnicate")));
@@ -194,7 +194,52 @@ fn neither_an_earlier_approval_nor_a_grant_lets_a_call_out() {
     assert_eq!(denial(&hook.finish()), None);
     assert_eq!(answer(&world, &["deny"])["id"], id);
     assert_eq!(leaving.finish().decision(), "deny");
-    assert_eq!(codex.effect(&at_dialog(inside)), "ask");
+    let later = codex.shell("frobnicate");
+    assert_eq!(codex.effect(&later), "allow");
+    assert_eq!(codex.effect(&at_dialog(later)), "ask");
+}
+
+#[test]
+fn an_approval_that_says_so_answers_codexs_own_question_once() {
+    let world = standard(json!([]));
+    let codex = Session::start(&world, "codex");
+    let mut event = codex.shell("frobnicate");
+    let hook = codex.send(&[], &event);
+    let id = world.await_pending(1)[0]["id"].as_str().unwrap().to_owned();
+    assert!(world.run(&["show", &id]).ok().stdout.contains("outside Codex's own sandbox"));
+    answer(&world, &["approve"]);
+    hook.finish().ok();
+    event["tool_input"]["description"] = "It must.".into();
+    assert_eq!(codex.send(&[], &at_dialog(event.clone())).finish().decision(), "allow");
+    assert_eq!(codex.effect(&at_dialog(event)), "ask");
+}
+
+#[test]
+fn a_held_push_that_would_stay_in_codexs_sandbox_is_sent_back_before_anybody_is_asked() {
+    let world = standard(json!([]));
+    let codex = Session::start(&world, "codex");
+    for (approval, arguments, line, expected) in [
+        ("on-request", "{}", "git push", "deny"),
+        ("on-request", "{}", "frobnicate", "ask"),
+        ("on-request", r#"{"sandbox_permissions":"require_escalated"}"#, "git push", "ask"),
+        ("never", "{}", "git push", "ask"),
+    ] {
+        let mut event = codex.shell(line);
+        let context = json!({
+            "approval_policy": approval, "sandbox_policy": { "type": "workspace-write" },
+            "permission_profile": { "type": "managed" },
+        });
+        let records = [
+            json!({ "type": "session_meta" }),
+            json!({ "type": "turn_context", "payload": context }),
+            // A long output, which also quotes a record.
+            json!({ "type": "response_item", "payload": r#"{"type":"turn_context"}"#.repeat(20_000) }),
+            json!({ "type": "response_item", "payload": { "call_id": event["tool_use_id"], "arguments": arguments } }),
+        ];
+        let transcript = world.write("../transcript", records.map(|record| format!("{record}\n")).concat());
+        event["transcript_path"] = json!(transcript);
+        assert_eq!(codex.effect(&event), expected, "{approval} {arguments} {line}");
+    }
 }
 
 #[test]

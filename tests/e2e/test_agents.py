@@ -209,7 +209,7 @@ def test_codex_trusts_hooks_that_were_installed_before_it_was(rig, agent):
 @only("codex")
 def test_a_command_leaves_codexs_sandbox_only_once_approved(rig, agent):
     rig.policy(*BY_FILE)
-    install(rig, agent)
+    install(rig, agent, "--no-sandbox")
     leaving = {"sandbox_permissions": "require_escalated", "justification": "It must write."}
     agent.model.will(
         confined := append(agent, "allowed-inside"),

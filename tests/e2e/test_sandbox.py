@@ -12,12 +12,13 @@ from rig import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is tested on Linux only")
 
-CLIENTS = {"claude-code": ClaudeCode} | {name: AGENTS[name] for name in AGENTS if name != "codex"}
+CLIENTS = {"claude-code": ClaudeCode} | AGENTS
 # The narrowest flags under which each client leaves a command to askgate.
 UNATTENDED = {
     "claude-code": ["--permission-mode", "default"],
     "gemini": ["--yolo"],
     "copilot": ["--allow-all-tools"],
+    "codex": ["--sandbox", "danger-full-access"],
     "opencode": [],
     "pi": [],
 }
@@ -63,6 +64,10 @@ def sides(rig):
     return {file.stem: file.read_text() for file in rig.project.glob("*.ran")}
 
 
+def command_of(call):
+    return call.input.get("cmd") or call.input["command"]
+
+
 def waiter(rig):
     """A script whose path no other test's processes have in their command lines."""
     return str(rig.write("waiter.py", WAITER))
@@ -106,10 +111,11 @@ def test_calls_run_confined_and_otherwise_as_usual(rig, client):
     assert "from the background" in result(joined)
     assert "# askgate: " in result(refused)
     audit = list(reversed(rig.records("audit")))
-    assert [record["input"] for record in audit] == [call.input for call in calls]
-    assert {(record["effect"], record["sandbox"], record["ran"]) for record in audit} == {
-        ("allow", "inside", True)
-    }
+    assert [record["input"]["command"] for record in audit] == [command_of(call) for call in calls]
+    assert {(record["effect"], record["sandbox"]) for record in audit} == {("allow", "inside")}
+    # Codex reports a command in the background only once the model has looked at it again.
+    unreported = [record["input"]["command"] for record in audit if not record["ran"]]
+    assert unreported == ["python3 server.py"] * (client.name == "codex")
     assert not rig.complaints("--agent", client.name)
 
 
@@ -134,12 +140,13 @@ def test_git_fetches_unasked_and_pushes_for_one_answer(rig, client):
     client.model.will(fetch := client.shell("git fetch"), push := client.shell("git push origin HEAD:new"))
     process = client.start(*UNATTENDED[client.name])
     (request,) = rig.await_pending()
-    assert request["input"] == push.input
+    assert request["input"]["command"] == command_of(push)
     rig.askgate("approve", request["id"])
     rig.finish(process)
     assert "origin/main" in git(rig, "branch --remotes"), client.model.result_of(fetch)
     assert "refs/heads/new" in git(rig, "ls-remote origin"), client.model.result_of(push)
-    assert [(record["sandbox"], record["ran"]) for record in rig.records("audit")] == [("outside", True)] * 2
+    places = [(record["sandbox"], record["ran"]) for record in rig.records("audit")]
+    assert places == [("stub", True), ("inside", True)] * 2
 
 
 def test_nothing_of_a_session_outlives_its_client(rig, client):

@@ -7,7 +7,7 @@ use anyhow::Result;
 use askgate_policy::ToolKind;
 
 use crate::process::Interrupt;
-use crate::store::{Admission, Answer, Choice, Recalled, Recorded, Ticket, Wait};
+use crate::store::{Admission, Allowed, Answer, Choice, Recalled, Recorded, Ticket, Wait};
 use crate::{Adapter, Gate, HostCall, Time, confine, saving};
 
 /// How long the dialog of an earlier, identical call may take to open. None opens if another hook denied that call.
@@ -96,9 +96,14 @@ impl Dialog<'_> {
             .map(Recalled::Answered)
     }
 
-    /// For a call that the host asks about although askgate has just allowed it: that allow, one more time.
-    pub fn confirm<'c>(&self, call: &'c HostCall) -> Result<Option<Recorded<'c>>> {
-        self.gate.store().confirm(call)
+    /// For a call that the host asks about although askgate has just allowed it: that allow, one more time, if it
+    /// `counts`.
+    pub fn confirm<'c>(
+        &self,
+        call: &'c HostCall,
+        counts: impl Fn(Allowed) -> bool,
+    ) -> Result<Option<Recorded<'c>>> {
+        self.gate.store().confirm(call, counts)
     }
 
     /// For a call whose dialog may open only once the hook has ended: waits for as long as somebody would hear of the

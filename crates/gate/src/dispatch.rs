@@ -77,13 +77,17 @@ pub struct Dispatch {
 impl Dispatch {
     /// Issues the ticket of a call that runs inside.
     pub(crate) fn of(call: &HostCall, judged: &Judged, adapter: &dyn Adapter, files: &Files) -> Result<Self> {
-        let Some(placement) = judged.verdict.placement() else { return Ok(Self::default()) };
+        let placement = judged.verdict.placement();
+        let of_host = (judged.verdict.effect() == Effect::Ask).then(|| adapter.note()).flatten();
+        let notes = placement.and_then(Placement::note).into_iter().chain(of_host.map(str::to_owned));
+        let note = notes.reduce(|first, second| format!("{first} {second}"));
+        let Some(placement) = placement else { return Ok(Self { note, ..Self::default() }) };
         let ticket = judged.entry.as_ref().map(|entry| entry.issue(call, files)).transpose()?;
         let (lines, obstacle) = match placement {
             Placement::Inside { obstacle, .. } => {
                 let has_stubs = judged.entry.as_ref().is_some_and(|entry| entry.has_stubs());
                 let lines = |ticket| {
-                    [adapter.entry(ticket)].into_iter().chain(has_stubs.then(|| ticket.stubs_line()))
+                    [adapter.entry(ticket)].into_iter().chain(has_stubs.then(|| adapter.stubs_line()))
                 };
                 (ticket.as_ref().map(|ticket| lines(ticket).collect::<Vec<_>>().join("\n")), obstacle.clone())
             }
@@ -92,7 +96,7 @@ impl Dispatch {
         Ok(Self {
             side: Side::of(placement),
             input: lines.and_then(|lines| confine::with_lines(&call.call, &lines)),
-            note: placement.note(),
+            note,
             obstacle,
             ticket: ticket.map(|ticket| ticket.id().to_owned()),
             has_secrets: has_secrets(placement),

@@ -49,6 +49,16 @@ pub trait Adapter {
         ticket.line()
     }
 
+    /// The line that puts the call's stubs first on `PATH`.
+    fn stubs_line(&self) -> String {
+        Ticket::stubs_line()
+    }
+
+    /// What a person who is asked should know of how the host runs the call.
+    fn note(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What the session is about, for the person who is asked.
     fn title(&self) -> Option<String> {
         None

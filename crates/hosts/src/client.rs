@@ -48,8 +48,6 @@ pub struct Profile {
     pub title: &'static str,
     /// The command that starts it.
     pub program: &'static str,
-    /// The client lets a hook put lines before a shell command, which is the way into the sandbox.
-    pub can_confine: bool,
     /// The variable in which the client names the project to its hooks.
     pub project_variable: Option<&'static str>,
     /// The variables in which the user can name the shell that runs a line.

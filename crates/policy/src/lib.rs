@@ -37,7 +37,8 @@ pub use command::{WILDCARD, is_option, words};
 pub use decide::{Decision, Effect, Match};
 pub use document::{Document, Fallback, OneOrMore, RuleSpec, TestCase};
 pub use judge::{
-    Confinement, Denied, HostDeny, HostFacts, Records, ReusedId, SchemaCheck, SessionSandbox, Verdict, judge,
+    Confinement, Denied, HOST_SANDBOX, HostDeny, HostFacts, Records, ReusedId, SchemaCheck, SessionSandbox,
+    Verdict, judge,
 };
 pub use layers::{
     Finding, Grant, HeldCommand, Hold, Kind, Layers, Notifier, Objection, Pin, Quorum, Ruling, SANDBOXED,

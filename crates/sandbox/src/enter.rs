@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
@@ -11,18 +12,22 @@ use std::{env, io};
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::Mode;
+use rustix::io::Errno;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use crate::ticket::{KeeperName, TicketId, UNKNOWN};
-use crate::wire::{Reply, Request, Shell};
+use crate::wire::{Reply, Request, Shell, write_all};
 use crate::{Sandbox, Session, Ticket, stubs, sys};
 
 /// The exit code of a call that did not run, as for `env` and `timeout`.
 const NOT_RUN: u8 = 125;
 /// The keeper sets this variable to the call's ticket. Nobody knows a ticket before its line has started to run.
 pub(crate) const TICKET_VARIABLE: &str = "ASKGATE_TICKET";
+
+/// The argument for a keeper that serves one call, inside the client's own sandbox.
+pub(crate) const NESTED: &str = "nested";
 
 const RELAYED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH];
 
@@ -82,15 +87,21 @@ fn inside(sandbox: &Sandbox, ticket: &TicketId) -> ExitCode {
 fn enter(sandbox: &Sandbox, ticket: TicketId) -> ExitCode {
     let Some((key, keeper)) = ticket.parts() else { return not_run(UNKNOWN) };
     let session = sandbox.session_by_key(key);
-    match call(sandbox, &session, keeper, ticket.clone()) {
+    let nesting = ticket.nesting(&session.folder);
+    let ended = match nesting.as_ref().is_some_and(|nesting| nesting.is_elsewhere()) {
+        true => call_nested(sandbox, &session, keeper, ticket.clone()),
+        false => call(sandbox, &session, keeper, ticket.clone()),
+    };
+    match ended {
         Ok(reply) => reply.exit_code(),
         Err(why) if session.has_had_walls() => not_run(&format!("{why:#}")),
         Err(why) => {
             _ = session.record_failure(&format!("{why:#}"));
             _ = writeln!(
                 io::stderr(),
-                "{}: {why:#}. Send it again, and it is judged without a sandbox.",
-                not_confined(ticket.as_str())
+                "{}: {why:#}. Send it again, and it is judged without a sandbox.{}",
+                not_confined(ticket.as_str()),
+                nesting.map(|nesting| format!(" ({})", nesting.proof)).unwrap_or_default()
             );
             NOT_RUN.into()
         }
@@ -114,6 +125,33 @@ fn call(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId
     wait(&keeper)
 }
 
+/// The client's shell is still the parent, since the lines for such a client have no `exec`.
+fn call_nested(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId) -> Result<Reply> {
+    let shell = with_ticket(sys::parent_command()?, &ticket)?;
+    let shell = without_check(shell, &session.ticket(ticket.clone())?);
+    let request = Request::here(ticket, shell, env::vars_os().collect())?;
+    let (keeper, far_end) = UnixStream::pair()?;
+    let started = keeper_command(sandbox, name)?
+        .arg(NESTED)
+        .current_dir(&session.folder)
+        .stdin(OwnedFd::from(far_end))
+        .stdout(Stdio::null())
+        .status();
+    started.context("cannot start the keeper")?;
+    request.send(&keeper)?;
+    match wait(&keeper)? {
+        Reply::Refused(why) => bail!("{why}"),
+        reply => Ok(reply),
+    }
+}
+
+fn keeper_command(sandbox: &Sandbox, name: KeeperName) -> Result<Command> {
+    let (program, arguments) = sandbox.keeper.split_first().context("no keeper is named")?;
+    let mut command = Command::new(program);
+    command.args(arguments).arg(name.to_string()).env_clear().stderr(Stdio::null());
+    Ok(command)
+}
+
 fn shell_file(ticket: &TicketId, session: &Session) -> PathBuf {
     ticket.file(&session.folder).with_extension("shell")
 }
@@ -122,10 +160,14 @@ fn take_saved_shell(ticket: &TicketId, session: &Session) -> Result<Shell> {
     let file = shell_file(ticket, session);
     let bytes = fs::read(&file).with_context(|| format!("cannot write in {}", session.folder.display()))?;
     fs::remove_file(file)?;
-    if memchr::memmem::find(&bytes, ticket.as_str().as_bytes()).is_none() {
+    with_ticket(Shell::from_bytes(&bytes), ticket)
+}
+
+fn with_ticket(shell: Shell, ticket: &TicketId) -> Result<Shell> {
+    if memchr::memmem::find(&shell.to_bytes(), ticket.as_str().as_bytes()).is_none() {
         bail!("the client's shell did not get the command as an argument, so it cannot be started again");
     }
-    Ok(Shell::from_bytes(&bytes))
+    Ok(shell)
 }
 
 /// Saves the confined shell from starting `inside`. A line that the client has quoted differently stays, and passes.
@@ -147,11 +189,8 @@ fn start_keeper(sandbox: &Sandbox, name: KeeperName) -> Result<UnixStream> {
     if let Ok(keeper) = UnixStream::connect(&socket) {
         return Ok(keeper);
     }
-    let (program, arguments) = sandbox.keeper.split_first().context("no keeper is named")?;
-    let mut command = Command::new(program);
-    command.args(arguments).arg(&socket).env_clear();
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut starter = command.spawn().with_context(|| format!("cannot start {program}"))?;
+    let starter = keeper_command(sandbox, name)?.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let mut starter = starter.with_context(|| format!("cannot start {}", sandbox.keeper.join(" ")))?;
     let mut problem = String::new();
     BufReader::new(starter.stdout.take().context("the keeper has no output")?).read_line(&mut problem)?;
     starter.wait()?;
@@ -162,22 +201,21 @@ fn start_keeper(sandbox: &Sandbox, name: KeeperName) -> Result<UnixStream> {
 }
 
 /// Relays signals until the keeper replies. If this process is killed, the keeper kills the call.
-pub(crate) fn wait(mut keeper: &UnixStream) -> Result<Reply> {
+pub(crate) fn wait(keeper: &UnixStream) -> Result<Reply> {
     let (read, write) = UnixStream::pair()?;
     let mut signals = SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?;
     loop {
         let mut ready = [PollFd::new(keeper, PollFlags::IN), PollFd::new(signals.get_read(), PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut ready, None))?;
+        // Where `send` is forbidden, a signal shows only by interrupting this call.
+        poll(&mut ready, None).or_else(|why| if why == Errno::INTR { Ok(0) } else { Err(why) })?;
         if !ready[0].revents().is_empty() {
-            let mut reply = Vec::new();
-            // A signal that the keeper did not read shows as an error, after the reply.
-            _ = keeper.read_to_end(&mut reply);
-            return Ok(serde_json::from_slice(&reply).unwrap_or_else(|_| {
+            let mut replies = serde_json::Deserializer::from_reader(BufReader::new(keeper)).into_iter();
+            return Ok(replies.next().and_then(Result::ok).unwrap_or_else(|| {
                 _ = writeln!(io::stderr(), "askgate: the sandbox ended while this command ran.");
                 Reply::Killed(SIGKILL)
             }));
         }
-        _ = keeper.write_all(&signals.pending().map(|signal| signal as u8).collect::<Vec<u8>>());
+        _ = write_all(keeper, &signals.pending().map(|signal| signal as u8).collect::<Vec<u8>>());
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) enum Layer {
 }
 
 impl Layer {
-    fn hides(&self) -> bool {
+    pub fn hides(&self) -> bool {
         matches!(self, Self::Copy(_) | Self::Closed)
     }
 }

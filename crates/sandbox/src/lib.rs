@@ -7,6 +7,7 @@
 //!
 //! The keeper is one process for each session, outside the walls. It redeems tickets, starts each call's shell,
 //! runs the proxy, and ends everything with the session. Start with `keeper/call.rs`, then `layout.rs`.
+//! Inside a client's own sandbox, a call gets a keeper to itself: see `keeper/nested.rs`.
 
 #![cfg_attr(not(test), deny(clippy::expect_used, clippy::panic, clippy::unwrap_used))]
 
@@ -42,7 +43,7 @@ pub use crate::session::{Openings, Session};
 pub use crate::stubs::{Answer, Order, Question, Stubs};
 pub use crate::ticket::Ticket;
 pub use crate::trial::{Level, Trial};
-pub use crate::walls::Walls;
+pub use crate::walls::{Nesting, Walls};
 
 /// Where the sandbox keeps its state, and how it starts its own programs.
 #[derive(Clone, Debug)]

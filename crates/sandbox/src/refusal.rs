@@ -14,6 +14,8 @@ use crate::paths::Route;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
+    /// The call ran inside its client's own sandbox. This says how to leave that.
+    Nested(String),
     Host(String),
     /// The host is open, but its name leads to a private address.
     PrivateHost(String),
@@ -61,6 +63,7 @@ impl fmt::Display for Refusal {
                 format!("nothing may make {}, so it was moved to {}", path.display(), to.display()),
                 "outside".into(),
             ),
+            Self::Nested(hint) => return write!(f, "askgate: {hint}"),
             Self::Unpublished(port) => {
                 return write!(
                     f,
@@ -123,6 +126,17 @@ impl Complaints<'_> {
             refusals.extend(closed_ports().intersection(&numbers.collect()).map(|port| Refusal::Port(*port)));
         }
         refusals
+    }
+
+    pub fn suggest_a_wall(&self) -> bool {
+        [
+            &["read-only", "erofs", "not permitted", "eperm", "permission denied", "login"][..],
+            &NETWORK_ERRORS,
+            &CONNECTION_ERRORS,
+            &LOGIN_ERRORS,
+        ]
+        .iter()
+        .any(|errors| mentions(self.text, errors))
     }
 
     pub fn secrets(&self, placeholders: &[&str]) -> Option<Refusal> {

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::enter::not_confined;
-use crate::ticket::{KeeperName, Terms, Ticket, TicketId};
+use crate::ticket::{KeeperName, NestingRecord, Terms, Ticket, TicketId};
 use crate::{Found, Level, Refusal, Sandbox, Walls};
 
 const FAILURE: &str = "failure";
@@ -61,6 +61,9 @@ impl Session {
         let terms = Terms { client_pid, issued, program, walls: walls.clone(), found: found.clone() };
         fs::write(ticket.id.file(&self.folder), serde_json::to_vec(&terms)?)
             .with_context(|| format!("cannot write a ticket in {}", self.folder.display()))?;
+        if walls.nesting.is_some() {
+            fs::write(ticket.id.nesting_file(&self.folder), serde_json::to_vec(&NestingRecord::here()?)?)?;
+        }
         Ok(ticket)
     }
 
@@ -72,9 +75,18 @@ impl Session {
     }
 
     /// Records a failure if a call's `output` says that its walls could not be built, and returns whether it does.
-    /// Inside a client's own sandbox, the call itself can record nothing.
+    /// Inside a client's own sandbox, the call itself can record nothing, so this also spends its ticket.
     pub fn find_failure(&self, ticket: &str, output: &str) -> Result<bool> {
-        let has_failed = output.contains(&not_confined(ticket));
+        let mut has_failed = output.contains(&not_confined(ticket));
+        if let Some(id) = TicketId::find(ticket)
+            && let Some(nesting) = id.nesting(&self.folder)
+        {
+            has_failed &= output.contains(&nesting.proof);
+            _ = (fs::remove_file(id.file(&self.folder)), fs::remove_file(id.nesting_file(&self.folder)));
+            if !has_failed {
+                self.record_walls()?;
+            }
+        }
         if has_failed && self.failure().is_none() {
             self.record_failure(
                 "it could not be built for an earlier call, perhaps inside the client's own",
@@ -131,7 +143,7 @@ impl Session {
 
     pub(crate) fn ticket(&self, id: TicketId) -> Result<Ticket> {
         let program = shlex::try_join(self.program.iter().map(String::as_str))?;
-        Ok(Ticket { stubs: self.stubs_of(&id), id, program })
+        Ok(Ticket { id, program })
     }
 
     /// Holds a folder for each running call that has stubs.

@@ -52,6 +52,11 @@ mod linux {
     use crate::wire::{Shell, split};
 
     impl SingleThread {
+        pub fn unshare_user(&self) -> io::Result<()> {
+            // SAFETY: as in `unshare_folders`.
+            Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWUSER) }?)
+        }
+
         /// Runs `init` in a copy of this process, as the first one of new namespaces.
         pub fn fork_into(&self, namespaces: UnshareFlags, init: impl FnOnce()) -> io::Result<Pid> {
             let flags = libc::c_ulong::from(namespaces.bits() | libc::SIGCHLD as u32);
@@ -77,6 +82,11 @@ mod linux {
     pub(crate) fn unshare_mounts() -> io::Result<()> {
         // SAFETY: as in `unshare_folders`.
         Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }?)
+    }
+
+    pub(crate) fn unshare_network() -> io::Result<()> {
+        // SAFETY: as in `unshare_folders`.
+        Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?)
     }
 
     /// Adds flags to a mount and to all mounts below it.

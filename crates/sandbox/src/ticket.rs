@@ -19,7 +19,6 @@ pub struct Ticket {
     pub(crate) id: TicketId,
     /// Quoted for a shell.
     pub(crate) program: String,
-    pub(crate) stubs: PathBuf,
 }
 
 impl Ticket {
@@ -34,12 +33,8 @@ impl Ticket {
     }
 
     /// The line that puts the call's stubs first on `PATH`. A client's shell may set that anew when it starts.
-    pub fn stubs_line(&self) -> String {
+    pub fn stubs_line() -> String {
         format!("export PATH=\"${FOLDER_VARIABLE}:$PATH\"")
-    }
-
-    pub fn stubs_folder(&self) -> &Path {
-        &self.stubs
     }
 
     /// The command that the lines run, quoted for a shell.
@@ -94,9 +89,7 @@ pub(crate) struct TicketId(String);
 
 impl TicketId {
     pub fn new(session_key: &str, keeper: KeeperName) -> Result<Self> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|why| anyhow::anyhow!("cannot make a ticket: {why}"))?;
-        Ok(Self(format!("{MARK}{session_key}-{keeper}-{}", hex::encode(random))))
+        Ok(Self(format!("{MARK}{session_key}-{keeper}-{}", random()?)))
     }
 
     /// The first ticket in a text.
@@ -121,10 +114,50 @@ impl TicketId {
         session.join(digest(self.0.as_bytes())).with_extension("ticket")
     }
 
+    pub fn nesting_file(&self, session: &Path) -> PathBuf {
+        self.file(session).with_extension("nesting")
+    }
+
+    pub fn nesting(&self, session: &Path) -> Option<NestingRecord> {
+        serde_json::from_slice(&fs::read(self.nesting_file(session)).ok()?).ok()
+    }
+
+    pub fn read(&self, session: &Path) -> Result<Terms> {
+        Ok(serde_json::from_slice(&fs::read(self.file(session)).ok().context(UNKNOWN)?)?)
+    }
+
     /// Of several attempts, only the one that removes the file succeeds.
     pub fn redeem(&self, session: &Path) -> Result<Terms> {
-        let file = self.file(session);
-        let bytes = fs::read(&file).and_then(|bytes| fs::remove_file(&file).map(|()| bytes));
-        Ok(serde_json::from_slice(&bytes.ok().context(UNKNOWN)?)?)
+        let terms = self.read(session)?;
+        fs::remove_file(self.file(session)).ok().context(UNKNOWN).map(|()| terms)
     }
+}
+
+/// Stored beside a ticket whose call may run inside its client's own sandbox.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NestingRecord {
+    /// The mount namespace of the hook, which the client does not confine.
+    namespace: Option<PathBuf>,
+    /// Comes with the message that the walls could not be built. Confined code knows its ticket, but not this.
+    pub proof: String,
+}
+
+impl NestingRecord {
+    pub fn here() -> Result<Self> {
+        Ok(Self { namespace: own_namespace(), proof: random()? })
+    }
+
+    pub fn is_elsewhere(&self) -> bool {
+        self.namespace != own_namespace()
+    }
+}
+
+fn own_namespace() -> Option<PathBuf> {
+    fs::read_link("/proc/self/ns/mnt").ok()
+}
+
+fn random() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|why| anyhow::anyhow!("cannot make a ticket: {why}"))?;
+    Ok(hex::encode(bytes))
 }

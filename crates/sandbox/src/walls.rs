@@ -48,8 +48,19 @@ pub struct Walls {
     /// Set for the call, so that its programs work within the walls.
     pub variables: Vec<(String, String)>,
     pub stubs: Option<Stubs>,
+    /// Set if the client may run the call inside a sandbox of its own.
+    pub nesting: Option<Nesting>,
     /// The call runs a program that may build something, with whatever the env files hold.
     pub may_build: bool,
+}
+
+/// How a call is confined if it finds itself inside its client's own sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Nesting {
+    /// Tells the model how to leave the client's sandbox, if the call seems to have failed for being there.
+    pub hint: String,
+    /// The call gets whatever network the client gives it, instead of none.
+    pub keeps_network: bool,
 }
 
 /// Why confined code may not see a file.

@@ -1,6 +1,7 @@
 //! What `enter` or a stub and the keeper say to each other: one request, then a byte for each signal, then one reply.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
@@ -66,8 +67,8 @@ impl From<ExitStatus> for Reply {
 }
 
 impl Reply {
-    pub fn send(&self, mut caller: &UnixStream) {
-        _ = caller.write_all(&serde_json::to_vec(self).unwrap_or_default());
+    pub fn send(&self, caller: &UnixStream) {
+        _ = write_all(caller, &serde_json::to_vec(self).unwrap_or_default());
         _ = caller.shutdown(Shutdown::Both);
     }
 }
@@ -114,7 +115,7 @@ impl Request {
 }
 
 /// Sends a message with up to three descriptors.
-pub(crate) fn send(mut to: &UnixStream, descriptors: &[BorrowedFd], body: &[u8]) -> Result<()> {
+pub(crate) fn send(to: &UnixStream, descriptors: &[BorrowedFd], body: &[u8]) -> Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !descriptors.is_empty() {
@@ -122,7 +123,12 @@ pub(crate) fn send(mut to: &UnixStream, descriptors: &[BorrowedFd], body: &[u8])
     }
     let length = u32::try_from(body.len())?.to_ne_bytes();
     sendmsg(to, &[IoSlice::new(&length)], &mut control, SendFlags::empty())?;
-    Ok(to.write_all(body)?)
+    Ok(write_all(to, body)?)
+}
+
+/// A client's own sandbox may forbid `send`, which the standard library would use for a socket.
+pub(crate) fn write_all(to: &UnixStream, bytes: &[u8]) -> std::io::Result<()> {
+    File::from(to.as_fd().try_clone_to_owned()?).write_all(bytes)
 }
 
 /// The descriptors lack their close-on-exec flag for a moment. `guard` keeps programs from being started meanwhile.

@@ -69,7 +69,9 @@ fn the_database_of_0_2_0_opens_whole() {
     assert!(sandbox.records(&["grants", "--all"])[0].to_string().contains("frobnicate check"));
     let mut event = sandbox.bash("later", "touch made");
     (event["session_id"], event["cwd"]) = ("codex".into(), "/mnt/app/sub".into());
-    assert_eq!(sandbox.hook(&["--agent", "codex", "--ask", "deny"], &event).ok().stdout, "");
+    sandbox.hook(&["--agent", "codex", "--ask", "deny"], &event).ok();
+    let record = sandbox.records(&["audit", "--limit", "1"]).remove(0);
+    assert_eq!([&record["effect"], &record["project"]], ["allow", "/mnt/app"]);
     let trusted = intact(&sandbox)
         .query_row("SELECT repository FROM trusted_policies", [], |row| row.get::<_, String>(0));
     assert!(trusted.unwrap().starts_with("/mnt/app"));

@@ -12,7 +12,8 @@ use anyhow::{Context, Result};
 use askgate_analysis::{Action, Actions, Environment, FileUse, Word};
 use askgate_common::files::beside;
 use askgate_policy::{
-    Call, Confinement, Input, Opening, Placement, SessionSandbox, Strength, ToolKind, below, local_ports,
+    Call, Confinement, Effect, Input, Opening, Placement, SANDBOXED, SessionSandbox, Strength, ToolKind,
+    below, local_ports,
 };
 use askgate_sandbox::{Found, Level, Sandbox, Ticket, Trial, Walls};
 use askgate_undo::Tree;
@@ -149,6 +150,12 @@ impl Entry {
         let mut walls = walls::of(walls, verdict.actions(), &call.env, records.server.as_ref(), files)?;
         walls::make_last(&mut walls, openings, &call.env);
         adapter.add_walls(&mut walls);
+        if let Some(nesting) = &mut walls.nesting {
+            // There is no proxy there, so a verdict that may rest on the walls gets no network at all.
+            let rests_on_walls = verdict.effect() == Effect::Ask
+                || verdict.decision().reason_code.as_deref() == Some(SANDBOXED);
+            nesting.keeps_network = !rests_on_walls && !walls.secrets;
+        }
         if let Confinement::Available(sandbox) = &facts.confinement
             && level != Level::Landlock
         {

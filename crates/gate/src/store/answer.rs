@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
-use askgate_policy::{Decision, Input};
+use askgate_policy::{Decision, HOST_SANDBOX, Input};
 use serde::Serialize;
 
 use super::calls::RowId;
@@ -88,6 +88,7 @@ impl<'c> Answer<'c> {
         let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
         let next = match decision.reason_code.as_deref() {
             Some(SCRIPT_CHANGED | NOT_SAVED) => "Send the call again if you still want it.",
+            Some(HOST_SANDBOX) => "It has not run.",
             _ => "Do not retry this call.",
         };
         advised(format!("Denied by {by}{reason}. {next}"), decision)

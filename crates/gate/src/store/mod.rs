@@ -48,7 +48,7 @@ pub(crate) use outcomes::Finished;
 pub use outcomes::Remark;
 pub use queue::Ticket;
 pub(crate) use queue::Wait;
-pub use recall::Recalled;
+pub use recall::{Allowed, Recalled};
 pub use registry::{Declaration, SchemaChange, SchemaRecord};
 pub use relay::{Progress, Unanswered};
 pub use requests::{Choice, DecisionRecord, Request, RequestRecord, Review, Settled, Status, is_person};

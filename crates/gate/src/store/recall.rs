@@ -1,7 +1,7 @@
 //! Finding a call again when its host presents it a second time, without its id.
 
 use anyhow::Result;
-use askgate_policy::{Decision, Effect, Input};
+use askgate_policy::{Decision, Effect, Input, SANDBOXED};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::calls::{Admission, RowId, Stage};
@@ -18,6 +18,15 @@ pub enum Recalled<'c> {
     Answered(Recorded<'c>),
     /// askgate has allowed or passed the call, so it is the host's own rules that want a person.
     LeftToHost,
+}
+
+/// How a call came to be allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowed {
+    ByPerson,
+    /// A rule or a grant allows it, and it runs in askgate's sandbox unless a rule lets it out.
+    ByRuleAndPlaced,
+    Otherwise,
 }
 
 impl<'c> From<Admission<'c>> for Recalled<'c> {
@@ -87,14 +96,26 @@ impl Store {
     }
 
     /// Repeats the allow of the latest call like `call` that has not had it repeated, if that call has not finished.
-    pub fn confirm<'c>(&self, call: &'c HostCall) -> Result<Option<Recorded<'c>>> {
-        let query = "SELECT id, stage, approval_id NOT NULL FROM calls INDEXED BY calls_by_session
-             WHERE session_id = ? AND agent_id = ? AND fingerprint = ? AND enforced AND confirmed IS NULL ORDER BY id DESC LIMIT 1";
-        let key =
-            params![call.id.session, call.id.agent, fingerprint(&call.call.tool.name, &call.call.input)];
-        self.write(Survives::Crash, |db| match db.query_row(query, key, |row| row.try_into()).optional()? {
-            Some((row, Stage::Released, by_person)) => allow_again(db, call, RowId(row), by_person).map(Some),
-            _ => Ok(None),
+    pub fn confirm<'c>(
+        &self,
+        call: &'c HostCall,
+        counts: impl Fn(Allowed) -> bool,
+    ) -> Result<Option<Recorded<'c>>> {
+        let query = "SELECT id, stage, approval_id NOT NULL OR reason_code IS 'approved_in_shell',
+                sandbox NOT NULL AND reason_code IS NOT ?
+             FROM calls INDEXED BY calls_by_session
+             WHERE session_id = ? AND agent_id = ? AND ifnull(sent, fingerprint) = ? AND enforced AND confirmed IS NULL
+             ORDER BY id DESC LIMIT 1";
+        let key = params![SANDBOXED, call.id.session, call.id.agent, call.sent_fingerprint()];
+        self.write(Survives::Crash, |db| {
+            let found = db.query_row(query, key, |row| row.try_into()).optional()?;
+            let Some((row, Stage::Released, by_person, is_placed_by_rule)) = found else { return Ok(None) };
+            let allowed = match (by_person, is_placed_by_rule) {
+                (true, _) => Allowed::ByPerson,
+                (false, true) => Allowed::ByRuleAndPlaced,
+                (false, false) => Allowed::Otherwise,
+            };
+            counts(allowed).then(|| allow_again(db, call, RowId(row), by_person)).transpose()
         })
     }
 

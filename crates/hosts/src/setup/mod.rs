@@ -23,7 +23,7 @@ pub(crate) use user_scope::{
     check_client, check_gaps, check_gate, check_installation, check_scope, read_all, turned_off,
 };
 
-use crate::client::{Client, Profile};
+use crate::client::Client;
 use crate::flags::{AskMode, Scope};
 
 /// It is apart from [`Client`] so that the hook links none of it.
@@ -45,10 +45,7 @@ pub trait Setup: Client {
 
     /// Why the client's shell commands do not run in askgate's sandbox, if that is so.
     fn check_sandbox(&self, _env: &Environment) -> Option<Check> {
-        let Profile { title, can_confine, .. } = self.profile();
-        (!can_confine).then(|| {
-            Check::ok("sandbox", format!("{title} has its own, and its calls are judged as without one"))
-        })
+        None
     }
 
     /// A warning if the client lacks the rules that `install` adds for entering the sandbox.

@@ -29,6 +29,17 @@ pub(crate) enum SecondFile {
     Remove(PathBuf),
 }
 
+impl SecondFile {
+    /// The change that gives a file of askgate's own this text, or with no text removes it.
+    pub fn holding(path: PathBuf, text: Option<String>) -> Result<Self> {
+        Ok(match text {
+            _ if text == files::read_if_present(&path)? => Self::None,
+            Some(text) => Self::Write(path, text),
+            None => Self::Remove(path),
+        })
+    }
+}
+
 #[derive(Debug)]
 pub struct Settings {
     pub path: PathBuf,

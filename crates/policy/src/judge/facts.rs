@@ -20,6 +20,9 @@ pub struct HostFacts {
     /// The host's own deny rules, which hold whatever a person answers.
     pub denies: Vec<HostDeny>,
     pub confinement: Confinement,
+    /// Set if the call will stay in a sandbox of the host's own. It tells the model how to send a call that may leave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub way_out: Option<String>,
 }
 
 impl Default for HostFacts {
@@ -31,6 +34,7 @@ impl Default for HostFacts {
             is_attended: false,
             denies: Vec::new(),
             confinement: Confinement::None,
+            way_out: None,
         }
     }
 }

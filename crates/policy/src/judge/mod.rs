@@ -3,12 +3,15 @@
 mod facts;
 mod host_denies;
 
-use askgate_analysis::{Access, Actions};
+use askgate_analysis::{Access, Action, Actions};
 pub use facts::{Confinement, HostFacts, Records, ReusedId, SchemaCheck, SessionSandbox};
 pub use host_denies::{Denied, HostDeny};
 
 use crate::layers::Setting;
-use crate::{Call, Decision, Effect, Layers, Placement, Quorum, Revision, Ruling, Tool, ToolKind};
+use crate::{Call, Decision, Effect, Layers, Opening, Placement, Quorum, Revision, Ruling, Tool, ToolKind};
+
+/// The reason code of a call that must be sent again, as one that may leave its host's own sandbox.
+pub const HOST_SANDBOX: &str = "host_sandbox";
 
 /// What is to become of a call. Only [`judge`] makes one, and nothing can change it afterwards.
 #[derive(Debug)]
@@ -57,6 +60,10 @@ pub fn judge(layers: &Layers, records: &Records, call: &Call, actions: Actions, 
         ruling.decision = denial("host_denied", advice);
         return Verdict { ruling, quorum: Quorum::default() };
     }
+    if let Some(advice) = host.way_out.as_ref().filter(|_| needs_more_than_files(&ruling)) {
+        ruling.decision = denial(HOST_SANDBOX, advice);
+        return Verdict { ruling, quorum: Quorum::default() };
+    }
     let quorum = layers.quorum(call, &ruling, host.is_attended);
     if let Some(denial) = quorum.unreachable_from(records.server.as_ref()) {
         ruling.decision = denial;
@@ -88,6 +95,20 @@ fn invalid_input_or_dialog(
         _ if is_denied_by_rule => Some(by_rules.clone()),
         _ => Some(Decision::because(Effect::Pass, "own_dialog")),
     }
+}
+
+/// Whether a host's own sandbox is likely to stop the call. Such a sandbox keeps git's folder read-only.
+fn needs_more_than_files(Ruling { placement, actions, .. }: &Ruling) -> bool {
+    let by_placement = match placement {
+        Some(Placement::Outside { .. }) => true,
+        Some(Placement::Inside { openings, stubs, .. }) => {
+            !stubs.is_empty() || openings.iter().any(Opening::lasts)
+        }
+        Some(Placement::Unconfined(_)) | None => false,
+    };
+    by_placement
+        || actions.runs().any(|run| run.name() == "git")
+        || actions.steps.iter().any(|step| matches!(step.action, Action::Host(_)))
 }
 
 fn denial(reason_code: &str, advice: impl Into<String>) -> Decision {

@@ -49,13 +49,23 @@ impl Keeper {
             Ok(admitted) => admitted,
             Err(why) => return Reply::Refused(format!("{why:#}")).send(caller),
         };
-        let (call, Started { mut shell, namespace }) = match self.begin(request, streams, terms) {
+        let (call, started) = match self.begin(request, streams, terms) {
             Ok(running) => running,
             Err(why) => {
                 let cure = "If that cannot be mended, ask to run outside the sandbox with the first line `# askgate: outside`";
                 return Reply::Refused(format!("{why:#}. {cure}")).send(caller);
             }
         };
+        self.see_through(caller, call, started);
+    }
+
+    /// Waits for a call that has begun, and replies with how it ended.
+    pub(super) fn see_through(
+        &self,
+        caller: &UnixStream,
+        call: Call,
+        Started { mut shell, namespace }: Started,
+    ) {
         let (group, has_ended) = (Pid::from_child(&shell), AtomicBool::new(false));
         thread::scope(|scope| {
             scope.spawn(|| relay_signals(caller, group, &has_ended));
@@ -65,6 +75,10 @@ impl Keeper {
             }
             let status = shell.wait().unwrap_or(ExitStatus::from_raw(Signal::KILL.as_raw()));
             has_ended.store(true, Ordering::SeqCst);
+            if self.is_nested {
+                // Nothing may be left to make a file after the last sweep.
+                self.backend.end();
+            }
             call.desk.iter().for_each(|desk| desk.close(&self.shared.session));
             self.finish(&call, status);
             Reply::from(status).send(caller);
@@ -78,7 +92,12 @@ impl Keeper {
         Ok((request, streams, terms))
     }
 
-    fn begin(&self, request: Request, streams: [OwnedFd; 3], terms: Terms) -> Result<(Call, Started)> {
+    pub(super) fn begin(
+        &self,
+        request: Request,
+        streams: [OwnedFd; 3],
+        terms: Terms,
+    ) -> Result<(Call, Started)> {
         let (shared, began) = (&self.shared, Instant::now());
         let mut state = lock(&shared.state);
         state.client =
@@ -157,6 +176,11 @@ impl Keeper {
     fn inferred_from(&self, text: &str, Call { request, plan, secrets, .. }: &Call) -> BTreeSet<Refusal> {
         let complaints = Complaints { text, folder: &request.folder, layout: &plan.layout };
         let mut refusals = complaints.files();
+        if let Some(nesting) =
+            plan.walls.nesting.as_ref().filter(|_| self.is_nested && complaints.suggest_a_wall())
+        {
+            refusals.insert(Refusal::Nested(nesting.hint.clone()));
+        }
         if self.proxy.is_some() {
             refusals.extend(complaints.network(|| self.backend.closed_ports(plan)));
         }
@@ -225,10 +249,14 @@ fn signal_call(shell: Pid, signal: Signal) {
     let (mut groups, mut unseen) = (vec![shell], vec![shell]);
     while let Some(process) = unseen.pop() {
         groups.extend(getpgid(Some(process)).ok().filter(|group| !groups.contains(group)));
-        for thread in crate::paths::entries(format!("/proc/{}/task", process.as_raw_nonzero())) {
-            let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
-            unseen.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
-        }
+        unseen.extend(children(process));
     }
     groups.into_iter().for_each(|group| _ = kill_process_group(group, signal));
+}
+
+pub(crate) fn children(process: Pid) -> impl Iterator<Item = Pid> {
+    crate::paths::entries(format!("/proc/{}/task", process.as_raw_nonzero())).flat_map(|thread| {
+        let list = fs::read_to_string(thread.join("children")).unwrap_or_default();
+        list.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect::<Vec<_>>()
+    })
 }

@@ -4,6 +4,8 @@ mod aside;
 mod call;
 mod journal;
 mod loan;
+#[cfg(target_os = "linux")]
+mod nested;
 mod output;
 mod stubs;
 mod submodules;
@@ -24,8 +26,12 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::Mode;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group};
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::call::children;
 pub(crate) use self::journal::Journal;
 use self::submodules::Submodules;
+#[cfg(target_os = "linux")]
+use crate::enter::NESTED;
 use crate::layout::Layout;
 use crate::network::Proxy;
 use crate::paths::entries;
@@ -126,11 +132,29 @@ pub(crate) struct State {
     submodules: Submodules,
 }
 
+impl Shared {
+    /// For the session whose folder is the current one.
+    fn here() -> Result<Self> {
+        let session = Session::at(env::current_dir()?);
+        let committed = Committed::new(session.folder.join("committed"));
+        let (journal, state, is_broken) = Default::default();
+        Ok(Self { session, journal, committed, state, is_broken })
+    }
+}
+
+impl State {
+    fn kill_all(&self) {
+        self.groups.iter().for_each(|group| _ = kill_process_group(*group, Signal::KILL));
+    }
+}
+
 struct Keeper {
     name: KeeperName,
     shared: Arc<Shared>,
     backend: Box<dyn Backend>,
     proxy: Option<Arc<Proxy>>,
+    /// It serves one call, inside the client's own sandbox.
+    is_nested: bool,
 }
 
 /// Runs a keeper in the session's folder, which is the current one. Call this first in `main`: it forks, and
@@ -138,6 +162,14 @@ struct Keeper {
 pub fn keep(arguments: &[OsString]) -> ExitCode {
     let started = match SingleThread::detach() {
         Ok(None) => return ExitCode::SUCCESS,
+        #[cfg(target_os = "linux")]
+        Ok(Some(alone))
+            if let [name, mode] = arguments
+                && mode == NESTED
+                && let Some(name) = name.to_str().and_then(KeeperName::parse) =>
+        {
+            return nested::serve(name, alone).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        }
         Ok(Some(alone)) => Keeper::start(arguments, alone),
         Err(why) => Err(why.into()),
     };
@@ -154,13 +186,10 @@ impl Keeper {
     fn start(arguments: &[OsString], alone: SingleThread) -> Result<Arc<Self>> {
         let name = arguments.first().and_then(|name| KeeperName::parse(name.to_str()?));
         let name = name.context("the keeper is started by askgate itself, for a session")?;
-        let session = Session::at(env::current_dir()?);
-        let committed = Committed::new(session.folder.join("committed"));
-        let (journal, state, is_broken) = Default::default();
-        let shared = Arc::new(Shared { session, journal, committed, state, is_broken });
+        let shared = Arc::new(Shared::here()?);
         let (backend, proxy) = backend(name.level, alone, &shared)?;
         shared.session.record_walls()?;
-        let keeper = Arc::new(Self { name, shared, backend, proxy });
+        let keeper = Arc::new(Self { name, shared, backend, proxy, is_nested: false });
 
         _ = fs::remove_file(name.to_string());
         let socket = UnixListener::bind(name.to_string()).context("cannot make the keeper's socket")?;
@@ -193,7 +222,7 @@ impl Keeper {
             }
         };
         let state = &mut *lock(&self.shared.state);
-        state.groups.iter().for_each(|group| _ = kill_process_group(*group, Signal::KILL));
+        state.kill_all();
         self.backend.end();
         if let Some(plan) = state.plan.as_ref().filter(|_| state.was_busy) {
             aside::sweep(plan, &mut state.submodules, &self.shared.session);

@@ -17,6 +17,11 @@ pub(super) fn forbid_typing() -> Result<()> {
     deny([(libc::SYS_ioctl, requests)], libc::EPERM)
 }
 
+/// For where nothing else closes the machine's sockets. Pairs of sockets still work.
+pub(super) fn forbid_unix_sockets() -> Result<()> {
+    deny([(libc::SYS_socket, vec![argument(0, Eq, libc::AF_UNIX as u64)?])], libc::EPERM)
+}
+
 pub(super) fn close_what_namespaces_leave_open() -> Result<()> {
     forbid_typing()?;
     let new_mounts = libc::CLONE_NEWNS as u64;

@@ -70,7 +70,7 @@ fn confine_this_thread(init: &Init, stubs: PathFd) -> Result<bool> {
     ["net", "ipc", "pid"].into_iter().try_for_each(|kind| init.join(kind))?;
     limit_capabilities()?;
     filter::close_what_namespaces_leave_open().context("cannot filter system calls")?;
-    close_sockets(stubs).context("cannot apply Landlock")
+    close_sockets(Some(stubs)).context("cannot apply Landlock")
 }
 
 /// The bounding set limits what a program starts with. The thread itself can still change namespaces.
@@ -87,7 +87,7 @@ pub(super) fn limit_capabilities() -> Result<()> {
 }
 
 /// Returns false if the kernel's Landlock cannot do that.
-fn close_sockets(stubs: PathFd) -> Result<bool> {
+pub(super) fn close_sockets(stubs: Option<PathFd>) -> Result<bool> {
     let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let Ok(ruleset) = required.handle_access(AccessFs::ResolveUnix | AccessFs::Refer) else {
         return Ok(false);
@@ -95,6 +95,7 @@ fn close_sockets(stubs: PathFd) -> Result<bool> {
     // Any Landlock domain forbids moving files between folders, unless a rule allows it.
     let moves = PathBeneath::new(PathFd::new("/")?, AccessFs::Refer);
     let ruleset = ruleset.scope(Scope::AbstractUnixSocket | Scope::Signal)?.create()?;
-    ruleset.add_rule(moves)?.add_rule(PathBeneath::new(stubs, AccessFs::ResolveUnix))?.restrict_self()?;
+    let stubs = stubs.map(|folder| anyhow::Ok(PathBeneath::new(folder, AccessFs::ResolveUnix)));
+    ruleset.add_rule(moves)?.add_rules(stubs)?.restrict_self()?;
     Ok(true)
 }

@@ -1,10 +1,11 @@
-//! The two back ends for Linux: namespaces, and Landlock alone where those are refused.
+//! The back ends for Linux: namespaces, Landlock alone where those are refused, and one for a client's own sandbox.
 
 mod fallback;
 mod filter;
 mod init;
 mod launcher;
 mod mounts;
+mod nested;
 mod outside;
 mod ports;
 mod sockets;
@@ -24,6 +25,7 @@ use landlock::PathFd;
 pub(crate) use self::fallback::LandlockAlone;
 use self::init::Init;
 use self::launcher::Launcher;
+pub(crate) use self::nested::Nested;
 use self::ports::Ports;
 pub(crate) use self::ports::closed_ports;
 use self::sockets::ForeignSockets;

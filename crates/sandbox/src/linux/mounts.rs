@@ -1,14 +1,17 @@
 //! Turns a layout into mounts. Each function works on the mount namespace of the thread that calls it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, CWD, FileType, OFlags, StatxAttributes, StatxFlags, fstat, statx};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags, fstat, mkdirat, statx};
 use rustix::mount::{
     MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change,
     move_mount, open_tree,
@@ -29,6 +32,10 @@ const COPIES: &str = "/dev/.copies";
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
 
+/// The folder in which a nested keeper makes what would otherwise be a new tmpfs. There root has no id, and so could
+/// make no file in a file system of its own. Such a keeper builds one mount namespace in its life.
+static SCRATCH: OnceLock<OwnedFd> = OnceLock::new();
+
 /// Gives the session a `/proc` and a `/dev` of its own. Every call starts from a copy of these mounts.
 pub(super) fn prepare() -> Result<()> {
     prepare_own_dev()?;
@@ -45,14 +52,14 @@ fn prepare_dev() -> io::Result<()> {
     let devices = DEVICES.map(|device| Ok::<_, io::Error>((device, copy_of(device.as_ref())?)));
     restrict_mounts(handle("/".as_ref())?, MountAttrFlags::MOUNT_ATTR_NODEV)?;
     let closed_file = copy_of("/dev/null".as_ref())?;
-    mount_tmpfs("/dev".as_ref(), c"mode=755")?;
+    mount_empty("/dev".as_ref(), 0o755)?;
     for device in devices.into_iter().flatten().chain([(CLOSED_FILE, closed_file)]) {
         attach(device.1, File::create(device.0)?)?;
     }
     restrict_mounts(handle(CLOSED_FILE.as_ref())?, READ_ONLY)?;
     ["/dev/pts", "/dev/shm", CLOSED_FOLDER, COPIES].into_iter().try_for_each(fs::create_dir)?;
     mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=666,mode=620")?;
-    mount_tmpfs("/dev/shm".as_ref(), c"mode=1777")?;
+    mount_empty("/dev/shm".as_ref(), 0o1777)?;
     fs::create_dir(RUNTIME)?;
     fs::set_permissions(RUNTIME, Permissions::from_mode(0o700))?;
     fs::set_permissions(CLOSED_FOLDER, Permissions::from_mode(0o000))?;
@@ -89,6 +96,13 @@ pub(super) fn lay_out_outside(layout: &Layout, confined: &Layout) -> Result<()> 
         true => restrict_mounts(source, distrust).context("a stub needs Linux 5.14"),
         false => Ok(()),
     })
+}
+
+/// Builds a call's view inside a client's own sandbox, whose read-only mounts the kernel keeps read-only.
+pub(super) fn lay_out_nested(layout: &Layout, scratch: &Path) -> Result<()> {
+    _ = SCRATCH.set(handle(scratch)?);
+    prepare_own_dev()?;
+    lay_out(layout, &BTreeSet::new())
 }
 
 fn lay_out_with(
@@ -147,7 +161,7 @@ pub(super) fn cover_again(layers: &BTreeMap<PathBuf, Layer>) -> Result<()> {
 fn sources(layers: &BTreeMap<PathBuf, Layer>) -> Result<Vec<(&Path, Option<OwnedFd>)>> {
     let has_copies = layers.values().any(|layer| matches!(layer, Layer::Copy(_)));
     if has_copies {
-        mount_tmpfs(COPIES.as_ref(), c"mode=700")?;
+        mount_empty(COPIES.as_ref(), 0o700)?;
     }
     let mut sources = Vec::new();
     for (number, (path, layer)) in layers.iter().enumerate() {
@@ -181,7 +195,7 @@ fn close(path: &Path) -> io::Result<()> {
 /// Closes a folder but for the way to the layers inside it, as for a project in `~/Documents`.
 fn close_around(folder: &Path, inner: &[&PathBuf]) -> io::Result<()> {
     let kinds: Vec<bool> = inner.iter().map(|path| path.is_dir()).collect();
-    mount_tmpfs(folder, c"mode=755")?;
+    mount_empty(folder, 0o755)?;
     for (path, is_folder) in inner.iter().zip(kinds) {
         fs::create_dir_all(if is_folder { path } else { path.parent().unwrap_or(folder) })?;
         if !is_folder {
@@ -225,6 +239,18 @@ fn attach(source: OwnedFd, target: impl AsFd) -> io::Result<()> {
     Ok(move_mount(source, "", target, "", flags)?)
 }
 
-fn mount_tmpfs(folder: &Path, options: &std::ffi::CStr) -> io::Result<()> {
-    Ok(mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)?)
+fn mount_empty(folder: &Path, mode: u32) -> io::Result<()> {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let Some(scratch) = SCRATCH.get() else {
+        let options = CString::new(format!("mode={mode:o}"))?;
+        return Ok(mount("tmpfs", folder, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*options)?);
+    };
+    // The scratch folder's own mount is hidden and read-only by now.
+    let writable = |name: &str| {
+        let copy = open_tree(scratch, name, COPY | OpenTreeFlags::AT_EMPTY_PATH)?;
+        sys::make_mount_writable(&copy).map(|()| copy)
+    };
+    let name = MADE.fetch_add(1, Ordering::Relaxed).to_string();
+    mkdirat(writable("")?, &name, Mode::from_raw_mode(mode))?;
+    attach(writable(&name)?, handle(folder)?)
 }

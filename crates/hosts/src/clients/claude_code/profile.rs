@@ -28,7 +28,6 @@ pub(super) static PROFILE: Profile = Profile {
     host: Host { has_dialog: true, restrictions: RESTRICTIONS, ..Host::client("claude-code", MARKS) },
     title: "Claude Code",
     program: "claude",
-    can_confine: true,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     shell_variables: &["CLAUDE_CODE_SHELL", "SHELL"],
     switches: Switches {

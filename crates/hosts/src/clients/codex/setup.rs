@@ -7,14 +7,19 @@ use askgate_analysis::Environment;
 use askgate_common::files;
 use serde_json::{Value, json};
 
+use super::own_sandbox::literal_stubs_line;
 use super::trust::{self, Trust};
 use super::{Codex, PROFILE};
-use crate::setup::{Check, Format, LONG_TIMEOUT, Notes, SHORT_TIMEOUT, Settings, UserHooks, turned_off};
+use crate::setup::{
+    Check, Format, LONG_TIMEOUT, Notes, SHORT_TIMEOUT, SecondFile, Settings, UserHooks, turned_off,
+};
+
+const RULES: &str = "rules/askgate.rules";
 
 impl UserHooks for Codex {
     const FORMAT: Format = Format::Plain;
     const BEFORE_CALL: &str = "PreToolUse";
-    const ADVICE: &str = "A call that must leave Codex's sandbox waits in the queue too.";
+    const ADVICE: &str = "A call that a rule allows may leave Codex's sandbox for askgate's.";
 
     fn hooks_file(&self, env: &Environment) -> PathBuf {
         let (config, folder) = (&PROFILE.switches.folder, PROFILE.switches.folder.path(env));
@@ -40,6 +45,28 @@ impl UserHooks for Codex {
             // Codex warns of a longer timeout.
             ("SessionEnd", group(command, 3)),
         ]
+    }
+
+    /// Codex runs a line outside its sandbox only if each command in it is allowed. With these, the user's own allows
+    /// still match a command that has askgate's lines before it.
+    fn rules_for_entry(&self, program: Option<&[String]>, env: &Environment) -> Result<SecondFile> {
+        let rules = program.map(|words| {
+            let patterns = [json!(words), json!(["exit"]), json!(literal_stubs_line())];
+            let rules = patterns.map(|pattern| format!("prefix_rule(pattern = {pattern}, decision = \"allow\")\n"));
+            format!("# Written by `askgate install`, for the lines that take a command into askgate's sandbox.\n{}", rules.concat())
+        });
+        SecondFile::holding(self.hooks_file(env).with_file_name(RULES), rules)
+    }
+
+    fn entry_gap(&self, env: &Environment) -> Option<Check> {
+        if !self.hooks_file(env).with_file_name(RULES).exists() {
+            let finding = "Codex has no rule for the lines that enter the sandbox, so your own allow rules do not match";
+            return Some(Check::warn("sandbox", finding, "run `askgate install --agent codex`"));
+        }
+        let finding =
+            "while Codex's own sandbox is on, only its walls hold, and calls are judged as without a sandbox";
+        let cure = "for askgate's walls instead, start Codex with `--sandbox danger-full-access`";
+        cfg!(target_os = "macos").then(|| Check::warn("sandbox", finding, cure))
     }
 
     fn gaps(&self, settings: &Settings, env: &Environment) -> Result<Vec<Check>> {

@@ -43,7 +43,6 @@ static PROFILE: Profile = Profile {
     },
     title: "Copilot CLI",
     program: "copilot",
-    can_confine: true,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     shell_variables: &["SHELL"],
     switches: Switches {

@@ -37,7 +37,6 @@ static PROFILE: Profile = Profile {
     },
     title: "Gemini CLI",
     program: "gemini",
-    can_confine: true,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     shell_variables: &["SHELL"],
     switches: Switches {

@@ -47,11 +47,7 @@ impl UserHooks for Gemini {
                 toml_edit::Array::from_iter(starts)
             )
         });
-        Ok(match rules {
-            _ if rules == files::read_if_present(&path)? => SecondFile::None,
-            Some(rules) => SecondFile::Write(path, rules),
-            None => SecondFile::Remove(path),
-        })
+        SecondFile::holding(path, rules)
     }
 
     fn entry_gap(&self, env: &Environment) -> Option<Check> {

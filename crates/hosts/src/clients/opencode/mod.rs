@@ -24,7 +24,6 @@ pub(super) static OPENCODE: Plugin = Plugin {
         },
         title: "OpenCode",
         program: "opencode",
-        can_confine: true,
         project_variable: None,
         shell_variables: &["SHELL"],
         switches: Switches {

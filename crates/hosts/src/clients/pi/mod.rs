@@ -29,7 +29,6 @@ pub(super) static PI: Plugin = Plugin {
         },
         title: "Pi",
         program: "pi",
-        can_confine: true,
         project_variable: None,
         shell_variables: &["SHELL"],
         switches: Switches {
