@@ -71,6 +71,19 @@ fn install_takes_back_what_version_0_2_wrote_and_leaves_the_users_own() {
 }
 
 #[test]
+fn a_call_that_0_2_queued_for_the_clients_sandbox_does_not_run_unconfined() {
+    let world = confined(standard(json!([{ "id": "held", "effect": "ask", "command": "deploy" }])));
+    let event = world.bash("queued", "deploy");
+    world.hook(&["--ask", "dialog"], &event).ok();
+    let as_then = r#"UPDATE requests SET dispatch = '{"side":"inside","input":null,"note":null}'"#;
+    assert_eq!(rusqlite::Connection::open(world.db()).unwrap().execute(as_then, []), Ok(1));
+
+    world.run(&["approve", "queued"]).ok();
+    assert!(world.hook(&[], &event).reason().contains("(sandbox_changed). Send the call again"));
+    assert_cases(&world, &["ask:inside deploy"]);
+}
+
+#[test]
 fn doctor_names_the_clients_own_sandbox_and_the_users_rules_that_are_no_walls() {
     let world =
         confined(standard(json!([{ "id": "locks", "effect": "deny", "path": "*.lock", "access": "write" }])));

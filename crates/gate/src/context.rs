@@ -17,6 +17,7 @@ use crate::{ExistingFile, PushRecord, StoredEnvironment, mask};
 
 /// The reason codes of the denials after which the model may send the same call again.
 pub(crate) const NOT_SAVED: &str = "not_saved";
+pub(crate) const SANDBOX_CHANGED: &str = "sandbox_changed";
 pub(crate) const SCRIPT_CHANGED: &str = "script_changed";
 /// A long script has thousands of actions. Past this many, only those that are not allowed are kept.
 const MOST_FINDINGS: usize = 100;

@@ -7,6 +7,7 @@ use askgate_sandbox::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::context::SANDBOX_CHANGED;
 use crate::judge::Judged;
 use crate::{Adapter, Files, HostCall, confine};
 
@@ -106,6 +107,13 @@ impl Dispatch {
     /// Whether it gives the call just what `placement` would.
     pub fn matches(&self, placement: Option<&Placement>) -> bool {
         self.side == placement.and_then(Side::of) && self.has_secrets == placement.is_some_and(has_secrets)
+    }
+
+    /// A denial, if the person was told that the call runs inside and nothing would put it there.
+    /// A request of 0.2.0 has no ticket, since it relied on the client's own sandbox.
+    pub(crate) fn missing_ticket(&self) -> Option<Decision> {
+        (self.side == Some(Side::Inside) && self.ticket.is_none())
+            .then(|| Decision::because(Effect::Deny, SANDBOX_CHANGED))
     }
 
     /// Whether both have the call run in the same place, with the same things opened to it.

@@ -236,7 +236,8 @@ impl Gate {
         let HostCall { id, call, .. } = presented;
         let layers = self.judge.layers(&call.env)?;
         let verdict = self.judge.verdict(&layers, call, Some(&id.session), &ticket.context.host)?;
-        let mut denial = ticket.context.denial(&verdict, &call.env);
+        let mut denial =
+            ticket.context.denial(&verdict, &call.env).or_else(|| ticket.dispatch.missing_ticket());
         if denial.is_none() && self.store().is_approved(&ticket)? {
             let saving = Saving::begin(
                 presented,

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::calls::RowId;
 use super::{Store, Survives};
-use crate::context::{NOT_SAVED, SCRIPT_CHANGED};
+use crate::context::{NOT_SAVED, SANDBOX_CHANGED, SCRIPT_CHANGED};
 use crate::{Dispatch, HostCall};
 
 #[derive(Debug)]
@@ -87,7 +87,7 @@ impl<'c> Answer<'c> {
         let by = decision.rule_id.as_ref().map_or_else(|| "askgate".to_owned(), |id| format!("rule {id}"));
         let reason = decision.reason_code.as_ref().map_or_else(String::new, |code| format!(" ({code})"));
         let next = match decision.reason_code.as_deref() {
-            Some(SCRIPT_CHANGED | NOT_SAVED) => "Send the call again if you still want it.",
+            Some(SCRIPT_CHANGED | SANDBOX_CHANGED | NOT_SAVED) => "Send the call again if you still want it.",
             Some(HOST_SANDBOX) => "It has not run.",
             _ => "Do not retry this call.",
         };
