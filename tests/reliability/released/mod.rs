@@ -3,16 +3,23 @@
 //! A folder holds a release's policy and database, and the records that it printed from them. None is ever edited.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::intact;
 use crate::support::Sandbox;
 
-/// A sandbox with the release's files, and the folder that they came from.
+/// In milliseconds. A test moves the end of a grant or of a late answer here, since the real one has passed.
+const YEAR_2100: i64 = 4_102_444_800_000;
+
+fn folder_of(release: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reliability/released").join(release)
+}
+
+/// A sandbox with the release's files, and a reader for the records that the release printed.
 fn with_files_of(release: &str) -> (Sandbox, impl Fn(&str) -> Vec<Value>) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reliability/released").join(release);
+    let folder = folder_of(release);
     let sandbox = Sandbox::new();
     sandbox.write(sandbox.policy(), fs::read(folder.join("policy.json")).unwrap());
     sandbox.write(sandbox.db(), fs::read(folder.join("askgate.db")).unwrap());
@@ -78,6 +85,47 @@ fn the_database_of_0_2_0_opens_whole() {
 }
 
 #[test]
+fn the_database_of_0_3_0_opens_whole() {
+    keeps_its_records_and_its_promises("0.3.0", "/mnt/app");
+}
+
+#[test]
+fn a_late_answer_of_0_3_0_releases_its_call_once() {
+    let (sandbox, _) = with_files_of("0.3.0");
+    let prolong = "UPDATE requests SET parked_until = ? WHERE parked_until NOT NULL";
+    intact(&sandbox).execute(prolong, [YEAR_2100]).unwrap();
+    let parked = sandbox.records(&["pending", "--parked"]);
+    assert_eq!(parked.iter().map(|request| &request["tool_use_id"]).collect::<Vec<_>>(), ["parked"]);
+
+    sandbox.run(&["away"]).ok();
+    let again = |id| {
+        let mut event = sandbox.event("PreToolUse", id, "mcp__wiki__publish", json!({ "page": "late" }));
+        (event["session_id"], event["cwd"]) = ("night".into(), "/mnt/app".into());
+        sandbox.hook(&[], &event).decision()
+    };
+    assert_eq!(["first", "second"].map(again), ["allow", "deny"]);
+}
+
+#[test]
+fn a_push_grant_of_0_3_0_covers_what_it_did() {
+    let sandbox = with_files_of("0.3.0").0.cloned();
+    sandbox.commit("notes.txt");
+    let moved = (sandbox.project.join(".git").display().to_string(), YEAR_2100);
+    intact(&sandbox).execute("UPDATE grants SET repository = ?, ends_at = ?", moved).unwrap();
+    let lines = ["git push origin topic", "git push origin topic:stable"];
+    assert_eq!(lines.map(|line| sandbox.effect_of(line)), ["allow", "ask"]);
+}
+
+#[test]
+fn the_undo_store_of_0_3_0_still_has_a_deleted_file() {
+    let (sandbox, printed) = with_files_of("0.3.0");
+    let store = folder_of("0.3.0").join("askgate.db-undo");
+    sandbox.sh(&format!("cp -R '{}' ~/askgate", store.display()));
+    assert_keeps(&sandbox.records(&["undo", "--all"])[0], &printed("undo.jsonl")[0]);
+    assert!(sandbox.run(&["undo", "removed", "--dry-run"]).ok().stdout.contains("+ Only here."));
+}
+
+#[test]
 fn installing_over_0_1_0_keeps_the_policy_the_audit_and_a_waiting_request() {
     let (sandbox, printed) = with_files_of("0.1.0");
     let waiting = "
@@ -114,7 +162,7 @@ fn installing_over_0_1_0_keeps_the_policy_the_audit_and_a_waiting_request() {
 
 #[test]
 fn the_policy_of_each_release_passes_its_own_tests() {
-    for release in ["0.1.0", "0.2.0"] {
+    for release in ["0.1.0", "0.2.0", "0.3.0"] {
         with_files_of(release).0.run(&["policy", "test"]).ok();
     }
 }
