@@ -8,6 +8,7 @@ mod connect;
 mod doctor;
 mod explain;
 mod grants;
+mod help;
 mod install;
 mod manual;
 mod offers;
@@ -27,7 +28,7 @@ use anyhow::Result;
 use askgate_common::text;
 use askgate_gate::{Choice, confine, notify};
 use askgate_hosts::{FileFlags, agent_sdk, hook, managed_agents};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A permission gate for coding agents: one policy, one approval queue, one audit
 #[derive(Parser)]
@@ -158,7 +159,8 @@ pub fn main() -> ExitCode {
         return askgate_sandbox::keep(arguments);
     }
     askgate_hosts::prepare_process();
-    let Cli { places, command } = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let Cli { places, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|why| why.exit());
     match run(command, &places) {
         Ok(code) => code,
         Err(why) if output::has_lost_reader(&why) => ExitCode::SUCCESS,

@@ -115,11 +115,13 @@ fn every_command_has_an_example_in_its_help() {
     fn check(sandbox: &Sandbox, command: &[&str]) -> usize {
         let help = sandbox.run(&[command, &["--help"]].concat()).ok().stdout;
         assert!(help.contains("Example"), "{command:?}");
+        // The top page has a heading for each group of commands.
+        let first_heading = if command.is_empty() { "Answer requests:" } else { "Commands:" };
         let listed = help
             .lines()
-            .skip_while(|line| *line != "Commands:")
-            .skip(1)
-            .map_while(|line| line.split_whitespace().next());
+            .skip_while(|line| *line != first_heading)
+            .take_while(|line| !["Arguments:", "Options:"].contains(line))
+            .filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next());
         1 + listed
             .filter(|name| *name != "help")
             .map(|name| check(sandbox, &[command, &[name]].concat()))
