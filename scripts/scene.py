@@ -14,9 +14,17 @@ SESSIONS = {
     "website": ("main", "Make the product photos load faster"),
     "billing": ("vat", "Add VAT to the invoices"),
 }
-SHIP = "cargo test 2>&1 | tail -20 &&\n  git commit -am 'Retry failed payments' &&\n  git push"
+# A repository on the branch $1, with one commit that its remote lacks.
+REPOSITORY = """
+git init -q -b "$1" && git remote add origin https://example.com/shop.git
+git config user.name dana && git config user.email dana@example.com
+mkdir .husky src && echo 'npm test' > .husky/pre-commit
+git add . && git commit -qm Start && git update-ref "refs/remotes/origin/$1" HEAD
+echo '// retry' > src/payments.rs && git add . && git commit -qm 'Retry failed payments'
+"""
+SHIP = "cargo test 2>&1 | tail -20 && git push"
 CALLS: list[tuple[str, str, dict[str, str]]] = [
-    ("shop", "Bash", {"command": SHIP, "description": "Test, commit and push the fix"}),
+    ("shop", "Bash", {"command": SHIP, "description": "Test and push the fix"}),
     ("website", "Bash", {"command": "npm install sharp"}),
     ("billing", "Edit", {"file_path": ".husky/pre-commit", "old_string": "npm test", "new_string": "true"}),
     ("billing", "mcp__github__create_pull_request", {"base": "main", "head": "vat"}),
@@ -28,9 +36,8 @@ def hold_calls(binary: Path, env: dict[str, str], stack: ExitStack) -> Iterator[
     projects = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="src-", dir="/tmp")))
     for project, (branch, prompt) in SESSIONS.items():
         git = projects / project / ".git"
-        git.mkdir(parents=True)
-        (git / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
-        (git / "config").write_text('[remote "origin"]\nurl = https://example.com/repository.git\n')
+        git.parent.mkdir()
+        subprocess.run(["sh", "-ec", REPOSITORY, "sh", branch], cwd=git.parent, env=env, check=True)
         (git / "transcript").write_text(json.dumps({"type": "user", "message": {"content": prompt}}))
     for count, (project, tool, tool_input) in enumerate(CALLS, 1):
         event = {

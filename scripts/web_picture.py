@@ -20,8 +20,8 @@ from scene import hold_calls
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 FRAME = """<body style="margin: 0; padding: 16px; display: flex; gap: 24px">
-<img src="{}" height="700" style="border: 1px solid #c4c9d2; border-radius: 12px">
-<img src="{}" height="686" style="border: 8px solid #2c313b; border-radius: 32px">"""
+<img src="{}" height="829" style="border: 1px solid #c4c9d2; border-radius: 12px">
+<img src="{}" height="815" style="border: 8px solid #2c313b; border-radius: 32px">"""
 
 
 def photograph(page: Page, call: str) -> str:
@@ -48,9 +48,9 @@ def capture(binary: Path, browser: Browser, stack: ExitStack) -> list[str]:
     assert server.stdout
     askgate("connect", server.stdout.readline().split()[-1], stdin=token)
 
-    desktop = browser.new_page(viewport={"width": 1100, "height": 760}, device_scale_factor=2)
+    desktop = browser.new_page(viewport={"width": 1100, "height": 900}, device_scale_factor=2)
     phone = browser.new_page(
-        viewport={"width": 375, "height": 760}, device_scale_factor=2, color_scheme="dark"
+        viewport={"width": 375, "height": 900}, device_scale_factor=2, color_scheme="dark"
     )
     for page in desktop, phone:
         page.goto(askgate("serve", "invite", "dana"))
@@ -64,6 +64,6 @@ if __name__ == "__main__":
     program = Path(sys.argv[1] if len(sys.argv) > 1 else REPOSITORY / "target/debug/askgate").resolve()
     with sync_playwright() as playwright, ExitStack() as running:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        both = chromium.new_page(viewport={"width": 1426, "height": 734}, device_scale_factor=1.5)
+        both = chromium.new_page(viewport={"width": 1426, "height": 863}, device_scale_factor=1.5)
         both.set_content(FRAME.format(*capture(program, chromium, running)))
         both.screenshot(path=REPOSITORY / "docs/web.png", omit_background=True)
