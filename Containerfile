@@ -1,4 +1,4 @@
-# askgate's server. See docs/teams.md.
+# askgate's server. See docs/server.md.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

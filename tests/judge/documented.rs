@@ -8,9 +8,8 @@ use crate::support::Sandbox;
 fn every_example_policy_passes_its_own_tests() {
     let pages = [
         include_str!("../../docs/policy.md"),
-        include_str!("../../docs/packs.md"),
-        include_str!("../../docs/teams.md"),
-        include_str!("../../README.md"),
+        include_str!("../../docs/rules.md"),
+        include_str!("../../docs/server.md"),
     ];
     let blocks = pages
         .iter()
@@ -20,11 +19,9 @@ fn every_example_policy_passes_its_own_tests() {
         .map(|block| serde_json::from_str::<Value>(block).unwrap())
         .filter(|block| block["tests"].is_array())
         .collect();
-    assert!(policies.len() >= 4);
+    assert!(policies.len() >= 3);
     for policy in policies {
         let sandbox = Sandbox::with_policy(policy.clone());
-        // The example on losses needs something to lose.
-        sandbox.write("data/old.csv", "");
         for test in policy["tests"].as_array().unwrap() {
             let input =
                 test.get("input").cloned().unwrap_or(json!({ "command": test["command"] })).to_string();
