@@ -34,3 +34,10 @@ fn every_example_policy_passes_its_own_tests() {
         }
     }
 }
+
+#[test]
+fn the_example_of_openings_gets_no_warning() {
+    let block = include_str!("../../docs/sandbox.md").split("```json\n").nth(1).unwrap();
+    let policy: Value = serde_json::from_str(block.split("```").next().unwrap()).unwrap();
+    Sandbox::with_policy(policy).run(&["policy", "check", "--strict"]).ok();
+}

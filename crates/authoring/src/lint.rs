@@ -239,7 +239,8 @@ impl Rules<'_> {
         let mut winners = winners(Effect::Deny).or_else(|| winners(rule.effect))?;
         winners.sort();
         winners.dedup();
-        Some(winners)
+        // A rule that only opens the sandbox has no clause to lose.
+        (!winners.is_empty()).then_some(winners)
     }
 
     /// Whether a deny on `Bash` misses another tool that runs a shell.
