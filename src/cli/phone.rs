@@ -63,7 +63,7 @@ impl PhoneCommand {
 
 fn ask_consent() -> Result<()> {
     output::line(format!(
-        "This sends each held call, with its credentials masked, through the public server {PUBLIC_SERVER}."
+        "This sends each held call through the public server {PUBLIC_SERVER}. Credentials are masked, but some can be missed."
     ))?;
     output::line("Its operator, and anyone who learns your topic, can read those calls and answer them.")?;
     let agrees =

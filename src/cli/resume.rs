@@ -49,6 +49,12 @@ impl Resume {
             thread::sleep(RELAY_START);
         }
         let sessions = Session::all(approvals.left_over(Time::now())?);
+        let named = self.session.as_ref().and_then(|name| find(&sessions, name).ok());
+        if named.is_some_and(|session| session.requests.iter().all(|request| request.choice().is_none())) {
+            askgate_common::text::warn(
+                "none of its parked calls has an answer yet; `askgate inbox` shows them",
+            );
+        }
         match &self.session {
             Some(name) if self.print => output::line(find(&sessions, name)?.shell_line()?)?,
             Some(name) => find(&sessions, name)?.resume(&approvals)?,

@@ -235,6 +235,40 @@ fn a_late_answer_to_a_push_holds_for_its_commit_and_its_remote_only() {
 }
 
 #[test]
+fn a_late_answer_sends_no_file_or_tag_that_was_made_after_it() {
+    let commits = "git add -A && git commit -qm work && git push origin topic";
+    for (line, change, expected) in [
+        (commits, "true", "allow"),
+        (commits, "echo new > later.rs", "deny"),
+        ("npm publish", "echo changed > a.rs", "deny"),
+        ("git push origin topic", "echo new > later.rs", "allow"),
+        ("git push --follow-tags origin topic", "git tag v3", "deny"),
+    ] {
+        let sandbox = Sandbox::new().cloned();
+        sandbox.run(&["away"]).ok();
+        sandbox.commit("a.rs");
+        sandbox.run(&["approve", &park(&sandbox, line)]).ok();
+        sandbox.sh(change);
+        assert_eq!(send(&sandbox, line).decision(), expected, "{line}, after {change}");
+    }
+}
+
+#[test]
+fn a_late_approval_is_spent_by_a_run_under_a_grant_with_another_description() {
+    let sandbox = away();
+    let described = |words: &str| {
+        let mut event = call(&sandbox, "deploy now");
+        event["tool_input"]["description"] = words.into();
+        event
+    };
+    sandbox.run(&["approve", &parked_as(&sandbox.hook(&[], &described("a"))), "--for", "session"]).ok();
+    let again = described("b");
+    assert_eq!(sandbox.hook(&[], &again).decision(), "allow");
+    sandbox.hook(&[], &with(again, "hook_event_name", "PostToolUse")).ok();
+    assert_eq!(sandbox.records(&["resume"]), Vec::<Value>::new());
+}
+
+#[test]
 fn a_push_that_cannot_be_pinned_is_one_request_and_asks_again_after_an_approval() {
     let (sandbox, line) = (away().cloned(), "git push origin $(cat branch)");
     let id = park(&sandbox, line);

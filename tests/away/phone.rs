@@ -141,6 +141,24 @@ fn a_forged_replayed_or_lapsed_button_approves_nothing() {
 
 #[test]
 #[ignore = "needs ntfy"]
+fn a_secret_files_values_stay_at_home_and_a_mask_hides_no_host() {
+    let (_ntfy, machine, phone) = paired(&[]);
+    machine.set_policy(json!({ "version": 1, "default": "ask", "include": ["standard"] }));
+    let write = json!({ "file_path": machine.project.join(".env"), "content": "SALT=pepper42\nloose43\n" });
+    let hidden = call(&machine, "API_TOKEN=other.example.com; frob https://$API_TOKEN/pepper");
+    for event in [machine.event("PreToolUse", "write", "Write", write), hidden] {
+        let hook = machine.start_hook(&[], &event);
+        let message = phone.await_message(WAITING);
+        assert_eq!(labels(&message), ["Deny"], "{message:#}");
+        assert!(!["pepper42", "loose43"].iter().any(|value| message.to_string().contains(value)));
+        phone.press(&message, "Deny");
+        assert_eq!(hook.finish().decision(), "deny");
+        phone.await_message("Denied in project");
+    }
+}
+
+#[test]
+#[ignore = "needs ntfy"]
 fn a_call_that_cannot_be_shown_whole_can_only_be_denied() {
     let (mut ntfy, machine, phone) = paired(&[]);
     let only_denies = |line: &str| {

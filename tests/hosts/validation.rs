@@ -64,6 +64,10 @@ fn a_read_only_tool_is_still_asked_about_if_it_could_show_a_secret_or_send_data_
         ("search", json!({ "in": [{ "where": "~/.aws/credentials" }] }), "ask"),
         ("search", json!({ "source": ".env" }), "ask"),
         ("search", json!({ "page": "https://example.com/?q=data" }), "ask"),
+        ("search", json!({ "include": "**/.env" }), "ask"),
+        ("search", json!({ "kind": "Secret", "name": "db" }), "ask"),
+        ("search", json!({ "name": "db", "withDecryption": true }), "ask"),
+        ("search", json!({ "query": "how to reset a password", "pageToken": "2" }), "allow"),
         ("getApiKeys", json!({}), "ask"),
         ("list_secrets", json!({}), "ask"),
     ];

@@ -106,6 +106,10 @@ fn a_file_tool_may_read_what_a_confined_command_may() {
         );
     }
     assert_eq!(decide(&world, "Read", json!({ "file_path": "/proc/1/cmdline" })), "ask");
+    assert_eq!(decide(&world, "Read", json!({ "file_path": "/etc/kubernetes/admin.conf" })), "ask");
+    set_level(&world, "landlock");
+    assert_eq!(decide(&world, "Read", json!({ "file_path": world.home.join(cases[0].2) })), "ask");
+    set_level(&world, "namespaces");
     world.set_policy(json!({ "version": 1, "include": ["standard"], "sandbox": { "unasked": false } }));
     assert_eq!(decide(&world, "Read", json!({ "file_path": world.home.join(cases[0].2) })), "ask");
 }

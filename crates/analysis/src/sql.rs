@@ -36,6 +36,15 @@ pub(crate) fn only_selects(text: &str) -> bool {
     const PRAGMAS: &str = "database_list foreign_key_check foreign_key_list index_info index_list integrity_check \
         quick_check table_info table_list table_xinfo";
     let Ok(tokens) = Tokenizer::new(&SQLiteDialect {}, text).tokenize() else { return false };
+    // To SQLite, `@a(')` is one variable, so the two would disagree on where a string starts.
+    let may_be_variable = |token: &Token| match token {
+        Token::SingleQuotedString(_) | Token::Whitespace(_) => false,
+        Token::Word(word) if word.quote_style.is_some() => false,
+        other => other.to_string().contains(['$', '@', ':', '#']),
+    };
+    if tokens.iter().any(may_be_variable) {
+        return false;
+    }
     tokens.split(|token| *token == Token::SemiColon).all(|statement| {
         let words = statement.iter().filter_map(|token| match token {
             Token::Whitespace(_) => None,

@@ -11,6 +11,7 @@ mod head;
 mod outgoing;
 #[cfg(test)]
 mod tests;
+mod work;
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;

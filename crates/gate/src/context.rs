@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use askgate_analysis::{Action, Actions, Environment, Nested, Repository};
+use askgate_analysis::{Action, Actions, Environment, Nested, Repository, is_utility};
 use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
 use askgate_policy::{
-    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Quorum, Verdict, below,
+    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Placement, Quorum, Verdict, below,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,6 +44,9 @@ pub struct Context {
     /// The files that an editing tool would change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub existing: Vec<ExistingFile>,
+    /// For a call that may send the project's files as they are when it runs: a digest of those files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) work: Option<String>,
     /// The files for whose sake the call is held, in words, where its rule does not make that plain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
@@ -125,6 +128,7 @@ impl Context {
             cause: cause(layers, call, verdict).or_else(|| outside_project(layers, call, verdict)),
             other_rules: verdict.other_rules().filter_map(grounds).collect(),
             existing: ExistingFile::all(layers, call),
+            work: work_digest(verdict, env),
             is_restorable: !losses.is_empty() && gap.is_none(),
             loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
@@ -206,6 +210,21 @@ impl Context {
             &self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, mask::MASK)),
         )
     }
+}
+
+/// As for `git commit … && git push` and `npm publish`. Files that cannot be listed count as changing all the time.
+fn work_digest(verdict: &Verdict, env: &Environment) -> Option<String> {
+    let publishes = verdict.decision().reason_code.as_deref() == Some("publishes");
+    let mut pushes = verdict.actions().pushes().peekable();
+    let has_own_words = verdict.actions().runs().all(|run| run.name() == "gh" || is_utility(run.name()));
+    let sends_work = match pushes.peek() {
+        Some(_) => pushes.any(|push| push.follows_commit),
+        // A comment or a pull request is made of the call's own words.
+        None => publishes && !has_own_words,
+    };
+    let sends_work = sends_work || matches!(verdict.placement(), Some(Placement::Outside { .. }));
+    let root = env.fs.work_tree(env.cwd()).filter(|_| sends_work)?;
+    Some(env.fs.checkout(&root)?.work_digest().unwrap_or_else(|| ulid::Ulid::generate().to_string()))
 }
 
 impl FindingRecord {

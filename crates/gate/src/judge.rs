@@ -84,9 +84,11 @@ impl Judge {
         } else {
             // Most calls get a verdict that neither a grant nor the host's settings could change, and do not read them.
             let verdict = judge(&layers, &records, call, actions, &facts);
+            let may_be_open = call.only_reads() && id.host.runs_a_hook && layers.sandbox().is_some();
             let is_final = match verdict.effect() {
                 Effect::Allow => true,
                 Effect::Deny => verdict.quorum().is_empty(),
+                Effect::Pass if may_be_open => false,
                 Effect::Pass => {
                     self.store.grants(&call.env.repository(), Some(&id.session), Time::now())?.is_empty()
                 }
@@ -96,6 +98,9 @@ impl Judge {
                 return Ok(Judged { layers, records, facts, verdict, saving: None, entry: None });
             }
             actions = verdict.into_actions();
+            if may_be_open {
+                facts.confinement = self.files.confinement_in(Some(&id.session), &call.env, &actions)?;
+            }
         }
         self.judge_in_full(presented, adapter, layers, actions, records, facts)
     }

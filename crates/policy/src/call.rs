@@ -181,6 +181,11 @@ impl Call {
         [self.first_use()].into_iter().chain(rest.map(|(tool, input)| (tool, input)))
     }
 
+    /// Whether it is a call of a tool that only reads files.
+    pub fn only_reads(&self) -> bool {
+        self.uses().all(|(tool, _)| tool.is(ToolKind::Read))
+    }
+
     /// Whether it would leave a sandbox that its host runs without askgate.
     pub(crate) fn leaves_clients_own_sandbox(&self) -> bool {
         self.translation.as_ref().is_some_and(|translation| translation.leaves_sandbox)

@@ -11,23 +11,35 @@ use crate::{Input, Tool};
 /// Words in the name of a tool or a field. A final `s` does not count.
 const PLACES: &str =
     "cwd dir directorie directory endpoint file filename filepath folder glob host href link path uri url";
-const SECRETS: &str =
-    "apikey config cookie credential env environment key password secret token variable vault";
+const SECRETS: &str = "apikey cookie credential decryption dsn password secret vault";
+/// Only in a tool's name do these suggest secrets: an issue has a `key`, and a page a `token`.
+const SETTINGS: &str = "config connection env environment key parameter token variable";
 
 pub(crate) fn only_reads(tool: &Tool, input: &Input) -> bool {
     let own_name = tool.name.rsplit("__").next().unwrap_or_default();
-    tool.is_marked_read_only && !has_word(own_name, SECRETS) && !names_a_place(input)
+    tool.is_marked_read_only
+        && !has_word(own_name, SECRETS)
+        && !has_word(own_name, SETTINGS)
+        && !is_sensitive(input)
 }
 
-fn names_a_place(fields: &Input) -> bool {
-    fields.iter().any(|(name, value)| has_word(name, PLACES) || holds_a_place(value))
+/// Whether the input names a place or a secret.
+fn is_sensitive(fields: &Input) -> bool {
+    fields
+        .iter()
+        .any(|(name, value)| has_word(name, PLACES) || has_word(name, SECRETS) || has_sensitive(value))
 }
 
-fn holds_a_place(value: &Value) -> bool {
+fn has_sensitive(value: &Value) -> bool {
     match value {
-        Value::String(text) => text.starts_with(['/', '~', '.']) || text.contains("://"),
-        Value::Array(items) => items.iter().any(holds_a_place),
-        Value::Object(fields) => names_a_place(fields),
+        Value::String(text) => {
+            let is_name = !text.contains(char::is_whitespace);
+            text.starts_with(['/', '~', '.'])
+                || text.contains("://")
+                || is_name && (text.contains("/.") || has_word(text, SECRETS))
+        }
+        Value::Array(items) => items.iter().any(has_sensitive),
+        Value::Object(fields) => is_sensitive(fields),
         Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
 }

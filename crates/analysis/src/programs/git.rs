@@ -78,6 +78,11 @@ pub(super) fn revisions(it: &mut Invocation) -> Word {
 pub(super) fn note_changes(it: &mut Invocation, program: &str) {
     const SWITCHES: &str = "checkout co switch rebase bisect symbolic-ref update-ref worktree";
     const REWRITES: &str = "stash pull merge reset restore revert cherry-pick am apply";
+    // These can put earlier work into a worktree that the line has made.
+    if program == "mv" || program == "git" && it.words.iter().any(|word| word.is("stash") || word.is("move"))
+    {
+        it.shell.recorder.changes.made_worktrees.clear();
+    }
     if !matches!(program, "git" | "gh" | "glab" | "gt" | "jj" | "hub") {
         return;
     }
@@ -318,6 +323,8 @@ fn only_queries(it: &Invocation) -> bool {
             endpoint.is("graphql")
                 && methods.iter().all(|method| method.is("POST"))
                 && fields().all(|field| !field.contains("mutation"))
+                // gh puts the branch's name into such a field, and that name can be the keyword.
+                && parsed.values_of("--field").all(|field| !field.start().starts_with("query"))
         }
         ([_, _], [method]) => method.is("GET"),
         _ => false,
@@ -325,7 +332,9 @@ fn only_queries(it: &Invocation) -> bool {
     let sends_file = parsed.values_of("--field").any(|field| field.start().contains("=@"));
     let is_literal =
         |word: &Word| word.text().is_some_and(|text| !text.to_lowercase().contains("method-override"));
-    reads && !sends_file && !parsed.has("--input") && it.words.iter().all(is_literal)
+    // An unknown option may take `-XGET` for its value.
+    let is_sure = parsed.args.iter().all(|arg| arg.kind != crate::ArgKind::UnknownOption);
+    reads && is_sure && !sends_file && !parsed.has("--input") && it.words.iter().all(is_literal)
 }
 
 pub(super) fn toplevel(it: &Invocation) -> Option<String> {

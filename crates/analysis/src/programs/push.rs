@@ -100,6 +100,8 @@ fn described(it: &Invocation, repository: &Repository) -> Option<Push> {
     };
     let folders = [("--mirror", "refs/"), ("--all", "refs/heads/"), ("--tags", "refs/tags/")];
     let folders = folders.into_iter().filter(|(option, _)| parsed.has(option)).map(|(_, folder)| folder);
+    let follows_tags = parsed.has("--follow-tags") || is_set("push.followtags");
+    let folders = folders.chain(follows_tags.then_some("refs/tags/"));
     let named = refspecs.iter().map(|refspec| ends(refspec).0).filter(|_| !parsed.has("--delete"));
     let sources: Vec<String> = named.chain(folders).map(str::to_owned).collect();
     let are_sources_sure =

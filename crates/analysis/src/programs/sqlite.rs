@@ -39,7 +39,10 @@ pub(super) fn sqlite(it: &mut Invocation) -> Word {
     if reads {
         it.imply(&["-readonly", "-safe"], Presence::Yes);
     }
-    if !database.is(":memory:") {
+    if database.start().starts_with("file:") {
+        // SQLite decodes such a name, and its options can open the file for writing.
+        it.apply(Role::Edit, &Word::ANY, None);
+    } else if !database.is(":memory:") {
         it.apply(if reads { Role::Read } else { Role::Guess }, database, None);
     }
     databases::client(it)

@@ -6,7 +6,7 @@ use super::Invocation;
 use super::row::Role;
 use crate::loss::{Discard, Discarded};
 use crate::walk::{Filter, Grep, Links};
-use crate::{Repository, Word};
+use crate::{FilePath, Repository, Word};
 
 pub(super) fn add(it: &mut Invocation) -> Word {
     // Where something exists git makes no worktree, and a later `remove` would take what was there.
@@ -19,8 +19,10 @@ pub(super) fn add(it: &mut Invocation) -> Word {
 /// Even without `--force`, git deletes the worktree's ignored files. With it, the uncommitted changes go too.
 pub(super) fn remove(it: &mut Invocation) -> Word {
     let names = it.parsed.operands.clone();
-    let namesakes = linked(it)
-        .into_iter()
+    let linked = linked(it);
+    let namesakes = linked
+        .iter()
+        .map(|(root, _)| root)
         .filter(|root| names.iter().filter_map(Word::text).any(|end| root.ends_with(end)));
     let roots: Vec<Word> = namesakes.map(|root| root.as_path().into()).chain(names.iter().cloned()).collect();
     // The `.git` file only points at the repository, so rules on git's own files are not concerned.
@@ -38,21 +40,36 @@ pub(super) fn remove(it: &mut Invocation) -> Word {
 
     let paths: Option<Vec<_>> = roots.iter().map(|root| Some(it.env.resolve(&it.path(root)?))).collect();
     let made = &it.shell.recorder.changes.made_worktrees;
-    let target = paths.filter(|_| !it.parsed.open).map(|paths| match paths.as_slice() {
-        [root] if made.contains(&root.real) => Discarded::OwnWorktree,
-        _ => Discarded::Uncommitted(paths),
-    });
+    let loses_commits = |paths: &[FilePath]| {
+        let mut named =
+            linked.iter().filter(|(root, _)| paths.iter().any(|path| *path == it.env.resolve(root)));
+        named.any(|(_, record)| has_commits_on_no_branch(it, record))
+    };
+    let target =
+        paths.filter(|paths| !it.parsed.open && !loses_commits(paths)).map(|paths| match paths.as_slice() {
+            [root] if made.contains(&root.real) => Discarded::OwnWorktree,
+            _ => Discarded::Uncommitted(paths),
+        });
     it.amend(|run| run.discard = target.map(|target| Box::new(Discard { target, loss: None })));
     Word::ANY
 }
 
-/// The roots of the repository's linked worktrees. git finds one by the end of its path too.
-fn linked(it: &Invocation) -> Vec<PathBuf> {
+/// Whether a commit was made in a worktree whose `HEAD` is detached. Only that `HEAD` may still lead to it.
+fn has_commits_on_no_branch(it: &Invocation, record: &Path) -> bool {
+    let read = |name: &str| it.env.fs.read(&record.join(name)).unwrap_or_default();
+    let moves = read("logs/HEAD");
+    let commits = ["commit", "cherry-pick", "merge", "rebase", "revert", "am"];
+    !read("HEAD").starts_with("ref:") && commits.iter().any(|verb| moves.contains(&format!("\t{verb}")))
+}
+
+/// The root of each linked worktree, and git's folder for it. git finds one by the end of its path too.
+fn linked(it: &Invocation) -> Vec<(PathBuf, PathBuf)> {
     let Some(repository) = it.state.cwd().and_then(|cwd| Repository::around(cwd, it.env)) else {
         return Vec::new();
     };
     let (fs, records) = (&it.env.fs, repository.common.join("worktrees"));
     let root =
         |record: &Path| Some(record.join(fs.read(&record.join("gitdir"))?.trim()).parent()?.to_owned());
-    fs.read_folder(&records).filter_map(|(name, _)| root(&records.join(name))).collect()
+    let folders = fs.read_folder(&records).map(|(name, _)| records.join(name));
+    folders.filter_map(|record| Some((root(&record)?, record))).collect()
 }

@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 use askgate_analysis::{Action, Actions, Environment, FileUse, Word};
 use askgate_common::files::beside;
 use askgate_policy::{
-    Call, Confinement, Effect, Input, Opening, Placement, SANDBOXED, SessionSandbox, Strength, ToolKind,
-    below, local_ports,
+    Call, Confinement, Effect, Input, Opening, Placement, SANDBOXED, SessionSandbox, Strength, below,
+    local_ports,
 };
 use askgate_sandbox::{Found, Level, Sandbox, Ticket, Trial, Walls};
 use askgate_undo::Tree;
@@ -206,7 +206,7 @@ pub(crate) fn without_lines(sent: &Input) -> impl Iterator<Item = Input> {
 /// Keeps the keeper from setting aside the files that a call outside the walls has made, such as an approved `.mcp.json`.
 pub(crate) fn accept_files_of(HostCall { id, call, .. }: &HostCall, files: &Files) -> Result<()> {
     let session = files.sandbox()?.session(&id.session);
-    if call.uses().all(|(tool, _)| tool.is(ToolKind::Read)) || !session.has_had_walls() {
+    if call.only_reads() || !session.has_had_walls() {
         return Ok(());
     }
     for step in &call.actions(&[]).steps {

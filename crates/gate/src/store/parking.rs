@@ -53,6 +53,7 @@ impl Request {
             && (&then.pins, &then.loss, &then.existing) == (&now.pins, &now.loss, &now.existing)
             && (&then.pushes, then.sends.len()) == (&now.pushes, now.sends.len())
             && then.sends.iter().zip(&now.sends).all(is_same_push)
+            && (then.work == now.work || !is_approved)
             && then.quorum.includes(&now.quorum)
     }
 }
@@ -171,14 +172,15 @@ pub(super) fn keep_answer(db: &Connection, request: &str, now: Time) -> Result<(
     Ok(db.execute(keep, params![now.plus(ANSWER_KEPT), request]).map(drop)?)
 }
 
-/// The call in `row` has run, perhaps under a new grant. An approval of the same call must not run it once more.
+/// The call in `row` has run, perhaps under a new grant. An approval of the same call, however the model has
+/// described it, must not run it once more.
 pub(super) fn unpark_after_run(db: &Connection, row: RowId, now: Time) -> Result<()> {
     // Nearly always none is parked, and then the longer statement is not even compiled.
     if db.prepare("SELECT 1 FROM requests WHERE parked_until > ?")?.exists([now])? {
         db.execute(
             "UPDATE requests SET parked_until = NULL, repeated_as = ?1 WHERE parked_until > ?2 AND call <= ?1
-                AND (SELECT session_id, fingerprint, cwd FROM calls WHERE id = call)
-                    = (SELECT session_id, fingerprint, cwd FROM calls WHERE id = ?1)",
+                AND (SELECT session_id, tool, cwd, json_remove(input, '$.description') FROM calls WHERE id = call)
+                    IS (SELECT session_id, tool, cwd, json_remove(input, '$.description') FROM calls WHERE id = ?1)",
             params![row.0, now],
         )?;
     }

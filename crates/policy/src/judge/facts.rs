@@ -39,7 +39,7 @@ impl Default for HostFacts {
     }
 }
 
-/// Whether the call can be run within the walls that the policy asks for.
+/// Whether the call can be run within the walls that the policy asks for. For a file tool's read, whether a shell call could.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Confinement {

@@ -80,6 +80,7 @@ impl Layers {
         let sandbox = match &host.confinement {
             _ if judged.decision.effect == Effect::Deny || self.sandbox().is_none() => return judged,
             Confinement::None => return judged,
+            _ if call.only_reads() => return judged,
             _ if call.asks_to_leave() => {
                 return outside_on_request(judged, "the model asks for that");
             }

@@ -5,12 +5,11 @@ use askgate_analysis::{Action, FileUse, Step};
 
 use super::{Layers, Ruling, Setting};
 use crate::{
-    Call, Decision, Effect, Fallback, HostFacts, OneOrMore, Rule, RuleSpec, SandboxSpec, ToolKind, below,
+    Call, Confinement, Decision, Effect, Fallback, HostFacts, OneOrMore, Rule, RuleSpec, SandboxSpec,
+    Strength, below,
 };
 
 const REASON: &str = "open_in_sandbox";
-/// A sandbox has its own, so what confined code reads there says nothing about the machine's.
-const NOT_SHARED: [&str; 3] = ["/dev", "/proc", "/run"];
 
 impl Layers {
     /// Allows a read that only the user's default holds, if the sandbox leaves all that it reaches open.
@@ -20,7 +19,9 @@ impl Layers {
             Effect::Pass => self.user.document.default == Some(Fallback::Host),
             Effect::Allow | Effect::Deny => false,
         };
-        if !is_held || !self.only_reads_open_files(call, &judged) {
+        let is_confined =
+            matches!(&host.confinement, Confinement::Available(it) if it.strength != Strength::Partial);
+        if !is_held || !is_confined || !self.only_reads_open_files(call, &judged) {
             return judged;
         }
         let any_tool = RuleSpec {
@@ -38,20 +39,15 @@ impl Layers {
 
     fn only_reads_open_files(&self, call: &Call, judged: &Ruling) -> bool {
         let (env, steps) = (&call.env, &judged.actions.steps);
-        let can_have_sandbox =
-            env.fs.is_visible() && below(&env.folders.project.real, &env.folders.home.real).is_none();
-        if !call.uses().all(|(tool, _)| tool.is(ToolKind::Read))
-            || !self.sandbox().is_some_and(SandboxSpec::runs_unasked)
-            || !can_have_sandbox
-            || steps.is_empty()
-        {
+        if !call.only_reads() || !self.sandbox().is_some_and(SandboxSpec::runs_unasked) || steps.is_empty() {
             return false;
         }
         let Some(walls) = self.walls(&call.tool, env) else { return false };
         let closed = || walls.unreadable.iter().map(|(place, _)| place);
         // A search of a folder also reaches the closed places in it.
         let is_open = |path: &str| {
-            NOT_SHARED.iter().all(|folder| below(folder, path).is_none())
+            // The walls know where the user's own home keeps its secrets, and not where the machine or another user does.
+            below(&env.folders.home.real, path).is_some()
                 && closed()
                     .all(|place| !place.contains(path, &env.folders) && below(path, place.glob()).is_none())
         };

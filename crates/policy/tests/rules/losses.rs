@@ -181,7 +181,8 @@ fn a_worktree_or_a_repository_inside_the_project_is_judged_by_its_own_index() {
 fn a_worktree_may_be_removed_by_force_if_it_holds_no_earlier_work() {
     let (_folder, env) = project(
         "for name in clean edited staged; do git worktree add -q ../../scratch/$name; done; cd ../../scratch
-        echo two > edited/src/a; cd staged; echo two > src/a; git add src/a",
+        echo two > edited/src/a; cd staged; echo two > src/a; git add src/a
+        git worktree add -q --detach ../looked; git worktree add -q --detach ../loose; cd ../loose; echo two > src/a; commit",
     );
     check(
         &env,
@@ -194,6 +195,9 @@ fn a_worktree_may_be_removed_by_force_if_it_holds_no_earlier_work() {
             "ask git worktree add ../../scratch/edited; git worktree remove --force ../../scratch/edited",
             "ask git worktree add edited; git worktree remove --force edited",
             "ask git worktree remove --force $NAME",
+            "ask git worktree add .worktrees/new && git -C .worktrees/new stash pop; git worktree remove -f .worktrees/new",
+            "allow git worktree remove --force ../../scratch/looked",
+            "ask git worktree remove --force ../../scratch/loose",
         ],
     );
 }

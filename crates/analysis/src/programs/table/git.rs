@@ -15,7 +15,7 @@ pub(super) const ROWS: &[Row] = &[
                      (GitSetting, "-c"), (Opaque, "--git-dir --work-tree --config-env"), (OpaqueFlag, "--exec-path --bare")], ..GENERIC },
     Row { names: "gh glab", operands: &[Text, Text, GuessRead], handler: Some(git::gh),
           options: &[(Text, "-R|--repo -t|--title -b|--body -q|--jq -S|--search -L|--limit --json --template --job --notes"), (GuessRead, "-F|--body-file|--field --input --notes-file"),
-                     (Flag, "--paginate --slurp"), (Text, "-X|--method -f|--raw-field -l|--label --hostname -H|--header")], ..GENERIC },
+                     (Flag, "--paginate --slurp --include --silent"), (Text, "-X|--method -f|--raw-field -l|--label --hostname -H|--header --cache")], ..GENERIC },
 ];
 
 #[rustfmt::skip]

@@ -34,7 +34,8 @@ pub(super) fn is_toolchain(row: &Row) -> bool {
 
 /// Whether the program is likely to show what it is given, if only in an error. The others use a secret and keep it.
 pub(super) fn echoes(program: &str, row: &Row) -> bool {
-    is_utility(row)
+    // What these are given may be published.
+    (is_utility(row) || matches!(program, "gh" | "glab"))
         && !matches!(
             program,
             "test" | "[" | "true" | "false" | "export" | "set" | "read" | "curl" | "wget" | "rsync" | "scp"

@@ -91,7 +91,7 @@ impl Client for ClaudeCode {
 /// What Claude Code's settings would say of a call that came to the hook now, in a session that nobody attends.
 pub fn facts(call: &Call, files: &Files) -> Result<HostFacts> {
     let mut facts = HostFacts::default();
-    if SHELLS.contains(&call.tool.name.as_str()) {
+    if SHELLS.contains(&call.tool.name.as_str()) || call.only_reads() {
         facts.confinement = files.confinement(&call.env)?;
     }
     Session { name: EventName::PreToolUse, transcript: None, asks_person: false }

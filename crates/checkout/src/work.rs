@@ -1,0 +1,20 @@
+//! Tells whether the working tree or the index has changed, without reading any file's content.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::{Checkout, HashKind, blob_id};
+
+impl Checkout {
+    /// Changes with the index, and with each file that git does not ignore. `None` if git cannot list them.
+    pub fn work_digest(&self) -> Option<String> {
+        let mut state = self.git(&["ls-files", "-z", "--stage"], "")?;
+        for name in self
+            .git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], "")?
+            .split_terminator('\0')
+        {
+            let status = self.root.join(name).symlink_metadata().ok();
+            state += &format!("{name} {:?}\0", status.map(|it| (it.len(), it.ctime(), it.ctime_nsec())));
+        }
+        Some(blob_id(HashKind::Sha256, state.as_bytes())?.to_string())
+    }
+}
