@@ -43,7 +43,9 @@ fn approve_deny_and_expiry_race_to_one_outcome_and_at_most_one_allow() {
     let mut outcomes = BTreeMap::new();
     for id in (0..rounds(12, 300)).map(|round| format!("toolu_{round}")) {
         let waiters: Vec<Running> = (0..3)
-            .map(|_| sandbox.start_hook(&["--max-wait", "250ms"], &sandbox.bash(&id, "deploy")))
+            .map(|_| {
+                sandbox.start_hook(&["--max-wait", "250ms"], &sandbox.bash(&id, &format!("deploy {id}")))
+            })
             .collect();
         eventually(|| (sandbox.run(&["show", &id, "--json"]).code == Some(0)).then_some(()));
         let answers = thread::scope(|threads| {
@@ -63,12 +65,15 @@ fn approve_deny_and_expiry_race_to_one_outcome_and_at_most_one_allow() {
             .filter(|decision| decision == "allow")
             .count();
 
+        // After its expiry a request takes one late answer, and stays expired.
         let status = sandbox.records(&["show", &id])[0]["status"].as_str().unwrap().to_owned();
-        assert_eq!(answers, [status == "approved", status == "denied"], "{id}");
+        let [is_approved, is_denied] = answers;
+        assert!(is_approved != is_denied, "{id} took {answers:?}");
         assert!(
-            status != "pending" && allows <= usize::from(status == "approved"),
-            "{id} is {status} with {allows} allows"
+            [if is_approved { "approved" } else { "denied" }, "expired"].contains(&status.as_str()),
+            "{id} is {status}"
         );
+        assert!(allows <= usize::from(is_approved), "{id} is {status} with {allows} allows");
         let audit = sandbox.records(&["audit", "--effect", "allow"]);
         assert_eq!(audit.iter().filter(|record| record["tool_use_id"] == id).count(), allows, "{id}");
         *outcomes.entry((status, allows)).or_insert(0) += 1;

@@ -121,8 +121,9 @@ fn call(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: TicketId
     // A socket's path may be only about 100 bytes long.
     env::set_current_dir(&session.folder)?;
     let keeper = UnixStream::connect(name.to_string()).or_else(|_| start_keeper(sandbox, name))?;
+    let signals = Signals::catch()?;
     request.send(&keeper)?;
-    wait(&keeper)
+    signals.relay_to(&keeper)
 }
 
 /// The client's shell is still the parent, since the lines for such a client have no `exec`.
@@ -138,8 +139,9 @@ fn call_nested(sandbox: &Sandbox, session: &Session, name: KeeperName, ticket: T
         .stdout(Stdio::null())
         .status();
     started.context("cannot start the keeper")?;
+    let signals = Signals::catch()?;
     request.send(&keeper)?;
-    match wait(&keeper)? {
+    match signals.relay_to(&keeper)? {
         Reply::Refused(why) => bail!("{why}"),
         reply => Ok(reply),
     }
@@ -200,22 +202,32 @@ fn start_keeper(sandbox: &Sandbox, name: KeeperName) -> Result<UnixStream> {
     }
 }
 
-/// Relays signals until the keeper replies. If this process is killed, the keeper kills the call.
-pub(crate) fn wait(keeper: &UnixStream) -> Result<Reply> {
-    let (read, write) = UnixStream::pair()?;
-    let mut signals = SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?;
-    loop {
-        let mut ready = [PollFd::new(keeper, PollFlags::IN), PollFd::new(signals.get_read(), PollFlags::IN)];
-        // Where `send` is forbidden, a signal shows only by interrupting this call.
-        poll(&mut ready, None).or_else(|why| if why == Errno::INTR { Ok(0) } else { Err(why) })?;
-        if !ready[0].revents().is_empty() {
-            let mut replies = serde_json::Deserializer::from_reader(BufReader::new(keeper)).into_iter();
-            return Ok(replies.next().and_then(Result::ok).unwrap_or_else(|| {
-                _ = writeln!(io::stderr(), "askgate: the sandbox ended while this command ran.");
-                Reply::Killed(SIGKILL)
-            }));
+/// The signals for a command that another process runs.
+pub(crate) struct Signals(SignalDelivery<UnixStream, SignalOnly>);
+
+impl Signals {
+    pub fn catch() -> Result<Self> {
+        let (read, write) = UnixStream::pair()?;
+        Ok(Self(SignalDelivery::with_pipe(read, write, SignalOnly, RELAYED)?))
+    }
+
+    /// Relays signals until the keeper replies. If this process is killed, the keeper kills the call.
+    pub fn relay_to(self, keeper: &UnixStream) -> Result<Reply> {
+        let Self(mut signals) = self;
+        loop {
+            let mut ready =
+                [PollFd::new(keeper, PollFlags::IN), PollFd::new(signals.get_read(), PollFlags::IN)];
+            // Where `send` is forbidden, a signal shows only by interrupting this call.
+            poll(&mut ready, None).or_else(|why| if why == Errno::INTR { Ok(0) } else { Err(why) })?;
+            if !ready[0].revents().is_empty() {
+                let mut replies = serde_json::Deserializer::from_reader(BufReader::new(keeper)).into_iter();
+                return Ok(replies.next().and_then(Result::ok).unwrap_or_else(|| {
+                    _ = writeln!(io::stderr(), "askgate: the sandbox ended while this command ran.");
+                    Reply::Killed(SIGKILL)
+                }));
+            }
+            _ = write_all(keeper, &signals.pending().map(|signal| signal as u8).collect::<Vec<u8>>());
         }
-        _ = write_all(keeper, &signals.pending().map(|signal| signal as u8).collect::<Vec<u8>>());
     }
 }
 

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use askgate_common::files::program_on;
 
 use super::{SOCKET, Turn};
-use crate::enter::{not_run, wait};
+use crate::enter::{Signals, not_run};
 use crate::ticket::TicketId;
 use crate::wire::{self, Reply, Request, Shell};
 
@@ -31,7 +31,9 @@ pub(crate) fn stub(stubs: &Path, ticket: TicketId, name: &OsStr, arguments: &[Os
     match turn {
         Ok((Turn::Started, descriptors, keeper)) => {
             descriptors.into_iter().for_each(|socket| _ = thread::Builder::new().spawn(|| serve(socket)));
-            wait(&keeper).map_or_else(|why| not_run(&format!("{why:#}")), Reply::exit_code)
+            Signals::catch()
+                .and_then(|signals| signals.relay_to(&keeper))
+                .map_or_else(|why| not_run(&format!("{why:#}")), Reply::exit_code)
         }
         Ok((Turn::Refused(why), ..)) => not_run(&why),
         Ok((Turn::Inside { program, variables }, ..)) => run_confined(stubs, &program, arguments, variables),
@@ -42,7 +44,8 @@ pub(crate) fn stub(stubs: &Path, ticket: TicketId, name: &OsStr, arguments: &[Os
 
 /// Runs outside, and has the stub of the program whose folder is `scratch` run a command.
 pub(crate) fn back(scratch: &Path, ticket: TicketId, program: &OsStr, arguments: &[OsString]) -> ExitCode {
-    let reply = send(scratch, ticket, program, arguments, Vec::new()).and_then(|stub| wait(&stub));
+    let reply = send(scratch, ticket, program, arguments, Vec::new())
+        .and_then(|stub| Signals::catch()?.relay_to(&stub));
     reply.map_or_else(|why| not_run(&format!("{why:#}")), Reply::exit_code)
 }
 
