@@ -116,9 +116,12 @@ impl Dispatch {
             .then(|| Decision::because(Effect::Deny, SANDBOX_CHANGED))
     }
 
-    /// Whether both have the call run in the same place, with the same things opened to it.
+    /// Whether both have the call run in the same place, with the same things opened to it. A new sandbox has lost
+    /// the cause for a closing warning.
     pub(crate) fn runs_like(&self, other: &Self) -> bool {
-        (self.side, self.has_secrets, &self.note) == (other.side, other.has_secrets, &other.note)
+        let [own, others] = [self, other].map(|dispatch| dispatch.note.as_deref().unwrap_or_default());
+        (self.side, self.has_secrets) == (other.side, other.has_secrets)
+            && (own == others || self.side == Some(Side::Outside) && own.starts_with(others))
     }
 
     /// The decision, with the note in its advice if a person is to be asked.

@@ -29,6 +29,8 @@ struct Placing<'p> {
     walls: Walls,
     /// The call's own.
     openings: Openings,
+    /// Those that no person need approve.
+    preapproved: Openings,
     commands: Vec<StubCommand>,
 }
 
@@ -105,16 +107,14 @@ impl Layers {
         walls.open(&openings, &call.env);
         let setting = Setting { added, walls: None, is_attended: host.is_attended };
         let commands = self.stub_commands(call, &judged.actions, &Reach::new(&walls, &call.env), setting);
-        Placing { layers: self, call, setting, sandbox, walls, openings, commands }
-            .place(judged, &preapproved)
+        Placing { layers: self, call, setting, sandbox, walls, openings, preapproved, commands }.place(judged)
     }
 }
 
 impl Placing<'_> {
-    /// `preapproved` are the openings that no person need approve.
-    fn place(mut self, mut judged: Ruling, preapproved: &Openings) -> Ruling {
+    fn place(mut self, mut judged: Ruling) -> Ruling {
         if self.openings.contains(&Opening::Outside) {
-            return match preapproved.contains(&Opening::Outside) {
+            return match self.preapproved.contains(&Opening::Outside) {
                 true => self.outside(judged, "a rule says so", None),
                 false => self.outside(asked(judged, LEAVES), "the model or a rule asks for that", None),
             };
@@ -155,7 +155,7 @@ impl Placing<'_> {
                 _ => Decision::because(Effect::Ask, LEAVES),
             };
         }
-        if !sure.is_empty() || self.openings.iter().any(|opening| !preapproved.contains(opening)) {
+        if !sure.is_empty() || self.openings.iter().any(|opening| !self.preapproved.contains(opening)) {
             judged = asked(judged, OPENS);
         }
         if judged.decision.effect == Effect::Ask {
@@ -269,8 +269,9 @@ impl Placing<'_> {
                 obstacle.get_or_insert(why);
             }
         }
+        let Self { walls, openings, preapproved, .. } = self;
         let placement =
-            Placement::Inside { walls: self.walls.into(), openings: self.openings, stubs, held, obstacle };
+            Placement::Inside { walls: walls.into(), openings, preapproved, stubs, held, obstacle };
         Ruling { placement: Some(placement), ..judged }
     }
 

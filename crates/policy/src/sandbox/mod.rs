@@ -42,6 +42,8 @@ pub enum Placement {
         walls: Box<Walls>,
         /// What the call gets that its session has not had.
         openings: Openings,
+        /// Those among them that rules and grants give, and so are no part of a person's answer.
+        preapproved: Openings,
         /// The programs that get a stub.
         stubs: BTreeSet<String>,
         /// The commands that a stub runs once each although no rule allows them, if a person approves the call.
@@ -65,8 +67,9 @@ impl Placement {
     /// What a person should know of it.
     pub fn note(&self) -> Option<String> {
         let sentences: Vec<String> = match self {
-            Self::Inside { openings, held, obstacle, .. } => {
-                let lasting = Opening::in_words(openings.iter().filter(|opening| opening.lasts()));
+            Self::Inside { openings, preapproved, held, obstacle, .. } => {
+                let lasting =
+                    Opening::in_words(openings.difference(preapproved).filter(|opening| opening.lasts()));
                 let opens = (!lasting.is_empty())
                     .then(|| format!("It would open {lasting} in the sandbox, for the rest of the session."));
                 let secrets =
