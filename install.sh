@@ -26,6 +26,11 @@ else
     fail "askgate and askgate-hook are not both in $here." "Unpack the whole archive, and run the install.sh that is in it."
 fi
 
+# These flags change nothing, so they must not install the binaries either.
+for flag; do
+    case $flag in -h | --help | --dry-run) exec "$built/askgate" install "$@" ;; esac
+done
+
 folder=${ASKGATE_BIN_DIR:-$HOME/.local/bin}
 # In the same file system as the binaries, so that moving one is a rename.
 staging=$(mkdir -p "$folder" && mktemp -d "$folder/.askgate.XXXXXX") ||
