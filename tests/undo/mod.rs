@@ -275,6 +275,7 @@ fn the_summary_gives_the_command_that_restores_what_git_cannot() {
     let lost = &sandbox.records(&["audit", "--summary"])[0]["losses"][0];
     sandbox.run(&lost["command"].as_str().unwrap().split(' ').skip(1).collect::<Vec<_>>()).ok();
     assert_eq!(sh(&sandbox, "cat notes data/db; test ! -e clean"), "mine\nrows");
+    assert_eq!(sandbox.records(&["audit", "--summary"])[0]["losses"], json!([]));
 }
 
 #[test]

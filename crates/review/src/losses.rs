@@ -36,10 +36,11 @@ impl Losses {
         ))
     }
 
-    /// Only the losses that git cannot give back.
+    /// Only the losses that git cannot give back, without the files that have been restored since.
     pub fn beyond_git(undo: &Undo, target: &Target) -> Result<Self> {
         let changes = undo.store.changes(target)?;
-        Ok(Self::new(undo.store.beyond_git(&changes), &undo.store.lost_history(&changes)))
+        let files = undo.store.beyond_git(&changes).into_iter().filter(|change| !undo.store.is_back(change));
+        Ok(Self::new(files, &undo.store.lost_history(&changes)))
     }
 
     fn new<'c>(files: impl IntoIterator<Item = &'c Change>, history: &[LostHistory]) -> Self {

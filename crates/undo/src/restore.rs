@@ -190,6 +190,12 @@ impl Store {
         Ok(Restored { id: (has_changed && !request.dry_run).then_some(id), steps, history })
     }
 
+    /// Whether the file was as before `change` again when the store last saw it.
+    pub fn is_back(&self, change: &Change) -> bool {
+        Version::present(&self.db, &change.path)
+            .is_ok_and(|found| Version::are_same(change.before.as_ref(), found.as_ref()))
+    }
+
     /// Each change alone, except that a SQLite database comes with its logs: a database beside a log from another
     /// time is corrupt.
     fn group_databases<'c>(&self, changes: impl Iterator<Item = &'c Change>) -> Result<Vec<Vec<Change>>> {
