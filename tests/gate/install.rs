@@ -198,13 +198,16 @@ fn it_will_not_register_a_broken_policy() {
 fn under_sudo_the_managed_hook_is_not_pointed_at_roots_files() {
     let sandbox = Sandbox::new();
     let root = nix::unistd::User::from_uid(0.into()).unwrap().unwrap();
+    // Not in the test's own home, which is root's too when the checkout is.
+    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
+    let policy = elsewhere.path().join("policy.json");
     let install = |db: &Path| {
-        let mut command =
-            sandbox.command(&["install", "--managed", "--dry-run", "--db", db.to_str().unwrap()]);
+        let mut command = sandbox.command(&["install", "--managed", "--dry-run"]);
+        command.arg("--policy").arg(&policy).arg("--db").arg(db);
         Running::start(command.env("SUDO_UID", "1000"), "").finish()
     };
     install(&root.dir.join("askgate.db")).fails(1, &["under sudo", "--db"]);
-    install(&sandbox.db()).ok();
+    install(&elsewhere.path().join("askgate.db")).ok();
 }
 
 #[test]
