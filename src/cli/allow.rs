@@ -15,7 +15,7 @@ use super::{Exit, output};
 pub(super) struct Allow {
     /// A shell line, in quotes, as an agent would run it in this folder
     command: String,
-    /// Write the rule to the project's policy, which stays trusted
+    /// Allow it in this project only. The rule goes in the project's policy, unless it must lift an ask rule
     #[arg(long)]
     project: bool,
     /// Allow no more than this very command
@@ -36,7 +36,7 @@ impl Allow {
     pub fn run(&self, files: &Files) -> Result<Exit> {
         ensure!(
             !self.command.trim().is_empty(),
-            "the command is empty; write one, as in: askgate allow 'make docs'"
+            "the command is empty; write one, as in: askgate allow 'git push origin fix'"
         );
         let approver = Approver::new(Approvals::open_or_empty(files)?, files, process::actor())?;
         let call = tools::shell_call(&self.command, environment(None)?);

@@ -107,7 +107,7 @@ pub(super) fn print(
         }
         Effect::Ask => match propose(layers, call, host, Breadth::Narrow) {
             Ok(kinds) => {
-                output::line("To allow it, add to \"rules\":")?;
+                output::line("To allow it for good, give it to `askgate allow`, or add to \"rules\":")?;
                 kinds.iter().try_for_each(|kind| {
                     output::document(&format!("  {}\n", serde_json::to_string(&kind.rule)?))
                 })

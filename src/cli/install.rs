@@ -285,10 +285,15 @@ impl Install {
     }
 }
 
+const AFTER_UNINSTALL: &str = "Restart open sessions, which use askgate until then. Your policy, the audit and \
+                               the saved files stay; `askgate doctor` shows where.";
+
 impl Uninstall {
     pub fn run(&self) -> Result<Exit> {
         let (client, scope, env) = (self.target.agent.setup(), self.target.scope(), &environment(None)?);
-        self.target.save(client.uninstall(scope, env)?, "Removed the hook from")?;
+        let mut change = client.uninstall(scope, env)?;
+        change.notes.lines.extend(change.is_changed.then(|| AFTER_UNINSTALL.to_owned()));
+        self.target.save(change, "Removed the hook from")?;
         let others =
             SETUPS[1..].iter().filter(|other| !self.target.agent.is_given() && other.is_registered(env));
         for Profile { title, host, .. } in others.map(|other| other.profile()) {

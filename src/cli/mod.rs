@@ -69,7 +69,7 @@ enum Command {
     Deny(answer::ReviewArgs),
     /// Write the rule that allows a kind of command, with no request at hand
     #[command(
-        after_help = "Example:\n  askgate allow 'make docs'\n  askgate allow 'git push origin fix' --dry-run"
+        after_help = "Example:\n  askgate allow 'gh pr create --fill'\n  askgate allow 'git push origin fix' --dry-run"
     )]
     Allow(allow::Allow),
     /// List and revoke what `approve --for` has granted

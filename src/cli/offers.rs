@@ -60,7 +60,8 @@ impl<R> Choices<R> {
 
 /// What to say once `offer` is applied. `done` is the approver's own account, and `asked` the reach that was asked for.
 pub(super) fn account<R>(offer: &Offer<R>, done: String, asked: Reach) -> Vec<String> {
-    let moved = "An ask rule of yours is in the way, and only your own policy can lift it.";
+    let moved =
+        "A project's policy cannot lift the rule that asks, so yours gets the new rule, for this project.";
     let mut lines = Vec::from_iter((offer.reach != asked).then(|| moved.to_owned()));
     lines.push(done);
     for (words, kind) in offer.words().iter().zip(&offer.kinds) {

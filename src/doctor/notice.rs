@@ -64,7 +64,7 @@ fn channels(files: &Files, env: &Environment, has_phone: bool) -> Option<Check> 
         Some(fault) if working.is_empty() => Check::warn(
             CHECK,
             format!("nothing tells you when a call waits, since {fault}"),
-            "mend that, run `askgate phone`, or keep `askgate inbox` open",
+            "run `askgate phone`, keep `askgate inbox` open, or get desktop notifications working",
         ),
         _ => Check::ok(CHECK, format!("a waiting call is sent to {}", working.join(" and "))),
     })

@@ -115,7 +115,7 @@ impl Suggest {
                 ""
             };
             return output::line(format!(
-                "No rule would have saved {}.{hint}",
+                "No rule would have saved {} or more.{hint}",
                 counted(self.min.get(), "prompt")
             ));
         }

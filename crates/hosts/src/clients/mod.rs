@@ -37,7 +37,7 @@ pub fn named(host: &str) -> Option<&'static dyn Client> {
 // clap would print a doc comment.
 #[derive(Clone, Debug, clap::Args)]
 pub struct AgentFlag {
-    /// The client [default: the first of these]
+    /// The client [default: claude-code]
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = names())]
     agent: Option<String>,
 }
