@@ -237,10 +237,15 @@ fn a_late_answer_to_a_push_holds_for_its_commit_and_its_remote_only() {
 #[test]
 fn a_late_answer_sends_no_file_or_tag_that_was_made_after_it() {
     let commits = "git add -A && git commit -qm work && git push origin topic";
+    let builds = "echo dist >> .git/info/exclude && mkdir dist && echo new > dist/index.js";
     for (line, change, expected) in [
         (commits, "true", "allow"),
         (commits, "echo new > later.rs", "deny"),
+        (commits, builds, "allow"),
+        ("npm publish", "true", "allow"),
         ("npm publish", "echo changed > a.rs", "deny"),
+        ("npm publish", builds, "deny"),
+        ("git push origin topic && npm publish", builds, "deny"),
         ("git push origin topic", "echo new > later.rs", "allow"),
         ("git push --follow-tags origin topic", "git tag v3", "deny"),
     ] {

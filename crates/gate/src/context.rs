@@ -128,7 +128,7 @@ impl Context {
             cause: cause(layers, call, verdict).or_else(|| outside_project(layers, call, verdict)),
             other_rules: verdict.other_rules().filter_map(grounds).collect(),
             existing: ExistingFile::all(layers, call),
-            work: work_digest(verdict, env),
+            work: work_digest(layers, call, verdict),
             is_restorable: !losses.is_empty() && gap.is_none(),
             loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
@@ -213,8 +213,8 @@ impl Context {
 }
 
 /// As for `git commit … && git push` and `npm publish`. Files that cannot be listed count as changing all the time.
-fn work_digest(verdict: &Verdict, env: &Environment) -> Option<String> {
-    let publishes = verdict.decision().reason_code.as_deref() == Some("publishes");
+fn work_digest(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
+    let (fs, publishes) = (&call.env.fs, publishes(verdict.decision()));
     let mut pushes = verdict.actions().pushes().peekable();
     let has_own_words = verdict.actions().runs().all(|run| run.name() == "gh" || is_utility(run.name()));
     let sends_work = match pushes.peek() {
@@ -223,8 +223,25 @@ fn work_digest(verdict: &Verdict, env: &Environment) -> Option<String> {
         None => publishes && !has_own_words,
     };
     let sends_work = sends_work || matches!(verdict.placement(), Some(Placement::Outside { .. }));
-    let root = env.fs.work_tree(env.cwd()).filter(|_| sends_work)?;
-    Some(env.fs.checkout(&root)?.work_digest().unwrap_or_else(|| ulid::Ulid::generate().to_string()))
+    let sends_build = sends_build(layers, call, verdict);
+    let checkout = fs.checkout(&fs.work_tree(call.env.cwd()).filter(|_| sends_work || sends_build)?)?;
+    let digest = if sends_build { checkout.build_digest() } else { checkout.work_digest() };
+    Some(digest.unwrap_or_else(|| ulid::Ulid::generate().to_string()))
+}
+
+/// Whether a program other than git and gh is held for publishing. Such a program sends files that git ignores too.
+fn sends_build(layers: &Layers, call: &Call, verdict: &Verdict) -> bool {
+    let held = [verdict.decision()].into_iter().chain(verdict.other_rules()).filter(|held| publishes(held));
+    let rules: Vec<&String> = held.filter_map(|held| held.rule_id.as_ref()).collect();
+    let is_publisher = |found: &Finding| {
+        matches!(found.action, Action::Run(run) if !["git", "gh"].contains(&run.name()))
+            && found.rule.as_ref().is_some_and(|(_, id, _)| rules.contains(&id))
+    };
+    !rules.is_empty() && layers.findings(call, verdict.actions()).iter().any(is_publisher)
+}
+
+fn publishes(decision: &Decision) -> bool {
+    decision.reason_code.as_deref() == Some("publishes")
 }
 
 impl FindingRecord {
