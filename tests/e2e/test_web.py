@@ -335,8 +335,8 @@ def test_a_call_that_would_leave_the_sandbox_says_so(rig, page):
 
 
 def test_a_parked_request_has_its_own_heading_and_can_be_approved(rig, page):
-    hook = hold(rig, "night", "git push origin main")
-    row(page, "git push").tap()
+    hook = hold(rig, "night", "npm publish")
+    row(page, "npm publish").tap()
     rig.askgate("away")
     assert answer_of(rig, hook)[0] == "deny"
     expect(page.get_by_text("It is parked")).to_be_visible()
@@ -344,7 +344,7 @@ def test_a_parked_request_has_its_own_heading_and_can_be_approved(rig, page):
     page.get_by_role("link", name="Inbox").first.tap()
     expect(page.get_by_role("heading", name="Parked")).to_be_visible()
     check_layout_and_access(page)
-    row(page, "git push").tap()
+    row(page, "npm publish").tap()
     button(page, "Approve").tap()
     expect(page.locator(".result")).to_contain_text("Not picked up yet")
-    assert answer_of(rig, hold(rig, "morning", "git push origin main"))[0] == "allow"
+    assert answer_of(rig, hold(rig, "morning", "npm publish"))[0] == "allow"
