@@ -50,7 +50,6 @@ const ABANDONED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) struct Plan {
     pub walls: Walls,
     pub layout: Layout,
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only there can a thread have its own"))]
     pub umask: Mode,
 }
 
