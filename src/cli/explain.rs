@@ -69,7 +69,7 @@ pub(super) fn print(
     let verdict = judge.verdict(layers, call, session, host)?;
     let (decision, revision, placement, quorum) =
         (verdict.decision(), verdict.revision(), verdict.placement(), verdict.quorum());
-    print_findings(FindingRecord::all(layers, call, verdict.actions()))?;
+    print_findings(FindingRecord::all(&layers.findings(call, verdict.actions()), verdict.actions()))?;
 
     let grounds = view::grounds(decision.rule_id.as_deref(), decision.reason_code.as_deref());
     let from = decision

@@ -6,7 +6,7 @@ use askgate_analysis::{Action, Actions, Environment, Nested, Repository, is_util
 use askgate_common::patch::{Patch, PatchedFile};
 use askgate_common::text::shortened;
 use askgate_policy::{
-    Call, Decision, Effect, Finding, HostFacts, Input, Layers, Match, Pin, Placement, Quorum, Verdict, below,
+    Call, Decision, Effect, Finding, HostFacts, Input, Match, Pin, Placement, Quorum, Verdict, below,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -90,7 +90,8 @@ impl Context {
         title: Option<String>,
     ) -> Self {
         let actions = verdict.actions();
-        let (env, mut findings) = (&call.env, FindingRecord::all(layers, call, actions));
+        let all_findings = layers.findings(call, actions);
+        let (env, mut findings) = (&call.env, FindingRecord::all(&all_findings, actions));
         if findings.len() > MOST_FINDINGS {
             findings.retain(|found| !matches!(found.rule, Some((Effect::Allow, ..))));
             findings.truncate(MOST_FINDINGS);
@@ -125,10 +126,10 @@ impl Context {
             )
         };
         Self {
-            cause: cause(layers, call, verdict).or_else(|| outside_project(layers, call, verdict)),
+            cause: cause(&all_findings, verdict).or_else(|| outside_project(&all_findings, verdict, env)),
             other_rules: verdict.other_rules().filter_map(grounds).collect(),
             existing: ExistingFile::all(layers, call),
-            work: work_digest(layers, call, verdict),
+            work: work_digest(&all_findings, verdict, env),
             is_restorable: !losses.is_empty() && gap.is_none(),
             loss: (!losses.is_empty()).then(|| format!("{losses}; {}", gap.unwrap_or_else(can_restore))),
             pins: Pin::of_request(actions, env),
@@ -213,8 +214,8 @@ impl Context {
 }
 
 /// As for `git commit … && git push` and `npm publish`. Files that cannot be listed count as changing all the time.
-fn work_digest(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
-    let (fs, publishes) = (&call.env.fs, publishes(verdict.decision()));
+fn work_digest(findings: &[Finding], verdict: &Verdict, env: &Environment) -> Option<String> {
+    let (fs, publishes) = (&env.fs, publishes(verdict.decision()));
     let mut pushes = verdict.actions().pushes().peekable();
     let has_own_words = verdict.actions().runs().all(|run| run.name() == "gh" || is_utility(run.name()));
     let sends_work = match pushes.peek() {
@@ -223,21 +224,20 @@ fn work_digest(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String
         None => publishes && !has_own_words,
     };
     let sends_work = sends_work || matches!(verdict.placement(), Some(Placement::Outside { .. }));
-    let sends_build = sends_build(layers, call, verdict);
-    let checkout = fs.checkout(&fs.work_tree(call.env.cwd()).filter(|_| sends_work || sends_build)?)?;
+    let sends_build = sends_build(findings, verdict);
+    let checkout = fs.checkout(&fs.work_tree(env.cwd()).filter(|_| sends_work || sends_build)?)?;
     let digest = if sends_build { checkout.build_digest() } else { checkout.work_digest() };
     Some(digest.unwrap_or_else(|| ulid::Ulid::generate().to_string()))
 }
 
 /// Whether a program other than git and gh is held for publishing. Such a program sends files that git ignores too.
-fn sends_build(layers: &Layers, call: &Call, verdict: &Verdict) -> bool {
+fn sends_build(findings: &[Finding], verdict: &Verdict) -> bool {
     let held = [verdict.decision()].into_iter().chain(verdict.other_rules()).filter(|held| publishes(held));
     let rules: Vec<&String> = held.filter_map(|held| held.rule_id.as_ref()).collect();
-    let is_publisher = |found: &Finding| {
+    findings.iter().any(|found| {
         matches!(found.action, Action::Run(run) if !["git", "gh"].contains(&run.name()))
             && found.rule.as_ref().is_some_and(|(_, id, _)| rules.contains(&id))
-    };
-    !rules.is_empty() && layers.findings(call, verdict.actions()).iter().any(is_publisher)
+    })
 }
 
 fn publishes(decision: &Decision) -> bool {
@@ -246,9 +246,8 @@ fn publishes(decision: &Decision) -> bool {
 
 impl FindingRecord {
     /// For the actions of a call that bear on its outcome.
-    pub fn all(layers: &Layers, call: &Call, actions: &Actions) -> Vec<Self> {
-        let findings = layers.findings(call, actions).into_iter().zip(&actions.steps);
-        let bearing = findings.filter(|(found, step)| {
+    pub fn all(findings: &[Finding], actions: &Actions) -> Vec<Self> {
+        let bearing = findings.iter().zip(&actions.steps).filter(|(found, step)| {
             let needs_allow =
                 found.action.needs_allow() && !matches!(step.nested, Some(Nested::Elsewhere(_)));
             needs_allow || !matches!(found.rule, None | Some((Effect::Allow, ..)))
@@ -258,16 +257,15 @@ impl FindingRecord {
                 action: found.to_string(),
                 depth: std::iter::successors(step.nested, |nested| actions.steps[nested.runner()].nested)
                     .count(),
-                rule: found.rule,
-                origin: found.origin,
+                rule: found.rule.clone(),
+                origin: found.origin.clone(),
             })
             .collect()
     }
 }
 
-fn cause(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
+fn cause(findings: &[Finding], verdict: &Verdict) -> Option<String> {
     let held_by = verdict.decision().rule_id.as_ref()?;
-    let findings = layers.findings(call, verdict.actions());
     findings
         .iter()
         .filter(|found| found.rule.as_ref().is_some_and(|(_, id, _)| id == held_by))
@@ -275,15 +273,14 @@ fn cause(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
 }
 
 /// A file outside the project that no rule speaks of. Reading one is a cause only where the default holds the call.
-fn outside_project(layers: &Layers, call: &Call, verdict: &Verdict) -> Option<String> {
+fn outside_project(findings: &[Finding], verdict: &Verdict, env: &Environment) -> Option<String> {
     let is_by_default = verdict.decision().reason_code.as_deref() == Some("default");
-    let findings = layers.findings(call, verdict.actions()).into_iter().zip(&verdict.actions().steps);
-    let outside = findings.filter_map(|(found, step)| {
+    let outside = findings.iter().zip(&verdict.actions().steps).filter_map(|(found, step)| {
         let Action::File(file) = found.action else { return None };
         let (path, writes) = (&file.path.as_ref()?.real, file.access.is_write());
         let is_cause =
             found.rule.is_none() && step.nested.is_none() && !file.guessed && (writes || is_by_default);
-        (is_cause && below(&call.env.folders.project.real, path).is_none()).then_some((file.access, path))
+        (is_cause && below(&env.folders.project.real, path).is_none()).then_some((file.access, path))
     });
     let (access, path) = outside.min_by_key(|(access, _)| !access.is_write())?;
     Some(format!("{access} {}, which is outside the project", path.trim_end_matches("/*")))
